@@ -1,0 +1,43 @@
+"""surefoot: from raw text and motion capture to a pretrained XLNet and a motion-language model."""
+
+import sys
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+sys.path.insert(0, str(Path(workflow.current_basedir.get_path_or_uri(secret_free=True), "scripts")))
+
+if not workflow.overwrite_configfiles:
+
+    configfile: str(workflow.current_basedir.join("config/config.yaml").get_path_or_uri(secret_free=True))
+
+
+include: "rules/common.smk"
+include: "rules/images.smk"
+
+
+if xlnet:
+
+    include: "rules/records.smk"
+    include: "rules/xlnet.smk"
+
+
+if motion:
+
+    include: "rules/motion_recipes.smk"
+    include: "rules/motion_dataset.smk"
+    include: "rules/motion_parts.smk"
+    include: "rules/motion_stages.smk"
+
+
+include: "rules/report.smk"
+include: "rules/targets.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        rules.write_report.output,
+        rules.export.output if xlnet else [],
+        rules.pretrain.output if xlnet else [],
+        rules.evaluate.output if motion else [],

@@ -1,0 +1,73 @@
+"""The plan, and the helpers that all rules share.
+
+A rule runs one module of `surefoot.steps`. It publishes `output.artifact`, and is told of each named
+input but `after`. Its `recipe` holds all the settings that it reads, so it reruns when they change.
+"""
+
+from snakemake.settings.types import DeploymentMethod
+
+from surefoot.errors import explained
+from surefoot.workflow.plan import Plan, follows, listing, recipe
+
+with explained():
+    plan = Plan(config, cores=workflow.resource_settings.cores or 1)
+    methods = workflow.deployment_settings.deployment_method
+    plan.export_variables(snakemake_uses_apptainer=DeploymentMethod.APPTAINER in methods)
+
+study, xlnet, motion = plan.study, plan.study.xlnet, plan.study.motion
+DATA, XLNET, MOTION = (plan.runtimes.get(name) for name in ("data", "xlnet", "motion"))
+GATE = 10  # Steps that can reveal a mistake go before those that train.
+REPORTED = {}
+
+
+wildcard_constraints:
+    shard=r"\d+",
+    shards=r"\d+",
+
+
+def public(folder):
+    return plan.results / folder / "manifest.json"
+
+
+def private(folder):
+    return plan.work / folder / "manifest.json"
+
+
+def log_of(name):
+    return plan.logs / f"{name}.log"
+
+
+def all_shards(manifest, branch):
+    count = plan.shards(branch)
+    return expand(manifest, shard=range(count), shards=count)
+
+
+def rehearsed(manifest, own_recipe, rehearsal, rehearsal_recipe):
+    """Makes a trainer wait for the rehearsal, without redoing it when another trainer changes.
+
+    `ancient` alone will not do: Snakemake skips its other checks for all jobs after one that reruns.
+    """
+    if follows(rehearsal, rehearsal_recipe):
+        return [ancient(rehearsal)]
+    return [] if follows(manifest, own_recipe) else [rehearsal]
+
+
+def branch_outputs(branch, *rule_names):
+    """Looked up only when its target is asked for, which a study without that branch is told."""
+
+    def outputs(wildcards):
+        if branch not in plan.branches:
+            sys.exit(f"error: This target needs the section `{branch}`, and the config has none.")
+        return [path for name in rule_names for path in getattr(rules, name).output]
+
+    return outputs
+
+
+onstart:
+    with explained():
+        plan.start()
+
+
+onsuccess:
+    for notice in plan.notices():
+        logger.warning(f"notice: {notice}")

@@ -1,0 +1,27 @@
+"""What each job of the motion branch reads. They stand together because the rehearsal plays all."""
+
+STAGES = [name for name, _ in motion.stages]
+brings_text_model = bool(motion.text_model.hub or motion.text_model.path)
+
+RECIPES = {
+    "evaluator": recipe(1, motion.evaluator.seed, evaluator=motion.evaluator.without("word_vectors")),
+    "verify_evaluator": recipe(1),
+    "vae": recipe(1, study.seed, vae=motion.vae),
+    "latents": recipe(1, vae=motion.vae.path),
+    "text_model": recipe(1, study.seed, text_model=motion.text_model),
+    **{name: recipe(1, study.seed, stage=stage, model=motion.model) for name, stage in motion.stages},
+    "evaluate": recipe(1, study.seed, stages=STAGES, replications=motion.scoring.replications),
+}
+
+# The rehearsal does not wait for XLNet: random vectors of the same width stand in for its own.
+stand_in = motion.evaluator.word_vectors
+if stand_in.source == "xlnet":
+    stand_in = stand_in.model_copy(update={"width": xlnet.model.d_model})
+motion_rehearsal = (
+    private("motion_rehearsal"),
+    recipe(1, word_vectors=recipe(1, 0, word_vectors=stand_in), **RECIPES),
+)
+
+
+def rehearsed_motion(manifest, name):
+    return rehearsed(manifest, RECIPES[name], *motion_rehearsal)

@@ -1,0 +1,81 @@
+"""The rehearsal, the four stages, and their scores."""
+
+MOTION_METRICS = plan.results / "motion" / "metrics.json"
+STAGE_MODELS = {name: public(f"motion/{name}") for name in STAGES[:-1]}
+STAGE_MODELS[STAGES[-1]] = public("motion/model")
+
+
+rule rehearse_motion:
+    input:
+        dataset=SAMPLES,
+        tokenizer=[] if brings_text_model else rules.caption_tokenizer.output.artifact,
+        start=TEXT_MODEL if brings_text_model else [],
+        evaluator=EVALUATOR if motion.evaluator.path else [],
+        vae=VAE if motion.vae.path else [],
+        after=MOTION.ready,
+    output:
+        artifact=motion_rehearsal[0],
+    log:
+        log_of("rehearse_motion"),
+    priority: GATE
+    container:
+        MOTION.container
+    threads: plan.threads("motion")
+    resources:
+        gpu_turns=plan.gpu_turns("motion"),
+    params:
+        **MOTION.step("motion.rehearse", motion_rehearsal[1], "rehearse_motion"),
+    shell:
+        "{params.command} 2>&1 | tee {log:q}"
+
+for stage, start in zip(STAGES, [TEXT_MODEL, *STAGE_MODELS.values()]):
+
+    rule:
+        name:
+            stage
+        input:
+            start=start,
+            dataset=SAMPLES,
+            vae=VAE,
+            latents=rules.latents.output.artifact,
+            evaluator=EVALUATOR,
+            check=rules.verify_evaluator.output.artifact,
+            after=[MOTION.ready, *rehearsed_motion(STAGE_MODELS[stage], stage)],
+        output:
+            artifact=STAGE_MODELS[stage],
+        log:
+            log_of(stage),
+        container:
+            MOTION.container
+        threads: plan.threads("motion")
+        resources:
+            gpu_turns=plan.gpu_turns("motion"),
+        params:
+            **MOTION.step("motion.stage", RECIPES[stage], stage),
+        shell:
+            "{params.command} 2>&1 | tee {log:q}"
+
+
+rule evaluate:
+    input:
+        dataset=SAMPLES,
+        evaluator=EVALUATOR,
+        vae=VAE,
+        stages=list(STAGE_MODELS.values()),
+        after=MOTION.ready,
+    output:
+        artifact=private("scores"),
+        metrics=MOTION_METRICS,
+    log:
+        log_of("evaluate"),
+    container:
+        MOTION.container
+    threads: plan.threads("motion")
+    resources:
+        gpu_turns=plan.gpu_turns("motion"),
+    params:
+        **MOTION.step("motion.evaluate", RECIPES["evaluate"], metrics=MOTION_METRICS),
+    shell:
+        "{params.command} 2>&1 | tee {log:q}"
+
+REPORTED.update(STAGE_MODELS, evaluate=rules.evaluate.output.artifact)

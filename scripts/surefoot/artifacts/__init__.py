@@ -1,0 +1,1 @@
+"""What steps hand to each other: whole folders, each described by its manifest."""

@@ -1,0 +1,92 @@
+"""Checksums, JSON, and writes that are whole or absent."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from surefoot.errors import UserError
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest_of(value: object) -> str:
+    """The same for equal JSON values, whatever the order of their keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is not JSON ({error}). Restore it, or make it again.") from error
+
+
+def write_json(path: Path, value: object) -> None:
+    text = json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False)
+    path.write_text(text + "\n", encoding="utf-8")
+
+
+def files_under(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except OSError:  # Some cluster file systems have no hard links; a real fault recurs below.
+        shutil.copyfile(source, target)
+
+
+def flush_to_disk(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yields a hidden name for a new file or folder, which becomes `target` only on success."""
+    target = target.resolve()
+    partial, old = (target.with_name(f".{target.name}.{end}") for end in ("partial", "old"))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    _remove(partial)
+    _remove(old)
+    try:
+        yield partial
+        if target.is_dir():
+            target.rename(old)
+        partial.rename(target)
+    except OSError as error:
+        # A full disk surfaces in write(), which does not know the file's name.
+        error.filename = error.filename or str(target)
+        raise
+    finally:
+        _remove(partial)
+        _remove(old)
+
+
+def claim(lock: Path, if_taken: str) -> IO[str]:
+    """Holds `lock` until the returned file is closed or this process ends, however it ends."""
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    file = lock.open("a", encoding="utf-8")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        file.close()
+        raise UserError(if_taken) from error
+    return file

@@ -1,0 +1,122 @@
+"""One run of a step: it reads artifacts and publishes one."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from surefoot import __version__
+from surefoot.artifacts.files import (
+    atomic,
+    checksum,
+    digest_of,
+    files_under,
+    flush_to_disk,
+    write_json,
+)
+from surefoot.artifacts.manifest import MANIFEST, Artifact, Manifest, Recipe
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Draft:
+    """An artifact while it is being written."""
+
+    folder: Path
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What a job may use. It is no part of the recipe, so changing it redoes nothing."""
+
+    devices: int = 1
+    """GPUs, or CPU processes."""
+    gpu: bool = False
+    """Whether the devices are GPUs."""
+    memory_gb: float | None = None
+    """What one device may use."""
+    curves: Path | None = None
+    """The folder for TensorBoard's files."""
+
+
+@dataclass
+class Forecast:
+    """What a rehearsal finds that the real job will take, beyond what the rehearsal itself took."""
+
+    more_seconds: float = 0.0
+    resume_bytes: int = 0
+    gpu_bytes: int = 0
+
+
+@dataclass
+class Job:
+    name: str
+    recipe: Recipe
+    out: Path
+    machine: Machine = Machine()
+    rehearsal: Forecast | None = None
+    """Set for a rehearsal: the same code, for a few steps and on a few samples."""
+    inputs: dict[str, str] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+    def setting[T](self, name: str, kind: type[T]) -> T:
+        return TypeAdapter(kind).validate_python(self.recipe.settings[name])
+
+    @property
+    def seed(self) -> int:
+        if self.recipe.seed is None:
+            raise ValueError(f"the recipe of {self.name} has no seed")
+        return self.recipe.seed
+
+    @property
+    def key(self) -> str:
+        """Equal for two jobs that must give the same result, once their inputs are read."""
+        return digest_of([self.recipe.model_dump(), self.inputs])
+
+    @property
+    def resume_folder(self) -> Path:
+        """Outside the outputs, which Snakemake deletes before it reruns a rule."""
+        return self.out.with_name(f".{self.out.name}.resume")
+
+    def read(self, path: Path, *kinds: str, role: str | None = None) -> Artifact:
+        artifact = Artifact.open(path, *kinds)
+        self.inputs[role or artifact.manifest.kind] = artifact.digest
+        return artifact
+
+    def notice(self, message: str) -> None:
+        """Something the user should know: shown now, kept in the manifest, repeated in the report."""
+        self.notices.append(message)
+        if not self.rehearsal:
+            log.warning("notice: %s", message)
+
+    @contextmanager
+    def publish(self, kind: str) -> Iterator[Draft]:
+        with atomic(self.out) as folder:
+            folder.mkdir()
+            draft = Draft(folder)
+            yield draft
+            files = files_under(folder)
+            manifest = Manifest(
+                **self.recipe.model_dump(),
+                kind=kind,
+                checksums={str(path.relative_to(folder)): checksum(path) for path in files},
+                facts=draft.facts,
+                notices=self.notices,
+                inputs=self.inputs,
+                image=os.environ.get("SUREFOOT_IMAGE"),
+                revision=os.environ.get("SUREFOOT_REVISION", __version__),
+            )
+            # A node that loses power must not leave a manifest that outlives its files.
+            for path in files:
+                flush_to_disk(path)
+            write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
+        if self.resume_folder.exists():
+            shutil.rmtree(self.resume_folder)

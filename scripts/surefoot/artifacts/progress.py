@@ -1,0 +1,39 @@
+"""Progress in plain lines, which read the same on a screen and in a log."""
+
+import logging
+import resource
+import time
+
+log = logging.getLogger(__name__)
+SECONDS_BETWEEN_LINES = 20
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    if seconds < 100 * 60:
+        return f"{seconds / 60:.1f} min"
+    return f"{seconds / 3600:.1f} h"
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
+def peak_memory() -> int:
+    """The most bytes that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+class Progress:
+    def __init__(self, unit: str, total: int, done: int = 0) -> None:
+        self.unit, self.total, self.first = unit, total, done
+        self.started = self.last_line = time.monotonic()
+
+    def update(self, done: int, detail: str = "") -> None:
+        now = time.monotonic()
+        if now - self.last_line < SECONDS_BETWEEN_LINES or done <= self.first:
+            return
+        self.last_line = now
+        left = (now - self.started) / (done - self.first) * (self.total - done)
+        log.info("%s %d of %d%s, %s left", self.unit, done, self.total, detail, duration(left))

@@ -1,0 +1,1 @@
+"""Settings, presets and their checks. Needs neither torch nor TensorFlow."""

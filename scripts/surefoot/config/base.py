@@ -1,0 +1,98 @@
+"""What all sections of the config share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+)
+from pydantic_core import PydanticCustomError
+
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise PydanticCustomError("number", "Input should be a number")
+    return value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | dict) else value
+
+
+def _expand_home(path: str) -> str:
+    return str(Path(path).expanduser()) if path.startswith("~/") else path
+
+
+Number = BeforeValidator(_not_a_switch)
+OneOrMore = BeforeValidator(_as_list)
+Count = Annotated[int, Field(ge=0), Number]
+Size = Annotated[int, Field(ge=1), Number]
+Seed = Annotated[int, Field(ge=0, lt=2**63), Number]
+Weight = Annotated[float, Field(ge=0), Number]
+Positive = Annotated[float, Field(gt=0), Number]
+Share = Annotated[float, Field(ge=0, lt=1), Number]
+Location = Annotated[str, Field(min_length=1), AfterValidator(_expand_home)]
+
+Steps = Annotated[Count, Field(description="Optimiser updates. With 0, nothing is trained.")]
+SaveSteps = Annotated[Size, Field(description="Steps between validations and checkpoints.")]
+BatchSize = Annotated[Size, Field(description="Rows of one update, over all devices.")]
+LearningRate = Annotated[Positive, Field(le=1, description="The peak rate.")]
+Clip = Annotated[Weight, Field(description="The largest gradient norm; 0 for no clipping.")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _empty_section(cls, value: Any, info: Any) -> Any:
+        """YAML reads a heading with nothing under it as null."""
+        kind = cls.model_fields[info.field_name].annotation
+        is_section = isinstance(kind, type) and issubclass(kind, Section)
+        return {} if value is None and is_section else value
+
+    def without(self, *names: str) -> dict[str, Any]:
+        """These settings, less those that a rule does not read."""
+        return self.model_dump(mode="json", exclude=set(names))
+
+
+class Training(Section):
+    """What the runner needs to know, for any model."""
+
+    steps: Steps = 2000
+    save_steps: SaveSteps = 500
+    learning_rate: LearningRate = 1e-3
+    warmup_steps: Count = Field(default_factory=lambda given: given["steps"] * 8 // 100)
+    """Steps over which the rate rises from 0. By default 8% of `steps`."""
+    decay_method: Literal["poly", "cos"] = "cos"
+    """How the rate falls after the warm-up: in a straight line, or along a cosine."""
+    min_lr_ratio: Annotated[Weight, Field(le=1)] = 0.02
+    """The last rate, as a share of the peak."""
+    clip: Clip = 1.0
+    precision: Literal["fp32", "bf16"] = "fp32"
+    """Of matrix products while training. Weights and validation are always fp32."""
+
+
+@dataclass(frozen=True)
+class Mistake:
+    key: str
+    value: object
+    reason: str
+    involves: tuple[str, ...] = ()
+    """The other keys of a conflict."""
+
+    def __str__(self) -> str:
+        shown = "" if self.value is ... else f" {self.value!r}"
+        return f"{self.key}:{shown} {self.reason}"

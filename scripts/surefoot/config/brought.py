@@ -1,0 +1,133 @@
+"""What brought artifacts say of themselves, read from JSON and names alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from surefoot.artifacts.files import read_json
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.base import Size
+from surefoot.config.paths import file_in
+from surefoot.errors import UserError
+
+WORD_VECTOR_FILES = ("our_vab_data.npy", "our_vab_idx.pkl", "our_vab_words.pkl")
+GPT2_FILES = ("config.json", "model.safetensors", "tokenizer.json")
+DATASET_FILES = ("Mean.npy", "Std.npy", "train.txt", "val.txt", "test.txt")
+
+
+class RecordLayout(BaseModel):
+    """The part of `corpus_info.json` that can be trusted; the original's `vocab_size` cannot."""
+
+    batch_size: Size = Field(alias="bsz_per_host")
+    num_core_per_host: Size
+    seq_len: Size
+    reuse_len: Size
+    uncased: bool
+    bi_data: bool
+    mask_alpha: Size
+    mask_beta: Size
+    num_predict: Size
+    use_eod: bool = True
+
+
+def records_folder(path: str | Path) -> Path:
+    """Users name either the folder with `corpus_info.json`, or `tfrecords` within it."""
+    return file_in(path, "corpus_info.json", "../corpus_info.json").parent.resolve()
+
+
+def record_layout(folder: Path) -> RecordLayout:
+    info = folder / "corpus_info.json"
+    try:
+        return RecordLayout.model_validate(read_json(info))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(
+            f"{info}: {'.'.join(map(str, first['loc']))}: {first['msg']}. "
+            "Restore the file, or write the records again."
+        ) from error
+
+
+@dataclass(frozen=True)
+class EvaluatorFiles:
+    weights: Path
+    mean: Path
+    std: Path
+
+    @classmethod
+    def under(cls, path: str) -> "EvaluatorFiles":
+        weights = file_in(path, "finest.tar", "text_mot_match/model/finest.tar")
+        official = "../../Comp_v6_KLD01/meta"
+        mean = file_in(weights.parent, "mean.npy", f"{official}/mean.npy")
+        return cls(weights, mean, file_in(mean.parent, "std.npy"))
+
+
+def _all_of(path: str, names: tuple[str, ...]) -> list[Path]:
+    if Path(path).is_file():
+        raise UserError(f"{path} is a file. Name the folder that holds {', '.join(names)}.")
+    return [file_in(path, name) for name in names]
+
+
+def _dataset_files(path: str) -> list[Path]:
+    folders = [Path(path, name) for name in ("new_joint_vecs", "texts")]
+    files = _all_of(path, DATASET_FILES)
+    for folder in folders:
+        if not folder.is_dir():
+            raise UserError(f"{folder} is missing. The dataset must have HumanML3D's layout.")
+    return files + [file for folder in folders for file in sorted(folder.iterdir())]
+
+
+def _record_files(path: str) -> list[Path]:
+    folder = records_folder(path)
+    return [folder / "corpus_info.json", *sorted(folder.glob("tfrecords/*"))]
+
+
+FILES_OF = {
+    "xlnet.tokenizer.path": lambda path: [file_in(path, "spiece.model")],
+    "xlnet.records.path": _record_files,
+    "motion.dataset.path": _dataset_files,
+    "motion.evaluator.path": lambda path: list(vars(EvaluatorFiles.under(path)).values()),
+    "motion.evaluator.word_vectors.path": lambda path: _all_of(path, WORD_VECTOR_FILES),
+    "motion.vae.path": lambda path: _all_of(path, ("manifest.json", "model.safetensors")),
+    "motion.text_model.path": lambda path: _all_of(path, GPT2_FILES),
+}
+"""For each key that brings something: the files that it stands for, or a `UserError`."""
+
+
+def facts_of(key: str, path: str) -> Iterator[tuple[str, Any]]:
+    """The config keys that the artifact at `path` settles, with their values."""
+    first = FILES_OF[key](path)[0]
+    if key == "xlnet.records.path":
+        for name, value in record_layout(first.parent):
+            yield f"xlnet.{'tokenizer' if name == 'uncased' else 'records'}.{name}", value
+        if ours := Artifact.find(first.parent, "records"):
+            yield "xlnet.tokenizer.strip_marks", ours.facts["strip_marks"]
+    elif key == "xlnet.tokenizer.path":
+        ours = Artifact.find(first.parent)
+        if ours and ours.manifest.kind == "tokenizer" and first.name in ours.manifest.checksums:
+            for name in ("vocab_size", "uncased", "strip_marks"):
+                yield f"xlnet.tokenizer.{name}", ours.facts[name]
+        else:
+            yield "xlnet.tokenizer.vocab_size", _count_pieces(first)
+    elif key == "motion.vae.path":
+        for name, value in Artifact.open(first, "vae").facts["shape"].items():
+            yield f"motion.vae.{name}", value
+    elif key == "motion.text_model.path":
+        config = read_json(first)
+        if not isinstance(config, dict) or config.get("model_type") != "gpt2":
+            raise UserError(f"{first} does not describe a GPT-2. Name a GPT-2's folder.")
+        for name, theirs in (("layers", "n_layer"), ("width", "n_embd"), ("heads", "n_head")):
+            yield f"motion.text_model.{name}", config.get(theirs)
+
+
+def _count_pieces(model: Path) -> int:
+    from sentencepiece import SentencePieceProcessor  # Only studies that bring one pay for this.
+
+    try:
+        return int(SentencePieceProcessor(model_file=str(model)).vocab_size())
+    except (RuntimeError, OSError) as error:
+        raise UserError(
+            f"{model} is not a SentencePiece model. Name the .model file, not the .vocab file."
+        ) from error

@@ -1,0 +1,252 @@
+"""Mistakes that no single key shows: conflicts between keys, and data that is not there."""
+
+import codecs
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from surefoot.config.base import Mistake, Section, Training
+from surefoot.config.brought import WORD_VECTOR_FILES, EvaluatorFiles
+from surefoot.config.keys import lookup
+from surefoot.config.motion import MotionSettings, MotionTraining
+from surefoot.config.paths import clip_files, matching_text
+from surefoot.config.study import Study
+from surefoot.config.xlnet import SEPARATORS, RecordSettings, XlnetSettings, most_targets
+
+Mistakes = Iterator[Mistake]
+Given = Mapping[str, Any]
+
+
+def _conflict(key: str, value: object, reason: str, *others: str) -> Mistake:
+    """`reason` stands for the other keys as {0}, {1} and so on."""
+    return Mistake(key, value, reason.format(*others), others)
+
+
+def _trainers(key: str, section: Section) -> Iterator[tuple[str, Training]]:
+    if isinstance(section, Training):
+        yield key, section
+    for name, value in section:
+        if isinstance(value, Section):
+            yield from _trainers(f"{key}.{name}", value)
+
+
+def _encoding(key: str, name: str) -> Mistakes:
+    try:
+        b"a".decode(codecs.lookup(name).name, errors="ignore")
+    except LookupError:
+        yield Mistake(key, name, "is not a text encoding. Try utf-8, utf-16, cp1252 or latin-1.")
+
+
+def _unreadable(key: str, value: str, files: list[Path]) -> Mistakes:
+    for file in files:
+        if not os.access(file, os.R_OK):
+            reason = f"includes {file}, which cannot be read. Mend its link or its permissions."
+            yield Mistake(key, value, reason)
+            return
+
+
+def _corpus(xlnet: XlnetSettings) -> Mistakes:
+    key, patterns = "xlnet.corpus.files", xlnet.corpus.files
+    yield from _encoding("xlnet.corpus.encoding", xlnet.corpus.encoding)
+    if xlnet.records.path:
+        if patterns:
+            reason = "would never be read, as {0} brings finished records. Remove one of the two."
+            yield _conflict(key, patterns, reason, "xlnet.records.path")
+        if not xlnet.tokenizer.path:
+            reason = "is missing. {0} needs the spiece.model that the records were made with."
+            yield _conflict("xlnet.tokenizer.path", ..., reason, "xlnet.records.path")
+    elif not patterns and not xlnet.uses_demo_text:
+        reason = "is missing. Name your text, or {0}; only {1} `demo` makes up its own."
+        yield _conflict(key, ..., reason, "xlnet.records.path", "xlnet.preset")
+    for pattern in patterns:
+        files = matching_text(pattern)
+        yield from _unreadable(key, pattern, files)
+        if not files:
+            yield Mistake(key, pattern, f"matches no file. Relative paths start at {Path.cwd()}.")
+
+
+def _records(records: RecordSettings) -> Mistakes:
+    key = "xlnet.records.{}".format
+    seq_len, reuse_len, cores = records.seq_len, records.reuse_len, records.num_core_per_host
+    multiple = cores * (2 if records.bi_data else 1)
+    if records.batch_size % multiple:
+        nearest = -(-records.batch_size // multiple) * multiple
+        reason = (
+            f"is not a multiple of {multiple}: each of the {cores} in {{0}} takes as many rows, "
+            f"and {{1}} adds a reversed row for each. Use {nearest}."
+        )
+        others = key("num_core_per_host"), key("bi_data")
+        yield _conflict(key("batch_size"), records.batch_size, reason, *others)
+    if records.mask_alpha < records.mask_beta:
+        reason = (
+            f"is below {{0}} ({records.mask_beta}), which leaves no context. XLNet uses 6 and 1."
+        )
+        yield _conflict(key("mask_alpha"), records.mask_alpha, reason, key("mask_beta"))
+    limit = most_targets(seq_len, reuse_len)
+    if seq_len - reuse_len < SEPARATORS + 2:
+        reason = (
+            f"leaves no room in {{0}} ({seq_len}) for two segments and three separators. "
+            f"Use {seq_len // 2}."
+        )
+        yield _conflict(key("reuse_len"), reuse_len, reason, key("seq_len"))
+    elif records.num_predict > limit:
+        usual = RecordSettings(seq_len=seq_len, reuse_len=reuse_len).num_predict
+        reason = (
+            f"hides more than half of a part of the record ({{0}} {seq_len}, {{1}} {reuse_len}); "
+            f"{limit} is the most. XLNet predicts about 1 token in 6: use {usual}."
+        )
+        others = key("seq_len"), key("reuse_len")
+        yield _conflict(key("num_predict"), records.num_predict, reason, *others)
+
+
+def _xlnet(xlnet: XlnetSettings, given: Given) -> Mistakes:
+    yield from _corpus(xlnet)
+    records, model, block = xlnet.records, xlnet.model, xlnet.train.perm_size
+    if not records.path:
+        yield from _records(records)
+    parts = records.reuse_len, records.seq_len - records.reuse_len
+    if block and any(part % block for part in parts):
+        reason = (
+            f"must divide both {{0}} ({parts[0]}) and the rest of {{1}} ({parts[1]}). "
+            "Leave it out, and each part is permuted whole."
+        )
+        others = "xlnet.records.reuse_len", "xlnet.records.seq_len"
+        yield _conflict("xlnet.train.perm_size", block, reason, *others)
+    if model.d_model % 2:
+        reason = f"is odd, and positions are pairs of sine and cosine. Use {model.d_model + 1}."
+        yield Mistake("xlnet.model.d_model", model.d_model, reason)
+    elif model.d_model % model.n_head and lookup(given, "xlnet.model.d_head") is None:
+        reason = f"is not a multiple of {{0}} ({model.n_head}). Change one of them, or set {{1}}."
+        others = "xlnet.model.n_head", "xlnet.model.d_head"
+        yield _conflict("xlnet.model.d_model", model.d_model, reason, *others)
+
+
+def _dataset(motion: MotionSettings) -> Mistakes:
+    key, dataset = "motion.dataset.{}".format, motion.dataset
+    if dataset.path and dataset.sources:
+        reason = "would never be read, as {0} brings a finished dataset. Remove one of the two."
+        yield _conflict(key("sources"), ..., reason, key("path"))
+    elif not (dataset.path or dataset.sources or motion.uses_demo_mocap):
+        reason = "is missing. Name your captures, or {0}; only {1} `demo` makes up its own."
+        yield _conflict(key("sources"), ..., reason, key("path"), "motion.preset")
+    if dataset.val_share + dataset.test_share > 0.8:
+        reason = f"and {{0}} ({dataset.val_share}) leave under a fifth for training. Lower them."
+        yield _conflict(key("test_share"), dataset.test_share, reason, key("val_share"))
+    for number, source in enumerate(dataset.sources):
+        where, start = key(f"sources.{number}"), f"Relative paths start at {Path.cwd()}."
+        yield from _encoding(f"{where}.encoding", source.encoding)
+        clips = clip_files(source.path)
+        yield from _unreadable(f"{where}.path", source.path, clips)
+        if not clips:
+            yield Mistake(f"{where}.path", source.path, f"holds no .bvh or .npy file. {start}")
+        if not Path(source.captions).is_file():
+            yield Mistake(f"{where}.captions", source.captions, f"is not a file. {start}")
+
+
+def _evaluator(study: Study, motion: MotionSettings) -> Mistakes:
+    key, evaluator = "motion.evaluator.{}".format, motion.evaluator
+    vectors = evaluator.word_vectors
+    source, path = key("word_vectors.source"), key("word_vectors.path")
+    if motion.preset == "paper" and not evaluator.path:
+        reason = (
+            "is missing. {0} `paper` demands the official evaluator, since only its scores compare "
+            "with published ones. Name its t2m folder."
+        )
+        yield _conflict(key("path"), ..., reason, "motion.preset")
+    has_own_vectors = evaluator.path is not None and (
+        EvaluatorFiles.under(evaluator.path).weights.with_name(WORD_VECTOR_FILES[0]).exists()
+    )
+    if has_own_vectors:
+        if vectors.path:
+            reason = "would never be read, as {0} has its own word vectors. Remove it."
+            yield _conflict(path, vectors.path, reason, key("path"))
+    elif (evaluator.path or vectors.source == "glove") and not vectors.path:
+        reason = (
+            f"is missing. For {{0}} `glove` or {{1}}, name the folder of {WORD_VECTOR_FILES[0]}."
+        )
+        yield _conflict(path, ..., reason, source, key("path"))
+    elif vectors.path and vectors.source != "glove":
+        reason = f"would never be read, as {{0}} is {vectors.source!r}. Set that to glove."
+        yield _conflict(path, vectors.path, reason, source)
+    elif vectors.source == "xlnet" and study.xlnet is None:
+        reason = "needs the {0} branch, which this study lacks. Add it, or use `captions`."
+        yield _conflict(source, vectors.source, reason, "xlnet")
+
+
+def _motion_models(motion: MotionSettings) -> Mistakes:
+    vae, text = motion.vae, motion.text_model
+    for name, model in (("vae", vae), ("text_model", text)):
+        if model.width % model.heads:
+            reason = f"is not a multiple of {{0}} ({model.heads}). Change one of them."
+            yield _conflict(f"motion.{name}.width", model.width, reason, f"motion.{name}.heads")
+    if text.width % 4:
+        reason = (
+            "is not a multiple of 4, the number of heads with which the diffusion head reads it."
+        )
+        yield Mistake("motion.text_model.width", text.width, f"{reason} Round it up.")
+    if vae.layers % 2 == 0:
+        reason = (
+            f"is even, and skip connections pair layers around a middle one. Use {vae.layers + 1}."
+        )
+        yield Mistake("motion.vae.layers", vae.layers, reason)
+    if text.hub and text.path:
+        reason = "and {0} both bring the text model. Remove one of the two."
+        yield _conflict("motion.text_model.hub", text.hub, reason, "motion.text_model.path")
+    for name, stage in motion.stages:
+        if not {"bare_motion", "motion"} & set(stage.tasks):
+            reason = (
+                "never asks for a caption's motion, which scores it. Add bare_motion or motion."
+            )
+            yield Mistake(f"motion.stages.{name}.tasks", stage.tasks, reason)
+
+
+def _training(study: Study, branch: str, settings: Section) -> Mistakes:
+    devices, too_many = getattr(study.resources, branch).devices, f"resources.{branch}.devices"
+    rows = {}
+    if isinstance(settings, XlnetSettings):
+        rows["xlnet.records.batch_size"] = settings.records.batch_size
+    for key, training in _trainers(branch, settings):
+        if training.warmup_steps >= training.steps > 0:
+            reason = (
+                f"is not below {{0}} ({training.steps}), so the rate would never reach its peak. "
+                "Leave it out for 8% of the steps."
+            )
+            yield _conflict(f"{key}.warmup_steps", training.warmup_steps, reason, f"{key}.steps")
+        if isinstance(training, MotionTraining) and ".evaluator." not in key:
+            rows[f"{key}.batch_size"] = training.batch_size
+    key = min(rows, key=rows.__getitem__)
+    if devices > rows[key]:
+        reason = (
+            f"is more than {{0}} ({rows[key]}), and each device needs a row. Change one of them."
+        )
+        yield _conflict(too_many, devices, reason, key)
+
+
+def _results(study: Study) -> Mistakes:
+    results = Path(study.results).resolve()
+    nearest = next(path for path in (results, *results.parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        reason = (
+            f"cannot be written, as {nearest} is no folder that you may write to. Name another."
+        )
+        yield Mistake("results", study.results, reason)
+    if set("{}") & set(study.results):
+        yield Mistake("results", study.results, "has braces, which Snakemake reserves. Rename it.")
+
+
+def conflicts(study: Study, given: Given) -> Mistakes:
+    """`given` is what the user wrote, before presets and defaults."""
+    yield from _results(study)
+    if study.xlnet:
+        yield from _xlnet(study.xlnet, given)
+        yield from _training(study, "xlnet", study.xlnet)
+    if study.motion:
+        yield from _dataset(study.motion)
+        yield from _evaluator(study, study.motion)
+        yield from _motion_models(study.motion)
+        yield from _training(study, "motion", study.motion)
+    if not (study.xlnet or study.motion):
+        yield _conflict(
+            "xlnet", ..., "and {0} are both missing, so nothing would run. Add one.", "motion"
+        )

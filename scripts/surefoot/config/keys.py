@@ -1,0 +1,74 @@
+"""Dotted keys: walking the schema, and reading and writing nested configs."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any, get_args
+
+from pydantic.fields import FieldInfo
+
+from surefoot.config.base import Section
+from surefoot.config.study import Study
+
+
+def section_of(annotation: Any) -> type[Section] | None:
+    """The section that a field holds, alone, optionally or in a list."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return annotation
+    return next(filter(None, map(section_of, get_args(annotation))), None)
+
+
+def walk(section: type[Section] = Study, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    for name, field in section.model_fields.items():
+        yield prefix + name, field
+        if inner := section_of(field.annotation):
+            yield from walk(inner, f"{prefix}{name}.")
+
+
+@cache
+def known_keys() -> list[str]:
+    return [key for key, _ in walk()]
+
+
+def way_out_of_unknown(key: str) -> str:
+    """Points a misspelt key to its nearest sibling, and a misplaced one to its section."""
+    *parents, name = (part for part in key.split(".") if not part.isdigit())
+    parent, name = ".".join(parents), name.lower().replace("-", "_")
+    siblings = [k.rpartition(".")[2] for k in known_keys() if k.rpartition(".")[0] == parent]
+    elsewhere = [k for k in known_keys() if k.rpartition(".")[2] == name]
+    if key in elsewhere:
+        return "Nest it under its sections, instead of writing dots."
+    if elsewhere and name not in siblings:
+        nearby = [k for k in elsewhere if k.split(".")[0] in parents] or elsewhere
+        return f"It belongs at {' or '.join(nearby[:4])}."
+    if close := difflib.get_close_matches(name, siblings, n=1):
+        return f"Did you mean {'.'.join([*parents, close[0]])}?"
+    if close := difflib.get_close_matches(
+        name, [k.rpartition(".")[2] for k in known_keys()], 1, 0.8
+    ):
+        places = [k for k in known_keys() if k.rpartition(".")[2] == close[0]]
+        return f"Did you mean {difflib.get_close_matches(key, places, 1, 0)[0]}?"
+    return f"The keys here are {', '.join(siblings)}."
+
+
+def lookup(config: Any, key: str) -> Any:
+    """The value at a dotted key, or None."""
+    for part in key.split("."):
+        config = config.get(part) if isinstance(config, Mapping) else None
+    return config
+
+
+def nested(key: str, value: object) -> Any:
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return value
+
+
+def merged(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(weaker)
+    for name, value in stronger.items():
+        if isinstance(result.get(name), Mapping) and (value is None or isinstance(value, Mapping)):
+            result[name] = merged(result[name], value or {})
+        else:
+            result[name] = value
+    return result

@@ -1,0 +1,233 @@
+"""The motion branch's settings. Their defaults are the `small` preset."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+from surefoot.config.base import (
+    BatchSize,
+    Clip,
+    LearningRate,
+    Location,
+    OneOrMore,
+    Positive,
+    Section,
+    Seed,
+    Share,
+    Size,
+    Steps,
+    Training,
+    Weight,
+)
+from surefoot.config.xlnet import VocabularySize
+
+Dropout = Annotated[Share, Field(description="The share of activations dropped in training.")]
+Heads = Annotated[Size, Field(description="Attention heads; they must divide the width.")]
+BareTask = Literal["bare_motion", "bare_caption", "bare_prediction"]
+InstructedTask = Literal[
+    "motion", "motion_of_frames", "motion_of_seconds", "any_motion",
+    "caption", "caption_with_frames", "caption_with_seconds", "prediction", "inbetween",
+]  # fmt: skip
+TextTask = Literal["frames", "seconds", "caption_of_frames", "caption_of_seconds", "any_caption"]
+Tasks = Annotated[
+    list[Literal[BareTask, InstructedTask, TextTask]],
+    Field(min_length=1, description="Drawn uniformly. One must be `bare_motion` or `motion`."),
+]
+
+
+class Source(Section):
+    path: Location
+    """A folder of BVH files, or of [T, 22, 3] `.npy` joints at 20 fps; searched in depth."""
+    captions: Location
+    """A table with the columns `id` and `caption`, and optionally `start` and `end` in seconds."""
+    encoding: str = "utf-8"
+    """Of that table."""
+    up: Literal["x", "y", "z"] = "y"
+    """The axis that points up."""
+    prefix: Annotated[str, Field(pattern=r"^[\w.-]*$")] = ""
+    """Put before each id, where two sources have files of the same name."""
+
+
+class DatasetSettings(Section):
+    path: Location | None = None
+    """Your own dataset in HumanML3D's layout."""
+    sources: Annotated[list[Source], OneOrMore] = []
+    """Raw captures with their captions."""
+    min_frames: Annotated[Size, Field(ge=8, le=98)] = 20
+    """Shorter clips are left out."""
+    mirror: bool = True
+    """Add each clip's mirror image, with left and right swapped in its captions."""
+    val_share: Annotated[Share, Field(gt=0)] = 0.05
+    """The share of takes for validation."""
+    test_share: Annotated[Share, Field(gt=0)] = 0.15
+    """The share of takes for testing."""
+    seed: Seed = 0
+    """Chooses the splits."""
+
+
+class WordVectorSettings(Section):
+    source: Literal["captions", "xlnet", "glove"] = "captions"
+    """Learned with the evaluator, taken from this study's XLNet, or read from `path`."""
+    path: Location | None = None
+    """For `glove`: the folder with `our_vab_data.npy` and its two index files."""
+    width: Size = 64
+    """For `captions`: the size of a vector."""
+
+
+class MotionTraining(Training):
+    batch_size: BatchSize = 32
+
+
+class MovementTraining(MotionTraining):
+    steps: Steps = 1000
+    learning_rate: LearningRate = 2e-3
+    clip: Clip = 0.0
+
+
+class MatchingTraining(MotionTraining):
+    steps: Steps = 1500
+    batch_size: Annotated[BatchSize, Field(ge=2)] = 32
+    clip: Clip = 0.5
+
+
+class EvaluatorSettings(Section):
+    path: Location | None = None
+    """Your own evaluator: a folder of ours, or the official `t2m` folder."""
+    word_vectors: WordVectorSettings = WordVectorSettings()
+    movement_width: Size = 128
+    """Of the convolutions over time."""
+    text_width: Size = 64
+    """Of the GRU over words."""
+    motion_width: Size = 128
+    """Of the GRU over movements."""
+    embedding_width: Size = 64
+    """Of the space in which texts and motions are compared."""
+    movement: MovementTraining = MovementTraining()
+    matching: MatchingTraining = MatchingTraining()
+    seed: Seed = 0
+    """The evaluator's own, so that it stays put while you vary `seed`."""
+
+
+class VaeShape(Section):
+    width: Size = 128
+    """Of the states and of the latent."""
+    feed_forward: Size = 256
+    """The width of the feed-forward layers."""
+    layers: Size = 3
+    """Of the encoder, and of the decoder; odd."""
+    heads: Heads = 4
+    frames_per_token: Annotated[Size, Field(le=8)] = 4
+    """Frames that share one position."""
+    log_variance_offset: float = -6.0
+    """Added to the encoder's log variance, so that noise does not drown the latent at the start."""
+
+
+class VaeSettings(VaeShape, MotionTraining):
+    path: Location | None = None
+    """A VAE folder of ours, made with the same dataset statistics."""
+    steps: Steps = 6000
+    batch_size: BatchSize = 16
+    dropout: Dropout = 0.0
+    position_weight: Weight = 0.5
+    """Of an added loss on the local joint positions."""
+    joint_weight: Weight = 0.0
+    """Of an added loss on the recovered joints."""
+    kl_weight: Weight = 1e-4
+    """Of the divergence from a standard normal."""
+
+
+class TextModelSettings(MotionTraining):
+    hub: str | None = None
+    """A GPT-2 on the Hugging Face hub, used as it is, in place of a model trained here."""
+    revision: str = "main"
+    """Of `hub`."""
+    path: Location | None = None
+    """Likewise, a folder with `config.json`, `model.safetensors` and `tokenizer.json`."""
+    vocab_size: VocabularySize = 1000
+    layers: Size = 2
+    """Layers."""
+    width: Size = 128
+    """The width of the states."""
+    heads: Heads = 4
+    steps: Steps = 600
+    learning_rate: LearningRate = 2e-3
+
+
+class HeadSettings(Section):
+    head_width: Size = 256
+    """Of the diffusion head."""
+    head_blocks: Size = 3
+    """Its residual blocks."""
+    prediction: Literal["x0", "epsilon"] = "x0"
+    """What the head predicts: the clean latent, which learns faster, or the noise."""
+    dropout: Dropout = 0.0
+
+
+class Stage(MotionTraining):
+    tasks: Tasks = ["bare_motion"]
+    steps: Steps = 3500
+    head_rate_factor: Positive = 1.0
+    """The head's and the input projection's rate, as a multiple of `learning_rate`."""
+    train_text: bool = False
+    """Whether the text branch learns."""
+    text_weight: Weight = 1.0
+    """Of the next-token loss."""
+    diffusion_weight: Positive = 0.5
+    """Of the diffusion loss."""
+    guidance: Annotated[Weight, Field(ge=1)] = 1.0
+    """The guidance scale when this stage generates; 1 is none."""
+
+
+class Stage1(Stage):
+    text_weight: Weight = 0.0
+    diffusion_weight: Positive = 1.0
+
+
+class Stage2Align(Stage):
+    tasks: Tasks = list(get_args(BareTask))
+    steps: Steps = 800
+    learning_rate: LearningRate = 5e-4
+
+
+class Stage2Instruct(Stage):
+    tasks: Tasks = list(get_args(InstructedTask))
+    steps: Steps = 1500
+    learning_rate: LearningRate = 5e-4
+
+
+class Stage3(Stage):
+    tasks: Tasks = [*get_args(InstructedTask), *get_args(TextTask)]
+    steps: Steps = 1200
+    learning_rate: LearningRate = 2e-4
+    train_text: bool = True
+    guidance: Annotated[Weight, Field(ge=1)] = 1.5
+
+
+class Stages(Section):
+    """In the order in which they run, each starting from the one before."""
+
+    stage1: Stage1 = Stage1()
+    stage2_align: Stage2Align = Stage2Align()
+    stage2_instruct: Stage2Instruct = Stage2Instruct()
+    stage3: Stage3 = Stage3()
+
+
+class ScoringSettings(Section):
+    replications: Annotated[Size, Field(ge=2)] = 20
+    """Draws of captions, crops, pools and noise behind each confidence interval."""
+
+
+class MotionSettings(Section):
+    preset: Literal["demo", "small", "paper"] = "small"
+    """The values of all keys that you leave out."""
+    dataset: DatasetSettings = DatasetSettings()
+    evaluator: EvaluatorSettings = EvaluatorSettings()
+    vae: VaeSettings = VaeSettings()
+    text_model: TextModelSettings = TextModelSettings()
+    model: HeadSettings = HeadSettings()
+    stages: Stages = Stages()
+    scoring: ScoringSettings = ScoringSettings()
+
+    @property
+    def uses_demo_mocap(self) -> bool:
+        return self.preset == "demo" and not self.dataset.sources and not self.dataset.path

@@ -1,0 +1,88 @@
+"""How each preset differs from the schema's defaults. A released preset's values never change."""
+
+from typing import Any
+
+_PUBLISHED_XLNET = {
+    "tokenizer": {"vocab_size": 32000},
+    "records": {"batch_size": 32, "seq_len": 512, "num_passes": 1},
+    "train": {
+        "steps": 500_000,
+        "save_steps": 10_000,
+        "learning_rate": 1e-4,
+        "min_lr_ratio": 0.001,
+        "weight_decay": 0.01,
+        "dropout": 0.1,
+        "dropatt": 0.1,
+        "mem_len": 384,
+    },
+}
+_CONSTANT_RATE = {"learning_rate": 1e-4, "warmup_steps": 0, "min_lr_ratio": 1.0}
+_PAPER_STAGE = _CONSTANT_RATE | {"batch_size": 64, "clip": 0, "save_steps": 8000, "guidance": 1}
+# The original's cosine spans 1,000 epochs, of which a stage runs at most 300.
+_PAPER_STAGE |= {"min_lr_ratio": 0.8}
+
+PRESETS: dict[str, dict[str, dict[str, Any]]] = {
+    "xlnet": {
+        "demo": {
+            "tokenizer": {"vocab_size": 200},
+            "records": {"batch_size": 8, "seq_len": 64, "num_passes": 1},
+            "model": {"n_layer": 2, "d_model": 64, "d_inner": 128},
+            "train": {"steps": 300, "save_steps": 100, "learning_rate": 4e-3, "mem_len": 32},
+        },
+        "small": {},
+        "base": _PUBLISHED_XLNET
+        | {"model": {"n_layer": 12, "d_model": 768, "n_head": 12, "d_inner": 3072}},
+        "large": _PUBLISHED_XLNET
+        | {"model": {"n_layer": 24, "d_model": 1024, "n_head": 16, "d_inner": 4096}},
+    },
+    "motion": {
+        "demo": {
+            "evaluator": {
+                "movement_width": 32,
+                "text_width": 32,
+                "motion_width": 32,
+                "embedding_width": 16,
+                "movement": {"steps": 100},
+                "matching": {"steps": 200, "learning_rate": 4e-3},
+            },
+            "vae": {"width": 32, "feed_forward": 64, "steps": 250, "learning_rate": 4e-3},
+            "text_model": {"vocab_size": 300, "width": 32, "layers": 1, "steps": 60},
+            "model": {"head_width": 64, "head_blocks": 1},
+            "stages": {
+                "stage1": {"steps": 250, "learning_rate": 5e-3},
+                "stage2_align": {"steps": 40, "learning_rate": 1e-3},
+                "stage2_instruct": {"steps": 100, "learning_rate": 3e-3},
+                "stage3": {"steps": 100, "learning_rate": 2e-3},
+            },
+            "scoring": {"replications": 3},
+        },
+        "small": {},
+        "paper": {
+            "dataset": {"min_frames": 40},
+            "evaluator": {"word_vectors": {"source": "glove"}},
+            "vae": _CONSTANT_RATE
+            | {
+                "width": 256,
+                "feed_forward": 1024,
+                "layers": 9,
+                "frames_per_token": 1,
+                "log_variance_offset": 0,
+                "dropout": 0.1,
+                "position_weight": 0,
+                "joint_weight": 1,
+                "batch_size": 128,
+                "steps": 1_100_000,
+                "save_steps": 20_000,
+                "clip": 0,
+            },
+            "text_model": {"hub": "openai-community/gpt2"},
+            "model": {"head_width": 1024, "prediction": "epsilon", "dropout": 0.1},
+            "stages": {
+                "stage1": _PAPER_STAGE | {"steps": 160_000, "head_rate_factor": 2, "guidance": 3},
+                "stage2_align": _PAPER_STAGE | {"steps": 110_000},
+                "stage2_instruct": _PAPER_STAGE | {"steps": 110_000, "learning_rate": 8e-5},
+                "stage3": _PAPER_STAGE | {"steps": 55_000, "learning_rate": 1e-5},
+            },
+        },
+    },
+}

@@ -1,0 +1,162 @@
+"""Turns what the user wrote into a checked `Study`, or lists every mistake in it."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from surefoot.artifacts.manifest import MANIFEST
+from surefoot.config.base import Mistake
+from surefoot.config.brought import FILES_OF, facts_of, records_folder
+from surefoot.config.checks import conflicts
+from surefoot.config.keys import lookup, merged, nested, way_out_of_unknown
+from surefoot.config.presets import PRESETS
+from surefoot.config.study import Study
+from surefoot.errors import UserError
+
+STILL_READ = {
+    "xlnet.tokenizer.path": ("vocab_size", "uncased", "strip_marks"),
+    "xlnet.records.path": (),
+    "motion.dataset.path": ("min_frames", "sources"),
+    "motion.evaluator.path": ("word_vectors",),
+    "motion.vae.path": (),
+    "motion.text_model.path": ("hub",),
+    "motion.text_model.hub": ("path", "revision"),
+}
+"""The keys of a section that still matter once it brings an artifact, beyond those it settles."""
+
+
+class ConfigError(UserError):
+    def __init__(self, mistakes: list[Mistake]) -> None:
+        self.mistakes = mistakes
+        count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
+        super().__init__("\n  ".join([f"The config has {count}:", *map(str, mistakes)]))
+
+
+def _explain(error: ErrorDetails) -> Mistake:
+    key, value = ".".join(map(str, error["loc"])), error["input"]
+    match error["type"]:
+        case "extra_forbidden":
+            return Mistake(key, value, f"is under an unknown key. {way_out_of_unknown(key)}")
+        case "missing":
+            return Mistake(key, ..., "is missing. Add it; config/README.md says what it is.")
+        case "model_type":
+            return Mistake(key, value, "stands where a section is expected. Put keys under it.")
+        case _ if key.endswith(".nodes"):
+            return Mistake(key, value, "is not possible yet: a job trains on one machine. Use 1.")
+        case _:
+            demand = error["msg"].replace("Input should", "It should")
+            return Mistake(key, value, f"is not allowed. {demand}.")
+
+
+def _forget(config: Any, place: tuple[int | str, ...]) -> None:
+    """Removes a faulty value, or the list entry that it spoils, so that the rest can be checked."""
+    for depth, part in enumerate(place):
+        if depth == len(place) - 1 or not isinstance(config.get(part), dict):
+            config.pop(part, None)
+            return
+        config = config[part]
+
+
+def _presets(given: Mapping[str, Any]) -> dict[str, Any]:
+    config = {
+        branch: presets.get(lookup(given, f"{branch}.preset") or "small", {})
+        for branch, presets in PRESETS.items()
+        if branch in given
+    }
+    # A preset's text model gives way to the user's, and is not theirs to have conflicts with.
+    if lookup(given, "motion.text_model.path"):
+        config = merged(config, nested("motion.text_model.hub", None))
+    return config
+
+
+def _validate(given: dict[str, Any], mistakes: list[Mistake]) -> Study:
+    """Takes faulty keys out of `given` until what is left is valid."""
+    while True:
+        try:
+            return Study.model_validate(given)
+        except ValidationError as failure:
+            errors = [e for e in failure.errors() if e["type"] != "default_factory_not_called"]
+            mistakes += map(_explain, errors)
+            for error in errors:
+                _forget(given, error["loc"])
+
+
+def _brought(given: dict[str, Any], study: Study, mistakes: list[Mistake]) -> dict[str, Any]:
+    """The settings that brought artifacts fix. Paths that are of no use leave `given`."""
+    settled: dict[str, tuple[str, Any]] = {}
+    dumped = study.model_dump()
+    for key in FILES_OF:
+        if not (path := lookup(dumped, key)):
+            continue
+        try:
+            facts = dict(facts_of(key, path))
+        except UserError as error:
+            mistakes.append(Mistake(key, path, f"cannot be used. {error}"))
+            _forget(given, tuple(key.split(".")))
+            continue
+        for branch in PRESETS:
+            if Path(path).resolve().is_relative_to(Path(study.results, branch).resolve()):
+                reason = (
+                    "lies among the outputs that this run replaces. Copy it, or change results."
+                )
+                mistakes.append(Mistake(key, path, reason))
+        for name, value in facts.items():
+            if name in settled and settled[name][1] != value:
+                other, theirs = settled[name]
+                reason = f"has {name} {value!r}, and {other} has {theirs!r}. Bring a matching pair."
+                mistakes.append(Mistake(key, path, reason))
+            elif lookup(given, name) is not None and lookup(dumped, name) != value:
+                reason = f"contradicts {key} ({path}), which has {value!r}. Remove the key."
+                mistakes.append(Mistake(name, lookup(dumped, name), reason))
+            settled[name] = key, value
+    mistakes += _without_effect(given, set(settled))
+    config: dict[str, Any] = {}
+    for name, (_, value) in settled.items():
+        config = merged(config, nested(name, value))
+    return config
+
+
+def _without_effect(given: Mapping[str, Any], settled: set[str]) -> Iterator[Mistake]:
+    for key, still_read in STILL_READ.items():
+        section, _, bringing = key.rpartition(".")
+        if lookup(given, key):
+            for name, value in lookup(given, section).items():
+                unread = name not in (bringing, *still_read) and f"{section}.{name}" not in settled
+                if unread and (name, value) != ("steps", 0):
+                    reason = (
+                        f"has no effect, as {key} brings the finished thing. Remove one of them."
+                    )
+                    yield Mistake(f"{section}.{name}", value, reason)
+
+
+def _within(key: str, section: str) -> bool:
+    return f"{key}.".startswith(f"{section}.")
+
+
+def resolve(written: Mapping[str, Any]) -> Study:
+    """Precedence: a brought artifact's facts, the user's keys, what follows from those, the preset."""
+    given = json.loads(json.dumps(written, default=str))  # a copy, with text for all keys
+    for branch in PRESETS:
+        if branch in given and given[branch] is None:
+            given[branch] = {}
+    mistakes: list[Mistake] = []
+    facts = _brought(given, _validate(given, mistakes), mistakes)
+    config = _presets(given)
+    records = lookup(given, "xlnet.records.path")
+    if records and not (records_folder(Path(records).expanduser()) / MANIFEST).exists():
+        config = merged(config, nested("xlnet.tokenizer.strip_marks", True))  # as the original does
+    study = _validate(merged(merged(config, given), facts), mistakes)
+
+    # A faulty key was replaced by its default, so what follows from it says nothing.
+    faulty = [mistake.key for mistake in mistakes]
+    for conflict in conflicts(study, given):
+        keys = (conflict.key, *conflict.involves)
+        if not any(_within(key, bad) or _within(bad, key) for key in keys for bad in faulty):
+            mistakes.append(conflict)
+    if mistakes:
+        raise ConfigError(mistakes)
+    return study

@@ -1,0 +1,138 @@
+"""The text branch's settings. Their defaults are the `small` preset."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from surefoot.config.base import (
+    BatchSize,
+    Count,
+    Location,
+    Number,
+    OneOrMore,
+    Positive,
+    Section,
+    Seed,
+    Share,
+    Size,
+    Steps,
+    Training,
+    Weight,
+)
+
+SEPARATORS = 3  # Each record ends A, <sep>, B, <sep>, <cls>.
+VocabularySize = Annotated[Size, Field(ge=32, description="Pieces, with the 17 special ones.")]
+
+
+class CorpusSettings(Section):
+    files: Annotated[list[Location], OneOrMore] = []
+    """Files, globs or folders: a sentence a line, and a blank line between documents."""
+    encoding: str = "utf-8"
+    """Of all the files, by Python's name for it."""
+    held_out: Annotated[Share, Field(le=0.5)] = 0.05
+    """The share of the text, in whole documents, that only validation sees."""
+    seed: Seed = 0
+    """Chooses the held-out documents."""
+
+
+class TokenizerSettings(Section):
+    path: Location | None = None
+    """Your own `spiece.model`, or its folder. It must have XLNet's special ids."""
+    vocab_size: VocabularySize = 4000
+    uncased: bool = False
+    """Lower-case all text."""
+    strip_marks: bool = False
+    """Remove accents and other combining marks, as the original does. It damages many scripts."""
+    character_coverage: Annotated[Weight, Field(ge=0.98, le=1)] = 0.99995
+    """The share of the text that the alphabet covers; rarer characters become `<unk>`."""
+    sample_mb: Positive = 200
+    """The most text that the tokenizer is trained on, in MB, drawn from all files."""
+    seed: Seed = 0
+    """Chooses that sample."""
+
+
+def most_targets(seq_len: int, reuse_len: int) -> int:
+    """Half go to each part of a record, and half of each part must stay as context."""
+    return min(reuse_len, seq_len - reuse_len - SEPARATORS)
+
+
+def _usual_targets(given: dict[str, Any]) -> int:
+    seq_len = given["seq_len"]
+    return max(1, min(round(seq_len / 6), most_targets(seq_len, given["reuse_len"])))
+
+
+class RecordSettings(Section):
+    path: Location | None = None
+    """Your own records: the folder that holds `corpus_info.json`. Needs `tokenizer.path`."""
+    batch_size: BatchSize = 16
+    seq_len: Annotated[Size, Field(ge=10)] = 128
+    """Tokens in a record."""
+    reuse_len: Size = Field(default_factory=lambda given: given["seq_len"] // 2)
+    """Tokens by which a row advances, and which enter the memory. By default half of `seq_len`."""
+    num_predict: Size = Field(default_factory=_usual_targets)
+    """Targets in a record. By default a sixth of `seq_len`."""
+    mask_alpha: Size = 6
+    """Words of context for every `mask_beta` words that are predicted."""
+    mask_beta: Size = 1
+    """See `mask_alpha`."""
+    bi_data: bool = True
+    """Half of the rows read the text backwards."""
+    num_passes: Size = 2
+    """How often the corpus is written, each time with other segments and targets."""
+    num_core_per_host: Size = 1
+    """Places the reversed rows as the original's trainer expects them. Ours trains on any value."""
+    use_eod: bool = True
+    """End each document with `<eod>`."""
+    seed: Seed = 0
+    """Chooses segments and targets."""
+
+
+class ModelSettings(Section):
+    n_layer: Size = 4
+    """Layers."""
+    d_model: Size = 256
+    """The width of the states; even."""
+    n_head: Size = 4
+    """Attention heads."""
+    d_head: Size = Field(default_factory=lambda given: max(1, given["d_model"] // given["n_head"]))
+    """The width of a head. By default `d_model` / `n_head`, which transformers needs."""
+    d_inner: Size = 1024
+    """The width of the feed-forward layers."""
+    ff_activation: Literal["gelu", "relu"] = "gelu"
+    """`gelu` is the tanh form."""
+    untie_r: bool = True
+    """Each layer has attention biases of its own."""
+    clamp_len: Annotated[int, Field(ge=-1), Number] = -1
+    """Larger distances count as this one. -1 or 0: no limit."""
+
+
+class PretrainSettings(Training):
+    steps: Steps = 2000
+    decay_method: Literal["poly", "cos"] = "poly"
+    min_lr_ratio: Annotated[Weight, Field(le=1)] = 0.02
+    weight_decay: Weight = 0.0
+    """Above 0, the original's rule without bias correction is used."""
+    adam_epsilon: Positive = 1e-6
+    """Added to the root of Adam's second moment."""
+    dropout: Share = 0.0
+    """On states and position codes."""
+    dropatt: Share = 0.0
+    """On attention weights."""
+    mem_len: Count = 96
+    """Earlier tokens that each layer remembers; 0 for none."""
+    perm_size: Size | None = None
+    """Tokens that are permuted together. By default each part of a record is permuted whole."""
+
+
+class XlnetSettings(Section):
+    preset: Literal["demo", "small", "base", "large"] = "small"
+    """The values of all keys that you leave out."""
+    corpus: CorpusSettings = CorpusSettings()
+    tokenizer: TokenizerSettings = TokenizerSettings()
+    records: RecordSettings = RecordSettings()
+    model: ModelSettings = ModelSettings()
+    train: PretrainSettings = PretrainSettings()
+
+    @property
+    def uses_demo_text(self) -> bool:
+        return self.preset == "demo" and not self.corpus.files and not self.records.path

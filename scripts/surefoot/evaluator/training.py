@@ -1,0 +1,143 @@
+"""The evaluator's two trainings: an autoencoder of short movements, then matching with texts."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from surefoot.evaluator.embedding import Evaluator, motion_batch
+from surefoot.evaluator.networks import MovementDecoder
+from surefoot.evaluator.words import WordVectors
+from surefoot.mocap.samples import UNIT, MotionData, Sample
+from surefoot.runner.task import Task, device_of, epoch_rows, on_device
+
+WINDOW = 24
+REGULARISATION = 0.001
+MARGIN = 10
+
+
+def autoencoder_losses(frames: Tensor, latents: Tensor, rebuilt: Tensor) -> list[Tensor]:
+    """Reconstruction, sparsity and smoothness."""
+    return [error.abs().mean() for error in (rebuilt - frames, latents, latents.diff(dim=1))]
+
+
+def matching_losses(texts: Tensor, motions: Tensor, shift: int) -> tuple[Tensor, Tensor]:
+    """Pulls each pair together, and pushes each text from the motion `shift` rows on."""
+    others = functional.pairwise_distance(texts, motions.roll(-shift, 0))
+    near = functional.pairwise_distance(texts, motions).square().mean()
+    return near, (MARGIN - others).relu().square().mean()
+
+
+class Movements(Task[Tensor]):
+    divisible = False
+
+    def __init__(self, evaluator: Evaluator, data: MotionData, batch_size: int, seed: int) -> None:
+        super().__init__(batch_size)
+        self.encoder = evaluator.encoders.movement_encoder
+        self.decoder = MovementDecoder(*evaluator.encoders.widths[:3])
+        self.data, self.statistics, self.seed = data, evaluator.statistics, seed
+        longest = min(max(sample.length for sample in data.splits[s]) for s in ("train", "val"))
+        self.window = min(WINDOW, longest // UNIT * UNIT)
+        self.starts = {split: self._window_starts(data.splits[split]) for split in ("train", "val")}
+
+    def _window_starts(self, samples: list[Sample]) -> np.ndarray:
+        return np.concatenate([s.start + np.arange(s.length - self.window + 1) for s in samples])
+
+    def _windows(self, split: str, count: int, step: int) -> Tensor:
+        starts = np.random.default_rng([self.seed, step]).choice(self.starts[split], count)
+        frames = self.data.frames[starts[:, None] + np.arange(self.window)]
+        return torch.from_numpy(self.statistics.normalise(frames))
+
+    def batch(self, step: int, rows: range) -> Tensor:
+        return self._windows("train", len(rows), step)
+
+    def loss(self, batch: Tensor) -> Tensor:
+        latents = self.encoder(batch)
+        error, *penalties = autoencoder_losses(batch, latents, self.decoder(latents))
+        return error + REGULARISATION * sum(penalties)
+
+    def validate(self) -> dict[str, float]:
+        return {"val_loss": float(self.loss(self._windows("val", 256, 0).to(device_of(self))))}
+
+
+class Pairs(NamedTuple):
+    words: Tensor
+    classes: Tensor
+    text_lengths: Tensor
+    frames: Tensor
+    frame_counts: Tensor
+    shift: int
+
+
+class Matching(Task[Pairs]):
+    divisible = False
+    keep_lowest = "val_loss"
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        data: MotionData,
+        batch_size: int,
+        seed: int,
+        *,
+        learn_words: bool,
+    ) -> None:
+        super().__init__(batch_size)
+        self.evaluator, self.encoders, self.data, self.seed = (
+            evaluator,
+            evaluator.encoders,
+            data,
+            seed,
+        )
+        self.vectors = nn.Parameter(torch.tensor(evaluator.words.vectors), learn_words)
+        self.encoders.movement_encoder.requires_grad_(False)
+        self.validation_share = data.share_used("val")
+        self.train()
+
+    def train(self, mode: bool = True) -> "Matching":
+        super().train(mode)
+        self.encoders.movement_encoder.eval()
+        return self
+
+    def result(self) -> Evaluator:
+        words = WordVectors(self.vectors.detach().cpu().numpy(), self.evaluator.words.row_of)
+        return Evaluator(self.encoders.eval(), self.evaluator.statistics, words)
+
+    def _pairs(self, samples: list[Sample], rng: np.random.Generator) -> Pairs:
+        annotations, clips = self.data.draw(samples, rng)
+        texts = self.evaluator.words.encode([note.tokens for note in annotations])
+        arrays = *texts, *motion_batch(clips, self.evaluator.statistics)
+        words, classes, lengths, frames, counts = map(torch.from_numpy, arrays)
+        # Never 0, which would push true pairs apart.
+        return Pairs(words, classes, lengths, frames, counts, int(rng.integers(1, len(samples))))
+
+    def batch(self, step: int, rows: range) -> Pairs:
+        samples = self.data.splits["train"]
+        chosen = epoch_rows(len(samples), self.batch_size, self.seed, step)
+        return self._pairs(
+            [samples[row] for row in chosen], np.random.default_rng([self.seed, step])
+        )
+
+    def _embed(self, pairs: Pairs) -> tuple[Tensor, Tensor]:
+        texts = self.encoders.texts(self.vectors[pairs.words], pairs.classes, pairs.text_lengths)
+        return texts, self.encoders.motions(pairs.frames, pairs.frame_counts)
+
+    def loss(self, batch: Pairs) -> Tensor:
+        near, far = matching_losses(*self._embed(batch), batch.shift)
+        return near + far
+
+    def clipped_together(self) -> list[list[nn.Parameter]]:
+        text = [self.vectors, *self.encoders.text_encoder.parameters()]
+        return [text, list(self.encoders.motion_encoder.parameters())]
+
+    def validate(self) -> dict[str, float]:
+        """Averaged over every shift of each batch, as it chooses the weights that are kept."""
+        rng, samples = np.random.default_rng(0), self.data.splits["val"]
+        losses = []
+        for rows in np.array_split(rng.permutation(len(samples)), max(1, len(samples) // 32)):
+            pairs = on_device(self._pairs([samples[row] for row in rows], rng), device_of(self))
+            embedded = self._embed(pairs)
+            losses += [float(sum(matching_losses(*embedded, s))) for s in range(1, len(rows))]
+        return {"val_loss": float(np.mean(losses))}

@@ -1,0 +1,1 @@
+"""Locked environments, and the Apptainer images that are built from the same locks."""

@@ -1,0 +1,141 @@
+"""Builds an Apptainer image from an environment's locks, and proves that it runs here."""
+
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from surefoot import ROOT
+from surefoot.artifacts.files import atomic
+from surefoot.errors import UserError
+from surefoot.images.environments import (
+    Environment,
+    cache,
+    installer_variables,
+    micromamba,
+    only_builder_of,
+)
+
+DEFINITION = ROOT / "containers" / "image.def"
+UNBOXED = "Set `containers: false` to run the same locked environments without Apptainer."
+# Conda's Apptainer is not setuid, and root may lack the capabilities of its other mode.
+ROOTLESS = {"APPTAINER_USERNS": "1"}
+
+
+def cannot_run(why: str) -> UserError:
+    return UserError(f"Apptainer cannot run here: {why}\n{UNBOXED}")
+
+
+def check_host() -> None:
+    """Fails in a second where a build would fail after minutes."""
+    if shutil.which("apptainer") is None:
+        raise cannot_run("it is not on PATH. `./run snakemake` provides it.")
+    enter = "from surefoot.images.apptainer import become_root; become_root()"
+    trial = subprocess.run(
+        [sys.executable, "-c", enter], capture_output=True, text=True, check=False
+    )
+    if trial.returncode:
+        raise cannot_run(
+            f"this account may not use user namespaces ({trial.stderr.splitlines()[-1]}). An "
+            "administrator can allow them: user.max_user_namespaces, and on Ubuntu also "
+            "kernel.apparmor_restrict_unprivileged_userns."
+        )
+
+
+def become_root() -> None:
+    """Enters namespaces in which this user is root, as `unshare -rm` does. It grants nothing."""
+    user, group = os.geteuid(), os.getegid()
+    os.unshare(os.CLONE_NEWUSER)
+    for name, line in (
+        ("setgroups", "deny"),
+        ("uid_map", f"0 {user} 1"),
+        ("gid_map", f"0 {group} 1"),
+    ):
+        Path("/proc/self", name).write_text(line, encoding="ascii")
+    os.unshare(os.CLONE_NEWNS)
+
+
+@dataclass(frozen=True)
+class Image:
+    environment: Environment
+
+    @property
+    def name(self) -> str:
+        """Two builds never have the same bytes, so an image is named for what goes into it."""
+        digest = hashlib.sha256(self.environment.digest.encode() + DEFINITION.read_bytes())
+        return f"{self.environment.name}-{digest.hexdigest()[:12]}"
+
+    @property
+    def path(self) -> Path:
+        """One file, or a folder for those who may not use FUSE, which mounts the file."""
+        suffix = ".sif" if os.access("/dev/fuse", os.R_OK | os.W_OK) else ".sandbox"
+        return cache() / "images" / f"{self.name}{suffix}"
+
+    def provide(self) -> None:
+        """Builds the image unless it is there, and checks it. Needs a process of its own."""
+        check_host()
+        if not self.path.exists():
+            with only_builder_of(self.path):
+                if not self.path.exists():
+                    self._build()
+        self._check()
+
+    def _build(self) -> None:
+        print(f"Building {self.path}, once for all studies. It takes minutes.", file=sys.stderr)
+        programs = {
+            "MICROMAMBA": micromamba(),
+            "UV": Path(sys.executable).with_name("uv"),
+            "PYTHON": sys.executable,
+            "CONDA_LOCK": self.environment.conda_lock,
+            "PIP_LOCK": self.environment.pip_lock,
+        }
+        become_root()
+        from spython.main import Client  # Imported late: a dry run should not pay for it.
+
+        os.environ.update(installer_variables())
+        # The image is empty while it is built, so it has nowhere to mount a study's folders.
+        for name in ("APPTAINER_BIND", "APPTAINER_BINDPATH", "APPTAINER_NV", *ROOTLESS):
+            os.environ.pop(name, None)
+        with tempfile.NamedTemporaryFile("w") as installers, atomic(self.path) as partial:
+            installers.writelines(f"{k}={shlex.quote(str(v))}\n" for k, v in programs.items())
+            installers.flush()
+            _, output = Client.build(
+                recipe=str(DEFINITION),
+                image=str(partial),
+                sandbox=self.path.suffix == ".sandbox",
+                sudo=False,
+                quiet=True,
+                stream=True,  # The only mode in which spython reports a failure.
+                options=[
+                    "--ignore-fakeroot-command",
+                    "--mksquashfs-args=-comp zstd -Xcompression-level 1",
+                    f"--build-arg=INSTALLERS={installers.name}",
+                    f"--build-arg=NAME={self.name}",
+                ],
+            )
+            try:
+                sys.stderr.writelines(output)
+            except subprocess.CalledProcessError as error:
+                raise UserError(
+                    f"Apptainer could not build {self.name}; its message is above. It needs PyPI, "
+                    f"conda-forge, and room in {tempfile.gettempdir()} (TMPDIR) and in {cache()} "
+                    f"(SUREFOOT_CACHE).\n{UNBOXED}"
+                ) from error
+
+    def _check(self) -> None:
+        from spython.main import Client
+
+        os.environ.update(ROOTLESS)
+        result = Client.execute(
+            str(self.path), ["printenv", "SUREFOOT_IMAGE"], return_result=True, quiet=True
+        )
+        said = "".join(result["message"]).strip()
+        if result["return_code"]:
+            raise cannot_run(f"{said}\nIf {self.path} is damaged, delete it and it is built again.")
+        if self.name not in said.split():
+            raise UserError(f"{self.path} was built from other locks ({said}). Delete it.")

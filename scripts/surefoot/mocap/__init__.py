@@ -1,0 +1,1 @@
+"""From raw captures and caption tables to a dataset in the layout of HumanML3D."""

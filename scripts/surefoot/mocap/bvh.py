@@ -1,0 +1,145 @@
+"""Reads BVH: a hierarchy of joints, and a row of channel values for each frame."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from surefoot.errors import UserError
+from surefoot.mocap.skeleton import Floats
+
+CHANNELS = {axis + kind for axis in "xyz" for kind in ("position", "rotation")}
+MOST_JOINTS = 1000
+LARGEST_VALUE = 1e9
+FRAME_RATES = 1, 2000
+MOTION = re.compile(
+    r"^[ \t]*MOTION\s+Frames\s*:\s*(?P<frames>\d{1,9})\s+Frame\s*Time\s*:\s*(?P<time>\S+)",
+    re.IGNORECASE | re.MULTILINE | re.ASCII,
+)
+
+
+@dataclass
+class Joint:
+    name: str
+    """Empty for an End Site."""
+    parent: int
+    offset: Floats = field(default_factory=lambda: np.zeros(3))
+    channels: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Bvh:
+    joints: list[Joint]
+    fps: float
+    values: Floats
+    """[frames, all joints' channels]"""
+
+    def positions(self, wanted: set[int]) -> dict[int, Floats]:
+        """[frames, 3] for each wanted joint. Fingers and faces are never computed."""
+        needed = set(wanted)
+        for number in reversed(range(1, len(self.joints))):
+            if number in needed:
+                needed.add(self.joints[number].parent)
+        frames, column = len(self.values), 0
+        places: dict[int, Floats] = {-1: np.zeros((frames, 3))}
+        turns: dict[int, Floats] = {-1: np.broadcast_to(np.eye(3), (frames, 3, 3))}
+        for number, joint in enumerate(self.joints):
+            values = self.values[:, column : column + len(joint.channels)]
+            column += len(joint.channels)
+            if number in needed:
+                shift, turn = _local_transform(joint, values)
+                above = turns[joint.parent]
+                places[number] = places[joint.parent] + (above @ shift[..., None])[..., 0]
+                turns[number] = above @ turn
+        return {number: places[number] for number in wanted}
+
+
+def _local_transform(joint: Joint, values: Floats) -> tuple[Floats, Floats]:
+    shift = np.tile(joint.offset, (len(values), 1))
+    moves = [i for i, channel in enumerate(joint.channels) if channel.endswith("position")]
+    # Position channels replace the offset, except where an exporter has only filled them with zeros.
+    if values[:, moves].any():
+        shift[:, ["xyz".index(joint.channels[i][0]) for i in moves]] = values[:, moves]
+    turns = [i for i in range(len(joint.channels)) if i not in moves]
+    if not turns:
+        return shift, np.eye(3)
+    order = "".join(joint.channels[i][0] for i in turns).upper()
+    return shift, Rotation.from_euler(order, values[:, turns], degrees=True).as_matrix()
+
+
+def _numbers(words: list[str], count: int, line: int) -> Floats:
+    if len(words) != count:
+        raise UserError(f"line {line} has {len(words)} values, where {count} are expected")
+    try:
+        numbers = np.array(words, np.float64)
+    except ValueError as error:
+        raise UserError(f"line {line} has a value that is not a number ({error!s:.80})") from error
+    if not (np.abs(numbers) < LARGEST_VALUE).all():
+        raise UserError(f"line {line} has a value that is NaN, or beyond {LARGEST_VALUE:g}")
+    return numbers
+
+
+def _channels(words: list[str], line: int) -> list[str]:
+    names = [word.lower() for word in words[1:]]
+    if words[:1] != [str(len(names))] or len(set(names) & CHANNELS) != len(names):
+        raise UserError(
+            f"line {line} does not list its count of distinct position and rotation channels"
+        )
+    return names
+
+
+def _hierarchy(text: str) -> list[Joint]:
+    joints: list[Joint] = []
+    within: list[int] = []
+    for line, statements in enumerate(text.split("\n"), 1):
+        for statement in re.split(r"([{}])", statements):
+            keyword, *words = statement.split() or [""]
+            keyword, announced = keyword.upper(), len(joints) - 1
+            if keyword in ("ROOT", "JOINT", "END") and bool(within) == bool(joints):
+                name = "" if keyword == "END" else " ".join(words)
+                joints.append(Joint(name, within[-1] if within else -1))
+            elif keyword == "{" and joints and announced not in within:
+                within.append(announced)
+            elif keyword == "}" and within:
+                within.pop()
+            elif keyword == "OFFSET" and within:
+                joints[within[-1]].offset = _numbers(words, 3, line)
+            elif keyword == "CHANNELS" and within:
+                joints[within[-1]].channels = _channels(words, line)
+            elif keyword not in ("", "HIERARCHY"):
+                raise UserError(
+                    f"line {line} has {keyword[:30]!r} where it does not fit one skeleton"
+                )
+            if len(joints) > MOST_JOINTS:
+                raise UserError(f"it has more than {MOST_JOINTS} joints")
+    if within or not any(joint.channels for joint in joints):
+        raise UserError("its hierarchy is unfinished")
+    return joints
+
+
+def parse(text: str) -> Bvh:
+    """Raises `UserError` with the line and the reason; the caller knows the file."""
+    motion = MOTION.search(text)
+    if motion is None:
+        raise UserError("it has no MOTION section with Frames and Frame Time, so it is not BVH")
+    joints = _hierarchy(text[: motion.start()])
+    width, first = (
+        sum(len(joint.channels) for joint in joints),
+        text.count("\n", 0, motion.end()) + 1,
+    )
+    (seconds,) = _numbers([motion["time"]], 1, first)
+    if not 1 / FRAME_RATES[1] <= seconds <= 1 / FRAME_RATES[0]:
+        raise UserError(f"line {first}: a Frame Time of {seconds:g} is not in seconds a frame")
+    lines = enumerate(text[motion.end() :].split("\n"), first)
+    rows = [_numbers(words, width, number) for number, line in lines if (words := line.split())]
+    # Exporters miscount by one; more than that is a file that was cut or joined.
+    if not rows or abs(len(rows) - int(motion["frames"])) > 1:
+        raise UserError(f"it says Frames: {motion['frames']}, and holds {len(rows)}")
+    return Bvh(joints, 1 / seconds, np.stack(rows))
+
+
+def read(path: Path) -> Bvh:
+    # Only a joint's name can hold other characters than ASCII, and those that we look for do not.
+    return parse(path.read_text(encoding="utf-8-sig", errors="replace"))

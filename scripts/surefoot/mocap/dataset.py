@@ -1,0 +1,115 @@
+"""Splits imported takes, and writes them in HumanML3D's layout."""
+
+import csv
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from surefoot.artifacts.files import digest_of
+from surefoot.config.motion import DatasetSettings
+from surefoot.errors import UserError
+from surefoot.mocap.captions import Annotation
+from surefoot.mocap.features import recover_joints, statistics
+from surefoot.mocap.importing import Imported
+from surefoot.mocap.skeleton import HUMANML3D, Floats
+
+FEWEST_TO_SCORE = 2
+
+
+def fingerprint(clip: Floats) -> bytes:
+    return hashlib.blake2b(np.ascontiguousarray(clip).data, digest_size=16).digest()
+
+
+def check_sources(takes: Sequence[Imported], settings: DatasetSettings) -> None:
+    """A bad clip is left out; a source that is bad as a whole stops the run."""
+    for number, source in enumerate(settings.sources):
+        where = f"motion.dataset.sources.{number} ({source.path})"
+        tried = [
+            take for take in takes if take.source == number and (take.body_axis or take.unreadable)
+        ]
+        bad = [take for take in tried if take.unreadable and not take.clips]
+        if 2 * len(bad) > len(tried):
+            raise UserError(
+                f"{where}: {len(bad)} of its {len(tried)} captioned files are unreadable. For "
+                f"example, {bad[0].id}: {bad[0].rejected[-1][1]}. Export them again, or remove the source."
+            )
+        axes = Counter(take.body_axis for take in tried if take.body_axis)
+        for axis, count in axes.most_common(1):
+            if axis != f"+{source.up}" and 3 * count > 2 * axes.total():
+                raise UserError(
+                    f"{where}: in {count} of {axes.total()} takes the body lies along {axis}, and "
+                    f"`up` is {source.up}. Set the source's `up` to the axis that points up. If these "
+                    "people do lie down, put them into one source with upright takes."
+                )
+    names = Counter(clip.id for take in takes for clip in take.clips)
+    for name, count in names.most_common(1):
+        if count > 1:
+            raise UserError(
+                f"Two clips would be called {name}: a file, and another's mirror (M...) or piece "
+                "(..._p1). Rename the file. If it is a mirror already, set motion.dataset.mirror: false."
+            )
+
+
+def split_takes(
+    takes: Sequence[Imported], clips: Mapping[str, Floats], settings: DatasetSettings
+) -> dict[str, list[str]]:
+    """Clip ids by split. A take's pieces and mirrors, and takes that share a clip, stay together."""
+    kept = {take.id: take for take in takes if take.clips}
+    related, owner = DisjointSet(kept), dict[bytes, str]()
+    for take in kept.values():
+        for clip in take.clips:
+            related.merge(take.id, owner.setdefault(fingerprint(clips[clip.id]), take.id))
+    groups = sorted(related.subsets(), key=lambda group: digest_of([settings.seed, min(group)]))
+    test, val = (
+        max(FEWEST_TO_SCORE, round(share * len(groups)))
+        for share in (settings.test_share, settings.val_share)
+    )
+    if len(groups) < test + val + FEWEST_TO_SCORE:
+        reasons = [f"{name}: {why}" for take in takes for name, why in take.rejected]
+        raise UserError(
+            f"The sources give {len(groups)} usable, distinct takes, and three splits need "
+            f"{test + val + FEWEST_TO_SCORE}. Add captures."
+            + (f" {len(reasons)} were rejected, such as {reasons[0]}." if reasons else "")
+        )
+    splits = defaultdict(list)
+    for place, group in enumerate(groups):
+        split = "test" if place < test else "val" if place < test + val else "train"
+        splits[split] += [clip.id for take in group for clip in kept[take].clips]
+    return {split: sorted(splits[split]) for split in ("train", "val", "test")}
+
+
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
+    path.write_text("".join(lines), encoding="utf-8")
+
+
+def _as_text(cell: str) -> str:
+    """Keeps a spreadsheet from running a file's name as a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
+
+
+def write_dataset(
+    takes: Sequence[Imported],
+    clips: Mapping[str, Floats],
+    splits: Mapping[str, list[str]],
+    folder: Path,
+) -> None:
+    for name in ("new_joint_vecs", "new_joints", "texts"):
+        (folder / name).mkdir()
+    for clip in (clip for take in takes for clip in take.clips):
+        np.save(folder / "new_joint_vecs" / f"{clip.id}.npy", clips[clip.id])
+        np.save(folder / "new_joints" / f"{clip.id}.npy", recover_joints(clips[clip.id], HUMANML3D))
+        lines = (Annotation.of(caption).line() for caption in clip.captions)
+        _write_lines(folder / "texts" / f"{clip.id}.txt", lines)
+    lists = {**splits, "train_val": splits["train"] + splits["val"], "all": list(clips)}
+    for name, ids in lists.items():
+        _write_lines(folder / f"{name}.txt", (f"{clip}\n" for clip in sorted(ids)))
+    mean, std = statistics((clips[name] for name in splits["train"]), HUMANML3D)
+    np.save(folder / "Mean.npy", mean)
+    np.save(folder / "Std.npy", std)
+    with (folder / "rejected.tsv").open("w", encoding="utf-8", newline="") as file:
+        rows = [(_as_text(name), _as_text(why)) for take in takes for name, why in take.rejected]
+        csv.writer(file, delimiter="\t", lineterminator="\n").writerows([("id", "reason"), *rows])

@@ -1,0 +1,129 @@
+"""Joint positions to HumanML3D's features, and back.
+
+Published data and evaluators depend on the original's quirks, so they are kept: the reversed hip
+term, arms that start from the root's rotation, no rotation in frame 0, and a yaw rate whose sign
+is wrong in the frame where the heading passes 180 degrees.
+"""
+
+import itertools
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.transform import Rotation
+
+from surefoot.errors import UserError
+from surefoot.mocap.skeleton import MIRRORED, Floats, Skeleton
+
+HEADING_SMOOTHING = 20  # frames
+
+
+def _turn(vectors: Any, angle: Any, xp: ModuleType = np) -> Any:
+    """Rotates [..., 3] about the vertical."""
+    cos, sin = xp.cos(angle), xp.sin(angle)
+    x, y, z = (vectors[..., axis] for axis in range(3))
+    return xp.stack([cos * x + sin * z, y, cos * z - sin * x], -1)
+
+
+def _unit(vectors: Floats, what: str) -> Floats:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    if not (lengths > 1e-9).all():
+        raise UserError(f"{what} in frame {np.argmin(lengths > 1e-9)}")
+    return np.asarray(vectors / lengths)
+
+
+def _direction(joints: Floats, parent: int, child: int) -> Floats:
+    return _unit(joints[:, child] - joints[:, parent], f"joints {parent} and {child} coincide")
+
+
+def _turn_to_front(across: Floats) -> Floats:
+    """The angle that takes the direction ahead, Y x across, to +Z."""
+    return np.asarray(np.arctan2(-across[..., 2], -across[..., 0]))
+
+
+def mirror(joints: Floats) -> Floats:
+    return joints[:, MIRRORED] * (-1, 1, 1)
+
+
+def retarget(joints: Floats, skeleton: Skeleton, bone_lengths: Floats) -> Floats:
+    """Keeps each bone's direction, and scales the root's path by the legs. So units do not matter."""
+    directions = {child: _direction(joints, parent, child) for parent, child in skeleton.bones}
+    leg = [(parent, child) for parent, child in skeleton.bones if child in skeleton.leg]
+    own_leg = sum(np.linalg.norm(joints[0, child] - joints[0, parent]) for parent, child in leg)
+    result = joints * (bone_lengths[list(skeleton.leg)].sum() / own_leg)
+    for parent, child in skeleton.bones:
+        result[:, child] = result[:, parent] + directions[child] * bone_lengths[child]
+    return np.asarray(result)
+
+
+def canonical(joints: Floats, skeleton: Skeleton) -> Floats:
+    """On the floor, starting at the origin and facing +Z."""
+    joints = joints - (joints[0, 0, 0], joints[..., 1].min(), joints[0, 0, 2])
+    a, b, c, d = joints[0, list(skeleton.facing)]
+    return np.asarray(_turn(joints, _turn_to_front(a - b + c - d)))
+
+
+def _local_rotations(joints: Floats, heading: Floats, skeleton: Skeleton) -> Floats:
+    """[T, J - 1, 6]: the first two columns of each matrix."""
+    root, rest = Rotation.from_rotvec(heading[:, None] * (0, 1, 0)), skeleton.rest_directions
+    columns = np.empty((len(joints), skeleton.joints, 2, 3))
+    for chain in skeleton.chains:
+        above = root
+        for parent, child in itertools.pairwise(chain):
+            bone = _direction(joints, parent, child)
+            arc = np.column_stack([np.cross(rest[child], bone), 1 + bone @ rest[child]])
+            opposite = f"the bone of joint {child} points exactly against its rest direction"
+            own = Rotation.from_quat(_unit(arc, opposite))
+            columns[:, child] = (above.inv() * own).as_matrix().mT[:, :2]
+            above = own
+    return columns[:, 1:].reshape(len(joints), -1, 6)
+
+
+def extract(joints: Floats, skeleton: Skeleton) -> Floats:
+    """Canonical joints [T, J, 3] to features [T - 1, F]."""
+    a, b, c, d = (joints[:, joint] for joint in skeleton.facing)
+    across = _unit(b - a + c - d, "the hips and shoulders give no heading")
+    heading = _turn_to_front(gaussian_filter1d(across, HEADING_SMOOTHING, axis=0, mode="nearest"))
+    heading[0] = 0
+    steps, root = np.diff(joints, axis=0), joints[:-1, 0]
+    local = joints[:-1, 1:] - root[:, None] * (1, 0, 1)
+    groups = [
+        np.arcsin(np.sin(np.diff(heading) / 2)),
+        _turn(steps[:, 0], heading[1:])[:, ::2],
+        root[:, 1],
+        _turn(local, heading[:-1, None]),
+        _local_rotations(joints, heading, skeleton)[:-1],
+        _turn(steps, heading[:-1, None]),
+        (steps[:, list(skeleton.contacts)] ** 2).sum(-1) < skeleton.contact_threshold,
+    ]
+    return np.concatenate([group.reshape(len(steps), -1) for group in groups], 1).astype(np.float32)
+
+
+def recover_joints[Array: Any](features: Array, skeleton: Skeleton, xp: ModuleType = np) -> Array:
+    """[..., T, F] to [..., T, J, 3]. With `xp=torch` it takes tensors, and keeps their gradients."""
+    before = xp.concatenate([xp.zeros_like(features[..., :1, :3]), features[..., :-1, :3]], -2)
+    back = -2 * xp.cumsum(before[..., 0], -1)
+    flat = xp.zeros_like(back)
+    path = xp.cumsum(_turn(xp.stack([before[..., 1], flat, before[..., 2]], -1), back, xp), -2)
+    root = xp.stack([flat, features[..., 3], flat], -1)[..., None, :]
+    others = features[..., skeleton.positions].reshape(*features.shape[:-1], -1, 3)
+    joints: Array = xp.concatenate([root, _turn(others, back[..., None], xp)], -2)
+    joints = joints + path[..., None, :]
+    return joints
+
+
+def statistics(clips: Iterable[Floats], skeleton: Skeleton) -> tuple[Floats, Floats]:
+    """Each channel's mean, and its group's average standard deviation."""
+    count, total, squares = 0, np.zeros(skeleton.width), np.zeros(skeleton.width)
+    for clip in clips:
+        count += len(clip)
+        total += clip.sum(0, dtype=np.float64)
+        squares += np.square(clip, dtype=np.float64).sum(0)
+    mean = total / count
+    std = np.sqrt(np.maximum(squares / count - mean**2, 0))
+    for group in skeleton.groups:
+        # A group that never varies, such as the contacts of clips that all stand, is left unscaled.
+        std[group] = std[group].mean() if std[group].mean() > 1e-6 else 1
+    return mean.astype(np.float32), std.astype(np.float32)

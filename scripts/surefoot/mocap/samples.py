@@ -1,0 +1,103 @@
+"""A verified dataset as trainers read it: one array of frames, and an index into it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from surefoot.artifacts.manifest import Artifact
+from surefoot.mocap.captions import Annotation
+from surefoot.mocap.skeleton import BY_WIDTH, Floats
+
+SPLITS = ("train", "val", "test")
+FRAMES, INDEX = "frames.f32", "samples.json"
+UNIT = 4  # The evaluator reads frames in fours.
+REHEARSED_SAMPLES = 96
+
+
+@dataclass(frozen=True)
+class Sample:
+    id: str
+    start: int
+    length: int
+    annotations: tuple[Annotation, ...]
+
+
+Index = TypeAdapter(dict[str, list[Sample]])
+
+
+@dataclass(frozen=True)
+class Statistics:
+    mean: Floats
+    std: Floats
+
+    @classmethod
+    def of(cls, artifact: Artifact) -> Self:
+        return cls(np.load(artifact.file("Mean.npy")), np.load(artifact.file("Std.npy")))
+
+    def save(self, folder: Path) -> None:
+        np.save(folder / "Mean.npy", self.mean)
+        np.save(folder / "Std.npy", self.std)
+
+    def normalise(self, clip: Floats) -> Floats:
+        return (clip - self.mean) / self.std
+
+    def restore(self, clip: Floats) -> Floats:
+        return clip * self.std + self.mean
+
+
+class MotionData:
+    def __init__(self, verified: Artifact, *, few: bool = False) -> None:
+        """With `few`, for a rehearsal, each split keeps samples from its shortest to its longest."""
+        self.statistics, self.fingerprint = Statistics.of(verified), verified.facts["statistics"]
+        self.skeleton = BY_WIDTH[verified.facts["width"]]
+        frames = np.memmap(verified.file(FRAMES), np.float32, "r")
+        self.frames = np.asarray(frames).reshape(-1, self.skeleton.width)
+        self.all = self.splits = Index.validate_json(verified.file(INDEX).read_bytes())
+        if few:
+            self.splits = {split: _spread(samples) for split, samples in self.all.items()}
+
+    def share_used(self, *splits: str) -> float:
+        return sum(len(self.splits[s]) for s in splits) / sum(len(self.all[s]) for s in splits)
+
+    def clip(self, sample: Sample) -> Floats:
+        return self.frames[sample.start : sample.start + sample.length]
+
+    def window(
+        self, sample: Sample, rng: np.random.Generator, shorter: bool | None = None
+    ) -> Floats:
+        """The benchmark's crop: whole units, one fewer a third of the time, at a uniform offset."""
+        shorter = rng.random() < 1 / 3 if shorter is None else shorter
+        length = UNIT * max(1, sample.length // UNIT - shorter)
+        start = rng.integers(sample.length - length + 1)
+        return self.clip(sample)[start : start + length]
+
+    def draw(
+        self, samples: Sequence[Sample], rng: np.random.Generator
+    ) -> tuple[list[Annotation], list[Floats]]:
+        """One caption and one window for each sample."""
+        notes = [sample.annotations[rng.integers(len(sample.annotations))] for sample in samples]
+        return notes, [self.window(sample, rng) for sample in samples]
+
+
+def _spread(samples: list[Sample]) -> list[Sample]:
+    by_length = sorted(samples, key=lambda sample: sample.length)
+    places = np.unique(np.linspace(0, len(samples) - 1, REHEARSED_SAMPLES).astype(int))
+    return [by_length[place] for place in places]
+
+
+def padded(clips: Sequence[Floats], length: int) -> Floats:
+    """[clips, length, F], with zeros after each clip."""
+    batch = np.zeros((len(clips), length, clips[0].shape[1]), np.float32)
+    for row, clip in zip(batch, clips, strict=True):
+        row[: len(clip)] = clip
+    return batch
+
+
+def by_similar_length(lengths: Sequence[int], size: int = 64) -> list[list[int]]:
+    """Batches of indices that need little padding."""
+    order = sorted(range(len(lengths)), key=lengths.__getitem__)
+    return [order[start : start + size] for start in range(0, len(order), size)]

@@ -1,0 +1,1 @@
+"""The motion-language model: VAE, two-branch transformer, diffusion head and stages."""

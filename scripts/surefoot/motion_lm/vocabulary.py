@@ -1,0 +1,80 @@
+"""Prompts and answers as ids: the text model's own, and six more for motion."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from tokenizers import Tokenizer
+
+from surefoot.artifacts.manifest import Artifact
+from surefoot.motion_lm.phrasings import MOTION_SLOT
+
+HOLDERS = 4
+MOST_TOKENS = 192
+# Counted from the end of the text model's ids. The first two belong to the text branch.
+START, END, MASKED, _PADDING, OUTPUT, INPUT = range(6)
+DELIMITERS = 2
+
+
+@dataclass
+class Exchange:
+    """A prompt with its answer."""
+
+    ids: list[int] = field(default_factory=list)
+    reads: list[str] = field(default_factory=list)
+    writes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokenizer: Tokenizer
+    size: int
+    end_of_text: int
+
+    @classmethod
+    def of(cls, artifact: Artifact) -> Self:
+        tokenizer = Tokenizer.from_file(str(artifact.file("tokenizer.json")))
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        tokenizer.encode_special_tokens = True  # A caption's "<|endoftext|>" is only text.
+        return cls(tokenizer, artifact.facts["vocab_size"], artifact.facts["end_of_text"])
+
+    def save(self, folder: Path) -> dict[str, int]:
+        """Returns the facts that `of` needs."""
+        (folder / "tokenizer.json").write_text(self.tokenizer.to_str(), encoding="utf-8")
+        return {"vocab_size": self.size, "end_of_text": self.end_of_text}
+
+    def _text(self, text: str) -> list[int]:
+        return list(self.tokenizer.encode(text, add_special_tokens=False).ids) if text else []
+
+    def _separator(self) -> list[int]:
+        """GPT-2 reads a line break; SentencePiece drops it, and has a piece for the purpose."""
+        piece = self.tokenizer.token_to_id("<sep>")
+        return self._text(" \n") if piece is None else [piece]
+
+    def _append(
+        self, exchange: Exchange, template: str, slots: dict[str, str], holder: int
+    ) -> None:
+        # The template is split before it is filled, so users' text never counts as a slot.
+        for place, part in enumerate(MOTION_SLOT.split(template)):
+            if place % 2 == 0:
+                exchange.ids += self._text(part.format_map(slots))
+            elif part == "gap":
+                exchange.ids += [self.size + MASKED] * HOLDERS
+            else:
+                exchange.ids += [self.size + token for token in (START, *[holder] * HOLDERS, END)]
+                (exchange.reads if holder == INPUT else exchange.writes).append(part)
+
+    def exchange(self, prompt: str, answer: str, slots: dict[str, str]) -> Exchange:
+        """Training and generation both come here, so their prompts cannot differ."""
+        exchange = Exchange()
+        self._append(exchange, prompt, slots, INPUT)
+        exchange.ids += self._separator()
+        self._append(exchange, f" {answer}", slots, OUTPUT)
+        exchange.ids.append(self.end_of_text)
+        if len(exchange.ids) > MOST_TOKENS:  # The caption gives way, never the motion.
+            caption = slots["caption"]
+            return self.exchange(
+                prompt, answer, slots | {"caption": caption[: len(caption) * 3 // 4]}
+            )
+        return exchange

@@ -1,0 +1,1 @@
+"""TFRecords in the format of the original XLNet: writing, verifying and reading them."""

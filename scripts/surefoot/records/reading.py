@@ -1,0 +1,126 @@
+"""Reads any batch of verified records by its offset, without TensorFlow."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import google_crc32c
+import numpy as np
+from google.protobuf import descriptor_pb2, message, message_factory, text_format
+from numpy.typing import NDArray
+
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.brought import RecordLayout
+from surefoot.errors import UserError
+from surefoot.records.layout import FRAME_BYTES, HEADER_BYTES
+
+# The part of tf.train.Example that records use. On the wire, a map is a list of entries.
+EXAMPLE_SCHEMA = """
+name: "example.proto"
+message_type { name: "Example" field { name: "features" number: 1 type_name: ".Features" } }
+message_type { name: "Features"
+  field { name: "feature" number: 1 label: LABEL_REPEATED type_name: ".Entry" } }
+message_type { name: "Entry" field { name: "key" number: 1 type: TYPE_BYTES }
+  field { name: "value" number: 2 type_name: ".Feature" } }
+message_type { name: "Feature" field { name: "int64_list" number: 3 type_name: ".Int64List" } }
+message_type { name: "Int64List"
+  field { name: "value" number: 1 label: LABEL_REPEATED type: TYPE_INT64 } }
+"""
+Example: Any = message_factory.GetMessages(
+    [text_format.Parse(EXAMPLE_SCHEMA, descriptor_pb2.FileDescriptorProto())]
+)["Example"]
+
+
+class Records(NamedTuple):
+    """Arrays of [rows, seq_len], named as the features are."""
+
+    input: NDArray[np.int64]
+    seg_id: NDArray[np.int64]
+    is_masked: NDArray[np.int64]
+
+
+def masked_crc(data: bytes) -> int:
+    crc = int(google_crc32c.value(data))
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def _payloads(data: bytes) -> Iterator[bytes]:
+    place = 0
+    while place < len(data):
+        (length,) = struct.unpack_from("<Q", data, place)
+        if place + length + FRAME_BYTES > len(data):
+            raise ValueError("a record is cut short")
+        payload = data[place + HEADER_BYTES : place + HEADER_BYTES + length]
+        if struct.unpack_from("<I", data, place + HEADER_BYTES + length)[0] != masked_crc(payload):
+            raise ValueError("a checksum is wrong")
+        yield payload
+        place += length + FRAME_BYTES
+
+
+def parse(data: bytes, rows: int, seq_len: int) -> Records:
+    """Raises `ValueError` unless `data` is exactly that many whole records."""
+    try:
+        examples = [
+            {e.key: e.value.int64_list.value for e in Example.FromString(payload).features.feature}
+            for payload in _payloads(data)
+        ]
+    except (struct.error, message.DecodeError) as error:
+        raise ValueError("a record does not parse") from error
+    columns = [[list(e.get(name.encode(), ())) for e in examples] for name in Records._fields]
+    if len(examples) != rows or any(len(row) != seq_len for column in columns for row in column):
+        raise ValueError("the records have other shapes")
+    return Records(*np.array(columns, np.int64))
+
+
+@dataclass(frozen=True)
+class RecordFile:
+    path: Path
+    pass_id: int
+    offsets: NDArray[np.int64]
+    targets: NDArray[np.int64]
+    layout: RecordLayout
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def read(self, batch: int, rows: range) -> Records:
+        first = batch * self.layout.batch_size
+        start, end = (int(self.offsets[first + row]) for row in (rows.start, rows.stop))
+        with self.path.open("rb") as file:
+            file.seek(start)
+            data = file.read(end - start)
+        try:
+            return parse(data, len(rows), self.layout.seq_len)
+        except ValueError as error:
+            raise UserError(
+                f"{self.path}, batch {batch}, has changed since it was verified: {error}. "
+                "Restore the file, or write the records again."
+            ) from error
+
+
+class RecordSet:
+    """The files of a records folder, through the index that its verification wrote."""
+
+    def __init__(self, folder: Path, index: Artifact) -> None:
+        self.layout = RecordLayout.model_validate(index.facts["layout"])
+        self.vocab_size: int = index.facts["vocab_size"]
+        self.unigram_counts: NDArray[np.int64] = np.load(index.file("unigram_counts.npy"))
+        self.splits: dict[str, list[RecordFile]] = {"train": [], "dev": [], "test": []}
+        offsets = np.load(index.file("offsets.npy"), mmap_mode="r")
+        targets = np.load(index.file("targets.npy"))
+        for entry in index.facts["files"]:
+            batches, ends = entry["batches"], entry["batches"] * self.layout.batch_size + 1
+            path = folder / "tfrecords" / entry["name"]
+            file = RecordFile(
+                path, entry["pass_id"], offsets[:ends], targets[:batches], self.layout
+            )
+            self.splits[entry["split"]].append(file)
+            offsets, targets = offsets[ends:], targets[batches:]
+
+    def training_order(self, seed: int) -> list[RecordFile]:
+        """Pass by pass, with the files of a pass shuffled. Records never are: memory links them."""
+        files = self.splits["train"]
+        shuffled = [files[i] for i in np.random.default_rng(seed).permutation(len(files))]
+        return sorted(shuffled, key=lambda file: file.pass_id)

@@ -1,0 +1,1 @@
+"""The one Lightning runner: devices, precision, slices, resume and logging. It knows no model."""

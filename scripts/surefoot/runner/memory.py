@@ -1,0 +1,78 @@
+"""How many rows fit on a device at once.
+
+The count comes from what one row saves for the backward pass, and from the device's capacity,
+never from what happens to be free. So it is the same at every start, and so are the weights.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from surefoot.artifacts.job import Machine
+from surefoot.artifacts.progress import size
+from surefoot.errors import UserError
+from surefoot.runner.task import Task, device_of, on_device
+
+LIBRARY_BYTES = 700e6
+# The backward pass adds temporaries to what was saved, and allocators fragment.
+HEADROOM = 1.75
+
+
+def _control_group_limits() -> Iterator[int]:
+    """SLURM and containers state a job's memory there."""
+    for line in Path("/proc/self/cgroup").read_text(encoding="utf-8").splitlines():
+        group = Path(line.split(":", 2)[2].lstrip("/"))
+        for folder in (group, *group.parents):
+            for name in (f"{folder}/memory.max", f"memory/{folder}/memory.limit_in_bytes"):
+                path = Path("/sys/fs/cgroup", name)
+                if path.exists() and (limit := path.read_text(encoding="ascii").strip()).isdigit():
+                    yield int(limit)
+
+
+def capacity(machine: Machine, device: torch.device) -> float:
+    if machine.memory_gb:
+        return machine.memory_gb * 1e9
+    if machine.gpu:
+        return float(torch.cuda.get_device_properties(device).total_memory)
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *_control_group_limits()]) / machine.devices
+
+
+def _saved_by_one_row(task: Task[Any], loss: Callable[[Any], Tensor]) -> int:
+    weights = {parameter.untyped_storage().data_ptr() for parameter in task.parameters()}
+    saved: dict[int, int] = {}
+
+    def count(tensor: Tensor) -> Tensor:
+        storage = tensor.untyped_storage()
+        if storage.data_ptr() not in weights:
+            saved[storage.data_ptr()] = storage.nbytes()
+        return tensor.detach()
+
+    rows = range(1 if task.divisible else task.batch_size)
+    task.start(rows)
+    with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
+        loss(on_device(task.largest_batch(rows), device_of(task)))
+    return sum(saved.values()) // len(rows)
+
+
+def rows_that_fit(task: Task[Any], loss: Callable[[Any], Tensor], machine: Machine) -> int:
+    rows, available = task.rows, capacity(machine, device_of(task))
+    # A trained weight has a gradient and two moments beside it.
+    fixed = LIBRARY_BYTES + sum(p.nbytes * (4 if p.requires_grad else 1) for p in task.parameters())
+    each = 0.0
+    if fixed < available:
+        each = HEADROOM * max(1, _saved_by_one_row(task, loss))
+        task.start(rows)
+        fixed += 0 if task.carried is None else task.carried.nbytes
+    fewest = 1 if task.divisible else len(rows)
+    if fixed + fewest * each >= available:
+        raise UserError(
+            f"Training on {fewest} row(s) at once takes {size(fixed + fewest * each)} or more, and a "
+            f"device has {size(available)}. Give it more (resources.*.memory_gb, or a larger "
+            "device), or choose a smaller model or shorter sequences."
+        )
+    return min(len(rows), int((available - fixed) // each))

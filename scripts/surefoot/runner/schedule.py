@@ -1,0 +1,15 @@
+"""The learning rate."""
+
+import math
+
+from surefoot.config.base import Training
+
+
+def learning_rate(settings: Training, step: int) -> float:
+    """For the update that follows `step` earlier ones. As in XLNet, a warm-up starts at 0."""
+    peak, warmup, floor = settings.learning_rate, settings.warmup_steps, settings.min_lr_ratio
+    if step < warmup:
+        return peak * step / warmup
+    done = min(1, (step - warmup) / max(1, settings.steps - warmup))
+    left = 1 - done if settings.decay_method == "poly" else (1 + math.cos(math.pi * done)) / 2
+    return peak * (floor + (1 - floor) * left)

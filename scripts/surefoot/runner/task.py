@@ -1,0 +1,108 @@
+"""What a model must offer to be trained."""
+
+from abc import ABC, abstractmethod
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor, distributed, nn
+from torch.utils.data import default_convert
+
+from surefoot.artifacts.job import Machine
+from surefoot.config.base import Training
+
+
+class Task[Batch](nn.Module, ABC):
+    """A model with its data. A batch is a function of (seed, step, row), whoever asks for it."""
+
+    divisible = True
+    """False if the loss couples rows, so that a batch stays on one device and in one piece."""
+    skips_parameters = False
+    """True if some batches leave some parameters without a gradient."""
+    keep_lowest: str | None = None
+    """The validation metric whose best weights are handed on, in place of the last."""
+    validation_share = 1.0
+    """How much of the validation data a rehearsal sees."""
+
+    def __init__(self, batch_size: int) -> None:
+        super().__init__()
+        self.batch_size = self.rows_at_once = batch_size
+        self.rows = range(batch_size)
+        self.carried: Tensor | None = None
+        """What passes from step to step, [rows, ...]. Checkpoints hold it by row of the whole batch."""
+
+    @abstractmethod
+    def batch(self, step: int, rows: range) -> Batch:
+        """Those rows of that step, as a named tuple of NumPy arrays or tensors on the CPU."""
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor:
+        """These rows' share of the whole batch's loss: the shares of all rows add up to it."""
+
+    @abstractmethod
+    def validate(self) -> dict[str, float]:
+        """Runs on every device, in eval mode and without gradients."""
+
+    def largest_batch(self, rows: range) -> Batch:
+        return self.batch(0, rows)
+
+    def start(self, rows: range) -> None:
+        """Gives this process its rows of the batch, with nothing carried yet."""
+        self.rows = rows
+
+    def optimiser(self, settings: Training) -> torch.optim.Optimizer:
+        """A group's `rate_factor`, if it has one, multiplies the schedule's rate."""
+        return adam([{"params": self.trained_parameters()}])
+
+    def clipped_together(self) -> list[list[nn.Parameter]]:
+        return [self.trained_parameters()]
+
+    def trained_parameters(self) -> list[nn.Parameter]:
+        return [parameter for parameter in self.parameters() if parameter.requires_grad]
+
+    def slices(self) -> list[range]:
+        return split(self.rows, -(-len(self.rows) // self.rows_at_once))
+
+
+def adam(groups: list[dict[str, Any]]) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0, fused=True)
+
+
+def split(rows: range, parts: int) -> list[range]:
+    """Consecutive parts whose sizes differ by one at most."""
+    return [rows[len(rows) * i // parts : len(rows) * (i + 1) // parts] for i in range(parts)]
+
+
+def epoch_rows(count: int, batch_size: int, seed: int, step: int) -> np.ndarray:
+    """The samples of one step, when each epoch visits all `count` in an order of its own."""
+    epochs, places = np.divmod(np.arange(step * batch_size, (step + 1) * batch_size), count)
+    return np.concatenate(
+        [
+            np.random.default_rng([seed, epoch, count]).permutation(count)[places[epochs == epoch]]
+            for epoch in np.unique(epochs)
+        ]
+    )
+
+
+def device_of(module: nn.Module) -> torch.device:
+    return next(module.parameters()).device
+
+
+def on_device[Batch](batch: Batch, device: torch.device) -> Batch:
+    """Arrays become tensors, also within named tuples."""
+    if isinstance(batch, tuple):
+        return cast("Batch", type(batch)(*(on_device(part, device) for part in batch)))
+    if isinstance(batch, np.ndarray | Tensor):
+        return cast("Batch", default_convert(batch).to(device, non_blocking=True))
+    return batch
+
+
+def sum_over_devices(value: Tensor) -> Tensor:
+    if distributed.is_initialized():
+        distributed.all_reduce(value)
+    return value
+
+
+def device_for(machine: Machine) -> torch.device:
+    """For steps that compute without training."""
+    return torch.device("cuda" if machine.gpu else "cpu")

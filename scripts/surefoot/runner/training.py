@@ -1,0 +1,151 @@
+"""Trains a `Task` to its last step, from wherever it stopped."""
+
+import logging
+import os
+import signal
+import sys
+import warnings
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import torch.utils.deterministic
+from pytorch_lightning import Trainer
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.strategies import DDPStrategy
+from pytorch_lightning.utilities.exceptions import SIGTERMException
+from pytorch_lightning.utilities.warnings import PossibleUserWarning
+from torch.utils.data import DataLoader, Dataset
+
+from surefoot.artifacts.files import write_json
+from surefoot.artifacts.job import Draft, Forecast, Job
+from surefoot.config.base import Training
+from surefoot.errors import UserError
+from surefoot.runner.checkpoints import KEPT, Checkpoints
+from surefoot.runner.history import DivergedError, History
+from surefoot.runner.loop import UNTIMED_STEPS, Loop
+from surefoot.runner.task import Task
+
+logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
+logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
+# Lightning's tips on loader workers and eval mode do not apply to this loop.
+warnings.filterwarnings("ignore", category=PossibleUserWarning)
+warnings.filterwarnings("ignore", category=FutureWarning, module="pytorch_lightning")
+
+
+@dataclass(frozen=True)
+class Trained:
+    history: History
+    world_size: int
+
+    @property
+    def validation(self) -> dict[str, float]:
+        return self.history.validations[-1][1]
+
+    @property
+    def loss(self) -> float | None:
+        return self.history.losses[-1][1] if self.history.losses else None
+
+    def record_in(self, draft: Draft, name: str = "history") -> None:
+        write_json(draft.folder / f"{name}.json", asdict(self.history))
+
+
+class _Steps(Dataset[list[Any]]):
+    def __init__(self, task: Task[Any]) -> None:
+        self.task = task
+
+    def __getitem__(self, step: int) -> list[Any]:
+        return [self.task.batch(step, rows) for rows in self.task.slices()]
+
+
+def _trainer(task: Task[Any], job: Job) -> tuple[Trainer, int]:
+    machine = job.machine
+    if machine.gpu and (found := torch.cuda.device_count()) < machine.devices:
+        raise UserError(
+            f"{machine.devices} GPU(s) were asked for, and PyTorch finds {found}. Check the driver "
+            "and CUDA_VISIBLE_DEVICES, or change `devices` or `accelerator` under `resources`."
+        )
+    devices = machine.devices if task.divisible else 1
+    if threads := os.environ.get("OMP_NUM_THREADS"):
+        torch.set_num_threads(max(1, int(threads) // devices))
+    processes = 1 if job.rehearsal else devices
+    strategy = DDPStrategy(find_unused_parameters=task.skips_parameters, broadcast_buffers=False)
+    trainer = Trainer(
+        accelerator="cuda" if machine.gpu else "cpu",
+        devices=processes,
+        strategy=strategy if processes > 1 else "auto",
+        # Under `srun -n1`, Lightning's SLURM environment would silently start one process.
+        plugins=[LightningEnvironment()],
+        max_epochs=1,
+        deterministic=True,
+        barebones=True,
+        use_distributed_sampler=False,
+    )
+    torch.utils.deterministic.fill_uninitialized_memory = False
+    return trainer, processes
+
+
+def _forecast(loop: Loop, forecast: Forecast) -> None:
+    settings, ends = loop.settings, loop.step_ends[UNTIMED_STEPS - 1 :]
+    step_seconds = float(np.diff(ends).mean()) if len(ends) > 1 else 0.0
+    saves = max(1, -(-settings.steps // settings.save_steps))
+    each_save = loop.validation_seconds / loop.task.validation_share + loop.save_seconds
+    forecast.more_seconds += (settings.steps - loop.step) * step_seconds
+    forecast.more_seconds += saves * each_save - loop.validation_seconds - loop.save_seconds
+    if saved := loop.checkpoints.newest():
+        forecast.resume_bytes += (KEPT + 1) * saved.stat().st_size
+    if loop.job.machine.gpu:
+        forecast.gpu_bytes = torch.cuda.max_memory_reserved()
+
+
+def train(task: Task[Any], settings: Training, job: Job, name: str | None = None) -> Trained:
+    """Leaves the result in `task`, on the CPU. Only the first process returns, to publish it."""
+    name = name or job.name
+    checkpoints = Checkpoints(job.resume_folder, name, job.key)
+    trainer, processes = _trainer(task, job)
+    if trainer.is_global_zero:
+        checkpoints.forget_other_settings()
+    loop = Loop(task, settings, job, name, checkpoints)
+    try:
+        if loop.step < settings.steps:
+            steps = DataLoader(
+                _Steps(task),
+                sampler=range(loop.step, settings.steps),
+                batch_size=None,
+                num_workers=int(job.machine.gpu),  # On a CPU, a worker would take the model's core.
+                pin_memory=job.machine.gpu,
+            )
+            trainer.fit(loop, steps)
+            if trainer.world_size != processes:
+                raise RuntimeError(
+                    f"{processes} processes were asked for, and {trainer.world_size} ran"
+                )
+        elif not loop.history.validations:
+            loop.run_validation()
+    except DivergedError as error:
+        kept = checkpoints.newest()
+        raise UserError(
+            f"{error} The likely cause is too high a learning_rate ({settings.learning_rate:g}): "
+            f"lower it, or raise warmup_steps ({settings.warmup_steps}). "
+            + (f"The last sound checkpoint is {kept}." if kept else "No checkpoint came before it.")
+        ) from error
+    except torch.OutOfMemoryError as error:
+        raise UserError(
+            f"The device ran out of memory with {task.rows_at_once} rows at once. Set "
+            "resources.*.memory_gb below what is free on it, and the batch is sliced further."
+        ) from error
+    except SIGTERMException:  # Left alone, it would end the process with status 0.
+        sys.exit(128 + signal.SIGTERM)
+    finally:
+        if loop.curves:
+            loop.curves.close()
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
+    if not trainer.is_global_zero:
+        sys.exit(0)
+    if loop.best:
+        task.load_state_dict(loop.best)
+    if job.rehearsal:
+        _forecast(loop, job.rehearsal)
+    return Trained(loop.history, processes)

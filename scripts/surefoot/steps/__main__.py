@@ -1,0 +1,56 @@
+"""`python -m surefoot.steps STEP RECIPE OUT [--INPUT PATH...]` runs one step without Snakemake."""
+
+import importlib
+import logging
+import os
+import time
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from surefoot.artifacts.files import claim
+from surefoot.artifacts.job import Job, Machine
+from surefoot.artifacts.manifest import MANIFEST, Recipe
+from surefoot.artifacts.progress import duration, peak_memory, size
+from surefoot.errors import explained
+
+log = logging.getLogger("surefoot")
+
+
+def main(
+    step: str,
+    recipe: str,
+    out: Path,
+    *inputs: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    name: str | None = None,
+    machine: Machine = Machine(),  # noqa: B008
+) -> None:
+    """Runs a module of `surefoot.steps`, such as `text.encode`, with a recipe given as JSON."""
+    started = time.monotonic()
+    out = out.parent if out.name == MANIFEST else out
+    job = Job(name or step, Recipe.model_validate_json(recipe), out, machine)
+    # Lightning starts the other devices' processes with this same command.
+    is_first = os.environ.get("LOCAL_RANK", "0") == "0"
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter(f"{job.name}: %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO if is_first else logging.ERROR)
+    log.propagate = False
+
+    run = partial(importlib.import_module(f"surefoot.steps.{step}").run, job)
+    app = App(default_command=run, default_parameter=Parameter(consume_multiple=True, negative=()))
+    _, given, _ = app.parse_args(inputs)
+    busy = f"Another process is still writing {out}. Wait for it, or end it."
+    with claim(out.with_name(f".{out.name}.lock"), busy) if is_first else nullcontext():
+        run(**given.kwargs)
+    log.info(
+        "done in %s, peak memory %s", duration(time.monotonic() - started), size(peak_memory())
+    )
+
+
+if __name__ == "__main__":
+    with explained():
+        App(default_command=main)()

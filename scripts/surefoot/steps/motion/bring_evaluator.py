@@ -1,0 +1,27 @@
+"""Checks an evaluator of ours, or one in the official layout, and adopts it."""
+
+from pathlib import Path
+
+from surefoot.artifacts.files import checksum, link_or_copy
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.brought import EvaluatorFiles
+from surefoot.evaluator.embedding import Evaluator
+
+
+def run(job: Job) -> None:
+    files = EvaluatorFiles.under(job.setting("path", str))
+    folder = files.weights.parent
+    with job.publish("evaluator") as draft:
+        if Artifact.find(folder):
+            # Taken over whole, it keeps its digest, and so its scores stay comparable.
+            ours = job.read(folder, "evaluator")
+            for name in ours.manifest.checksums:
+                link_or_copy(ours.file(name), draft.folder / name)
+            draft.facts = ours.facts
+        else:
+            job.notice("The evaluator has no manifest, so it was checked by its shapes alone.")
+            job.inputs["finest.tar"] = checksum(files.weights)
+            evaluator = Evaluator.read(files, Path(job.recipe.settings["word_vectors"] or folder))
+            evaluator.save(draft.folder)
+            draft.facts = {"widths": evaluator.encoders.widths._asdict(), "reads_tags": True}

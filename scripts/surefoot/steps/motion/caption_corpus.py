@@ -1,0 +1,25 @@
+"""The training captions and the tasks' wording, as a corpus for the text model's tokenizer."""
+
+import string
+from pathlib import Path
+
+from surefoot.artifacts.job import Job
+from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm.phrasings import TASKS, text_slots, without_motion
+from surefoot.text.corpus import write_chunks
+
+
+def run(job: Job, *, dataset: Path) -> None:
+    data = MotionData(job.read(dataset, "samples"))
+    captions = [note.caption for sample in data.all["train"] for note in sample.annotations]
+    templates = [text for phrasings in TASKS.values() for texts in phrasings for text in texts]
+    wording = [
+        without_motion(template).format_map(text_slots("", 20 + 7 * n % 180, data.skeleton.fps))
+        for n, template in enumerate(templates * 4)
+    ]
+    # Any prompt in plain English can then be spelt, whichever letters the captions have.
+    alphabet = " ".join(string.ascii_lowercase + string.digits + ",;!?'")
+    lines = [f"{line}\n".encode() for line in (*captions, *wording, alphabet) if line.strip()]
+    with job.publish("corpus") as draft:
+        draft.facts["chunks"] = write_chunks(iter(lines), [False], draft.folder)
+        draft.facts["training_bytes"] = sum(map(len, lines))

@@ -1,0 +1,33 @@
+"""Turns one shard's takes into features."""
+
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.progress import Progress
+from surefoot.config.motion import DatasetSettings, Source
+from surefoot.mocap.importing import Imported, import_take
+from surefoot.mocap.samples import FRAMES
+from surefoot.mocap.takes import find_takes
+
+TAKES = "takes.json"
+Takes = TypeAdapter(list[Imported])
+
+
+def run(job: Job, *, demo: Path | None = None, shard: int = 0, shards: int = 1) -> None:
+    settings = job.setting("dataset", DatasetSettings)
+    if demo:
+        folder = job.read(demo, "demo_mocap").folder
+        source = Source(path=str(folder), captions=str(folder / "captions.tsv"))
+        settings = settings.model_copy(update={"sources": [source]})
+    takes, imported = find_takes(settings.sources)[shard::shards], []
+    progress = Progress("take", len(takes))
+    with job.publish("imported") as draft:
+        with (draft.folder / FRAMES).open("wb") as frames:
+            for take in takes:
+                result, clips = import_take(take, settings)
+                imported.append(result)
+                frames.writelines(clip.tobytes() for clip in clips)
+                progress.update(len(imported))
+        (draft.folder / TAKES).write_bytes(Takes.dump_json(imported))

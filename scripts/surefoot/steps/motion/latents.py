@@ -1,0 +1,34 @@
+"""Encodes the training clips with the frozen VAE."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+
+from surefoot.artifacts.job import Job
+from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm.latents import encode_pieces, unit_scale
+from surefoot.motion_lm.vae import Codec
+from surefoot.runner.task import device_for
+
+
+def run(job: Job, *, dataset: Path, vae: Path) -> None:
+    samples, trained = job.read(dataset, "samples"), job.read(vae, "vae")
+    data = MotionData(samples, few=bool(job.rehearsal))
+    trained.require("statistics", data.fingerprint)
+    codec = Codec.of(trained)
+    codec.vae.to(device_for(job.machine))
+    started = time.monotonic()
+    distributions, frame_counts = encode_pieces(codec, data, data.splits["train"])
+    if job.rehearsal:
+        job.rehearsal.more_seconds += (time.monotonic() - started) * (
+            1 / data.share_used("train") - 1
+        )
+    with job.publish("latents") as draft:
+        np.save(draft.folder / "distributions.npy", distributions)
+        np.save(draft.folder / "frame_counts.npy", frame_counts)
+        draft.facts = {
+            "scale": unit_scale(distributions),
+            "vae": trained.digest,
+            "dataset": samples.digest,
+        }

@@ -1,0 +1,43 @@
+"""Reads every clip and caption, and packs them for the trainers."""
+
+import logging
+from pathlib import Path
+
+from surefoot.artifacts.files import checksum, digest_of
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.mocap.captions import UNTAGGED
+from surefoot.mocap.samples import FRAMES, INDEX, Index
+from surefoot.mocap.verification import DatasetReader
+
+log = logging.getLogger(__name__)
+FLAWS_SHOWN = 20
+
+
+def run(job: Job, *, dataset: Path) -> None:
+    folder = dataset.parent if dataset.name == MANIFEST else dataset
+    reader = DatasetReader(folder, job.setting("min_frames", int))
+    with job.publish("samples") as draft:
+        with (draft.folder / FRAMES).open("wb") as frames:
+            index = reader.read(frames)
+        for flaw in reader.flaws[:FLAWS_SHOWN]:
+            job.notice(flaw)
+        if len(reader.flaws) > FLAWS_SHOWN:
+            job.notice(f"The dataset has {len(reader.flaws) - FLAWS_SHOWN} more such flaws.")
+        if Artifact.find(folder):
+            job.read(folder, "dataset").check_files()
+        else:
+            job.notice("The dataset has no manifest, so it was checked by its content alone.")
+        (draft.folder / INDEX).write_bytes(Index.dump_json(index))
+        reader.statistics.save(draft.folder)
+        tokens = (t for s in index["train"] for note in s.annotations for t in note.tokens)
+        draft.facts = {
+            "width": reader.skeleton.width,
+            "statistics": digest_of([checksum(draft.folder / f"{n}.npy") for n in ("Mean", "Std")]),
+            "samples": {split: len(samples) for split, samples in index.items()},
+            "out_of_range": reader.out_of_range,
+            "flaws": len(reader.flaws),
+            "tagged": not all(token.endswith(f"/{UNTAGGED}") for token in tokens),
+        }
+    counts = ", ".join(f"{len(samples)} {split}" for split, samples in index.items())
+    log.info("sound samples: %s; %d were too short or too long", counts, reader.out_of_range)

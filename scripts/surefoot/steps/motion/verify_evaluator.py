@@ -1,0 +1,40 @@
+"""Embeds real texts and motions, so that no stage starts with an evaluator that cannot score it."""
+
+import logging
+import math
+from pathlib import Path
+
+from surefoot.artifacts.job import Job
+from surefoot.errors import UserError
+from surefoot.evaluator.embedding import Evaluator
+from surefoot.evaluator.protocol import Replication, beats_chance
+from surefoot.mocap.samples import MotionData
+
+log = logging.getLogger(__name__)
+
+
+def run(job: Job, *, dataset: Path, evaluator: Path) -> None:
+    samples, yardstick = job.read(dataset, "samples"), job.read(evaluator, "evaluator")
+    data = MotionData(samples, few=bool(job.rehearsal))
+    validation = Replication(Evaluator.of(yardstick), data, "val", 0)
+    scores = validation.score(validation.clips)
+    if not all(map(math.isfinite, scores.values())):
+        raise UserError(
+            f"The evaluator in {yardstick.folder} gives real texts or motions embeddings that are not "
+            "finite. Check its weights, and its std.npy for zeros."
+        )
+    if yardstick.facts["reads_tags"] and not samples.facts["tagged"]:
+        job.notice(
+            "This evaluator expects lemmas with parts of speech, and the dataset's captions are "
+            "untagged. Its scores will not compare with published ones."
+        )
+    precision, pool = scores["r_precision_1"], validation.sizes["pool_size"]
+    if not beats_chance(precision, validation.sizes):
+        job.notice(
+            f"The evaluator is no better than its shuffled baseline: R-precision@1 on real validation "
+            f"pairs is {precision:.2f}, and chance is {1 / pool:.2f}. Its scores will mean little."
+        )
+    elif not job.rehearsal:
+        log.info("real validation pairs reach R-precision@1 %.3f in pools of %d", precision, pool)
+    with job.publish("evaluator_check") as draft:
+        draft.facts = {"evaluator": yardstick.digest, "real": scores}

@@ -1,0 +1,85 @@
+"""Runs real steps for a few updates in a scratch folder, and forecasts what the full ones cost."""
+
+import gc
+import logging
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from shutil import disk_usage
+
+import psutil
+
+from surefoot.artifacts.files import files_under, write_json
+from surefoot.artifacts.job import Forecast, Job
+from surefoot.artifacts.manifest import Recipe
+from surefoot.artifacts.progress import duration, size
+from surefoot.errors import UserError
+
+log = logging.getLogger(__name__)
+COSTS = "costs.json"
+
+
+def _peak_since_reset() -> int:
+    status = Path("/proc/self/status").read_text(encoding="ascii", errors="replace")
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+
+
+@dataclass
+class Rehearsal:
+    job: Job
+    scratch: Path
+    start_seconds: float
+    """What a job takes to start its interpreter and import its libraries."""
+    costs: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    def play(self, name: str, run: Callable[..., None], **inputs: object) -> Path:
+        """Runs a step with the recipe that the real job will get, and returns its artifact."""
+        forecast, out = Forecast(), self.scratch / name
+        gc.collect()
+        Path("/proc/self/clear_refs").write_text("5", encoding="ascii")  # resets the peak
+        started = time.monotonic()
+        try:
+            run(
+                Job(name, self.job.setting(name, Recipe), out, self.job.machine, forecast), **inputs
+            )
+        except UserError as error:
+            raise UserError(f"{name} failed its rehearsal. {error}") from error
+        cost = self.costs[name] = {
+            "seconds": self.start_seconds + time.monotonic() - started + forecast.more_seconds,
+            "memory_bytes": _peak_since_reset(),
+            "gpu_bytes": forecast.gpu_bytes,
+            "disk_bytes": sum(path.stat().st_size for path in files_under(out))
+            + forecast.resume_bytes,
+        }
+        log.info(
+            "%s will take about %s, %s of memory%s and %s of disk",
+            name,
+            duration(cost["seconds"]),
+            size(cost["memory_bytes"]),
+            f", {size(forecast.gpu_bytes)} on each GPU" if forecast.gpu_bytes else "",
+            size(cost["disk_bytes"]),
+        )
+        return out
+
+
+@contextmanager
+def rehearsal(job: Job) -> Iterator[Rehearsal]:
+    start_seconds = time.time() - psutil.Process().create_time()
+    with job.publish("rehearsal") as draft:
+        # Beside the real outputs, so that their disk is rehearsed too.
+        with tempfile.TemporaryDirectory(dir=draft.folder) as scratch:
+            played = Rehearsal(job, Path(scratch), start_seconds)
+            yield played
+        write_json(draft.folder / COSTS, played.costs)
+        costs = played.costs.values()
+        log.info("in all, about %s of jobs", duration(sum(cost["seconds"] for cost in costs)))
+        needed, free = max(cost["disk_bytes"] for cost in costs), disk_usage(draft.folder).free
+        if needed > free:
+            raise UserError(
+                f"Training needs {size(needed)} of disk, and {job.out.parent} has {size(free)} free. "
+                "Make room, or set `results` to a folder on another disk."
+            )

@@ -1,0 +1,48 @@
+"""Pretrains XLNet."""
+
+from pathlib import Path
+
+from surefoot.artifacts.job import Job
+from surefoot.config.brought import records_folder
+from surefoot.config.xlnet import ModelSettings, PretrainSettings
+from surefoot.records.reading import RecordSet
+from surefoot.runner.loop import reseed
+from surefoot.runner.training import train
+from surefoot.xlnet import weights
+from surefoot.xlnet.model import XLNet
+from surefoot.xlnet.pretraining import Pretraining
+
+REHEARSED_VALIDATION_BATCHES = 4
+
+
+def run(job: Job, *, records: Path, index: Path) -> None:
+    settings, verified = job.setting("train", PretrainSettings), job.read(index, "record_index")
+    record_set = RecordSet(records_folder(records), verified)
+    reseed(job.seed)
+    shape = job.setting("model", ModelSettings)
+    model = XLNet(shape, record_set.vocab_size, settings.dropout, settings.dropatt)
+    limit = REHEARSED_VALIDATION_BATCHES if job.rehearsal else None
+    trained = train(Pretraining(model, record_set, settings, job.seed, limit), settings, job)
+
+    loss, baseline = (trained.validation.get(name) for name in ("val_loss", "unigram_entropy"))
+    if loss is not None and baseline is not None and loss >= baseline:
+        job.notice(
+            f"XLNet is no better than its baseline: its held-out loss is {loss:.3f} nats, and unigram "
+            f"frequencies alone give {baseline:.3f}. Train for more steps, or change learning_rate."
+        )
+    with job.publish("xlnet") as draft:
+        weights.save(model, draft.folder)
+        trained.record_in(draft)
+        draft.facts = {
+            "tokenizer": verified.facts["tokenizer"],
+            "parameters": sum(weight.numel() for weight in model.parameters()),
+            "dropout": settings.dropout,
+            "metrics": {
+                "steps": settings.steps,
+                "world_size": trained.world_size,
+                "precision": settings.precision,
+                "train_loss": trained.loss,
+                "val_loss": loss,
+                "unigram_entropy": baseline,
+            },
+        }

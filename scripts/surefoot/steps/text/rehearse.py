@@ -1,0 +1,15 @@
+"""Rehearses pretraining and the export."""
+
+from pathlib import Path
+
+from surefoot.artifacts.job import Job
+from surefoot.steps.rehearsal import rehearsal
+from surefoot.steps.text import export, pretrain
+
+
+def run(job: Job, *, records: Path, index: Path, tokenizer: Path) -> None:
+    job.read(index, "record_index")
+    with rehearsal(job) as stage:
+        model = stage.play("pretrain", pretrain.run, records=records, index=index)
+        outputs = {name: stage.scratch / name for name in ("huggingface", "metrics")}
+        stage.play("export", export.run, model=model, tokenizer=tokenizer, **outputs)

@@ -1,0 +1,59 @@
+"""Reads all records back with TensorFlow, and writes the index through which training reads them."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from surefoot.artifacts.files import checksum, digest_of
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.progress import Progress
+from surefoot.config.brought import record_layout, records_folder
+from surefoot.records.verification import verify
+
+log = logging.getLogger(__name__)
+LARGEST_VOCABULARY = 2**22
+
+
+def run(job: Job, *, records: Path, tokenizer: Path | None = None) -> None:
+    folder = records_folder(records)
+    layout, ours = record_layout(folder), Artifact.find(folder, "records")
+    pieces = job.read(tokenizer, "tokenizer") if tokenizer else None
+    if ours and pieces:
+        ours.require("tokenizer", pieces.digest)
+    elif pieces:
+        job.notice(
+            "The records have no manifest. Their shapes and ids suit the tokenizer; that they were "
+            "made with it is up to you."
+        )
+    described = pieces or ours
+    vocab_size = described.facts["vocab_size"] if described else LARGEST_VOCABULARY
+    files, counts = [], np.zeros(vocab_size, np.int64)
+    progress = Progress("file", len(list(folder.glob("tfrecords/*.tfrecords"))))
+    for file, file_counts in verify(folder, layout, vocab_size):
+        files.append(file)
+        counts += file_counts * (file.split == "train")
+        progress.update(len(files))
+    if ours:
+        ours.check_files()
+    job.inputs["records"] = ours.digest if ours else digest_of([checksum(f.path) for f in files])
+    records_found = sum(len(file.offsets) - 1 for file in files)
+    log.info("%d records in %d file(s) are sound", records_found, len(files))
+    with job.publish("record_index") as draft:
+        np.save(draft.folder / "offsets.npy", np.concatenate([file.offsets for file in files]))
+        np.save(draft.folder / "targets.npy", np.concatenate([file.targets for file in files]))
+        np.save(draft.folder / "unigram_counts.npy", counts)
+        draft.facts = job.inputs | {
+            "layout": layout.model_dump(by_alias=True),
+            "vocab_size": vocab_size,
+            "files": [
+                {
+                    "name": f.path.name,
+                    "split": f.split,
+                    "pass_id": f.pass_id,
+                    "batches": len(f.targets),
+                }
+                for f in files
+            ],
+        }

@@ -1,0 +1,1 @@
+"""The corpus, its tokenizer, and text as ids."""

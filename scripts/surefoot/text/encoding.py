@@ -1,0 +1,75 @@
+"""Text to ids."""
+
+import itertools
+import string
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sentencepiece import SentencePieceProcessor
+
+from surefoot.artifacts.manifest import Artifact
+from surefoot.text import tokenizer
+from surefoot.text.normalise import Normaliser
+from surefoot.text.symbols import EOD, WORD_MARK
+
+LONE_PUNCTUATION = set(string.punctuation) - set("'=>")
+
+
+class Stream(NamedTuple):
+    ids: NDArray[np.int32]
+    starts_sentence: NDArray[np.bool_]
+
+
+class Encoder:
+    def __init__(self, pieces: SentencePieceProcessor, normalise: Normaliser) -> None:
+        self.pieces, self.normalise = pieces, normalise
+        self.vocabulary: list[str] = pieces.id_to_piece(list(range(pieces.vocab_size())))
+        self.without_comma = {
+            number: self._split_comma(piece)
+            for number, piece in enumerate(self.vocabulary)
+            if piece.endswith(",") and piece[-2:-1].isdigit()
+        }
+
+    @classmethod
+    def of(cls, artifact: Artifact) -> Self:
+        normalise = Normaliser(artifact.facts["uncased"], artifact.facts["strip_marks"])
+        return cls(tokenizer.load(artifact.file(tokenizer.MODEL)), normalise)
+
+    def _split_comma(self, piece: str) -> list[int]:
+        """The digit-comma rule: a number is the same pieces with and without a comma after it."""
+        first, *rest = self.pieces.encode(piece[:-1].replace(WORD_MARK, ""), out_type=str)
+        if not piece.startswith(WORD_MARK):
+            first = first.removeprefix(WORD_MARK)
+        return [self.pieces.piece_to_id(part) for part in (first, *rest, ",") if part]
+
+    def encode(self, lines: Sequence[str], threads: int = 1) -> list[list[int]]:
+        encoded = self.pieces.encode([self.normalise(line) for line in lines], num_threads=threads)
+        split = self.without_comma
+        if not split:
+            return list(encoded)
+        return [
+            ids if split.keys().isdisjoint(ids) else [n for i in ids for n in split.get(i, (i,))]
+            for ids in encoded
+        ]
+
+    def stream(self, lines: Sequence[str], *, use_eod: bool) -> Stream:
+        """An empty line ends a document; its `<eod>` belongs to the sentence before."""
+        sentences: list[list[int]] = []
+        for line, ids in zip(lines, self.encode(lines), strict=True):
+            if ids:
+                sentences.append(ids)
+            elif not line and use_eod and sentences and sentences[-1][-1] != EOD:
+                sentences[-1].append(EOD)
+        lengths = np.fromiter(map(len, sentences), np.int64)
+        flat = np.fromiter(itertools.chain.from_iterable(sentences), np.int32, lengths.sum())
+        starts = np.zeros(len(flat), np.bool_)
+        starts[lengths.cumsum() - lengths] = True
+        return Stream(flat, starts)
+
+    def starts_word(self) -> NDArray[np.bool_]:
+        """For each id."""
+        return np.array(
+            [p[0] in (WORD_MARK, "<") or p in LONE_PUNCTUATION for p in self.vocabulary]
+        )

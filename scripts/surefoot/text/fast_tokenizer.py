@@ -1,0 +1,42 @@
+"""A SentencePiece model with our normalisation, as the `tokenizer.json` that transformers reads."""
+
+from sentencepiece import sentencepiece_model_pb2
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
+
+from surefoot.errors import UserError
+from surefoot.text.encoding import Encoder
+from surefoot.text.normalise import Normaliser, combining_marks
+from surefoot.text.symbols import UNK, WORD_MARK
+
+
+def _normalisers(normalise: Normaliser, charsmap: bytes) -> list[normalizers.Normalizer]:
+    steps = [
+        normalizers.Replace(Regex(r"[\s\x1c-\x1f]+"), " "),
+        normalizers.Replace("``", '"'),
+        normalizers.Replace("''", '"'),
+    ]
+    if normalise.strip_marks:
+        marks = "".join(map(chr, combining_marks()))
+        steps += [normalizers.NFKD(), normalizers.Replace(Regex(f"[{marks}]"), "")]
+    if normalise.uncased:
+        # Python lower-cases a word's last sigma to the final form, and this library does not.
+        last_sigma = Regex(r"(?<=\p{Cased})\x{03A3}(?!\p{Case_Ignorable}*\p{Cased})")
+        steps += [normalizers.Replace(last_sigma, "\N{GREEK SMALL LETTER FINAL SIGMA}")]
+        steps += [normalizers.Lowercase()]
+    if charsmap:
+        steps += [normalizers.Precompiled(charsmap)]
+    return [*steps, normalizers.Replace(Regex(" +"), " "), normalizers.Strip()]
+
+
+def convert(encoder: Encoder) -> Tokenizer:
+    model = sentencepiece_model_pb2.ModelProto.FromString(encoder.pieces.serialized_model_proto())
+    if model.trainer_spec.model_type != model.trainer_spec.UNIGRAM:
+        raise UserError("Only a unigram SentencePiece model converts to tokenizer.json.")
+    # Text must never produce a control piece, so each costs more than spelling it out.
+    vocabulary = [(p.piece, -1e4 if p.type == p.CONTROL else p.score) for p in model.pieces]
+    tokenizer = Tokenizer(models.Unigram(vocabulary, UNK, model.trainer_spec.byte_fallback))
+    charsmap = model.normalizer_spec.precompiled_charsmap
+    tokenizer.normalizer = normalizers.Sequence(_normalisers(encoder.normalise, charsmap))
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(WORD_MARK)
+    tokenizer.decoder = decoders.Metaspace(WORD_MARK)
+    return tokenizer

@@ -1,0 +1,24 @@
+"""What happens to a line before SentencePiece sees it, in training and in encoding alike."""
+
+import sys
+import unicodedata
+from dataclasses import dataclass
+from functools import cache
+
+
+@cache
+def combining_marks() -> dict[int, None]:
+    """Characters of a non-zero combining class, which is not the same as category Mn."""
+    return dict.fromkeys(c for c in range(sys.maxunicode + 1) if unicodedata.combining(chr(c)))
+
+
+@dataclass(frozen=True)
+class Normaliser:
+    uncased: bool
+    strip_marks: bool
+
+    def __call__(self, line: str) -> str:
+        line = " ".join(line.split()).replace("``", '"').replace("''", '"')
+        if self.strip_marks and not line.isascii():
+            line = unicodedata.normalize("NFKD", line).translate(combining_marks())
+        return line.lower() if self.uncased else line

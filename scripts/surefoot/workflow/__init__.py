@@ -1,0 +1,1 @@
+"""What the Snakefile and the rules call: the checked plan, and where each step runs."""

@@ -1,0 +1,38 @@
+"""The folders that a container must see, for some paths to mean inside what they mean outside."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from surefoot.errors import UserError
+from surefoot.images.apptainer import UNBOXED
+
+IMAGES_OWN = {Path(name) for name in ("/", "/opt", "/usr", "/etc", "/bin", "/lib64")}
+MOST_LINKS = 40  # Linux's own limit
+
+
+def _spellings(path: Path) -> Iterator[Path]:
+    """The path, and what it becomes as each link in it is followed."""
+    for _ in range(MOST_LINKS):
+        yield Path(os.path.normpath(path))
+        link = next((part for part in (*reversed(path.parents), path) if part.is_symlink()), None)
+        if link is None:
+            return
+        path = link.parent / link.readlink() / path.relative_to(link)
+
+
+def folders_to_bind(folders: Iterable[Path], files: Iterable[Path]) -> list[Path]:
+    """As few as possible, and none within the working directory, which Snakemake binds."""
+    wanted = {folder.absolute() for folder in folders}
+    for file in files:
+        spellings = _spellings(file.absolute()) if file.is_symlink() else [file.absolute()]
+        wanted.update(spelling.parent for spelling in spellings)
+    needed = {spelling for folder in wanted for spelling in _spellings(folder)} | {Path.cwd()}
+    outermost = sorted(folder for folder in needed if needed.isdisjoint(folder.parents))
+    for folder in outermost:
+        if folder in IMAGES_OWN or set(",:") & set(str(folder)):
+            raise UserError(
+                f"Apptainer cannot bind {folder}: its name has a comma or a colon, or the image has a "
+                f"folder of that name. Move what it holds. Or: {UNBOXED}"
+            )
+    return [folder for folder in outermost if folder != Path.cwd()]

@@ -1,0 +1,1 @@
+"""XLNet: the model, its pretraining and its export."""

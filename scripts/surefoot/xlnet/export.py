@@ -1,0 +1,58 @@
+"""The files with which transformers loads a pretrained model and its tokenizer."""
+
+from pathlib import Path
+
+from tokenizers import AddedToken, processors
+
+from surefoot.artifacts.files import write_json
+from surefoot.config.xlnet import ModelSettings
+from surefoot.text import fast_tokenizer
+from surefoot.text.encoding import Encoder
+from surefoot.text.symbols import CLS, PAD, RESERVED, SEP
+
+SPECIAL_TOKENS = {
+    "unk_token": "<unk>",
+    "bos_token": "<s>",
+    "eos_token": "</s>",
+    "cls_token": "<cls>",
+    "sep_token": "<sep>",
+    "pad_token": "<pad>",
+    "mask_token": "<mask>",
+}
+
+
+def write_config(settings: ModelSettings, vocab_size: int, dropout: float, folder: Path) -> None:
+    config = settings.model_dump() | {
+        "model_type": "xlnet",
+        "architectures": ["XLNetLMHeadModel"],
+        "vocab_size": vocab_size,
+        "ff_activation": {"gelu": "gelu_new", "relu": "relu"}[settings.ff_activation],
+        "untie_r": True,  # Shared biases are stored once for each layer.
+        "attn_type": "bi",
+        "bi_data": False,  # With it, transformers returns empty logits for a batch of one.
+        "mem_len": None,
+        "dropout": dropout,
+        "pad_token_id": PAD,
+        "bos_token_id": RESERVED.index("<s>"),
+        "eos_token_id": RESERVED.index("</s>"),
+    }
+    write_json(folder / "config.json", config)
+
+
+def write_tokenizer(encoder: Encoder, folder: Path) -> None:
+    tokenizer = fast_tokenizer.convert(encoder)
+    tokenizer.add_special_tokens([AddedToken(t, special=True) for t in SPECIAL_TOKENS.values()])
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single="$A:0 <sep>:0 <cls>:2",
+        pair="$A:0 <sep>:0 $B:1 <sep>:1 <cls>:2",
+        special_tokens=[("<sep>", SEP), ("<cls>", CLS)],
+    )
+    (folder / "tokenizer.json").write_text(tokenizer.to_str(), encoding="utf-8")
+    config = SPECIAL_TOKENS | {
+        # XLNetTokenizer would replace our normalisation with one that strips marks.
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "split_special_tokens": True,  # As in the records, "<sep>" in a text is only text.
+        "padding_side": "left",  # XLNet's heads read the last position.
+        "model_input_names": ["input_ids", "token_type_ids", "attention_mask"],
+    }
+    write_json(folder / "tokenizer_config.json", config)

@@ -1,0 +1,156 @@
+"""XLNet for pretraining.
+
+Both streams travel in one tensor, [B, S + N, D]: the reuse part's tokens and targets, then the second
+part's. The last layer computes the targets alone, as nothing reads its content stream.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from surefoot.config.xlnet import ModelSettings
+from surefoot.xlnet.attention import AttentionBiases, Part, PositionCodes, RelativeAttention
+from surefoot.xlnet.permutation import Targets, find_targets, visibility
+
+INIT_STD = 0.02
+NORM_EPSILON = 1e-12
+
+
+class Inputs(NamedTuple):
+    """[B, S], but for `backwards`, which is [B]: a row's direction is told, never inferred."""
+
+    ids: Tensor
+    seg_id: Tensor
+    is_masked: Tensor
+    order: Tensor
+    backwards: Tensor
+
+
+class Outputs(NamedTuple):
+    targets: Targets
+    states: Tensor
+    """[B, N, D]: the query stream."""
+    losses: Tensor
+    """[B, N]: 0 where there is no target."""
+    memory: Tensor
+    """[B, layers, M, D], for the next batch."""
+
+
+class Layer(nn.Module):
+    def __init__(self, settings: ModelSettings, dropout: float, dropatt: float) -> None:
+        super().__init__()
+        self.attention = RelativeAttention(settings, dropatt)
+        self.attention_norm = nn.LayerNorm(settings.d_model, NORM_EPSILON)
+        self.expand = nn.Linear(settings.d_model, settings.d_inner)
+        self.activation = nn.GELU("tanh") if settings.ff_activation == "gelu" else nn.ReLU()
+        self.contract = nn.Linear(settings.d_inner, settings.d_model)
+        self.output_norm = nn.LayerNorm(settings.d_model, NORM_EPSILON)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, states: Tensor, attended: Tensor) -> Tensor:
+        states = self.attention_norm(states + self.dropout(attended))
+        inner = self.dropout(self.activation(self.expand(states)))
+        output: Tensor = self.output_norm(states + self.dropout(self.contract(inner)))
+        return output
+
+
+class XLNet(nn.Module):
+    def __init__(
+        self, settings: ModelSettings, vocab_size: int, dropout: float = 0.0, dropatt: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.settings, width = settings, settings.d_model
+        self.embedding = nn.Embedding(vocab_size, width)
+        self.mask_embedding = nn.Parameter(torch.empty(width))
+        self.output_bias = nn.Parameter(torch.zeros(vocab_size))
+        self.layers = nn.ModuleList(
+            Layer(settings, dropout, dropatt) for _ in range(settings.n_layer)
+        )
+        copies = settings.n_layer if settings.untie_r else 1
+        self.biases = nn.ModuleList(AttentionBiases(settings) for _ in range(copies))
+        self.dropout = nn.Dropout(dropout)
+        for name, parameter in self.named_parameters():
+            if parameter.dim() > 1:
+                nn.init.normal_(parameter, std=INIT_STD)
+            elif name.endswith("bias"):
+                nn.init.zeros_(parameter)
+        glorot = math.sqrt(6 / (1 + width))
+        nn.init.uniform_(self.mask_embedding, -glorot, glorot)
+
+    def empty_memory(self, rows: int, mem_len: int) -> Tensor:
+        """Zeros, which are attended to, as in the original. A length of 0 is simply no keys."""
+        return self.output_bias.new_zeros(rows, len(self.layers), mem_len, self.settings.d_model)
+
+    def _position_codes(self, backwards: Tensor, seq_len: int, mem_len: int) -> PositionCodes:
+        device, width = backwards.device, self.settings.d_model
+        distance = torch.arange(mem_len + seq_len - 1, -seq_len, -1.0, device=device)
+        if self.settings.clamp_len > 0:
+            distance = distance.clamp(-self.settings.clamp_len, self.settings.clamp_len)
+        frequency = 10000 ** (-torch.arange(0, width, 2.0, device=device) / width)
+        angle, sign = distance[:, None] * frequency, 1 - 2.0 * backwards[:, None, None]
+        if self.training and self.dropout.p:
+            angle = angle * sign
+            return PositionCodes(self.dropout(torch.cat([angle.sin(), angle.cos()], -1)), sign)
+        return PositionCodes(torch.cat([angle.sin(), angle.cos()], -1), sign)
+
+    @staticmethod
+    def _parts(inputs: Inputs, targets: Targets, reuse_len: int, mem_len: int) -> list[Part]:
+        seq_len, cut = inputs.ids.shape[1], targets.in_reuse
+        sees = visibility(inputs.ids, inputs.is_masked, inputs.order, targets.positions, reuse_len)
+        key_rank = functional.pad(sees.key, (mem_len, 0), value=-1)
+        key_segment = functional.pad(inputs.seg_id, (mem_len, 0))
+        parts = []
+        for start, end, own in ((0, reuse_len, slice(cut)), (reuse_len, seq_len, slice(cut, None))):
+            positions, keys = targets.positions[:, own], mem_len + end
+            rank = torch.cat([sees.content[:, start:end], sees.query[:, own]], dim=1)
+            segment = torch.cat(
+                [inputs.seg_id[:, start:end], inputs.seg_id.gather(1, positions)], 1
+            )
+            visible = key_rank[:, None, None, :keys] < rank[:, None, :, None]
+            columns = (end - 1 - positions)[:, None, :, None] + torch.arange(
+                keys, device=rank.device
+            )
+            parts.append(
+                Part(
+                    tokens=end - start,
+                    distances=slice(seq_len - end, seq_len + mem_len + end - start - 1),
+                    target_columns=columns,
+                    other_segment=(
+                        key_segment[:, None, None, :keys] != segment[:, None, :, None]
+                    ).float(),
+                    blocked=torch.where(visible, 0.0, -torch.inf),
+                )
+            )
+        return parts
+
+    def forward(self, inputs: Inputs, memory: Tensor, reuse_len: int, num_predict: int) -> Outputs:
+        (rows, seq_len), mem_len = inputs.ids.shape, memory.shape[2]
+        targets = find_targets(inputs.ids, inputs.is_masked, num_predict)
+        parts = self._parts(inputs, targets, reuse_len, mem_len)
+        codes = self._position_codes(inputs.backwards, seq_len, mem_len)
+
+        sizes = [reuse_len, targets.in_reuse, seq_len - reuse_len, num_predict - targets.in_reuse]
+        first, second = self.embedding(inputs.ids).split(sizes[::2], dim=1)
+        masks = [self.mask_embedding.expand(rows, count, -1) for count in sizes[1::2]]
+        states = self.dropout(torch.cat([first, masks[0], second, masks[1]], dim=1))
+        reused = []
+        for number, layer in enumerate(self.layers):
+            assert isinstance(layer, Layer)
+            pieces = states.split(sizes, dim=1)
+            reused.append(pieces[0].detach())
+            if number == len(self.layers) - 1:
+                states, parts = torch.cat(pieces[1::2], 1), [part.targets_only() for part in parts]
+            biases = self.biases[number % len(self.biases)]
+            content = torch.cat(pieces[::2], dim=1)
+            attended = layer.attention(states, content, memory[:, number], parts, codes, biases)
+            states = layer(states, attended)
+
+        states = self.dropout(states)
+        logits = functional.linear(states, self.embedding.weight, self.output_bias)
+        labels = inputs.ids.gather(1, targets.positions)
+        losses = functional.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none")
+        remembered = torch.cat([memory, torch.stack(reused, dim=1)], dim=2)[:, :, reuse_len:]
+        return Outputs(targets, states, losses.view_as(labels) * targets.real, remembered)

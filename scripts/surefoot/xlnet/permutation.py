@@ -1,0 +1,61 @@
+"""Who may see whom. Positions get ranks, and a query sees the keys that rank below it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from surefoot.text.symbols import CLS, SEP
+
+
+def draw_order(
+    rng: np.random.Generator, rows: int, parts: tuple[int, int], perm_size: int | None
+) -> NDArray[np.int64]:
+    """[rows, seq_len]: each position's rank within its part. Blocks share one permutation."""
+    ranks = []
+    for length in parts:
+        size = perm_size or length
+        block, place = np.divmod(np.arange(length), size)
+        ranks.append(block * size + rng.random((rows, size)).argsort(axis=1)[:, place])
+    return np.concatenate(ranks, axis=1)
+
+
+class Visibility(NamedTuple):
+    key: Tensor
+    """[rows, seq_len]"""
+    content: Tensor
+    """[rows, seq_len]: the content stream's queries, which also see themselves."""
+    query: Tensor
+    """[rows, targets]: the query stream's, which do not."""
+
+
+class Targets(NamedTuple):
+    """[rows, targets]: in position order for the reuse part, and then for the second part."""
+
+    positions: Tensor
+    real: Tensor
+    in_reuse: int
+    """How many columns belong to the reuse part."""
+
+
+def _is_functional(ids: Tensor) -> Tensor:
+    return (ids == SEP) | (ids == CLS)
+
+
+def find_targets(ids: Tensor, is_masked: Tensor, num_predict: int) -> Targets:
+    """Each part has a fixed number of marks. The original's can fall on separators: no targets."""
+    in_reuse = (num_predict + 1) // 2
+    positions = is_masked.argsort(dim=1, descending=True, stable=True)[:, :num_predict]
+    return Targets(positions, ~_is_functional(ids.gather(1, positions)), in_reuse)
+
+
+def visibility(
+    ids: Tensor, is_masked: Tensor, order: Tensor, positions: Tensor, reuse_len: int
+) -> Visibility:
+    """Memory ranks -1, like the reuse part's plain tokens; all of the second part ranks above."""
+    plain = (is_masked == 0) & ~_is_functional(ids)
+    in_second_part = torch.arange(ids.shape[1], device=ids.device) >= reuse_len
+    key = torch.where(plain, -1, order) + in_second_part * (reuse_len + 1)
+    return Visibility(key, key + 1, key.gather(1, positions))

@@ -1,0 +1,105 @@
+"""Permutation language modelling as a task for the runner."""
+
+import itertools
+from bisect import bisect_right
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from surefoot.config.base import Training
+from surefoot.config.xlnet import PretrainSettings
+from surefoot.records.layout import reversed_rows
+from surefoot.records.reading import RecordFile, RecordSet
+from surefoot.runner.task import Task, device_of, on_device, sum_over_devices
+from surefoot.xlnet.model import Inputs, Outputs, XLNet
+from surefoot.xlnet.optimiser import OriginalAdam
+from surefoot.xlnet.permutation import draw_order
+
+TRAINING, VALIDATION = 0, 1
+
+
+class Batch(NamedTuple):
+    inputs: Inputs
+    memory_rows: slice
+    targets_in_whole_batch: int
+
+
+class Pretraining(Task[Batch]):
+    def __init__(
+        self,
+        model: XLNet,
+        records: RecordSet,
+        settings: PretrainSettings,
+        seed: int,
+        most_validation_batches: int | None = None,
+    ) -> None:
+        super().__init__(records.layout.batch_size)
+        self.model, self.layout, self.settings, self.seed = model, records.layout, settings, seed
+        self.files = records.training_order(seed)
+        self.first_steps = [0, *itertools.accumulate(map(len, self.files))]
+        # Adding one to each count gives unseen pieces a finite cost.
+        counts = records.unigram_counts + 1
+        self.unigram_cost = torch.from_numpy(np.log(counts.sum() / counts))
+        held_out = [(file, number) for file in records.splits["dev"] for number in range(len(file))]
+        self.held_out = held_out[:most_validation_batches]
+        self.validation_share = len(self.held_out) / len(held_out) if held_out else 1.0
+
+    def start(self, rows: range) -> None:
+        super().start(rows)
+        self.carried = self.model.empty_memory(len(rows), self.settings.mem_len)
+
+    def _batch(self, file: RecordFile, number: int, rows: range, keys: list[int]) -> Batch:
+        layout, wanted = self.layout, slice(rows.start, rows.stop)
+        parts = layout.reuse_len, layout.seq_len - layout.reuse_len
+        # Drawn for the whole batch, so that a row's order does not depend on who asks.
+        order = draw_order(
+            np.random.default_rng(keys), self.batch_size, parts, self.settings.perm_size
+        )
+        arrays = *file.read(number, rows), order[wanted], reversed_rows(layout)[wanted]
+        memory_rows = slice(rows.start - self.rows.start, rows.stop - self.rows.start)
+        return Batch(Inputs(*map(torch.from_numpy, arrays)), memory_rows, int(file.targets[number]))
+
+    def batch(self, step: int, rows: range) -> Batch:
+        place = step % self.first_steps[-1]
+        file = bisect_right(self.first_steps, place) - 1
+        keys = [TRAINING, self.seed, step]
+        return self._batch(self.files[file], place - self.first_steps[file], rows, keys)
+
+    def _advance(self, batch: Batch, memory: Tensor) -> Outputs:
+        # The backward pass needs the old memory, so the model gets a copy.
+        old = memory[batch.memory_rows].clone()
+        outputs: Outputs = self.model(
+            batch.inputs, old, self.layout.reuse_len, self.layout.num_predict
+        )
+        memory[batch.memory_rows] = outputs.memory
+        return outputs
+
+    def loss(self, batch: Batch) -> Tensor:
+        assert self.carried is not None
+        return self._advance(batch, self.carried).losses.sum() / max(
+            1, batch.targets_in_whole_batch
+        )
+
+    def validate(self) -> dict[str, float]:
+        """On the same targets and orders for every seed, with a memory of its own."""
+        if not self.held_out:
+            return {}
+        device = device_of(self)
+        memory = self.model.empty_memory(len(self.rows), self.settings.mem_len)
+        unigram_cost = self.unigram_cost.to(device)
+        sums = torch.zeros(3, dtype=torch.float64, device=device)
+        for step, (file, number) in enumerate(self.held_out):
+            for rows in self.slices():
+                batch = on_device(self._batch(file, number, rows, [VALIDATION, 0, step]), device)
+                targets, _, losses, _ = self._advance(batch, memory)
+                baseline = (
+                    unigram_cost[batch.inputs.ids.gather(1, targets.positions)] * targets.real
+                )
+                sums += torch.stack([losses.double().sum(), baseline.sum(), targets.real.sum()])
+        loss, baseline_loss, count = sum_over_devices(sums).tolist()
+        return {"val_loss": loss / count, "unigram_entropy": baseline_loss / count}
+
+    def optimiser(self, settings: Training) -> torch.optim.Optimizer:
+        return OriginalAdam(self.model, self.settings)

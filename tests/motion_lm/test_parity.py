@@ -1,0 +1,104 @@
+"""Our VAE, backbone and diffusion head beside the outputs of MotionGPT3."""
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from safetensors.torch import load_file
+
+from surefoot.config.motion import HeadSettings, VaeShape
+from surefoot.motion_lm import diffusion
+from surefoot.motion_lm.backbone import Backbone, BackboneShape, TextModel
+from surefoot.motion_lm.packing import count_targets, pack
+from surefoot.motion_lm.vae import Vae, divergence
+
+BLOCK_NAMES = {
+    "ln_1": "ln_1.fn.{}",
+    "ln_2": "ln_2.fn.{}",
+    "qkv": "c_attn.fn.{}",
+    "attended": "c_proj.fn.{}",
+    "expand": "mlp.fn.{}.c_fc",
+    "contract": "mlp.fn.{}.c_proj",
+}
+
+
+def assert_close(ours, theirs, tolerance=1e-5):
+    assert_allclose(ours, theirs, rtol=0, atol=tolerance)
+
+
+@pytest.fixture
+def reference(motion_reference):
+    def load(name):
+        arrays = np.load(motion_reference / name / "forward.npz")
+        weights = load_file(motion_reference / name / "weights.safetensors")
+        return weights, {key: torch.from_numpy(arrays[key]) for key in arrays}
+
+    with torch.no_grad():
+        yield load
+
+
+def test_the_vae_matches(reference):
+    weights, theirs = reference("vae")
+    shape = VaeShape(width=16, feed_forward=24, layers=5, frames_per_token=1, log_variance_offset=0)
+    vae = Vae(shape, 263).eval()
+    vae.load_state_dict(weights)
+    mean, log_variance = vae.encode(theirs["features"], theirs["lengths"])
+    assert_close(mean, theirs["mu"])
+    assert_close(log_variance, theirs["logvar"])
+    assert_close(divergence(mean, log_variance).mean(), theirs["kl"])
+    assert_close(mean + (log_variance / 2).exp() * theirs["eps"], theirs["z"])
+    assert_close(vae.decode(theirs["z"], theirs["lengths"], 28), theirs["decoded"])
+
+
+def backbone_with(weights):
+    table = weights["transformer.wte.weight"]
+    ours = {
+        "text.embedding.weight": table[:64],
+        "delimiters": table[64:],
+        "text.positions.weight": weights["transformer.wpe.weight"],
+        "motion.embedding.weight": weights["pre_processors.1.weight"],
+    }
+    for copy, branch in enumerate(("text", "motion")):
+        for kind in ("weight", "bias"):
+            ours[f"{branch}.ln_f.{kind}"] = weights[f"transformer.ln_f.fn.{copy}.{kind}"]
+            for layer in range(3):
+                for name, theirs in BLOCK_NAMES.items():
+                    stored = weights[f"transformer.h.{layer}.{theirs.format(copy)}.{kind}"]
+                    ours[f"{branch}.blocks.{layer}.{name}.{kind}"] = stored.t()
+    backbone = Backbone(TextModel(BackboneShape(64, positions=48, width=32, layers=3, heads=4)))
+    backbone.load_state_dict(ours)
+    return backbone.eval()
+
+
+def test_the_backbone_matches_and_padding_is_no_target(reference):
+    weights, theirs = reference("mot")
+    backbone, lengths = backbone_with(weights), theirs["attention_mask"].sum(1)
+    sequences = [
+        ids[:length].tolist() for ids, length in zip(theirs["token_ids"], lengths, strict=True)
+    ]
+    packed = pack(sequences, 64)
+    text, motion = backbone(packed, theirs["motion_input_embeddings"])
+    places = packed.places // packed.length, packed.places % packed.length
+    assert_close(torch.cat([text, motion]), theirs["hidden"][places])
+    assert_close(backbone.logits(text), theirs["text_logits"][places][: len(text)])
+    assert_close(motion[packed.outputs].view(2, 4, 32), theirs["holder_hidden"])
+    loss = backbone.text_loss(packed, text) / count_targets(sequences, 64)
+    assert_close(loss, theirs["loss_without_padding"])
+
+
+def test_the_diffusion_head_and_its_sampler_match(reference):
+    weights, theirs = reference("diffusion")
+    head = diffusion.DiffusionHead(HeadSettings(head_width=48, prediction="epsilon"), 32, 16).eval()
+    head.load_state_dict({name.removeprefix("net."): weight for name, weight in weights.items()})
+    steps, condition = theirs["t"][:, None], head.cond_embed(theirs["cond"])[:, None]
+    assert_close(diffusion.ALPHA_BAR, theirs["alpha_bar"])
+    assert sorted(theirs["sampling_timesteps"].tolist()) == diffusion.SAMPLING_STEPS.tolist()
+    assert_close(head.add_noise(theirs["x0"], steps, theirs["noise"]), theirs["x_t"])
+    assert_close(condition, theirs["cond_pooled"])
+    assert_close(head(theirs["x_t"], steps, condition), theirs["eps_pred"])
+    losses = head.losses(theirs["x0"][:, 0], theirs["cond"], steps, theirs["noise"])
+    assert_close(losses, theirs["loss_per_sample"])
+    for guidance in (1, 3):
+        noise = (draw[:, 0] for draw in (theirs["x_start_noise"], *theirs["step_noise"]))
+        sample = head.sample(theirs["cond"], theirs["null_cond"], guidance, noise)
+        assert_close(sample, theirs[f"sample_cfg{guidance}"][:, 0], tolerance=1e-3)
