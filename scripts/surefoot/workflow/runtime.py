@@ -39,6 +39,9 @@ def step_variables() -> dict[str, str]:
         "PYTHONNOUSERSITE": "1",
         "PYTHONSAFEPATH": "1",  # A study's folder named `tokenizers` must not be imported.
         "PYTHONUTF8": "1",
+        # By default glibc returns each freed tensor to the system, and faults its pages in again.
+        "MALLOC_MMAP_THRESHOLD_": str(2**25),
+        "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
         "TF_CPP_MIN_LOG_LEVEL": "3",
         "TF_ENABLE_ONEDNN_OPTS": "0",
     }
