@@ -10,7 +10,7 @@ from surefoot.errors import explained
 from surefoot.workflow.plan import Plan, follows, listing, recipe
 
 with explained():
-    plan = Plan(config, cores=workflow.resource_settings.cores or 1)
+    plan = Plan(config, workflow.overwrite_configfiles, cores=workflow.resource_settings.cores or 1)
     methods = workflow.deployment_settings.deployment_method
     plan.export_variables(snakemake_uses_apptainer=DeploymentMethod.APPTAINER in methods)
 
@@ -66,6 +66,11 @@ def branch_outputs(branch, *rule_names):
 onstart:
     with explained():
         plan.start()
+
+
+onerror:
+    for failure in plan.failures():
+        logger.error(failure)
 
 
 onsuccess:

@@ -1,11 +1,19 @@
-"""What all tests share: the reference data, and the switch for long checks."""
+"""What all tests share: the reference data, small made-up data, and what is built from it."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
+from harness import MotionBranch, TextBranch, build_dataset, verify_dataset
 from surefoot import ROOT
+from surefoot.demo.mocap import write_takes
+from surefoot.demo.text import write_stories
+from surefoot.workflow.runtime import scratch
+
+# Tests run side by side, and weights repeat only for the same number of threads.
+os.environ.update(OMP_NUM_THREADS="1", NUMBA_CACHE_DIR=str(scratch() / "numba-tests"))
 
 
 def pytest_addoption(parser):
@@ -34,3 +42,46 @@ def xlnet_reference(shared):
 @pytest.fixture(scope="session")
 def motion_reference(shared):
     return shared / "reference" / "motion"
+
+
+@pytest.fixture(scope="session")
+def need():
+    def skip_without(program, package):
+        if not shutil.which(program):
+            pytest.skip(f"needs {program}, from the system package {package}")
+
+    return skip_without
+
+
+@pytest.fixture(scope="session")
+def stories(tmp_path_factory):
+    path = tmp_path_factory.mktemp("text") / "stories.txt"
+    write_stories(path)
+    path.write_text("\n\n".join(path.read_text().split("\n\n")[:40]) + "\n")
+    return path
+
+
+@pytest.fixture(scope="session")
+def text_branch(tmp_path_factory, stories):
+    return TextBranch(tmp_path_factory.mktemp("text_branch"), stories).make_records()
+
+
+@pytest.fixture(scope="session")
+def takes(tmp_path_factory):
+    write_takes(folder := tmp_path_factory.mktemp("takes"), takes_of_each=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dataset(tmp_path_factory, takes):
+    return build_dataset(tmp_path_factory.mktemp("dataset"), [takes])
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory, dataset):
+    return verify_dataset(tmp_path_factory.mktemp("verified") / "samples", dataset)
+
+
+@pytest.fixture(scope="session")
+def motion_branch(tmp_path_factory, samples):
+    return MotionBranch(tmp_path_factory.mktemp("motion_branch"), samples)

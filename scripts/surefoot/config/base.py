@@ -21,8 +21,12 @@ def _not_a_switch(value: object) -> object:
     return value
 
 
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str | dict) else value
+def one_or_more(kind: Any) -> BeforeValidator:
+    """Lets a single entry stand without the brackets of a list."""
+    return BeforeValidator(
+        lambda value: [value] if isinstance(value, str | dict) else value,
+        json_schema_input_type=list[kind] | kind,
+    )
 
 
 def _expand_home(path: str) -> str:
@@ -30,7 +34,7 @@ def _expand_home(path: str) -> str:
 
 
 Number = BeforeValidator(_not_a_switch)
-OneOrMore = BeforeValidator(_as_list)
+
 Count = Annotated[int, Field(ge=0), Number]
 Size = Annotated[int, Field(ge=1), Number]
 Seed = Annotated[int, Field(ge=0, lt=2**63), Number]

@@ -19,7 +19,10 @@ DATASET_FILES = ("Mean.npy", "Std.npy", "train.txt", "val.txt", "test.txt")
 
 
 class RecordLayout(BaseModel):
-    """The part of `corpus_info.json` that can be trusted; the original's `vocab_size` cannot."""
+    """`corpus_info.json`."""
+
+    vocab_size: Size = Field(32000, exclude=True)
+    """The original always says 32000, so a tokenizer overrules it."""
 
     batch_size: Size = Field(alias="bsz_per_host")
     num_core_per_host: Size
@@ -64,7 +67,7 @@ class EvaluatorFiles:
         return cls(weights, mean, file_in(mean.parent, "std.npy"))
 
 
-def _all_of(path: str, names: tuple[str, ...]) -> list[Path]:
+def all_of(path: str | Path, names: tuple[str, ...]) -> list[Path]:
     if Path(path).is_file():
         raise UserError(f"{path} is a file. Name the folder that holds {', '.join(names)}.")
     return [file_in(path, name) for name in names]
@@ -72,7 +75,7 @@ def _all_of(path: str, names: tuple[str, ...]) -> list[Path]:
 
 def _dataset_files(path: str) -> list[Path]:
     folders = [Path(path, name) for name in ("new_joint_vecs", "texts")]
-    files = _all_of(path, DATASET_FILES)
+    files = all_of(path, DATASET_FILES)
     for folder in folders:
         if not folder.is_dir():
             raise UserError(f"{folder} is missing. The dataset must have HumanML3D's layout.")
@@ -89,9 +92,9 @@ FILES_OF = {
     "xlnet.records.path": _record_files,
     "motion.dataset.path": _dataset_files,
     "motion.evaluator.path": lambda path: list(vars(EvaluatorFiles.under(path)).values()),
-    "motion.evaluator.word_vectors.path": lambda path: _all_of(path, WORD_VECTOR_FILES),
-    "motion.vae.path": lambda path: _all_of(path, ("manifest.json", "model.safetensors")),
-    "motion.text_model.path": lambda path: _all_of(path, GPT2_FILES),
+    "motion.evaluator.word_vectors.path": lambda path: all_of(path, WORD_VECTOR_FILES),
+    "motion.vae.path": lambda path: all_of(path, ("manifest.json", "model.safetensors")),
+    "motion.text_model.path": lambda path: all_of(path, GPT2_FILES),
 }
 """For each key that brings something: the files that it stands for, or a `UserError`."""
 
@@ -100,7 +103,7 @@ def facts_of(key: str, path: str) -> Iterator[tuple[str, Any]]:
     """The config keys that the artifact at `path` settles, with their values."""
     first = FILES_OF[key](path)[0]
     if key == "xlnet.records.path":
-        for name, value in record_layout(first.parent):
+        for name, value in record_layout(first.parent).model_dump().items():
             yield f"xlnet.{'tokenizer' if name == 'uncased' else 'records'}.{name}", value
         if ours := Artifact.find(first.parent, "records"):
             yield "xlnet.tokenizer.strip_marks", ours.facts["strip_marks"]
@@ -110,7 +113,7 @@ def facts_of(key: str, path: str) -> Iterator[tuple[str, Any]]:
             for name in ("vocab_size", "uncased", "strip_marks"):
                 yield f"xlnet.tokenizer.{name}", ours.facts[name]
         else:
-            yield "xlnet.tokenizer.vocab_size", _count_pieces(first)
+            yield "xlnet.tokenizer.vocab_size", open_pieces(first).vocab_size()
     elif key == "motion.vae.path":
         for name, value in Artifact.open(first, "vae").facts["shape"].items():
             yield f"motion.vae.{name}", value
@@ -122,11 +125,11 @@ def facts_of(key: str, path: str) -> Iterator[tuple[str, Any]]:
             yield f"motion.text_model.{name}", config.get(theirs)
 
 
-def _count_pieces(model: Path) -> int:
+def open_pieces(model: Path) -> Any:
     from sentencepiece import SentencePieceProcessor  # Only studies that bring one pay for this.
 
     try:
-        return int(SentencePieceProcessor(model_file=str(model)).vocab_size())
+        return SentencePieceProcessor(model_file=str(model))
     except (RuntimeError, OSError) as error:
         raise UserError(
             f"{model} is not a SentencePiece model. Name the .model file, not the .vocab file."

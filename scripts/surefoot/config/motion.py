@@ -9,7 +9,6 @@ from surefoot.config.base import (
     Clip,
     LearningRate,
     Location,
-    OneOrMore,
     Positive,
     Section,
     Seed,
@@ -18,6 +17,7 @@ from surefoot.config.base import (
     Steps,
     Training,
     Weight,
+    one_or_more,
 )
 from surefoot.config.xlnet import VocabularySize
 
@@ -51,7 +51,7 @@ class Source(Section):
 class DatasetSettings(Section):
     path: Location | None = None
     """Your own dataset in HumanML3D's layout."""
-    sources: Annotated[list[Source], OneOrMore] = []
+    sources: Annotated[list[Source], one_or_more(Source)] = []
     """Raw captures with their captions."""
     min_frames: Annotated[Size, Field(ge=8, le=98)] = 20
     """Shorter clips are left out."""

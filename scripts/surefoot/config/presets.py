@@ -11,6 +11,8 @@ _PUBLISHED_XLNET = {
         "learning_rate": 1e-4,
         "min_lr_ratio": 0.001,
         "weight_decay": 0.01,
+        "adam_epsilon": 1e-6,
+        "init": "original",
         "dropout": 0.1,
         "dropatt": 0.1,
         "mem_len": 384,
@@ -27,7 +29,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "tokenizer": {"vocab_size": 200},
             "records": {"batch_size": 8, "seq_len": 64, "num_passes": 1},
             "model": {"n_layer": 2, "d_model": 64, "d_inner": 128},
-            "train": {"steps": 300, "save_steps": 100, "learning_rate": 4e-3, "mem_len": 32},
+            "train": {"steps": 300, "save_steps": 100, "learning_rate": 4e-3},
         },
         "small": {},
         "base": _PUBLISHED_XLNET

@@ -1,7 +1,7 @@
 """Turns what the user wrote into a checked `Study`, or lists every mistake in it."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -137,13 +137,13 @@ def _within(key: str, section: str) -> bool:
     return f"{key}.".startswith(f"{section}.")
 
 
-def resolve(written: Mapping[str, Any]) -> Study:
+def resolve(written: Mapping[str, Any], already_found: Sequence[Mistake] = ()) -> Study:
     """Precedence: a brought artifact's facts, the user's keys, what follows from those, the preset."""
     given = json.loads(json.dumps(written, default=str))  # a copy, with text for all keys
     for branch in PRESETS:
         if branch in given and given[branch] is None:
             given[branch] = {}
-    mistakes: list[Mistake] = []
+    mistakes = list(already_found)
     facts = _brought(given, _validate(given, mistakes), mistakes)
     config = _presets(given)
     records = lookup(given, "xlnet.records.path")

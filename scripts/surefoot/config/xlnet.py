@@ -7,9 +7,9 @@ from pydantic import Field
 from surefoot.config.base import (
     BatchSize,
     Count,
+    LearningRate,
     Location,
     Number,
-    OneOrMore,
     Positive,
     Section,
     Seed,
@@ -18,6 +18,7 @@ from surefoot.config.base import (
     Steps,
     Training,
     Weight,
+    one_or_more,
 )
 
 SEPARATORS = 3  # Each record ends A, <sep>, B, <sep>, <cls>.
@@ -25,7 +26,7 @@ VocabularySize = Annotated[Size, Field(ge=32, description="Pieces, with the 17 s
 
 
 class CorpusSettings(Section):
-    files: Annotated[list[Location], OneOrMore] = []
+    files: Annotated[list[Location], one_or_more(str)] = []
     """Files, globs or folders: a sentence a line, and a blank line between documents."""
     encoding: str = "utf-8"
     """Of all the files, by Python's name for it."""
@@ -109,16 +110,19 @@ class ModelSettings(Section):
 class PretrainSettings(Training):
     steps: Steps = 2000
     decay_method: Literal["poly", "cos"] = "poly"
-    min_lr_ratio: Annotated[Weight, Field(le=1)] = 0.02
+    learning_rate: LearningRate = 1.5e-3
+    init: Literal["neighbours", "original"] = "neighbours"
+    """`neighbours` starts from word frequencies and attention to near tokens, which saves small
+    models hundreds of steps; `original` is all random."""
     weight_decay: Weight = 0.0
     """Above 0, the original's rule without bias correction is used."""
-    adam_epsilon: Positive = 1e-6
+    adam_epsilon: Positive = 1e-8
     """Added to the root of Adam's second moment."""
     dropout: Share = 0.0
     """On states and position codes."""
     dropatt: Share = 0.0
     """On attention weights."""
-    mem_len: Count = 96
+    mem_len: Count = 32
     """Earlier tokens that each layer remembers; 0 for none."""
     perm_size: Size | None = None
     """Tokens that are permuted together. By default each part of a record is permuted whole."""

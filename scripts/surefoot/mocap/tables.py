@@ -74,6 +74,11 @@ def _cells(
     path: Path, rows: Rows, headings: list[str], found: dict[str, int]
 ) -> Iterator[tuple[int, dict[str, str]]]:
     for line, row in rows:
+        if any("\n" in cell and "\t" in cell for cell in row):
+            raise UserError(
+                f"{path}, line {line}, closes a quote that an earlier row opened, which would join "
+                "the rows between them. Remove that quote, or close it in its own row."
+            )
         cells = [" ".join(cell.split()) for cell in row] + [""] * len(headings)
         if any(cells[len(headings) :]):
             raise UserError(

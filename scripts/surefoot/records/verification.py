@@ -89,7 +89,7 @@ def _record_faults(
     reuse, goal = layout.reuse_len, layout.num_predict
     for name in ("input", "target"):
         outside = ((block[name] < 0) | (block[name] >= vocab_size)).any(1)
-        yield outside, f"`{name}` has an id outside the tokenizer's {vocab_size} pieces"
+        yield outside, f"`{name}` has an id outside a vocabulary of {vocab_size} pieces"
     for name in ("is_masked", "label"):
         yield (block[name] & ~1).any(1), f"`{name}` is neither 0 nor 1"
     first_sep, place = (ids == SEP).argmax(1)[:, None], np.arange(layout.seq_len)

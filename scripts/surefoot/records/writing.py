@@ -4,64 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from numba import njit
-from numpy.typing import NDArray
 
 from surefoot.artifacts.files import write_json
 from surefoot.config.brought import RecordLayout
 from surefoot.errors import UserError
 from surefoot.records import examples
-from surefoot.records.layout import FEATURES, batches_in, into_rows, reversed_rows, tag
+from surefoot.records.layout import batches_in, into_rows, reversed_rows, tag
+from surefoot.records.serialising import serialise
 from surefoot.text.encoding import Stream
-
-Bytes = NDArray[np.uint8]
-NAMES = np.frombuffer("".join(FEATURES).encode(), np.uint8)
-NAME_BOUNDS = np.cumsum([0, *map(len, FEATURES)])
-LABEL = FEATURES.index("label")
-
-
-@njit(cache=True)
-def _prepend_varint(out: Bytes, place: int, value: int) -> int:
-    size = 1
-    while value >> (7 * size):
-        size += 1
-    for byte in range(size):
-        out[place - size + byte] = (value >> (7 * byte)) & 127 | (128 if byte < size - 1 else 0)
-    return place - size
-
-
-@njit(cache=True)
-def _wrap(out: Bytes, place: int, end: int, field: int) -> int:
-    """Makes out[place:end] the content of a length-delimited protobuf field."""
-    place = _prepend_varint(out, place, end - place) - 1
-    out[place] = field << 3 | 2
-    return place
-
-
-@njit(cache=True)
-def serialise(batch: examples.Ids) -> tuple[Bytes, NDArray[np.int64]]:
-    """Each record as a `tf.train.Example`; record r is out[bounds[r] : bounds[r + 1]].
-
-    Protobuf's own serialiser is many times slower, and does not promise an order of keys.
-    The buffer is filled from its end, since a field's length stands before its content.
-    """
-    out = np.empty(batch.size * 5 + len(batch) * 256, np.uint8)
-    bounds = np.empty(len(batch) + 1, np.int64)
-    place = bounds[-1] = len(out)
-    for row in range(len(batch) - 1, -1, -1):
-        for feature in range(batch.shape[1] - 1, -1, -1):
-            end = place
-            for index in range(0 if feature == LABEL else batch.shape[2] - 1, -1, -1):
-                place = _prepend_varint(out, place, batch[row, feature, index])
-            for field in (1, 3, 2):  # Int64List.value, Feature.int64_list, the map entry's value
-                place = _wrap(out, place, end, field)
-            name_end = place
-            for index in range(NAME_BOUNDS[feature + 1] - 1, NAME_BOUNDS[feature] - 1, -1):
-                place -= 1
-                out[place] = NAMES[index]
-            place = _wrap(out, _wrap(out, place, name_end, 1), end, 1)  # its key, Features.feature
-        place = bounds[row] = _wrap(out, place, bounds[row + 1], 1)  # Example.features
-    return out, bounds
 
 
 def write_pass(

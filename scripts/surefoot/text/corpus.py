@@ -6,7 +6,7 @@ depend on the text alone, so everything made from them is the same for any numbe
 
 import codecs
 import hashlib
-import lzma
+
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -34,13 +34,15 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
                 if "\0" in line:
                     raise UserError(f"{path}, line {number}, is not {encoding} text. {way_out}")
                 yield line
+    except UserError:
+        raise
     except UnicodeDecodeError as error:
         number += 1 + error.object.count(b"\n", 0, error.start)
         raise UserError(
             f"{path}, line {number}, is not {encoding} text: it has the bytes "
             f"{error.object[error.start : error.end].hex(' ')}. {way_out}"
         ) from error
-    except (OSError, EOFError, UnicodeError, lzma.LZMAError) as error:
+    except Exception as error:  # Each decompressor has errors of its own, with no common base.
         raise UserError(f"{path} cannot be read ({error}). Restore it, or leave it out.") from error
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
+from surefoot.config.brought import open_pieces
 from surefoot.config.xlnet import TokenizerSettings
 from surefoot.errors import UserError
 from surefoot.text import symbols
@@ -59,7 +60,7 @@ def train(lines: Iterable[str], settings: TokenizerSettings, key: str, *, exact:
 
 def load(model: Path) -> SentencePieceProcessor:
     """Refuses a model in which ordinary text would act as a separator."""
-    pieces = SentencePieceProcessor(model_file=str(model))
+    pieces = open_pieces(model)
     for number, expected in enumerate(symbols.RESERVED):
         found = pieces.id_to_piece(number) if number < pieces.vocab_size() else None
         if found != expected or (expected in symbols.CONTROL and not pieces.is_control(number)):

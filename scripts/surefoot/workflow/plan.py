@@ -1,6 +1,7 @@
 """A checked study, with all that the rules need to know about it."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,10 +12,11 @@ from typing import IO, Any
 
 from pydantic_core import to_jsonable_python
 
-from surefoot import ROOT
+
 from surefoot.artifacts.files import claim, digest_of
 from surefoot.artifacts.manifest import MANIFEST, Artifact, Recipe
 from surefoot.config.brought import FILES_OF
+from surefoot.config.files import repeated_keys
 from surefoot.config.keys import lookup
 from surefoot.config.paths import clip_files, text_files
 from surefoot.config.resolve import resolve
@@ -23,7 +25,7 @@ from surefoot.errors import UserError
 from surefoot.images.apptainer import ROOTLESS, UNBOXED, cannot_run
 from surefoot.images.environments import Environment, cache
 from surefoot.workflow.binds import folders_to_bind
-from surefoot.workflow.runtime import Runtime, revision, scratch, step_variables, uses_gpu
+from surefoot.workflow.runtime import CODE, Runtime, revision, scratch, step_variables, uses_gpu
 
 BYTES_A_SHARD = {"xlnet": 16e6, "motion": 48e6}
 MOST_SHARDS = 64
@@ -45,8 +47,9 @@ def follows(manifest: str | Path, wanted: Recipe) -> bool:
 
 
 class Plan:
-    def __init__(self, config: Mapping[str, Any], cores: int) -> None:
-        self.study, self.cores = resolve(config), cores
+    def __init__(self, config: Mapping[str, Any], config_files: Sequence[Path], cores: int) -> None:
+        repeated = [mistake for file in config_files for mistake in repeated_keys(Path(file))]
+        self.study, self.cores = resolve(config, repeated), cores
         self.results = Path(self.study.results)
         self.work, self.logs = self.results / "work", self.results / "logs"
         self.branches = [name for name in ("xlnet", "motion") if getattr(self.study, name)]
@@ -67,6 +70,7 @@ class Plan:
             )
         self.host = Runtime(Environment("workflow"), boxed=False, ready=Path())
         self._lock: IO[str] | None = None
+        self._started = 0.0
 
     def _runtime(self, name: str, environment: str, *options: str) -> Runtime:
         ready = self.work / "ready" / name
@@ -126,7 +130,7 @@ class Plan:
                 f"Snakemake takes no image path with a space. Move {cache()} with SUREFOOT_CACHE."
             )
         files = [f for group in (*self.raw_files.values(), *self.brought.values()) for f in group]
-        folders = ROOT / "scripts", scratch(), self.results, Path(tempfile.gettempdir())
+        folders = CODE, scratch(), self.results, Path(tempfile.gettempdir())
         binds = [
             *os.environ.get("APPTAINER_BIND", "").split(","),
             *map(str, folders_to_bind(folders, files)),
@@ -140,6 +144,8 @@ class Plan:
         """Before the first job of a run that has something to do."""
         busy = f"Another run is still using {self.results}. Wait for it, or end it."
         self._lock = claim(self.work / ".lock", busy)
+        (self.work / ".lock").touch()
+        self._started = (self.work / ".lock").stat().st_mtime  # by the file server's clock
         scratch().mkdir(parents=True, exist_ok=True)
         os.environ["SUREFOOT_REVISION"] = revision()
         # The cache may have been emptied, or the locks changed, since the rule `image` ran. Running
@@ -147,6 +153,24 @@ class Plan:
         for command in {r.provide_command for r in self.runtimes.values() if r.ready.exists()}:
             if status := subprocess.run(command, shell=True, check=False).returncode:
                 sys.exit(status)
+
+    def failures(self) -> list[str]:
+        """Why this run's jobs failed. Snakemake's own account would push that off the screen."""
+        found = []
+        for log in sorted(self.logs.glob("*.log")):
+            text = log.read_text(encoding="utf-8", errors="replace")
+            if log.stat().st_mtime < self._started or log.stem in ("prepare",):
+                continue
+            if cause := re.search(r"^(error: |Traceback ).*", text, re.MULTILINE | re.DOTALL):
+                found.append(f"{log.stem} failed ({log}):\n{cause[0].strip()}")
+            elif not (
+                log.stem.startswith("image_") or re.search(r": done in |^interrupted", text, re.M)
+            ):
+                found.append(
+                    f"{log.stem} ended without a word ({log}): it was killed, or the disk is full. If "
+                    "memory ran out, set resources.*.memory_gb lower. The same command resumes."
+                )
+        return found
 
     def notices(self) -> list[str]:
         """Of the finished artifacts, to be repeated as the last thing on the screen."""

@@ -15,6 +15,7 @@ from surefoot.config.study import Hardware
 from surefoot.images.apptainer import Image
 from surefoot.images.environments import Environment, cache
 
+CODE = ROOT / "scripts"
 ONLY_WAITED_FOR = "after"
 """The name of the inputs that a rule depends on, but that its step is not told of."""
 
@@ -35,7 +36,7 @@ def step_variables() -> dict[str, str]:
         "CUDA_CACHE_PATH",
     )
     return {name: str(scratch() / name.split("_")[0].lower()) for name in caches} | {
-        "PYTHONPATH": str(ROOT / "scripts"),
+        "PYTHONPATH": str(CODE),
         "PYTHONNOUSERSITE": "1",
         "PYTHONSAFEPATH": "1",  # A study's folder named `tokenizers` must not be imported.
         "PYTHONUTF8": "1",

@@ -47,6 +47,10 @@ class Part:
         )
 
 
+def frequencies(width: int, device: torch.device) -> Tensor:
+    return 10000 ** (-torch.arange(0, width, 2.0, device=device) / width)
+
+
 @dataclass(frozen=True)
 class PositionCodes:
     table: Tensor

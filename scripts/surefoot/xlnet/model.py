@@ -12,7 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from surefoot.config.xlnet import ModelSettings
-from surefoot.xlnet.attention import AttentionBiases, Part, PositionCodes, RelativeAttention
+from surefoot.xlnet.attention import (
+    AttentionBiases,
+    Part,
+    PositionCodes,
+    RelativeAttention,
+    frequencies,
+)
 from surefoot.xlnet.permutation import Targets, find_targets, visibility
 
 INIT_STD = 0.02
@@ -80,6 +86,11 @@ class XLNet(nn.Module):
         glorot = math.sqrt(6 / (1 + width))
         nn.init.uniform_(self.mask_embedding, -glorot, glorot)
 
+    def biases_of(self, layer: int) -> AttentionBiases:
+        biases = self.biases[layer % len(self.biases)]
+        assert isinstance(biases, AttentionBiases)
+        return biases
+
     def empty_memory(self, rows: int, mem_len: int) -> Tensor:
         """Zeros, which are attended to, as in the original. A length of 0 is simply no keys."""
         return self.output_bias.new_zeros(rows, len(self.layers), mem_len, self.settings.d_model)
@@ -89,7 +100,7 @@ class XLNet(nn.Module):
         distance = torch.arange(mem_len + seq_len - 1, -seq_len, -1.0, device=device)
         if self.settings.clamp_len > 0:
             distance = distance.clamp(-self.settings.clamp_len, self.settings.clamp_len)
-        frequency = 10000 ** (-torch.arange(0, width, 2.0, device=device) / width)
+        frequency = frequencies(width, device)
         angle, sign = distance[:, None] * frequency, 1 - 2.0 * backwards[:, None, None]
         if self.training and self.dropout.p:
             angle = angle * sign
@@ -143,7 +154,7 @@ class XLNet(nn.Module):
             reused.append(pieces[0].detach())
             if number == len(self.layers) - 1:
                 states, parts = torch.cat(pieces[1::2], 1), [part.targets_only() for part in parts]
-            biases = self.biases[number % len(self.biases)]
+            biases = self.biases_of(number)
             content = torch.cat(pieces[::2], dim=1)
             attended = layer.attention(states, content, memory[:, number], parts, codes, biases)
             states = layer(states, attended)

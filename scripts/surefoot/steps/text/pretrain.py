@@ -9,6 +9,7 @@ from surefoot.records.reading import RecordSet
 from surefoot.runner.loop import reseed
 from surefoot.runner.training import train
 from surefoot.xlnet import weights
+from surefoot.xlnet.head_start import give_head_start
 from surefoot.xlnet.model import XLNet
 from surefoot.xlnet.pretraining import Pretraining
 
@@ -22,7 +23,10 @@ def run(job: Job, *, records: Path, index: Path) -> None:
     shape = job.setting("model", ModelSettings)
     model = XLNet(shape, record_set.vocab_size, settings.dropout, settings.dropatt)
     limit = REHEARSED_VALIDATION_BATCHES if job.rehearsal else None
-    trained = train(Pretraining(model, record_set, settings, job.seed, limit), settings, job)
+    task = Pretraining(model, record_set, settings, job.seed, limit)
+    if settings.init == "neighbours":
+        give_head_start(model, task.unigram_cost)
+    trained = train(task, settings, job)
 
     loss, baseline = (trained.validation.get(name) for name in ("val_loss", "unigram_entropy"))
     if loss is not None and baseline is not None and loss >= baseline:

@@ -13,22 +13,20 @@ from surefoot.config.brought import record_layout, records_folder
 from surefoot.records.verification import verify
 
 log = logging.getLogger(__name__)
-LARGEST_VOCABULARY = 2**22
 
 
-def run(job: Job, *, records: Path, tokenizer: Path | None = None) -> None:
+def run(job: Job, *, records: Path, tokenizer: Path) -> None:
     folder = records_folder(records)
     layout, ours = record_layout(folder), Artifact.find(folder, "records")
-    pieces = job.read(tokenizer, "tokenizer") if tokenizer else None
-    if ours and pieces:
+    pieces = job.read(tokenizer, "tokenizer")
+    if ours:
         ours.require("tokenizer", pieces.digest)
-    elif pieces:
+    else:
         job.notice(
             "The records have no manifest. Their shapes and ids suit the tokenizer; that they were "
             "made with it is up to you."
         )
-    described = pieces or ours
-    vocab_size = described.facts["vocab_size"] if described else LARGEST_VOCABULARY
+    vocab_size = pieces.facts["vocab_size"]
     files, counts = [], np.zeros(vocab_size, np.int64)
     progress = Progress("file", len(list(folder.glob("tfrecords/*.tfrecords"))))
     for file, file_counts in verify(folder, layout, vocab_size):

@@ -1,0 +1,14 @@
+"""`surefoot`: the commands around the workflow."""
+
+from cyclopts import App
+
+from surefoot import __version__
+from surefoot.cli.verify import verify
+from surefoot.errors import explained
+
+app = App(name="surefoot", help="The commands around the workflow.", version=__version__)
+app.command(verify)
+
+if __name__ == "__main__":
+    with explained():
+        app()

@@ -1,0 +1,101 @@
+"""Writes `config/schema.json` and `config/README.md` from the settings' classes.
+
+Run `./run python -m surefoot.config.manual` after changing a setting; a test notices if you forget.
+"""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Literal, get_args, get_origin
+
+from surefoot import ROOT
+from surefoot.config.base import Section
+from surefoot.config.keys import lookup, section_of
+from surefoot.config.presets import PRESETS
+from surefoot.config.study import Study
+
+INTRODUCTION = """\
+# Configuration
+
+<!-- Generated from scripts/surefoot/config by `./run python -m surefoot.config.manual`. -->
+
+Pass your file with `--configfile my.yaml`. Without one, `config.yaml` runs the demo.
+`snakemake -n` lists every mistake at once, and unknown keys are refused. For completion in an
+editor, start the file with `# yaml-language-server: $schema=PATH/TO/config/schema.json`.
+
+A value comes from the first of these that has one:
+
+1. an artifact that you bring with `path:`; a key that contradicts it is refused
+2. your key
+3. what follows from your keys, marked *derived* below
+4. the preset, whose default is `small`
+"""
+
+
+def _sections(section: type[Section], key: str) -> Iterator[tuple[str, type[Section]]]:
+    yield key, section
+    for name, field in section.model_fields.items():
+        if inner := section_of(field.annotation):
+            yield from _sections(inner, f"{key}.{name}".lstrip("."))
+
+
+def _description(section: type[Section], name: str) -> str:
+    """A subclass that only changes a default keeps its parent's words."""
+    fields = (getattr(parent, "model_fields", {}).get(name) for parent in section.__mro__)
+    words = next((field.description for field in fields if field and field.description), "")
+    return " ".join(words.split())
+
+
+def schema() -> str:
+    generated = Study.model_json_schema()
+    for _, section in _sections(Study, ""):
+        described = generated["$defs"].get(section.__name__, generated)
+        for name, entry in described["properties"].items():
+            if words := _description(section, name):
+                entry["description"] = words
+            if isinstance(entry.get("default"), dict):  # Its keys state their own.
+                del entry["default"]
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | generated, indent=1) + "\n"
+
+
+def _shown(value: Any) -> str:
+    return "" if value in (None, []) else f"`{json.dumps(value).replace('"', '')}`"
+
+
+def _rows(key: str, section: type[Section]) -> Iterator[str]:
+    branch, _, within = key.partition(".")
+    for name, field in section.model_fields.items():
+        if section_of(field.annotation):
+            continue
+        default = (
+            "*required*"
+            if field.is_required()
+            else "*derived*"
+            if field.default_factory
+            else _shown(field.default)
+        )
+        others = (
+            f"{preset} {_shown(value)}"
+            for preset, values in PRESETS.get(branch, {}).items()
+            if (value := lookup(values, f"{within}.{name}")) not in (None, field.default)
+        )
+        words = _description(section, name)
+        if get_origin(field.annotation) is Literal:
+            words += f" One of {', '.join(map(_shown, get_args(field.annotation)))}."
+        yield f"| `{name}` | {default} | {', '.join(others)} | {words} |"
+
+
+def readme() -> str:
+    lines = [INTRODUCTION]
+    for key, section in _sections(Study, ""):
+        if rows := list(_rows(key, section)):
+            lines += [f"## `{key}`" if key else "## Top level", ""]
+            lines += ["| Key | Default | Other presets | Meaning |", "|---|---|---|---|", *rows, ""]
+    return "\n".join(lines)
+
+
+GENERATED = {ROOT / "config" / "schema.json": schema, ROOT / "config" / "README.md": readme}
+
+if __name__ == "__main__":
+    for path, content in GENERATED.items():
+        path.write_text(content(), encoding="utf-8")

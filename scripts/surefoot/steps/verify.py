@@ -1,0 +1,57 @@
+"""What `surefoot verify` runs: the checks of the `verify_*` rules, with nothing kept."""
+
+import logging
+import os
+from pathlib import Path
+
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.brought import DATASET_FILES, all_of, record_layout, records_folder
+from surefoot.config.motion import DatasetSettings
+from surefoot.config.paths import file_in
+from surefoot.errors import UserError
+from surefoot.mocap.verification import DatasetReader
+from surefoot.text.tokenizer import MODEL, load
+
+log = logging.getLogger(__name__)
+
+
+def _records(folder: Path, tokenizer: Path | None) -> None:
+    from surefoot.records.verification import verify  # A dataset need not wait for TensorFlow.
+
+    layout = record_layout(folder)
+    vocab_size = load(file_in(tokenizer, MODEL)).vocab_size() if tokenizer else layout.vocab_size
+    counts = [len(file.offsets) - 1 for file, _ in verify(folder, layout, vocab_size)]
+    _checksums(folder)
+    log.info("%d records in %d file(s) are sound", sum(counts), len(counts))
+
+
+def _dataset(folder: Path) -> None:
+    all_of(folder, DATASET_FILES)
+    ours = Artifact.find(folder, "dataset")
+    settings = ours.manifest.settings["dataset"] if ours else {}
+    reader = DatasetReader(folder, DatasetSettings(**settings).min_frames)
+    with Path(os.devnull).open("wb") as nowhere:
+        samples = sum(map(len, reader.read(nowhere).values()))
+    if reader.flaws:
+        raise UserError("\n  ".join([f"{folder} has {len(reader.flaws)} flaw(s):", *reader.flaws]))
+    _checksums(folder)
+    log.info("%d samples are sound; %d are too short or too long", samples, reader.out_of_range)
+
+
+def _checksums(folder: Path) -> None:
+    if ours := Artifact.find(folder):
+        ours.check_files()
+
+
+def run(
+    job: Job,
+    *,
+    records: Path | None = None,
+    dataset: Path | None = None,
+    tokenizer: Path | None = None,
+) -> None:
+    if records:
+        _records(records_folder(records), tokenizer)
+    if dataset:
+        _dataset(dataset)

@@ -1,0 +1,214 @@
+"""The stages, and the defects of MotionGPT3 that they must not have."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from torch.testing import assert_close
+
+from harness import MotionBranch, build_dataset, run_step, verify_dataset
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.motion import Stages
+from surefoot.errors import UserError
+from surefoot.motion_lm.diffusion import DiffusionHead
+from surefoot.motion_lm.latents import PIECES
+from surefoot.motion_lm.model import MotionModel
+from surefoot.motion_lm.packing import pack
+from surefoot.motion_lm.phrasings import MOTION_SLOT, TASKS, text_slots
+from surefoot.motion_lm.stage import StageTraining
+from surefoot.motion_lm.text_model import load_gpt2
+from surefoot.motion_lm.vocabulary import MOST_TOKENS, OUTPUT
+from surefoot.workflow.plan import recipe
+
+
+@pytest.fixture(scope="module")
+def stages(motion_branch, tmp_path_factory):
+    folder, trained, start = tmp_path_factory.mktemp("stages"), {}, motion_branch.text_model
+    for name, guidance in zip(Stages.model_fields, (3, 1, 1, 7.5), strict=True):
+        trained[name] = motion_branch.stage(
+            folder / name, name, inputs={"start": start}, guidance=guidance
+        )
+        start = trained[name].folder
+    return trained
+
+
+@pytest.fixture
+def tasks_seen(monkeypatch):
+    seen, start = [], StageTraining.start
+    monkeypatch.setattr(
+        StageTraining, "start", lambda self, rows: (seen.append(self), start(self, rows))
+    )
+    return seen
+
+
+def weights_of(artifact, name="model"):
+    return load_file(artifact.file(f"{name}.safetensors"))
+
+
+def test_a_stage_starts_from_the_one_before_whatever_its_guidance(motion_branch, stages, tmp_path):
+    untrained = motion_branch.stage(
+        tmp_path / "out", "stage2_align", inputs={"start": stages["stage1"].folder}, steps=0
+    )
+    assert_close(weights_of(untrained), weights_of(stages["stage1"]), rtol=0, atol=0)
+
+
+def test_the_text_branch_and_the_vae_stay_frozen_until_a_stage_says_otherwise(
+    motion_branch, stages
+):
+    text = {
+        f"backbone.text.{k}": v for k, v in load_gpt2(motion_branch.text_model).state_dict().items()
+    }
+    for name, stage in stages.items():
+        weights = weights_of(stage)
+        assert {torch.equal(weights[key], value) for key, value in text.items()} == {
+            name != "stage3"
+        }
+        assert_close(
+            weights_of(stage, "vae"), weights_of(Artifact.open(motion_branch.vae)), rtol=0, atol=0
+        )
+    first, second = weights_of(stages["stage1"]), weights_of(stages["stage2_align"])
+    assert not torch.equal(first["backbone.delimiters"], second["backbone.delimiters"])
+
+
+def test_frozen_parts_have_no_dropout_gradient_or_optimiser_state(samples, tmp_path, tasks_seen):
+    MotionBranch(tmp_path, samples, vae={"dropout": 0.5}).stage(tmp_path / "out", "stage1")
+    task = tasks_seen[0].train()
+    assert not any(module.training for module in task.model.codec.vae.modules())
+    optimised = {
+        weight for group in task.optimiser(task.settings).param_groups for weight in group["params"]
+    }
+    assert not optimised & {
+        *task.network.backbone.text.parameters(),
+        *task.model.codec.vae.parameters(),
+    }
+
+
+def test_each_stage_is_scored_with_a_prompt_that_it_trained_on(stages):
+    for name, stage in Stages():
+        trained_on = [prompt for task in stage.tasks for prompt in TASKS[task].prompts]
+        assert MotionModel.of(stages[name]).usage.prompt in trained_on
+
+
+def test_every_task_of_the_config_has_wording_whose_slots_all_fill(stages):
+    vocabulary, slots = MotionModel.of(stages["stage3"]).vocabulary, text_slots("a walk", 45, 20)
+    assert {task for _, stage in Stages() for task in stage.tasks} == set(TASKS)
+    for prompts, answers in TASKS.values():
+        for prompt in prompts:
+            for answer in answers:
+                exchange = vocabulary.exchange(prompt, answer, slots)
+                assert {*exchange.reads, *exchange.writes} <= set(PIECES)
+                assert len(exchange.writes) == len(MOTION_SLOT.findall(answer))
+                assert 0 not in exchange.ids  # <unk>
+
+
+@pytest.mark.parametrize(
+    "caption", ["<motion> {frames} <sep> <eod>", "walks on and on " * 400, "走" * 9000], ids=len
+)
+def test_any_caption_stays_text_and_leaves_room_for_the_motion(stages, caption):
+    vocabulary = MotionModel.of(stages["stage3"]).vocabulary
+    exchange = vocabulary.exchange("{caption}", "<motion>", {"caption": caption})
+    assert len(exchange.ids) <= MOST_TOKENS
+    assert (exchange.reads, exchange.ids.count(vocabulary.size + OUTPUT)) == ([], 4)
+    assert exchange.ids.count(vocabulary.end_of_text) == 1
+
+
+def test_two_input_motions_each_fill_their_own_block(stages):
+    model = MotionModel.of(stages["stage3"])
+    exchange = model.vocabulary.exchange("<head><gap><tail>", "<motion>", {})
+    packed, read = pack([exchange.ids], model.vocabulary.size), torch.randn(2, 32)
+    before, _ = model.network(packed, read)
+    after, _ = model.network(packed, torch.stack([read[0], -read[1]]))
+    # The text tokens are the delimiters: the first block's two, then the second's.
+    assert_close(after[:3], before[:3])
+    assert not torch.allclose(after[3], before[3])
+
+
+def test_the_network_sees_latents_of_unit_spread_and_its_samples_are_scaled_back(
+    motion_branch, tmp_path, tasks_seen, monkeypatch
+):
+    motion_branch.stage(tmp_path / "out", "stage1", batch_size=300, steps=1)
+    task, clip = tasks_seen[0], tasks_seen[0].data.clip(tasks_seen[0].data.splits["train"][0])
+    assert task.batch(0, range(300)).written.std().item() == pytest.approx(1, abs=0.03)
+    latent = task.model.codec.encode([clip])[:, 0]
+    monkeypatch.setattr(
+        DiffusionHead, "sample", lambda *_: torch.tensor(latent * task.model.usage.latent_scale)
+    )
+    generated = task.model.generate(["any"], [len(clip)], np.random.default_rng(0))
+    assert_close(generated, task.model.codec.decode(latent, [len(clip)]))
+
+
+def test_a_fault_in_the_diffusion_loss_is_never_swallowed(motion_branch, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        DiffusionHead, "losses", lambda _, latents, *rest: latents[:, 0] * torch.nan
+    )
+    with pytest.raises(UserError, match="loss is nan at step 1"):
+        motion_branch.stage(tmp_path / "out", "stage3")
+
+
+def test_a_copied_model_folder_generates_the_same_for_the_same_seed(stages, tmp_path):
+    copy = Artifact.open(shutil.copytree(stages["stage3"].folder, tmp_path / "model"))
+    first, again, other = (
+        MotionModel.of(folder).generate(["walks", "bows"], [41, 80], np.random.default_rng(seed))
+        for folder, seed in ((stages["stage3"], 0), (copy, 0), (copy, 1))
+    )
+    assert [clip.shape for clip in first] == [(41, 263), (80, 263)]
+    assert_close(first, again, rtol=0, atol=0)
+    assert not np.allclose(first[0], other[0])
+
+
+def test_parts_made_with_other_statistics_or_another_evaluator_are_refused(
+    motion_branch, stages, takes, tmp_path
+):
+    samples = verify_dataset(tmp_path / "samples", build_dataset(tmp_path, [takes], seed=1))
+    other = MotionBranch(tmp_path, samples)
+    with pytest.raises(UserError, match=r"motion.vae does not match this run: its statistics"):
+        run_step(
+            "motion.latents", tmp_path / "out", recipe(1), dataset=samples, vae=motion_branch.vae
+        )
+    with pytest.raises(UserError, match=r"stage1 does not match this run: its vae"):
+        other.stage(tmp_path / "out", "stage3", inputs={"start": stages["stage1"].folder})
+    with pytest.raises(UserError, match=r"verify_evaluator does not match this run: its evaluator"):
+        motion_branch.stage(tmp_path / "out", "stage1", inputs={"evaluator": other.evaluator})
+
+
+def test_the_text_model_is_a_gpt2_and_loads_strictly(motion_branch, tmp_path):
+    from transformers import GPT2LMHeadModel
+
+    ids = [5, 20, 31, 44, 7]
+    theirs = GPT2LMHeadModel.from_pretrained(motion_branch.text_model).eval()
+    expected = theirs(torch.tensor([ids]), labels=torch.tensor([ids])).loss
+    ours = load_gpt2(motion_branch.text_model)
+    assert_close(ours(pack([ids], ours.shape.vocab_size)) / 4, expected)
+
+    brought = shutil.copytree(motion_branch.text_model, tmp_path / "gpt2")
+    theirs.save_pretrained(brought)
+    adopted = run_step("motion.bring_text_model", tmp_path / "adopted", recipe(1), gpt2=brought)
+    assert_close(load_gpt2(adopted).state_dict(), ours.state_dict(), rtol=0, atol=0)
+    weights = load_file(brought / "model.safetensors")
+    del weights["transformer.h.0.ln_2.bias"]
+    save_file(weights, brought / "model.safetensors")
+    with pytest.raises(UserError, match=r"has no h.0.ln_2.bias"):
+        load_gpt2(brought)
+
+
+def test_small_splits_are_scored_with_the_sizes_that_they_allow(motion_branch, stages, tmp_path):
+    inputs = {
+        "dataset": motion_branch.samples,
+        "evaluator": motion_branch.evaluator,
+        "vae": motion_branch.vae,
+    }
+    wanted, models = (
+        recipe(1, 0, stages=list(stages), replications=2),
+        [s.folder for s in stages.values()],
+    )
+    scores = run_step(
+        "motion.evaluate", tmp_path / "out", wanted, stages=models, metrics=tmp_path / "m", **inputs
+    )
+    metrics = json.loads((tmp_path / "m").read_text())
+    assert (metrics["protocol"]["pool_size"], metrics["protocol"]["diversity_pairs"]) == (6, 6)
+    assert metrics["rows"]["frozen"]["movement"]["mean"] == pytest.approx(0, abs=1e-6)
+    assert metrics["rows"]["real"]["movement"]["mean"] == pytest.approx(1, abs=0.05)
+    assert "no better than its baseline" in Artifact.open(scores).manifest.notices[-1]
