@@ -38,6 +38,4 @@ rule all:
     default_target: True
     input:
         rules.write_report.output,
-        rules.export.output if xlnet else [],
-        rules.pretrain.output if xlnet else [],
-        rules.evaluate.output if motion else [],
+        [TARGETS[branch] for branch in plan.branches],

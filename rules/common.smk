@@ -17,7 +17,8 @@ with explained():
 study, xlnet, motion = plan.study, plan.study.xlnet, plan.study.motion
 DATA, XLNET, MOTION = (plan.runtimes.get(name) for name in ("data", "xlnet", "motion"))
 GATE = 10  # Steps that can reveal a mistake go before those that train.
-REPORTED = {}
+REPORTED = {}  # The manifests that the report shows, by job.
+TARGETS = {}
 
 
 wildcard_constraints:
@@ -47,18 +48,20 @@ def rehearsed(manifest, own_recipe, rehearsal, rehearsal_recipe):
 
     `ancient` alone will not do: Snakemake skips its other checks for all jobs after one that reruns.
     """
-    if follows(rehearsal, rehearsal_recipe):
-        return [ancient(rehearsal)]
-    return [] if follows(manifest, own_recipe) else [rehearsal]
+    with explained():
+        if follows(rehearsal, rehearsal_recipe):
+            return [ancient(rehearsal)]
+        return [] if follows(manifest, own_recipe) else [rehearsal]
 
 
-def branch_outputs(branch, *rule_names):
-    """Looked up only when its target is asked for, which a study without that branch is told."""
+def target(name):
+    """Looked up only when it is asked for, which a study without its branch is told."""
 
     def outputs(wildcards):
-        if branch not in plan.branches:
-            sys.exit(f"error: This target needs the section `{branch}`, and the config has none.")
-        return [path for name in rule_names for path in getattr(rules, name).output]
+        if name not in TARGETS:
+            branch = "xlnet" if motion else "motion"
+            sys.exit(f"error: The target {name} needs the section `{branch}`. Add it to the config.")
+        return list(TARGETS[name])
 
     return outputs
 
@@ -74,5 +77,5 @@ onerror:
 
 
 onsuccess:
-    for notice in plan.notices():
+    for notice in plan.notices(REPORTED.values()):
         logger.warning(f"notice: {notice}")

@@ -75,3 +75,4 @@ rule verify_dataset:
         "{params.command} 2>&1 | tee {log:q}"
 
 REPORTED.update(verify_dataset=SAMPLES)
+TARGETS["motion_dataset"] = [SAMPLES] if motion.dataset.path else [DATASET, SAMPLES]

@@ -136,25 +136,10 @@ if motion.text_model.hub:
         run:
             shell("{params.command} 2>&1 | tee {log:q}")
 
+    TEXT_START = rules.download_gpt2.output.artifact
 
-if brings_text_model:
-    gpt2_files = plan.brought["motion.text_model.path"]
-
-    rule bring_text_model:
-        input:
-            gpt2=rules.download_gpt2.output.artifact if motion.text_model.hub else [],
-            after=[MOTION.ready, *gpt2_files],
-        output:
-            artifact=TEXT_MODEL,
-        log:
-            log_of("bring_text_model"),
-        priority: GATE
-        container:
-            MOTION.container
-        params:
-            **MOTION.step("motion.bring_text_model", recipe(1, files=listing(gpt2_files)), gpt2=motion.text_model.path),
-        shell:
-            "{params.command} 2>&1 | tee {log:q}"
+elif motion.text_model.path:
+    TEXT_START = gpt2_files[0]
 
 else:
 
@@ -191,24 +176,27 @@ else:
         shell:
             "{params.command} 2>&1 | tee {log:q}"
 
+    TEXT_START = rules.caption_tokenizer.output.artifact
 
-    rule train_text_model:
-        input:
-            dataset=SAMPLES,
-            tokenizer=rules.caption_tokenizer.output.artifact,
-            after=[MOTION.ready, *rehearsed_motion(TEXT_MODEL, "text_model")],
-        output:
-            artifact=TEXT_MODEL,
-        log:
-            log_of("text_model"),
-        container:
-            MOTION.container
-        threads: plan.threads("motion")
-        resources:
-            gpu_turns=plan.gpu_turns("motion"),
-        params:
-            **MOTION.step("motion.text_model", RECIPES["text_model"]),
-        shell:
-            "{params.command} 2>&1 | tee {log:q}"
+
+rule train_text_model:
+    input:
+        dataset=SAMPLES,
+        start=TEXT_START,
+        after=[MOTION.ready, *gpt2_files, *rehearsed_motion(TEXT_MODEL, "text_model")],
+    output:
+        artifact=TEXT_MODEL,
+    log:
+        log_of("text_model"),
+    container:
+        MOTION.container
+    threads: plan.threads("motion")
+    resources:
+        gpu_turns=plan.gpu_turns("motion"),
+    params:
+        **MOTION.step("motion.text_model", RECIPES["text_model"]),
+    shell:
+        "{params.command} 2>&1 | tee {log:q}"
 
 REPORTED.update(evaluator=EVALUATOR, verify_evaluator=rules.verify_evaluator.output.artifact, vae=VAE, text_model=TEXT_MODEL)
+TARGETS["motion_evaluator"] = [EVALUATOR, rules.verify_evaluator.output.artifact]

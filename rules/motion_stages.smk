@@ -8,8 +8,7 @@ STAGE_MODELS[STAGES[-1]] = public("motion/model")
 rule rehearse_motion:
     input:
         dataset=SAMPLES,
-        tokenizer=[] if brings_text_model else rules.caption_tokenizer.output.artifact,
-        start=TEXT_MODEL if brings_text_model else [],
+        start=TEXT_START,
         evaluator=EVALUATOR if motion.evaluator.path else [],
         vae=VAE if motion.vae.path else [],
         after=MOTION.ready,
@@ -62,7 +61,7 @@ rule evaluate:
         evaluator=EVALUATOR,
         vae=VAE,
         stages=list(STAGE_MODELS.values()),
-        after=MOTION.ready,
+        after=[MOTION.ready, rules.rehearse_motion.output.artifact],
     output:
         artifact=private("scores"),
         metrics=MOTION_METRICS,
@@ -79,3 +78,4 @@ rule evaluate:
         "{params.command} 2>&1 | tee {log:q}"
 
 REPORTED.update(STAGE_MODELS, evaluate=rules.evaluate.output.artifact)
+TARGETS["motion"] = [STAGE_MODELS[STAGES[-1]], *rules.evaluate.output]

@@ -1,7 +1,7 @@
 """From text to verified TFRecords."""
 
 TOKENIZER = public("xlnet/tokenizer")
-RECORDS = plan.brought["xlnet.records.path"][:1] or public("xlnet/records")
+RECORDS = next(iter(plan.brought["xlnet.records.path"]), public("xlnet/records"))
 CORPUS = private("corpus")
 records_recipe = recipe(1, records=xlnet.records)
 
@@ -134,3 +134,5 @@ rule verify_records:
         "{params.command} 2>&1 | tee {log:q}"
 
 REPORTED.update(tokenizer=TOKENIZER, verify_records=rules.verify_records.output.artifact)
+TARGETS["tokenizer"] = rules.make_tokenizer.output
+TARGETS["records"] = [RECORDS, rules.verify_records.output.artifact]

@@ -15,29 +15,29 @@ rule prepare:
 
 rule tokenizer:
     input:
-        branch_outputs("xlnet", "make_tokenizer"),
+        target("tokenizer"),
 
 
 rule records:
     input:
-        branch_outputs("xlnet", "verify_records"),
+        target("records"),
 
 
 rule xlnet:
     input:
-        branch_outputs("xlnet", "pretrain", "export"),
+        target("xlnet"),
 
 
 rule motion_dataset:
     input:
-        branch_outputs("motion", "verify_dataset"),
+        target("motion_dataset"),
 
 
 rule motion_evaluator:
     input:
-        branch_outputs("motion", "verify_evaluator"),
+        target("motion_evaluator"),
 
 
 rule motion:
     input:
-        branch_outputs("motion", "evaluate"),
+        target("motion"),

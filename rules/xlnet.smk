@@ -57,7 +57,7 @@ rule export:
     input:
         model=XLNET_MODEL,
         tokenizer=TOKENIZER,
-        after=XLNET.ready,
+        after=[XLNET.ready, rules.rehearse_xlnet.output.artifact],
     output:
         artifact=private("export"),
         metrics=XLNET_METRICS,
@@ -72,3 +72,4 @@ rule export:
         "{params.command} 2>&1 | tee {log:q}"
 
 REPORTED.update(pretrain=XLNET_MODEL, export=rules.export.output.artifact)
+TARGETS["xlnet"] = [*rules.pretrain.output, *rules.export.output]

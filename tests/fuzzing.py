@@ -26,8 +26,9 @@ from surefoot.records.reading import Example, masked_crc, parse
 
 MEMORY_CAP = 2 * 2**30
 SECONDS_FOR_ONE_CASE = 10
-WORDS = b"""{ } ROOT JOINT End OFFSET CHANNELS MOTION Frames: Xrotation Yposition LeftFoot RightHand Head
-    LeftForeArm RightUpLeg 0 1 -1 3 6 0.0005 1e-320 1e8 1e308 nan inf 999999999 \xff \x00 \xd9\xa3""".split()
+WORDS = b"""{ } ROOT JOINT End OFFSET CHANNELS MOTION Frames: Xrotation Yposition LeftFoot
+    RightHand Head LeftForeArm RightUpLeg 0 1 -1 3 6 0.0005 1e-320 1e8 1e308 nan inf 999999999
+    \xff \x00 \xd9\xa3""".split()
 
 
 def mutate(content, rng):

@@ -164,7 +164,7 @@ class MotionBranch:
             "text.tokenizer", recipe(1, tokenizer=pieces, key="", exact=False), corpus=corpus
         )
         wanted = recipe(1, 0, text_model=motion.text_model)
-        self.text_model = self._run("motion.text_model", wanted, tokenizer=self.tokenizer, **data)
+        self.text_model = self._run("motion.text_model", wanted, start=self.tokenizer, **data)
         self.vae = self._run("motion.vae", recipe(1, 0, vae=motion.vae), **data)
         self.latents = self._run("motion.latents", recipe(1), vae=self.vae, **data)
         self.words = self._run(

@@ -15,7 +15,8 @@ QUOTED = '"walks, then says ""hi"" #1"'
         f"id\tcaption\tstart\tend\na\t{FIRST}\t0.5\t2\nb\t{SECOND}\n",
         f"id,description,start,end\r\na,{QUOTED},0.5,2\r\nb,{SECOND},,\r\n",
         f'\N{BYTE ORDER MARK}ID;Caption;Start;End\na;{QUOTED};0,5;2,0\nb;"{SECOND}";;',
-        f"Our takes, spring\n\n END \t Start\tnotes\tCAPTION\tId\n\n2\t.5\tx\t{FIRST}\t a\n\t\t\t\t\n\t\t\t{SECOND}\tb\n",
+        f"Our takes, spring\n\n END \t Start\tnotes\tCAPTION\tId\n\n"
+        f"2\t.5\tx\t{FIRST}\t a\n\t\t\t\t\n\t\t\t{SECOND}\tb\n",
         f'id, caption, start, end\na, {QUOTED}, 0.5, 2\nb, "bückt sich;\nschnell"\n',
     ],
     ids=["tsv", "csv", "semicolons", "title and gaps", "typed"],

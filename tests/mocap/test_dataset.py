@@ -5,13 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from harness import build_dataset, contents, verify_dataset
+from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.errors import UserError
 from surefoot.mocap import bvh
 from surefoot.mocap.landmarks import humanml3d_joints
 from surefoot.mocap.samples import SPLITS, MotionData
 from surefoot.mocap.skeleton import MIRRORED
-from surefoot.artifacts.job import Job
 from surefoot.steps.verify import run
 from surefoot.workflow.plan import recipe
 

@@ -12,14 +12,15 @@ from torch.testing import assert_close
 from harness import MotionBranch, build_dataset, run_step, verify_dataset
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.motion import Stages
+from surefoot.config.resolve import resolve
 from surefoot.errors import UserError
 from surefoot.motion_lm.diffusion import DiffusionHead
+from surefoot.motion_lm.gpt2 import load_gpt2
 from surefoot.motion_lm.latents import PIECES
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.packing import pack
 from surefoot.motion_lm.phrasings import MOTION_SLOT, TASKS, text_slots
 from surefoot.motion_lm.stage import StageTraining
-from surefoot.motion_lm.text_model import load_gpt2
 from surefoot.motion_lm.vocabulary import MOST_TOKENS, OUTPUT
 from surefoot.workflow.plan import recipe
 
@@ -185,7 +186,14 @@ def test_the_text_model_is_a_gpt2_and_loads_strictly(motion_branch, tmp_path):
 
     brought = shutil.copytree(motion_branch.text_model, tmp_path / "gpt2")
     theirs.save_pretrained(brought)
-    adopted = run_step("motion.bring_text_model", tmp_path / "adopted", recipe(1), gpt2=brought)
+    settings = resolve({"motion": {"preset": "demo", "text_model": {"path": str(brought)}}}).motion
+    wanted, inputs = (
+        recipe(1, 0, text_model=settings.text_model),
+        {"dataset": motion_branch.samples},
+    )
+    adopted = run_step(
+        "motion.text_model", tmp_path / "adopted", wanted, start=brought / "config.json", **inputs
+    )
     assert_close(load_gpt2(adopted).state_dict(), ours.state_dict(), rtol=0, atol=0)
     weights = load_file(brought / "model.safetensors")
     del weights["transformer.h.0.ln_2.bias"]

@@ -54,7 +54,7 @@ def test_rows_names_and_batch_counts_match_the_original(xlnet_reference, name):
     layout = record_layout(xlnet_reference / name)
     normalise = Normaliser(layout.uncased, strip_marks=True)
     encoder = Encoder(tokenizer.load(xlnet_reference / "spiece.model"), normalise)
-    # The original's own stream, with its defect: an <eod> for each blank line, none at a file's end.
+    # The original's stream, with its defect: an <eod> for each blank line, none at a file's end.
     lines = [
         line
         for n in (2, 1, 0)

@@ -48,7 +48,7 @@ def trainer(request, text_branch, motion_branch):
                 return "motion.vae", recipe(1, 0, vae=own), data
             case "text_model":
                 wanted = recipe(1, 0, text_model=motion.text_model.model_dump() | schedule)
-                return "motion.text_model", wanted, data | {"tokenizer": motion_branch.tokenizer}
+                return "motion.text_model", wanted, data | {"start": motion_branch.tokenizer}
             case "evaluator":
                 own = motion.evaluator.model_dump() | {"movement": schedule, "matching": schedule}
                 return (
@@ -171,7 +171,7 @@ def test_other_settings_never_resume_from_a_checkpoint(
 
 
 @pytest.mark.parametrize(
-    ("factor", "message"), [(math.nan, "loss is nan at step 5"), (9, "diverged: .* at step 5")]
+    ("factor", "message"), [(math.nan, "loss is nan at step 5"), (1000, "diverged: .* at step 5")]
 )
 def test_a_runaway_loss_stops_the_job_and_keeps_the_last_sound_checkpoint(
     text_branch, tmp_path, monkeypatch, factor, message
@@ -242,8 +242,9 @@ def test_every_xlnet_config_that_the_plan_accepts_trains_to_a_finite_loss(storie
     while accepted < 25:
         changes = {
             "records": some(
-                batch_size=[1, 2, 3, 4, 6], seq_len=[9, 10, 17, 24, 33], reuse_len=[0, 1, 4, 8, 12, 19, 30],
-                num_predict=[0, 1, 2, 3, 8], mask_alpha=[1, 6, 50], mask_beta=[1, 2], bi_data=[True, False],
+                batch_size=[1, 2, 3, 4, 6], seq_len=[9, 10, 17, 24, 33],
+                reuse_len=[0, 1, 4, 8, 12, 19, 30], num_predict=[0, 1, 2, 3, 8],
+                mask_alpha=[1, 6, 50], mask_beta=[1, 2], bi_data=[True, False],
                 num_core_per_host=[1, 2, 3], use_eod=[True, False], num_passes=[1, 2],
             ),
             "model": some(

@@ -92,7 +92,7 @@ class Job:
         return artifact
 
     def notice(self, message: str) -> None:
-        """Something the user should know: shown now, kept in the manifest, repeated in the report."""
+        """Shown now, kept in the manifest, and repeated at the end and in the report."""
         self.notices.append(message)
         if not self.rehearsal:
             log.warning("notice: %s", message)

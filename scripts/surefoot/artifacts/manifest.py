@@ -13,6 +13,11 @@ MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
 
 
+def folder_of(path: Path) -> Path:
+    """Rules name an artifact by its manifest, and users by its folder."""
+    return path.parent if path.name == MANIFEST else path
+
+
 class Recipe(BaseModel):
     """All that a rule's result depends on, apart from its inputs. A new recipe reruns the rule."""
 
@@ -43,7 +48,7 @@ class Artifact:
     @classmethod
     def open(cls, path: Path, *kinds: str) -> Self:
         """Opens a folder, or its manifest, and refuses any kind but those named."""
-        folder = path.parent if path.name == MANIFEST else path
+        folder = folder_of(path)
         described = folder / MANIFEST
         if not described.is_file():
             raise UserError(f"{folder} has no {MANIFEST}: it is unfinished, or not surefoot's.")
@@ -100,6 +105,6 @@ class Artifact:
         if self.facts.get(fact) != expected:
             raise UserError(
                 f"{self.folder} does not match this run: its {fact} fingerprint is "
-                f"{self.facts.get(fact)!s:.12}, and the run has {expected!s:.12}, so its "
-                f"numbers would mean something else. Use the same {fact} for both, or make it again."
+                f"{self.facts.get(fact)!s:.12}, and the run has {expected!s:.12}, so its numbers "
+                f"would mean something else. Use the same {fact} for both, or make it again."
             )

@@ -46,7 +46,7 @@ Location = Annotated[str, Field(min_length=1), AfterValidator(_expand_home)]
 Steps = Annotated[Count, Field(description="Optimiser updates. With 0, nothing is trained.")]
 SaveSteps = Annotated[Size, Field(description="Steps between validations and checkpoints.")]
 BatchSize = Annotated[Size, Field(description="Rows of one update, over all devices.")]
-LearningRate = Annotated[Positive, Field(le=1, description="The peak rate.")]
+LearningRate = Annotated[Positive, Field(description="The peak rate.")]
 Clip = Annotated[Weight, Field(description="The largest gradient norm; 0 for no clipping.")]
 
 

@@ -138,7 +138,7 @@ class VaeSettings(VaeShape, MotionTraining):
 
 class TextModelSettings(MotionTraining):
     hub: str | None = None
-    """A GPT-2 on the Hugging Face hub, used as it is, in place of a model trained here."""
+    """A GPT-2 on the Hugging Face hub to start from. With it, `steps` is 0 unless you set it."""
     revision: str = "main"
     """Of `hub`."""
     path: Location | None = None

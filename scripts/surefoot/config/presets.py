@@ -23,6 +23,9 @@ _PAPER_STAGE = _CONSTANT_RATE | {"batch_size": 64, "clip": 0, "save_steps": 8000
 # The original's cosine spans 1,000 epochs, of which a stage runs at most 300.
 _PAPER_STAGE |= {"min_lr_ratio": 0.8}
 
+PRETRAINED_TEXT_MODEL = {"steps": 0, "learning_rate": 5e-5}
+"""What every preset says of a text model that the user brings."""
+
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "xlnet": {
         "demo": {

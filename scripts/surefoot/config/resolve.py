@@ -13,7 +13,8 @@ from surefoot.config.base import Mistake
 from surefoot.config.brought import FILES_OF, facts_of, records_folder
 from surefoot.config.checks import conflicts
 from surefoot.config.keys import lookup, merged, nested, way_out_of_unknown
-from surefoot.config.presets import PRESETS
+from surefoot.config.motion import MotionTraining, Source
+from surefoot.config.presets import PRESETS, PRETRAINED_TEXT_MODEL
 from surefoot.config.study import Study
 from surefoot.errors import UserError
 
@@ -23,10 +24,13 @@ STILL_READ = {
     "motion.dataset.path": ("min_frames", "sources"),
     "motion.evaluator.path": ("word_vectors",),
     "motion.vae.path": (),
-    "motion.text_model.path": ("hub",),
-    "motion.text_model.hub": ("path", "revision"),
+    "motion.text_model.path": ("hub", *MotionTraining.model_fields),
+    "motion.text_model.hub": ("path", "revision", *MotionTraining.model_fields),
 }
 """The keys of a section that still matter once it brings an artifact, beyond those it settles."""
+
+
+REQUIRED = {name for name, field in Source.model_fields.items() if field.is_required()}
 
 
 class ConfigError(UserError):
@@ -53,12 +57,19 @@ def _explain(error: ErrorDetails) -> Mistake:
 
 
 def _forget(config: Any, place: tuple[int | str, ...]) -> None:
-    """Removes a faulty value, or the list entry that it spoils, so that the rest can be checked."""
-    for depth, part in enumerate(place):
-        if depth == len(place) - 1 or not isinstance(config.get(part), dict):
-            config.pop(part, None)
+    """Removes a faulty value, so that the rest can be checked."""
+    first, *rest = place
+    inner = config.get(first)
+    if rest and isinstance(rest[0], int):
+        # An entry of a list can spare a key that it has. Any other fault spoils the whole list.
+        entry = inner[rest[0]] if isinstance(inner, list) else inner
+        if rest[1:] and isinstance(entry, dict) and rest[1] in entry and rest[1] not in REQUIRED:
+            del entry[rest[1]]
             return
-        config = config[part]
+    elif rest and isinstance(inner, dict):
+        _forget(inner, tuple(rest))
+        return
+    config.pop(first, None)
 
 
 def _presets(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,6 +81,8 @@ def _presets(given: Mapping[str, Any]) -> dict[str, Any]:
     # A preset's text model gives way to the user's, and is not theirs to have conflicts with.
     if lookup(given, "motion.text_model.path"):
         config = merged(config, nested("motion.text_model.hub", None))
+    if any(lookup(merged(config, given), f"motion.text_model.{key}") for key in ("hub", "path")):
+        config = merged(config, nested("motion.text_model", PRETRAINED_TEXT_MODEL))
     return config
 
 
@@ -123,13 +136,11 @@ def _brought(given: dict[str, Any], study: Study, mistakes: list[Mistake]) -> di
 def _without_effect(given: Mapping[str, Any], settled: set[str]) -> Iterator[Mistake]:
     for key, still_read in STILL_READ.items():
         section, _, bringing = key.rpartition(".")
-        if lookup(given, key):
-            for name, value in lookup(given, section).items():
+        if lookup(merged(_presets(given), given), key):
+            for name, value in (lookup(given, section) or {}).items():
                 unread = name not in (bringing, *still_read) and f"{section}.{name}" not in settled
                 if unread and (name, value) != ("steps", 0):
-                    reason = (
-                        f"has no effect, as {key} brings the finished thing. Remove one of them."
-                    )
+                    reason = f"has no effect, as {key} settles it. Remove one of them."
                     yield Mistake(f"{section}.{name}", value, reason)
 
 
@@ -138,7 +149,7 @@ def _within(key: str, section: str) -> bool:
 
 
 def resolve(written: Mapping[str, Any], already_found: Sequence[Mistake] = ()) -> Study:
-    """Precedence: a brought artifact's facts, the user's keys, what follows from those, the preset."""
+    """Precedence: brought artifacts' facts, the user's keys, what follows, and the preset."""
     given = json.loads(json.dumps(written, default=str))  # a copy, with text for all keys
     for branch in PRESETS:
         if branch in given and given[branch] is None:

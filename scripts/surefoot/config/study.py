@@ -19,7 +19,7 @@ class Hardware(Section):
     accelerator: Literal["auto", "cpu", "gpu"] = "auto"
     """`auto` takes GPUs if this machine has any."""
     threads: Size | None = None
-    """CPU threads of a trainer, over all its devices. By default the branch's share of `--cores`."""
+    """CPU threads of a trainer, over all devices. By default the branch's share of `--cores`."""
     memory_gb: Positive | None = None
     """What one device may use; larger batches are sliced. By default all that it has."""
     shards: Size | None = None

@@ -62,9 +62,9 @@ class Evaluator:
             or words.vectors.shape[1] != widths.word
         ):
             raise UserError(
-                f"{files.weights} reads {widths.features} features and word vectors of {widths.word}, "
-                f"but {files.mean} has {mean.size} and {word_folder} has {words.vectors.shape[1]}. "
-                "Bring the files that belong together."
+                f"{files.weights} reads {widths.features} features and word vectors of "
+                f"{widths.word}, but {files.mean} has {mean.size} and {word_folder} has "
+                f"{words.vectors.shape[1]}. Bring the files that belong together."
             )
         return cls(encoders.eval(), Statistics(mean, std), words)
 

@@ -30,8 +30,9 @@ class Replication:
     def __init__(self, evaluator: Evaluator, data: MotionData, split: str, number: int) -> None:
         if evaluator.encoders.widths.features != data.skeleton.width:
             raise UserError(
-                f"The evaluator reads {evaluator.encoders.widths.features} features, and the dataset "
-                f"has {data.skeleton.width}. Bring the evaluator that was made for this skeleton."
+                f"The evaluator reads {evaluator.encoders.widths.features} features, and the "
+                f"dataset has {data.skeleton.width}. Bring the evaluator that was made for this "
+                "skeleton."
             )
         self.evaluator, self.data, self.rng = evaluator, data, np.random.default_rng(number)
         everything = data.splits[split]

@@ -18,11 +18,13 @@ MOST_WORDS = 20
 MARKERS = START, END, UNKNOWN = "sos", "eos", "unk"
 TAGS = ("VERB", "NOUN", "DET", "ADP", "NUM", "AUX", "PRON", "ADJ", "ADV")
 LISTED = (
-    "anticlockwise back backward clockwise counterclockwise curve down forward left right straight up",
+    "anticlockwise back backward clockwise counterclockwise curve down forward left "
+    "right straight up",
     "arm chin eye face feet foot hand knee leg mouth shoulder thigh waist",
     "ball baseball basketball car chair dumbbell floor handrail stair window",
     "balance bend bring climb dance flap hop jog jump kick kneel lean lift lower pick put raise "
-    "rotate rub run shuffle sit spin spread squat stand stop stroll stumble swing throw turn walk wash",
+    "rotate rub run shuffle sit spin spread squat stand stop stroll stumble swing throw turn "
+    "walk wash",
     "angrily angry careful carefully fast happily happy quickly sad sadly slow slowly",
 )
 """Places, body parts, objects, actions and manners: classes that win over a word's tag."""

@@ -1,4 +1,4 @@
-"""`python -m surefoot.images NAME [--unboxed]` provides one environment, and checks that it runs."""
+"""`python -m surefoot.images NAME [--unboxed]` provides an environment, and checks it."""
 
 import cyclopts
 

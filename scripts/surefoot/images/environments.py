@@ -60,14 +60,14 @@ def install_command(*command: str | Path) -> None:
     status = subprocess.run(command, env=installer_variables(), stdout=sys.stderr, check=False)
     if status.returncode:
         raise UserError(
-            f"{Path(command[0]).name} failed while installing into {cache()}; its message is above. "
-            "Installing needs PyPI and conda-forge (or mirrors), and several GB of disk: "
+            f"{Path(command[0]).name} failed while installing into {cache()}; its message is "
+            "above. Installing needs PyPI and conda-forge (or mirrors), and several GB of disk: "
             "SUREFOOT_CACHE names another folder. The same command goes on from here."
         )
 
 
 def micromamba() -> Path:
-    """The user's own, which knows the site's mirrors, or else conda-forge's, fetched through PyPI."""
+    """The user's own, which knows the site's mirrors, or conda-forge's, fetched through PyPI."""
     if found := shutil.which("micromamba"):
         return Path(found)
     prefix = cache() / "micromamba"

@@ -59,7 +59,7 @@ class Bvh:
 def _local_transform(joint: Joint, values: Floats) -> tuple[Floats, Floats]:
     shift = np.tile(joint.offset, (len(values), 1))
     moves = [i for i, channel in enumerate(joint.channels) if channel.endswith("position")]
-    # Position channels replace the offset, except where an exporter has only filled them with zeros.
+    # Position channels replace the offset, unless an exporter has only filled them with zeros.
     if values[:, moves].any():
         shift[:, ["xyz".index(joint.channels[i][0]) for i in moves]] = values[:, moves]
     turns = [i for i in range(len(joint.channels)) if i not in moves]

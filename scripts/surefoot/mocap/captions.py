@@ -18,7 +18,8 @@ COLUMNS = {
 }
 OPPOSITES = {"left": "right", "right": "left", "clockwise": "counterclockwise"}
 SIDED = re.compile(
-    r"\b(?:(left|right)(?=(?:wards?|most|hand(?:ed)?)?\b)|(?:counter|anti)[- ]?clockwise\b|clockwise\b)",
+    r"\b(?:(left|right)(?=(?:wards?|most|hand(?:ed)?)?\b)"
+    r"|(?:counter|anti)[- ]?clockwise\b|clockwise\b)",
     re.IGNORECASE,
 )
 UNTAGGED = "X"  # The universal tag for "other"; the evaluator's own word lists still apply.

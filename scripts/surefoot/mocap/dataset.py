@@ -35,29 +35,31 @@ def check_sources(takes: Sequence[Imported], settings: DatasetSettings) -> None:
         if 2 * len(bad) > len(tried):
             raise UserError(
                 f"{where}: {len(bad)} of its {len(tried)} captioned files are unreadable. For "
-                f"example, {bad[0].id}: {bad[0].rejected[-1][1]}. Export them again, or remove the source."
+                f"example, {bad[0].id}: {bad[0].rejected[-1][1]}. Export them again, or remove the "
+                "source."
             )
         axes = Counter(take.body_axis for take in tried if take.body_axis)
         for axis, count in axes.most_common(1):
             if axis != f"+{source.up}" and 3 * count > 2 * axes.total():
                 raise UserError(
                     f"{where}: in {count} of {axes.total()} takes the body lies along {axis}, and "
-                    f"`up` is {source.up}. Set the source's `up` to the axis that points up. If these "
-                    "people do lie down, put them into one source with upright takes."
+                    f"`up` is {source.up}. Set the source's `up` to the axis that points up. If "
+                    "these people do lie down, put them into one source with upright takes."
                 )
     names = Counter(clip.id for take in takes for clip in take.clips)
     for name, count in names.most_common(1):
         if count > 1:
             raise UserError(
                 f"Two clips would be called {name}: a file, and another's mirror (M...) or piece "
-                "(..._p1). Rename the file. If it is a mirror already, set motion.dataset.mirror: false."
+                "(..._p1). Rename the file. If it is a mirror already, set motion.dataset.mirror: "
+                "false."
             )
 
 
 def split_takes(
     takes: Sequence[Imported], clips: Mapping[str, Floats], settings: DatasetSettings
 ) -> dict[str, list[str]]:
-    """Clip ids by split. A take's pieces and mirrors, and takes that share a clip, stay together."""
+    """Clip ids by split. Pieces, mirrors and takes that share a clip stay together."""
     kept = {take.id: take for take in takes if take.clips}
     related, owner = DisjointSet(kept), dict[bytes, str]()
     for take in kept.values():

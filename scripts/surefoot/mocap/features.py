@@ -48,7 +48,7 @@ def mirror(joints: Floats) -> Floats:
 
 
 def retarget(joints: Floats, skeleton: Skeleton, bone_lengths: Floats) -> Floats:
-    """Keeps each bone's direction, and scales the root's path by the legs. So units do not matter."""
+    """Keeps each bone's direction, and scales the root's path by the legs: units do not matter."""
     directions = {child: _direction(joints, parent, child) for parent, child in skeleton.bones}
     leg = [(parent, child) for parent, child in skeleton.bones if child in skeleton.leg]
     own_leg = sum(np.linalg.norm(joints[0, child] - joints[0, parent]) for parent, child in leg)
@@ -102,15 +102,15 @@ def extract(joints: Floats, skeleton: Skeleton) -> Floats:
 
 
 def recover_joints[Array: Any](features: Array, skeleton: Skeleton, xp: ModuleType = np) -> Array:
-    """[..., T, F] to [..., T, J, 3]. With `xp=torch` it takes tensors, and keeps their gradients."""
+    """[..., T, F] to [..., T, J, 3]. With `xp=torch` it takes tensors, with gradients."""
     before = xp.concatenate([xp.zeros_like(features[..., :1, :3]), features[..., :-1, :3]], -2)
     back = -2 * xp.cumsum(before[..., 0], -1)
     flat = xp.zeros_like(back)
     path = xp.cumsum(_turn(xp.stack([before[..., 1], flat, before[..., 2]], -1), back, xp), -2)
     root = xp.stack([flat, features[..., 3], flat], -1)[..., None, :]
     others = features[..., skeleton.positions].reshape(*features.shape[:-1], -1, 3)
-    joints: Array = xp.concatenate([root, _turn(others, back[..., None], xp)], -2)
-    joints = joints + path[..., None, :]
+    around_path = xp.concatenate([root, _turn(others, back[..., None], xp)], -2)
+    joints: Array = around_path + path[..., None, :]
     return joints
 
 

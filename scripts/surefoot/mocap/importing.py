@@ -56,7 +56,7 @@ def _read_joints(path: Path) -> tuple[Floats, float]:
 
 
 def _without_rest_pose(joints: Floats) -> Floats:
-    """Exporters put a T-pose first. The frame after it takes its place, so that times still hold."""
+    """Exporters put a T-pose first. The next frame takes its place, so that times hold."""
     jumps = np.linalg.norm(np.diff(joints[:12], axis=0), axis=2).mean(1)
     shin = np.linalg.norm(joints[0, 4] - joints[0, 7])
     if len(jumps) > 1 and jumps[0] > max(5 * jumps[1:].max(), shin / 5):

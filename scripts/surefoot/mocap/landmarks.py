@@ -76,7 +76,7 @@ class _Hierarchy:
         return [number for number in self.path_to(joint) if number not in shared]
 
     def limb(self, side: str, parts: tuple[str, str, str]) -> list[int]:
-        """Its three joints, from the body outwards; where a name is unknown, the next one's parent."""
+        """Three joints from the body outwards. One of unknown name is the next one's parent."""
         other = "left" if side == "right" else "right"
         chain = self.below_fork(self.find(side, parts[2]), self.find(other, parts[2]))
         found = chain[-1:]

@@ -51,7 +51,7 @@ class Statistics:
 
 class MotionData:
     def __init__(self, verified: Artifact, *, few: bool = False) -> None:
-        """With `few`, for a rehearsal, each split keeps samples from its shortest to its longest."""
+        """With `few`, for a rehearsal, each split keeps some samples of every length."""
         self.statistics, self.fingerprint = Statistics.of(verified), verified.facts["statistics"]
         self.skeleton = BY_WIDTH[verified.facts["width"]]
         frames = np.memmap(verified.file(FRAMES), np.float32, "r")

@@ -50,8 +50,8 @@ def _read_statistics(folder: Path) -> Statistics:
             )
         if not (sound := np.isfinite(values) & (values > floor)).all():
             raise UserError(
-                f"{folder / name}: channel {sound.argmin()} is {values[sound.argmin()]}, which cannot "
-                "normalise anything. Compute it again, without clips that hold NaN."
+                f"{folder / name}: channel {sound.argmin()} is {values[sound.argmin()]}, which "
+                "cannot normalise anything. Compute it again, without clips that hold NaN."
             )
     return Statistics(mean, std)
 
@@ -145,8 +145,8 @@ class DatasetReader:
         for group in self.skeleton.groups:
             if (ratio := spread[group].mean()) > 1e-4 and not 1 / 4 < ratio < 4:
                 self.flaws.append(
-                    f"{self.folder}/Std.npy does not describe these clips: channels {group.start} to "
-                    f"{group.stop - 1} vary {ratio:.2g} times as much"
+                    f"{self.folder}/Std.npy does not describe these clips: channels {group.start} "
+                    f"to {group.stop - 1} vary {ratio:.2g} times as much"
                 )
                 return
 
@@ -177,7 +177,8 @@ class DatasetReader:
             if flawed > max(2, MOST_FLAWED * len(names)) or len(index[split]) < FEWEST_TO_SCORE:
                 raise UserError(
                     f"{self.folder}/{split}.txt lists {len(names)} clips, which give only "
-                    f"{len(index[split])} sound samples of {self.min_frames} to {LONGEST_CLIP} frames. "
+                    f"{len(index[split])} sound samples of {self.min_frames} to {LONGEST_CLIP} "
+                    "frames. "
                     + (f"For example, {self.flaws[-1]}. " if flawed else "")
                     + "Mend the clips, or list others."
                 )

@@ -1,4 +1,4 @@
-"""GPT-2 with a second set of weights for motion tokens. The two branches meet in attention alone."""
+"""GPT-2 with a second set of weights for motion tokens. The branches meet in attention alone."""
 
 import math
 from dataclasses import dataclass
@@ -117,7 +117,7 @@ class Backbone(nn.Module):
         self.delimiters = nn.Parameter(table.mean(0) + noise)
 
     def forward(self, packed: Packed, motion_inputs: Tensor) -> list[Tensor]:
-        """The text and the motion tokens' states. `motion_inputs` [holders, D] fill the input holders."""
+        """Each branch's states. `motion_inputs` [holders, D] fill the input holders."""
         beyond = packed.text_ids - self.text.shape.vocab_size
         words = self.text.embedding(packed.text_ids.masked_fill(beyond >= 0, 0))
         text = torch.where(beyond[:, None] < 0, words, self.delimiters[beyond.clamp(min=0)])

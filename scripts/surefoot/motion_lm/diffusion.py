@@ -99,7 +99,7 @@ class DiffusionHead(nn.Module):
         return kept.sqrt() * latents + (1 - kept).sqrt() * noise
 
     def losses(self, latents: Tensor, states: Tensor, steps: Tensor, noise: Tensor) -> Tensor:
-        """[B], for latents [B, L], states [B, holders, D], steps [B, draws] and noise [B, draws, L]."""
+        """[B], of latents [B, L], states [B, 4, D], steps [B, draws] and noise [B, draws, L]."""
         latents, condition = latents[:, None], self.cond_embed(states)[:, None]
         prediction: Tensor = self(self.add_noise(latents, steps, noise), steps, condition)
         return (prediction - (noise if self.predicts_noise else latents)).square().mean((1, 2))

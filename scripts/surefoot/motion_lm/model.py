@@ -37,7 +37,7 @@ class Network(nn.Module):
         self.null_condition = nn.Parameter(torch.zeros(HOLDERS, width))
 
     def forward(self, packed: Packed, read: Tensor) -> tuple[Tensor, Tensor]:
-        """`read` is [input motions, L]. Returns the text states, and [output motions, holders, D]."""
+        """`read` is [input motions, L]. Returns text states, and [output motions, 4, D]."""
         width = self.null_condition.shape[1]
         text, motion = self.backbone(packed, self.reader(read).view(-1, width))
         return text, motion[packed.outputs].view(-1, HOLDERS, width)

@@ -31,12 +31,14 @@ class Vocabulary:
     size: int
     end_of_text: int
 
+    def __post_init__(self) -> None:
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        self.tokenizer.encode_special_tokens = True  # A caption's "<|endoftext|>" is only text.
+
     @classmethod
     def of(cls, artifact: Artifact) -> Self:
         tokenizer = Tokenizer.from_file(str(artifact.file("tokenizer.json")))
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        tokenizer.encode_special_tokens = True  # A caption's "<|endoftext|>" is only text.
         return cls(tokenizer, artifact.facts["vocab_size"], artifact.facts["end_of_text"])
 
     def save(self, folder: Path) -> dict[str, int]:

@@ -121,7 +121,7 @@ def _breaks(ids: NDArray[np.int64], layout: RecordLayout) -> NDArray[np.bool_]:
 
 
 def _check_directions(path: Path, text: NDArray[np.int32], layout: RecordLayout) -> None:
-    """`text` is [row, token]. Each reversed row must mirror the forward row that it is paired with."""
+    """`text` is [row, token]. Each reversed row must mirror its forward partner."""
     backwards = reversed_rows(layout)
     forward, mirrored, length = text[~backwards], text[backwards, ::-1], text.shape[1]
     # Both stop short of the row's end, by an unknown amount below this.
@@ -134,9 +134,10 @@ def _check_directions(path: Path, text: NDArray[np.int32], layout: RecordLayout)
         for shift in shifts
     ):
         raise UserError(
-            f"{path}: rows {np.flatnonzero(backwards)[:8].tolist()} do not read their partners' text "
-            f"backwards, as bi_data with num_core_per_host {layout.num_core_per_host} says. Correct "
-            "num_core_per_host in corpus_info.json to the value that the records were written with."
+            f"{path}: rows {np.flatnonzero(backwards)[:8].tolist()} do not read their partners' "
+            f"text backwards, as bi_data with num_core_per_host {layout.num_core_per_host} says. "
+            "Correct num_core_per_host in corpus_info.json to the value that the records were "
+            "written with."
         )
 
 

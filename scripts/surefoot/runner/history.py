@@ -2,8 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from surefoot.errors import UserError
+
+STEPS_AVERAGED = 10
 
 
 class DivergedError(UserError):
@@ -13,6 +16,7 @@ class DivergedError(UserError):
 @dataclass
 class History:
     first_loss: float | None = None
+    recent: list[float] = field(default_factory=list)
     losses: list[tuple[int, float]] = field(default_factory=list)
     """Each is the mean over the steps since the one before."""
     validations: list[tuple[int, dict[str, float]]] = field(default_factory=list)
@@ -24,11 +28,12 @@ class History:
         for number, loss in enumerate(losses, step - len(losses) + 1):
             if not math.isfinite(loss):
                 raise DivergedError(f"The loss is {loss} at step {number}.")
-        mean = sum(losses) / len(losses)
-        # The first loss is that of the starting weights; no healthy run gets this far above it.
-        if mean > 3 * self.first_loss + 1:
+        mean, self.recent = fmean(losses), (self.recent + losses)[-STEPS_AVERAGED:]
+        # No healthy run stays this far above the loss of its starting weights.
+        limit = max(3 * self.first_loss, self.first_loss + 10)
+        if fmean(self.recent) > limit * STEPS_AVERAGED / len(self.recent):
             raise DivergedError(
-                f"The loss has diverged: {mean:.3g} at step {step}, from {self.first_loss:.3g}."
+                f"The loss has diverged: {losses[-1]:.3g} at step {step}, from {self.first_loss:.3g}."
             )
         self.losses.append((step, mean))
         return mean

@@ -5,6 +5,7 @@ never from what happens to be free. So it is the same at every start, and so are
 """
 
 import os
+import resource
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from surefoot.errors import UserError
 from surefoot.runner.task import Task, device_of, on_device
 
 LIBRARY_BYTES = 700e6
+MAPPED_BUT_UNUSED_BYTES = 1.5e9
 # The backward pass adds temporaries to what was saved, and allocators fragment.
 HEADROOM = 1.75
 
@@ -39,7 +41,11 @@ def capacity(machine: Machine, device: torch.device) -> float:
     if machine.gpu:
         return float(torch.cuda.get_device_properties(device).total_memory)
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([physical, *_control_group_limits()]) / machine.devices
+    shared = min([physical, *_control_group_limits()]) / machine.devices
+    addresses, _ = resource.getrlimit(resource.RLIMIT_AS)  # `ulimit -v`
+    if addresses == resource.RLIM_INFINITY:
+        return shared
+    return min(shared, addresses - MAPPED_BUT_UNUSED_BYTES)
 
 
 def _saved_by_one_row(task: Task[Any], loss: Callable[[Any], Tensor]) -> int:
@@ -71,8 +77,8 @@ def rows_that_fit(task: Task[Any], loss: Callable[[Any], Tensor], machine: Machi
     fewest = 1 if task.divisible else len(rows)
     if fixed + fewest * each >= available:
         raise UserError(
-            f"Training on {fewest} row(s) at once takes {size(fixed + fewest * each)} or more, and a "
-            f"device has {size(available)}. Give it more (resources.*.memory_gb, or a larger "
+            f"Training on {fewest} row(s) at once takes {size(fixed + fewest * each)} or more, and "
+            f"a device has {size(available)}. Give it more (resources.*.memory_gb, or a larger "
             "device), or choose a smaller model or shorter sequences."
         )
     return min(len(rows), int((available - fixed) // each))

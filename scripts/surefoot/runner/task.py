@@ -29,7 +29,7 @@ class Task[Batch](nn.Module, ABC):
         self.batch_size = self.rows_at_once = batch_size
         self.rows = range(batch_size)
         self.carried: Tensor | None = None
-        """What passes from step to step, [rows, ...]. Checkpoints hold it by row of the whole batch."""
+        """What passes from step to step, [rows, ...]. Checkpoints hold it for the whole batch."""
 
     @abstractmethod
     def batch(self, step: int, rows: range) -> Batch:

@@ -1,1 +1,1 @@
-"""One module a rule: settings and paths in, an artifact out. Each has a function `run(job, ...)`."""
+"""One module a rule: settings and paths in, an artifact out. Each has `run(job, ...)`."""

@@ -13,9 +13,9 @@ from cyclopts import App, Parameter
 
 from surefoot.artifacts.files import claim
 from surefoot.artifacts.job import Job, Machine
-from surefoot.artifacts.manifest import MANIFEST, Recipe
+from surefoot.artifacts.manifest import Recipe, folder_of
 from surefoot.artifacts.progress import duration, peak_memory, size
-from surefoot.errors import explained
+from surefoot.errors import UserError, explained
 
 log = logging.getLogger("surefoot")
 
@@ -30,7 +30,7 @@ def main(
 ) -> None:
     """Runs a module of `surefoot.steps`, such as `text.encode`, with a recipe given as JSON."""
     started = time.monotonic()
-    out = out.parent if out.name == MANIFEST else out
+    out = folder_of(out)
     job = Job(name or step, Recipe.model_validate_json(recipe), out, machine)
     # Lightning starts the other devices' processes with this same command.
     is_first = os.environ.get("LOCAL_RANK", "0") == "0"
@@ -45,7 +45,15 @@ def main(
     _, given, _ = app.parse_args(inputs)
     busy = f"Another process is still writing {out}. Wait for it, or end it."
     with claim(out.with_name(f".{out.name}.lock"), busy) if is_first else nullcontext():
-        run(**given.kwargs)
+        try:
+            run(**given.kwargs)
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and "can't allocate memory" not in str(error):
+                raise
+            raise UserError(
+                f"{job.name} ran out of memory. Give it more, set resources.*.memory_gb so that "
+                "batches are sliced, or choose a smaller model or shorter sequences."
+            ) from error
     log.info(
         "done in %s, peak memory %s", duration(time.monotonic() - started), size(peak_memory())
     )

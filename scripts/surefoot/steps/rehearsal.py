@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -16,16 +15,12 @@ import psutil
 from surefoot.artifacts.files import files_under, write_json
 from surefoot.artifacts.job import Forecast, Job
 from surefoot.artifacts.manifest import Recipe
-from surefoot.artifacts.progress import duration, size
+from surefoot.artifacts.progress import duration, peak_memory, size
 from surefoot.errors import UserError
 
 log = logging.getLogger(__name__)
 COSTS = "costs.json"
-
-
-def _peak_since_reset() -> int:
-    status = Path("/proc/self/status").read_text(encoding="ascii", errors="replace")
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+PEAK_RESET = Path("/proc/self/clear_refs")
 
 
 @dataclass
@@ -36,11 +31,17 @@ class Rehearsal:
     """What a job takes to start its interpreter and import its libraries."""
     costs: dict[str, dict[str, float]] = field(default_factory=dict)
 
-    def play(self, name: str, run: Callable[..., None], **inputs: object) -> Path:
-        """Runs a step with the recipe that the real job will get, and returns its artifact."""
+    def play(
+        self, name: str, run: Callable[..., None], *, brief: bool = False, **inputs: object
+    ) -> Path:
+        """Runs a step with the recipe that the real job will get, and returns its artifact.
+
+        A `brief` step takes seconds whatever its settings, and gets no forecast.
+        """
         forecast, out = Forecast(), self.scratch / name
         gc.collect()
-        Path("/proc/self/clear_refs").write_text("5", encoding="ascii")  # resets the peak
+        if PEAK_RESET.exists():  # Without it, each step is charged the highest peak so far.
+            PEAK_RESET.write_text("5", encoding="ascii")
         started = time.monotonic()
         try:
             run(
@@ -48,9 +49,11 @@ class Rehearsal:
             )
         except UserError as error:
             raise UserError(f"{name} failed its rehearsal. {error}") from error
+        if brief:
+            return out
         cost = self.costs[name] = {
             "seconds": self.start_seconds + time.monotonic() - started + forecast.more_seconds,
-            "memory_bytes": _peak_since_reset(),
+            "memory_bytes": peak_memory(),
             "gpu_bytes": forecast.gpu_bytes,
             "disk_bytes": sum(path.stat().st_size for path in files_under(out))
             + forecast.resume_bytes,
@@ -80,6 +83,6 @@ def rehearsal(job: Job) -> Iterator[Rehearsal]:
         needed, free = max(cost["disk_bytes"] for cost in costs), disk_usage(draft.folder).free
         if needed > free:
             raise UserError(
-                f"Training needs {size(needed)} of disk, and {job.out.parent} has {size(free)} free. "
-                "Make room, or set `results` to a folder on another disk."
+                f"Training needs {size(needed)} of disk, and {job.out.parent} has {size(free)} "
+                "free. Make room, or set `results` to a folder on another disk."
             )

@@ -6,7 +6,6 @@ depend on the text alone, so everything made from them is the same for any numbe
 
 import codecs
 import hashlib
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -65,8 +65,8 @@ def load(model: Path) -> SentencePieceProcessor:
         found = pieces.id_to_piece(number) if number < pieces.vocab_size() else None
         if found != expected or (expected in symbols.CONTROL and not pieces.is_control(number)):
             raise UserError(
-                f"{model}: id {number} is {found!r}, where XLNet needs the special piece {expected}. "
-                f"Train it with control_symbols={','.join(symbols.CONTROL)} and "
+                f"{model}: id {number} is {found!r}, where XLNet needs the special piece "
+                f"{expected}. Train it with control_symbols={','.join(symbols.CONTROL)} and "
                 "user_defined_symbols=<eop>, or remove xlnet.tokenizer.path."
             )
     return pieces

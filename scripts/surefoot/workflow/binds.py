@@ -32,7 +32,7 @@ def folders_to_bind(folders: Iterable[Path], files: Iterable[Path]) -> list[Path
     for folder in outermost:
         if folder in IMAGES_OWN or set(",:") & set(str(folder)):
             raise UserError(
-                f"Apptainer cannot bind {folder}: its name has a comma or a colon, or the image has a "
-                f"folder of that name. Move what it holds. Or: {UNBOXED}"
+                f"Apptainer cannot bind {folder}: its name has a comma or a colon, or the image "
+                f"has a folder of that name. Move what it holds. Or: {UNBOXED}"
             )
     return [folder for folder in outermost if folder != Path.cwd()]

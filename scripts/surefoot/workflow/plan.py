@@ -5,16 +5,15 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 from pydantic_core import to_jsonable_python
 
-
 from surefoot.artifacts.files import claim, digest_of
-from surefoot.artifacts.manifest import MANIFEST, Artifact, Recipe
+from surefoot.artifacts.manifest import Artifact, Recipe
 from surefoot.config.brought import FILES_OF
 from surefoot.config.files import repeated_keys
 from surefoot.config.keys import lookup
@@ -136,7 +135,7 @@ class Plan:
             *map(str, folders_to_bind(folders, files)),
         ]
         os.environ.update(ROOTLESS, APPTAINER_BIND=",".join(filter(None, dict.fromkeys(binds))))
-        os.environ.setdefault("APPTAINER_MESSAGELEVEL", "-3")  # errors only
+        os.environ.setdefault("APPTAINER_QUIET", "1")
         if any(map(self.gpu_turns, self.branches)):
             os.environ["APPTAINER_NV"] = "1"
 
@@ -159,20 +158,22 @@ class Plan:
         found = []
         for log in sorted(self.logs.glob("*.log")):
             text = log.read_text(encoding="utf-8", errors="replace")
-            if log.stat().st_mtime < self._started or log.stem in ("prepare",):
+            if log.stat().st_mtime < self._started:
                 continue
             if cause := re.search(r"^(error: |Traceback ).*", text, re.MULTILINE | re.DOTALL):
                 found.append(f"{log.stem} failed ({log}):\n{cause[0].strip()}")
             elif not (
-                log.stem.startswith("image_") or re.search(r": done in |^interrupted", text, re.M)
+                log.stem.startswith(("image_", "prepare"))
+                or re.search(r": done in |^interrupted", text, re.M)
             ):
                 found.append(
-                    f"{log.stem} ended without a word ({log}): it was killed, or the disk is full. If "
-                    "memory ran out, set resources.*.memory_gb lower. The same command resumes."
+                    f"{log.stem} ended without a word ({log}): it was killed, or the disk is full. "
+                    "If memory ran out, set resources.*.memory_gb lower. The same command resumes."
                 )
         return found
 
-    def notices(self) -> list[str]:
+    @staticmethod
+    def notices(manifests: Iterable[str | Path]) -> list[str]:
         """Of the finished artifacts, to be repeated as the last thing on the screen."""
-        folders = [path.parent for path in sorted(self.results.glob(f"*/[!.]*/{MANIFEST}"))]
-        return [notice for folder in folders for notice in Artifact.open(folder).manifest.notices]
+        found = filter(None, (Artifact.find(Path(manifest).parent) for manifest in manifests))
+        return [notice for artifact in found for notice in artifact.manifest.notices]

@@ -103,6 +103,6 @@ class Runtime:
     def step(
         self, step: str, recipe: Recipe, name: str | None = None, **told: object
     ) -> dict[str, Any]:
-        """A rule's `params`. Its named inputs, its wildcards and `told` become the step's options."""
+        """A rule's `params`. Its named inputs, wildcards and `told` become the step's options."""
         name = name or step.rpartition(".")[2]
         return {"recipe": recipe.model_dump(), "command": self._command(step, recipe, name, told)}

@@ -1,7 +1,7 @@
 """XLNet for pretraining.
 
-Both streams travel in one tensor, [B, S + N, D]: the reuse part's tokens and targets, then the second
-part's. The last layer computes the targets alone, as nothing reads its content stream.
+Both streams travel in one tensor, [B, S + N, D]: the reuse part's tokens and targets, then the
+second part's. The last layer computes the targets alone, as nothing reads its content stream.
 """
 
 import math

@@ -18,8 +18,8 @@ def run(job: Job) -> None:
                 cached = hf_hub_download(name, file, revision=revision)
             except (OSError, ValueError, httpx2.HTTPError) as error:
                 raise UserError(
-                    f"motion.text_model.hub: {file} of {name!r} at revision {revision!r} could not be "
-                    f"downloaded ({str(error).splitlines()[0]}). Check the name and the network, or "
-                    "download it elsewhere and set motion.text_model.path."
+                    f"motion.text_model.hub: {file} of {name!r} at revision {revision!r} could not "
+                    f"be downloaded ({str(error).splitlines()[0]}). Check the name and the "
+                    "network, or download it elsewhere and set motion.text_model.path."
                 ) from error
             shutil.copyfile(cached, draft.folder / file)

@@ -15,23 +15,22 @@ def run(
     job: Job,
     *,
     dataset: Path,
-    tokenizer: Path | None = None,
-    start: Path | None = None,
+    start: Path,
     evaluator: Path | None = None,
     vae: Path | None = None,
 ) -> None:
-    """What the user brings is given, and takes part as it is."""
+    """`start` is the text model's. An evaluator or VAE that is brought takes part as it is."""
     job.read(dataset, "samples")
     with rehearsal(job) as rehearsed:
         play = rehearsed.play
         vae = vae or play("vae", train_vae.run, dataset=dataset)
         encoded = play("latents", latents.run, dataset=dataset, vae=vae)
-        start = start or play("text_model", text_model.run, dataset=dataset, tokenizer=tokenizer)
+        start = play("text_model", text_model.run, dataset=dataset, start=start)
         if not evaluator:
-            words = play("word_vectors", word_vectors.run, dataset=dataset)
+            words = play("word_vectors", word_vectors.run, brief=True, dataset=dataset)
             evaluator = play("evaluator", train_evaluator.run, dataset=dataset, word_vectors=words)
         scoring = {"dataset": dataset, "evaluator": evaluator}
-        check = play("verify_evaluator", verify_evaluator.run, **scoring)
+        check = play("verify_evaluator", verify_evaluator.run, brief=True, **scoring)
         stages = []
         for name in Stages.model_fields:
             start = play(

@@ -10,10 +10,10 @@ from surefoot.config.motion import HeadSettings, Stage
 from surefoot.evaluator.embedding import Evaluator
 from surefoot.evaluator.protocol import Replication
 from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm.gpt2 import load_gpt2
 from surefoot.motion_lm.model import MotionModel, Network, Usage
 from surefoot.motion_lm.phrasings import motion_prompt
 from surefoot.motion_lm.stage import StageTraining
-from surefoot.motion_lm.text_model import load_gpt2
 from surefoot.motion_lm.vae import Codec
 from surefoot.motion_lm.vocabulary import Vocabulary
 from surefoot.runner.loop import reseed

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from surefoot.artifacts.files import checksum, digest_of
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.artifacts.manifest import Artifact, folder_of
 from surefoot.mocap.captions import UNTAGGED
 from surefoot.mocap.samples import FRAMES, INDEX, Index
 from surefoot.mocap.verification import DatasetReader
@@ -15,7 +15,7 @@ FLAWS_SHOWN = 20
 
 
 def run(job: Job, *, dataset: Path) -> None:
-    folder = dataset.parent if dataset.name == MANIFEST else dataset
+    folder = folder_of(dataset)
     reader = DatasetReader(folder, job.setting("min_frames", int))
     with job.publish("samples") as draft:
         with (draft.folder / FRAMES).open("wb") as frames:

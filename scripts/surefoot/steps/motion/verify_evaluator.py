@@ -20,8 +20,8 @@ def run(job: Job, *, dataset: Path, evaluator: Path) -> None:
     scores = validation.score(validation.clips)
     if not all(map(math.isfinite, scores.values())):
         raise UserError(
-            f"The evaluator in {yardstick.folder} gives real texts or motions embeddings that are not "
-            "finite. Check its weights, and its std.npy for zeros."
+            f"The evaluator in {yardstick.folder} gives real texts or motions embeddings that are "
+            "not finite. Check its weights, and its std.npy for zeros."
         )
     if yardstick.facts["reads_tags"] and not samples.facts["tagged"]:
         job.notice(
@@ -31,8 +31,9 @@ def run(job: Job, *, dataset: Path, evaluator: Path) -> None:
     precision, pool = scores["r_precision_1"], validation.sizes["pool_size"]
     if not beats_chance(precision, validation.sizes):
         job.notice(
-            f"The evaluator is no better than its shuffled baseline: R-precision@1 on real validation "
-            f"pairs is {precision:.2f}, and chance is {1 / pool:.2f}. Its scores will mean little."
+            "The evaluator is no better than its shuffled baseline: R-precision@1 on real "
+            f"validation pairs is {precision:.2f}, and chance is {1 / pool:.2f}. Its scores will "
+            "mean little."
         )
     elif not job.rehearsal:
         log.info("real validation pairs reach R-precision@1 %.3f in pools of %d", precision, pool)

@@ -29,8 +29,8 @@ def run(job: Job, *, model: Path, tokenizer: Path, huggingface: Path, metrics: P
             export.write_tokenizer(Encoder.of(pieces), draft.folder)
     else:
         job.notice(
-            f"There is no export for transformers, which needs n_head x d_head ({settings.n_head} x "
-            f"{settings.d_head}) to equal d_model ({settings.d_model})."
+            f"There is no export for transformers, which needs n_head x d_head ({settings.n_head} "
+            f"x {settings.d_head}) to equal d_model ({settings.d_model})."
         )
         if Artifact.find(huggingface, "huggingface"):  # of an earlier model
             shutil.rmtree(huggingface)

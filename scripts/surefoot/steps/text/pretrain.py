@@ -31,8 +31,9 @@ def run(job: Job, *, records: Path, index: Path) -> None:
     loss, baseline = (trained.validation.get(name) for name in ("val_loss", "unigram_entropy"))
     if loss is not None and baseline is not None and loss >= baseline:
         job.notice(
-            f"XLNet is no better than its baseline: its held-out loss is {loss:.3f} nats, and unigram "
-            f"frequencies alone give {baseline:.3f}. Train for more steps, or change learning_rate."
+            f"XLNet is no better than its baseline: its held-out loss is {loss:.3f} nats, and "
+            f"unigram frequencies alone give {baseline:.3f}. Train for more steps, or change "
+            "learning_rate."
         )
     with job.publish("xlnet") as draft:
         weights.save(model, draft.folder)

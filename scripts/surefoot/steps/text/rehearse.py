@@ -12,4 +12,4 @@ def run(job: Job, *, records: Path, index: Path, tokenizer: Path) -> None:
     with rehearsal(job) as stage:
         model = stage.play("pretrain", pretrain.run, records=records, index=index)
         outputs = {name: stage.scratch / name for name in ("huggingface", "metrics")}
-        stage.play("export", export.run, model=model, tokenizer=tokenizer, **outputs)
+        stage.play("export", export.run, brief=True, model=model, tokenizer=tokenizer, **outputs)

@@ -1,4 +1,4 @@
-"""Reads all records back with TensorFlow, and writes the index through which training reads them."""
+"""Reads all records back with TensorFlow, and writes the index that training uses."""
 
 import logging
 from pathlib import Path

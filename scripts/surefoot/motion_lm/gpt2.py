@@ -1,22 +1,17 @@
-"""The text branch's starting point: a GPT-2 folder, read strictly, or one trained on the captions."""
+"""GPT-2's folder, written and read strictly."""
 
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
+from tokenizers import Tokenizer
 from torch import Tensor
 
 from surefoot.artifacts.files import read_json, write_json
 from surefoot.errors import UserError
-from surefoot.mocap.samples import MotionData, Sample
 from surefoot.motion_lm.backbone import BackboneShape, TextModel
-from surefoot.motion_lm.packing import Packed, count_targets, pack
-from surefoot.motion_lm.phrasings import TASKS, draw_wording, without_motion
 from surefoot.motion_lm.vocabulary import MOST_TOKENS, Vocabulary
-from surefoot.runner.task import Task, device_of, epoch_rows, on_device
 from surefoot.runner.weights import WEIGHTS, save_weights
 
 SHAPE_KEYS = ("vocab_size", "n_positions", "n_embd", "n_layer", "n_head")
@@ -84,42 +79,18 @@ def load_gpt2(folder: Path, dropout: float = 0.0) -> TextModel:
     return model
 
 
-class Lines(NamedTuple):
-    packed: Packed
-    targets_in_whole_batch: int
-
-
-class NextToken(Task[Lines]):
-    """On the wording of all tasks, filled with training captions and with the motions left out."""
-
-    def __init__(
-        self, model: TextModel, vocabulary: Vocabulary, data: MotionData, batch_size: int, seed: int
-    ) -> None:
-        super().__init__(batch_size)
-        self.model, self.vocabulary, self.data, self.seed = model, vocabulary, data, seed
-
-    def _lines(self, samples: list[Sample], rows: range, rng: np.random.Generator) -> Lines:
-        sequences, size = [], self.vocabulary.size
-        for sample in samples:
-            *wording, slots = draw_wording(
-                list(TASKS), sample, sample.length, self.data.skeleton.fps, rng
-            )
-            prompt, answer = map(without_motion, wording)
-            sequences.append(self.vocabulary.exchange(prompt, answer, slots).ids)
-        return Lines(pack(sequences[rows.start : rows.stop], size), count_targets(sequences, size))
-
-    def batch(self, step: int, rows: range) -> Lines:
-        samples = self.data.splits["train"]
-        chosen = [
-            samples[row] for row in epoch_rows(len(samples), self.batch_size, self.seed, step)
-        ]
-        return self._lines(chosen, rows, np.random.default_rng([self.seed, step]))
-
-    def loss(self, batch: Lines) -> Tensor:
-        total: Tensor = self.model(batch.packed)
-        return total / batch.targets_in_whole_batch
-
-    def validate(self) -> dict[str, float]:
-        samples = self.data.splits["val"][:256]
-        lines = self._lines(samples, range(len(samples)), np.random.default_rng(0))
-        return {"val_loss": float(self.loss(on_device(lines, device_of(self))))}
+def load_vocabulary(folder: Path) -> Vocabulary:
+    config = read_json(folder / "config.json")
+    try:
+        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    except Exception as error:  # The library raises nothing narrower.
+        raise UserError(
+            f"{folder}/tokenizer.json is damaged ({error}). Download it again."
+        ) from error
+    size, end_of_text = config["vocab_size"], config["eos_token_id"]
+    if (needed := max(tokenizer.get_vocab_size(), end_of_text + 1)) > size:
+        raise UserError(
+            f"{folder}: the tokenizer and eos_token_id need {needed} ids, and the model has "
+            f"{size}. Bring the files that belong together."
+        )
+    return Vocabulary(tokenizer, size, end_of_text)

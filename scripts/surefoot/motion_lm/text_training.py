@@ -1,0 +1,54 @@
+"""Training the text model, as a task for the runner."""
+
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from surefoot.mocap.samples import MotionData, Sample
+from surefoot.motion_lm.backbone import TextModel
+from surefoot.motion_lm.packing import Packed, count_targets, pack
+from surefoot.motion_lm.phrasings import TASKS, draw_wording, without_motion
+from surefoot.motion_lm.vocabulary import Vocabulary
+from surefoot.runner.task import Task, device_of, epoch_rows, on_device
+
+
+class Lines(NamedTuple):
+    packed: Packed
+    targets_in_whole_batch: int
+
+
+class NextToken(Task[Lines]):
+    """On the wording of all tasks, filled with training captions and with the motions left out."""
+
+    def __init__(
+        self, model: TextModel, vocabulary: Vocabulary, data: MotionData, batch_size: int, seed: int
+    ) -> None:
+        super().__init__(batch_size)
+        self.model, self.vocabulary, self.data, self.seed = model, vocabulary, data, seed
+
+    def _lines(self, samples: list[Sample], rows: range, rng: np.random.Generator) -> Lines:
+        sequences, size = [], self.vocabulary.size
+        for sample in samples:
+            *wording, slots = draw_wording(
+                list(TASKS), sample, sample.length, self.data.skeleton.fps, rng
+            )
+            prompt, answer = map(without_motion, wording)
+            sequences.append(self.vocabulary.exchange(prompt, answer, slots).ids)
+        return Lines(pack(sequences[rows.start : rows.stop], size), count_targets(sequences, size))
+
+    def batch(self, step: int, rows: range) -> Lines:
+        samples = self.data.splits["train"]
+        chosen = [
+            samples[row] for row in epoch_rows(len(samples), self.batch_size, self.seed, step)
+        ]
+        return self._lines(chosen, rows, np.random.default_rng([self.seed, step]))
+
+    def loss(self, batch: Lines) -> Tensor:
+        total: Tensor = self.model(batch.packed)
+        return total / batch.targets_in_whole_batch
+
+    def validate(self) -> dict[str, float]:
+        samples = self.data.splits["val"][: 2 * self.batch_size]
+        lines = self._lines(samples, range(len(samples)), np.random.default_rng(0))
+        return {"val_loss": float(self.loss(on_device(lines, device_of(self))))}

@@ -1,0 +1,39 @@
+import json
+
+import pytest
+
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import Artifact, Recipe
+from surefoot.errors import UserError
+
+
+def publish(out, text, then=lambda: None):
+    with Job("step", Recipe(), out).publish("note") as draft:
+        (draft.folder / f"{text}.txt").write_text(text)
+        then()
+    return Artifact.open(out, "note")
+
+
+def test_a_failed_step_leaves_the_earlier_artifact_whole_and_a_good_one_replaces_it(tmp_path):
+    first = publish(tmp_path / "out", "first")
+    with pytest.raises(ZeroDivisionError):
+        publish(tmp_path / "out", "second", then=lambda: 1 / 0)
+    assert Artifact.open(tmp_path / "out") == first
+    publish(tmp_path / "out", "third")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == [
+        "manifest.json",
+        "out",
+        "third.txt",
+    ]
+
+
+def test_another_kind_a_changed_file_and_a_newer_format_are_refused(tmp_path):
+    note = publish(tmp_path / "out", "first")
+    with pytest.raises(UserError, match="of kind 'note', where 'records' is needed"):
+        Artifact.open(note.folder, "records")
+    (note.folder / "first.txt").write_text("frost")
+    with pytest.raises(UserError, match=r"first.txt is missing, or has changed"):
+        note.file("first.txt")
+    (note.folder / "manifest.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(UserError, match=r"format version 2.*Upgrade"):
+        Artifact.open(note.folder)

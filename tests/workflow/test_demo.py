@@ -1,0 +1,196 @@
+"""The whole DAG, in its images, with the demo's data and a few steps of each training."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from harness import TINY_MOTION, TINY_XLNET, Study
+from surefoot import ROOT
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.keys import merged, nested
+
+CONFIG = {
+    "xlnet": merged(TINY_XLNET, nested("train.mem_len", 0)),
+    "motion": merged(TINY_MOTION, nested("evaluator.word_vectors.source", "xlnet")),
+}
+STAGES = ["stage1", "stage2_align", "stage2_instruct", "stage3"]
+SCORING = {"evaluate", "write_report"}
+AFTER_XLNET = {"export", "word_vectors", "train_evaluator", "verify_evaluator", *STAGES, *SCORING}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    study = Study(tmp_path_factory.mktemp("demo") / "Jo's study").configure(**CONFIG)
+    study.screen = study.run()
+    return study
+
+
+@pytest.fixture
+def study(finished):
+    """For dry runs, which change nothing but the config."""
+    yield finished
+    finished.configure(**CONFIG)
+
+
+def test_every_output_of_the_design_is_made_in_an_image(finished):
+    for name in (
+        "xlnet/tokenizer/spiece.model",
+        "xlnet/records/corpus_info.json",
+        "xlnet/model/config.json",
+        "xlnet/model/model.safetensors",
+        "xlnet/huggingface/tokenizer.json",
+        "motion/dataset/rejected.tsv",
+        "motion/evaluator/finest.tar",
+        "motion/model/model.safetensors",
+        "logs/stage3.log",
+        "report.html",
+    ):
+        assert (finished.results / name).stat().st_size
+    for path in finished.results.rglob("manifest.json"):
+        artifact = Artifact.open(path)
+        artifact.check_files()
+        assert re.fullmatch(r"(data|cpu)-[0-9a-f]{12}", artifact.manifest.image)
+    assert {path.name for path in finished.folder.iterdir()} == {
+        ".snakemake",
+        "results",
+        "study.yaml",
+    }
+    assert list(finished.results.glob("logs/tensorboard/stage3/events.*"))
+
+
+def test_mem_len_0_trains(finished):
+    assert finished.read("xlnet/model/manifest.json")["settings"]["train"]["mem_len"] == 0
+    metrics = finished.read("xlnet/metrics.json")
+    assert (metrics["steps"], metrics["world_size"], metrics["precision"]) == (6, 1, "fp32")
+    assert all(2 < metrics[name] < 5 for name in ("train_loss", "val_loss", "unigram_entropy"))
+
+
+def test_stage_3_validates_with_its_evaluator(finished):
+    evaluator = Artifact.open(finished.results / "motion/evaluator").digest
+    assert finished.read("motion/model/manifest.json")["inputs"]["evaluator"] == evaluator
+    ((step, scores),) = finished.read("motion/model/history.json")["validations"]
+    assert step == 3
+    assert scores["mm_dist"] > 0
+    metrics = finished.read("motion/metrics.json")
+    assert metrics["evaluator"] == evaluator
+    assert list(metrics["rows"]) == ["real", "shuffled", "frozen", "vae", *STAGES]
+    assert all(row["r_precision_3"].keys() == {"mean", "ci95"} for row in metrics["rows"].values())
+
+
+def test_each_trainers_cost_is_told_before_the_first_of_its_branch_starts(finished):
+    screen = finished.screen
+    assert screen.index("pretrain will take about") < screen.index("\npretrain: ")
+    for name in ("vae", "text_model", "evaluator", *STAGES):
+        assert re.search(
+            rf"{name} will take about \d+ s, \d+ MB of memory and \d+ MB of disk", screen
+        )
+        assert screen.index("stage3 will take about") < screen.index(f"\n{name}: ")
+
+
+def test_a_model_no_better_than_its_baseline_is_flagged_on_screen_and_in_the_report(finished):
+    flag = "The motion model is no better than its baseline"
+    assert flag in "\n".join(finished.screen.splitlines()[-8:])
+    page = (finished.results / "report.html").read_text()
+    assert flag in page
+    assert page.count("<img") == 8
+    assert not re.search(r'(src|href)="(?!data:)', page)
+
+
+def test_a_second_run_has_nothing_to_do(finished):
+    assert "Nothing to be done" in finished.run()
+
+
+@pytest.mark.parametrize(
+    ("changes", "redone"),
+    [
+        ({"xlnet.train.learning_rate": 0.01}, {"rehearse_xlnet", "pretrain", *AFTER_XLNET}),
+        (
+            {"motion.stages.stage2_instruct.learning_rate": 0.01},
+            {"rehearse_motion", *STAGES[2:], *SCORING},
+        ),
+        ({"motion.vae.steps": 4}, {"rehearse_motion", "train_vae", "latents", *STAGES, *SCORING}),
+        ({"motion.scoring.replications": 3}, {"rehearse_motion", *SCORING}),
+        (
+            {"seed": 1},
+            {
+                "rehearse_xlnet",
+                "pretrain",
+                "rehearse_motion",
+                "train_vae",
+                "latents",
+                "train_text_model",
+                *AFTER_XLNET,
+            },
+        ),
+        (
+            {"xlnet.records.seed": 1},
+            {
+                "write_records",
+                "gather_records",
+                "verify_records",
+                "rehearse_xlnet",
+                "pretrain",
+                *AFTER_XLNET,
+            },
+        ),
+        ({"resources.xlnet": {"devices": 2, "shards": 3, "threads": 1, "memory_gb": 9}}, set()),
+        ({"resources.motion": {"devices": 2, "shards": 2, "accelerator": "gpu"}}, set()),
+        ({"containers": False}, set()),
+    ],
+    ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
+)
+def test_a_change_redoes_exactly_what_reads_it(study, changes, redone):
+    ((key, value),) = changes.items()
+    assert study.configure(**merged(CONFIG, nested(key, value))).planned() == redone
+
+
+def test_new_resources_rewrite_no_records_even_when_something_else_is_redone(study):
+    changes = {"resources": {"xlnet": {"shards": 3}}, "xlnet": {"train": {"learning_rate": 0.01}}}
+    assert study.configure(**merged(CONFIG, changes)).planned("xlnet") == {
+        "rehearse_xlnet",
+        "pretrain",
+        "export",
+        "xlnet",
+    }
+
+
+def test_surefoot_verify_passes_our_outputs_and_names_damage(finished, tmp_path):
+    def verify(folder):
+        return subprocess.run(
+            [ROOT / "run", "surefoot", "verify", folder],
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+
+    for name in ("xlnet/records", "motion/dataset"):
+        done = verify(finished.results / name)
+        assert (done.returncode, "are sound" in done.stderr) == (0, True), done.stderr
+    damaged = shutil.copytree(finished.results / "xlnet/records", tmp_path / "records")
+    os.truncate(next(damaged.glob("tfrecords/train-*")), 1000)
+    done = verify(damaged)
+    assert done.returncode == 1
+    assert re.search(r"train-0-0.*, record \d+ .* cut short", done.stderr)
+    assert "Traceback" not in done.stderr
+
+
+def test_a_fault_in_stage_3s_validation_fails_the_run_before_any_training(tmp_path):
+    checkout = shutil.copytree(
+        ROOT, tmp_path / "checkout", ignore=shutil.ignore_patterns(".*", "results")
+    )
+    stage = checkout / "scripts/surefoot/motion_lm/stage.py"
+    fault = "        assert not self.settings.train_text, 'word_embs is None'\n"
+    stage.write_text(re.sub(r"(def validate.*\n)", rf"\1{fault}", stage.read_text()))
+    study = Study(tmp_path / "study").configure(motion=TINY_MOTION)
+    status, screen = study.attempt(f"--snakefile={checkout}/Snakefile", "--keep-going")
+    assert status == 1
+    assert "word_embs is None" in "\n".join(screen.splitlines()[-8:])
+    assert "stage2_instruct will take" in screen
+    assert not [
+        name
+        for name in ("vae", "evaluator", "stage1")
+        if (study.results / f"logs/{name}.log").exists()
+    ]

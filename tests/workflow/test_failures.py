@@ -1,0 +1,177 @@
+"""What the user sees, and what is left behind, when a run goes wrong."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import TINY_XLNET, Study
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.keys import merged
+from surefoot.errors import UserError
+from surefoot.workflow.binds import folders_to_bind
+
+PATIENCE = 600
+
+
+@pytest.fixture
+def study(tmp_path):
+    return Study(tmp_path / "study")
+
+
+def assert_no_traceback(study, screen):
+    logs = [*study.results.glob("logs/*.log"), *study.folder.glob(".snakemake/log/*")]
+    for text in (screen, *(log.read_text() for log in logs)):
+        assert "Traceback" not in text, text
+
+
+def test_a_dry_run_lists_every_mistake_and_writes_nothing(study):
+    study.configure(xlnet={"preset": "demo", "train": {"stepz": 5}, "records": {"num_predict": 85}})
+    status, screen = study.attempt("--dry-run")
+    assert status == 1
+    assert "xlnet.train.stepz: 5" in screen
+    assert "xlnet.records.num_predict: 85" in screen
+    assert_no_traceback(study, screen)
+    assert not study.results.exists()
+
+
+def test_a_target_of_a_missing_branch_is_explained(study):
+    status, screen = study.configure(xlnet={"preset": "demo"}).attempt("motion", "--dry-run")
+    assert (status, "needs the section `motion`" in screen) == (1, True), screen
+
+
+def test_an_unreadable_file_is_the_last_thing_on_the_screen_and_leaves_no_output(study):
+    study.configure(xlnet={"corpus": {"files": ["old.txt"]}})
+    (study.folder / "old.txt").write_bytes("fine\nGröße\n".encode("latin-1"))
+    status, screen = study.attempt("tokenizer")
+    assert status == 1
+    assert "old.txt, line 2, is not utf-8 text" in "\n".join(screen.splitlines()[-6:]), screen
+    assert_no_traceback(study, screen)
+    assert not list(study.results.rglob("manifest.json"))
+
+
+def test_an_edited_added_or_removed_file_redoes_the_corpus(study, stories):
+    study.configure(xlnet=merged(TINY_XLNET, {"corpus": {"files": ["text"]}}))
+    (text := study.folder / "text").mkdir()
+    (text / "a.txt").write_text(stories.read_text())
+    study.run("tokenizer")
+    assert study.planned("tokenizer") == set()
+    (text / "b.txt").write_text("An old file.\n")
+    os.utime(text / "b.txt", (0, 0))
+    assert "corpus" in study.planned("tokenizer")
+    (text / "b.txt").unlink()
+    (text / "a.txt").write_text(stories.read_text().swapcase())
+    assert "corpus" in study.planned("tokenizer")
+
+
+def test_where_apptainer_cannot_run_the_key_is_named_and_then_works(study, need):
+    need("unshare", "util-linux")
+    # The limit is that of a namespace made for this test, and ends with it.
+    forbid = 'echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"'
+    without_namespaces = ["unshare", "--map-root-user", "sh", "-c", forbid, "sh"]
+    status, screen = study.configure(xlnet=TINY_XLNET).attempt(
+        "tokenizer", under=without_namespaces
+    )
+    assert status == 1
+    assert "user namespaces" in screen
+    assert "containers: false" in "\n".join(screen.splitlines()[-6:])
+    assert_no_traceback(study, screen)
+    status, screen = study.configure(xlnet=TINY_XLNET, containers=False).attempt(
+        "tokenizer", under=without_namespaces
+    )
+    assert status == 0, screen
+    assert study.read("xlnet/tokenizer/manifest.json")["image"] is None
+
+
+def test_containers_are_never_dropped_silently(study):
+    status, screen = study.configure(xlnet=TINY_XLNET).attempt(
+        "--dry-run", "--workflow-profile=none"
+    )
+    assert (status, "containers: false" in screen) == (1, True)
+
+
+def test_a_gpu_that_is_asked_for_selects_the_cuda_image(study):
+    study.configure(xlnet=TINY_XLNET, resources={"xlnet": {"accelerator": "gpu"}})
+    screen = study.run("--dry-run", "--printshellcmds")
+    assert "--machine.gpu" in screen
+    assert "surefoot.images cuda" in screen
+
+
+def test_a_full_disk_is_named_and_leaves_no_output(study, need):
+    need("unshare", "util-linux")
+    need("mount", "mount")
+    study.configure(xlnet=TINY_XLNET).results.mkdir()
+    script = (
+        'mount -t tmpfs -o size=256k none results && "$@"; find results -path "*corpus*" -type f'
+    )
+    _, screen = study.attempt(
+        "tokenizer", under=["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    )
+    assert "No space left on device" in screen
+    assert "Traceback" not in screen, screen
+    left = [line for line in screen.splitlines() if line.startswith("results/work")]
+    assert left == ["results/work/.corpus.lock"]
+
+
+def test_ctrl_c_and_a_kill_lose_nothing_and_a_second_run_is_refused_meanwhile(
+    study, text_branch, tmp_path
+):
+    train = {"steps": 900, "save_steps": 50, "dropout": 0.1}
+    brought = {
+        "records": {"path": str(text_branch.records)},
+        "tokenizer": {"path": str(text_branch.tokenizer)},
+    }
+    study.configure(
+        xlnet=merged(TINY_XLNET, brought | {"train": train}), resources={"xlnet": {"threads": 1}}
+    )
+
+    def checkpoints():
+        return set(study.results.glob("xlnet/.model.resume/*/step-*"))
+
+    for ending in (signal.SIGINT, signal.SIGKILL):
+        before, deadline = checkpoints(), time.monotonic() + PATIENCE
+        with (tmp_path / "screen").open("w") as screen:
+            run = subprocess.Popen(
+                study.command("xlnet"),
+                cwd=study.folder,
+                stdout=screen,
+                stderr=screen,
+                start_new_session=True,
+            )
+        try:
+            while checkpoints() <= before:
+                assert run.poll() is None, (tmp_path / "screen").read_text()
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            os.killpg(run.pid, signal.SIGSTOP)
+            status, refusal = study.attempt("xlnet")
+            assert (status, "Another run is still using results" in refusal) == (1, True), refusal
+        finally:
+            if run.poll() is None:
+                os.killpg(run.pid, signal.SIGCONT)
+                os.killpg(run.pid, ending)
+        assert run.wait(PATIENCE) != 0
+        assert not (study.results / "xlnet/model/model.safetensors").exists()
+        assert_no_traceback(study, (tmp_path / "screen").read_text())
+
+    assert "resuming after step" in study.run("xlnet")
+    resumed = Artifact.open(study.results / "xlnet/model").digest
+    study.run("results/xlnet/model/manifest.json", "--forcerun", "pretrain")
+    assert Artifact.open(study.results / "xlnet/model").digest == resumed
+
+
+def test_every_link_on_the_way_to_a_file_is_bound(tmp_path, monkeypatch):
+    for name in ("study", "links", "scratch/deep", "a,b"):
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "links/text").symlink_to("../scratch/deep")
+    (tmp_path / "study/a.txt").symlink_to(tmp_path / "links/text/a.txt")
+    monkeypatch.chdir(tmp_path / "study")
+    assert folders_to_bind([Path("results")], [Path("a.txt")]) == [
+        tmp_path / "links/text",
+        tmp_path / "scratch/deep",
+    ]
+    with pytest.raises(UserError, match=r"cannot bind .*a,b"):
+        folders_to_bind([tmp_path / "a,b"], [])
