@@ -1,15 +1,16 @@
-"""surefoot: from raw text and motion capture to a pretrained XLNet and a motion-language model."""
+# surefoot: from raw text and motion capture to a pretrained XLNet and a motion-language model.
 
 import sys
 
 from snakemake.utils import min_version
 
 min_version("9.27")
-sys.path.insert(0, str(Path(workflow.current_basedir.get_path_or_uri(secret_free=True), "scripts")))
+ROOT = Path(workflow.current_basedir.get_path_or_uri(secret_free=True))
+sys.path.insert(0, str(ROOT / "scripts"))
 
 if not workflow.overwrite_configfiles:
 
-    configfile: str(workflow.current_basedir.join("config/config.yaml").get_path_or_uri(secret_free=True))
+    configfile: str(ROOT / "config" / "config.yaml")
 
 
 include: "rules/common.smk"

@@ -1,8 +1,7 @@
-"""The plan, and the helpers that all rules share.
-
-A rule runs one module of `surefoot.steps`. It publishes `output.artifact`, and is told of each named
-input but `after`. Its `recipe` holds all the settings that it reads, so it reruns when they change.
-"""
+# The plan, and the helpers that all rules share.
+#
+# A rule runs one module of `surefoot.steps`. It publishes `output.artifact`, and is told of each named
+# input but `after`. Its `recipe` holds all the settings that it reads, so it reruns when they change.
 
 from snakemake.settings.types import DeploymentMethod
 
@@ -60,7 +59,9 @@ def target(name):
     def outputs(wildcards):
         if name not in TARGETS:
             branch = "xlnet" if motion else "motion"
-            sys.exit(f"error: The target {name} needs the section `{branch}`. Add it to the config.")
+            sys.exit(
+                f"error: The target {name} needs the section `{branch}`. Add it to the config."
+            )
         return list(TARGETS[name])
 
     return outputs

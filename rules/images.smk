@@ -1,4 +1,4 @@
-"""Images live in the per-user cache, so a study holds only a mark that each is ready."""
+# Images live in the per-user cache, so a study holds only a mark that each is ready.
 
 
 rule image:
@@ -6,8 +6,8 @@ rule image:
         mark=touch(plan.work / "ready" / "{runtime}"),
     log:
         log_of("image_{runtime}"),
-    localrule: True
     priority: GATE
+    localrule: True
     params:
         command=lambda wildcards, output: plan.runtimes[wildcards.runtime].provide_command,
     run:

@@ -1,4 +1,4 @@
-"""From captures to a verified dataset."""
+# From captures to a verified dataset.
 
 DATASET = motion.dataset.path or public("motion/dataset")
 SAMPLES = private("samples")
@@ -21,7 +21,6 @@ if not motion.dataset.path:
         shell:
             "{params.command} 2>&1 | tee {log:q}"
 
-
     rule import_mocap:
         input:
             demo=rules.demo_mocap.output.artifact if motion.uses_demo_mocap else [],
@@ -34,10 +33,16 @@ if not motion.dataset.path:
         container:
             DATA.container
         params:
-            **DATA.step("motion.import_mocap", recipe(1, dataset=motion.dataset.without("val_share", "test_share", "seed"), files=takes)),
+            **DATA.step(
+                "motion.import_mocap",
+                recipe(
+                    1,
+                    dataset=motion.dataset.without("val_share", "test_share", "seed"),
+                    files=takes,
+                ),
+            ),
         shell:
             "{params.command} 2>&1 | tee {log:q}"
-
 
     rule build_dataset:
         input:
@@ -70,9 +75,18 @@ rule verify_dataset:
     container:
         DATA.container
     params:
-        **DATA.step("motion.verify_dataset", recipe(1, min_frames=motion.dataset.min_frames, files=listing(plan.brought["motion.dataset.path"])), dataset=motion.dataset.path),
+        **DATA.step(
+            "motion.verify_dataset",
+            recipe(
+                1,
+                min_frames=motion.dataset.min_frames,
+                files=listing(plan.brought["motion.dataset.path"]),
+            ),
+            dataset=motion.dataset.path,
+        ),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
+
 
 REPORTED.update(verify_dataset=SAMPLES)
 TARGETS["motion_dataset"] = [SAMPLES] if motion.dataset.path else [DATASET, SAMPLES]

@@ -1,4 +1,4 @@
-"""What the stages start from: the evaluator, the VAE and the text model, trained or brought."""
+# What the stages start from: the evaluator, the VAE and the text model, trained or brought.
 
 EVALUATOR = public("motion/evaluator")
 VAE = Path(motion.vae.path, "manifest.json") if motion.vae.path else public("motion/vae")
@@ -20,7 +20,15 @@ if motion.evaluator.path:
         container:
             MOTION.container
         params:
-            **MOTION.step("motion.bring_evaluator", recipe(1, path=motion.evaluator.path, word_vectors=vectors.path, files=listing(evaluator_files))),
+            **MOTION.step(
+                "motion.bring_evaluator",
+                recipe(
+                    1,
+                    path=motion.evaluator.path,
+                    word_vectors=vectors.path,
+                    files=listing(evaluator_files),
+                ),
+            ),
         shell:
             "{params.command} 2>&1 | tee {log:q}"
 
@@ -39,10 +47,12 @@ else:
         container:
             MOTION.container
         params:
-            **MOTION.step("word_vectors", recipe(1, motion.evaluator.seed, word_vectors=vectors, files=listing(glove_files))),
+            **MOTION.step(
+                "word_vectors",
+                recipe(1, motion.evaluator.seed, word_vectors=vectors, files=listing(glove_files)),
+            ),
         shell:
             "{params.command} 2>&1 | tee {log:q}"
-
 
     rule train_evaluator:
         input:
@@ -81,6 +91,7 @@ rule verify_evaluator:
         **MOTION.step("motion.verify_evaluator", RECIPES["verify_evaluator"]),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
+
 
 if not motion.vae.path:
 
@@ -122,6 +133,7 @@ rule latents:
     shell:
         "{params.command} 2>&1 | tee {log:q}"
 
+
 if motion.text_model.hub:
 
     rule download_gpt2:
@@ -129,10 +141,13 @@ if motion.text_model.hub:
             artifact=private("gpt2"),
         log:
             log_of("download_gpt2"),
-        localrule: True
         priority: GATE
+        localrule: True
         params:
-            **plan.host.step("motion.download_gpt2", recipe(1, hub=motion.text_model.hub, revision=motion.text_model.revision)),
+            **plan.host.step(
+                "motion.download_gpt2",
+                recipe(1, hub=motion.text_model.hub, revision=motion.text_model.revision),
+            ),
         run:
             shell("{params.command} 2>&1 | tee {log:q}")
 
@@ -159,7 +174,6 @@ else:
         shell:
             "{params.command} 2>&1 | tee {log:q}"
 
-
     rule caption_tokenizer:
         input:
             corpus=rules.caption_corpus.output.artifact,
@@ -172,7 +186,20 @@ else:
         container:
             DATA.container
         params:
-            **DATA.step("text.tokenizer", recipe(1, tokenizer={"vocab_size": motion.text_model.vocab_size, "uncased": True, "character_coverage": 1}, key="motion.text_model.vocab_size", exact=False), "caption_tokenizer"),
+            **DATA.step(
+                "text.tokenizer",
+                recipe(
+                    1,
+                    tokenizer={
+                        "vocab_size": motion.text_model.vocab_size,
+                        "uncased": True,
+                        "character_coverage": 1,
+                    },
+                    key="motion.text_model.vocab_size",
+                    exact=False,
+                ),
+                "caption_tokenizer",
+            ),
         shell:
             "{params.command} 2>&1 | tee {log:q}"
 
@@ -198,5 +225,11 @@ rule train_text_model:
     shell:
         "{params.command} 2>&1 | tee {log:q}"
 
-REPORTED.update(evaluator=EVALUATOR, verify_evaluator=rules.verify_evaluator.output.artifact, vae=VAE, text_model=TEXT_MODEL)
+
+REPORTED.update(
+    evaluator=EVALUATOR,
+    verify_evaluator=rules.verify_evaluator.output.artifact,
+    vae=VAE,
+    text_model=TEXT_MODEL,
+)
 TARGETS["motion_evaluator"] = [EVALUATOR, rules.verify_evaluator.output.artifact]

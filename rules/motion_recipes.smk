@@ -1,15 +1,20 @@
-"""What each job of the motion branch reads. They stand together because the rehearsal plays all."""
+# What each job of the motion branch reads. They stand together because the rehearsal plays all.
 
 STAGES = [name for name, _ in motion.stages]
 gpt2_files = plan.brought["motion.text_model.path"]
 
 RECIPES = {
-    "evaluator": recipe(1, motion.evaluator.seed, evaluator=motion.evaluator.without("word_vectors")),
+    "evaluator": recipe(
+        1, motion.evaluator.seed, evaluator=motion.evaluator.without("word_vectors")
+    ),
     "verify_evaluator": recipe(1),
     "vae": recipe(1, study.seed, vae=motion.vae),
     "latents": recipe(1, vae=motion.vae.path),
     "text_model": recipe(1, study.seed, text_model=motion.text_model, files=listing(gpt2_files)),
-    **{name: recipe(1, study.seed, stage=stage, model=motion.model) for name, stage in motion.stages},
+    **{
+        name: recipe(1, study.seed, stage=stage, model=motion.model)
+        for name, stage in motion.stages
+    },
     "evaluate": recipe(1, study.seed, stages=STAGES, replications=motion.scoring.replications),
 }
 

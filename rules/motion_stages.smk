@@ -1,4 +1,4 @@
-"""The rehearsal, the four stages, and their scores."""
+# The rehearsal, the four stages, and their scores.
 
 MOTION_METRICS = plan.results / "motion" / "metrics.json"
 STAGE_MODELS = {name: public(f"motion/{name}") for name in STAGES[:-1]}
@@ -26,6 +26,7 @@ rule rehearse_motion:
         **MOTION.step("motion.rehearse", motion_rehearsal[1], "rehearse_motion"),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
+
 
 for stage, start in zip(STAGES, [TEXT_MODEL, *STAGE_MODELS.values()]):
 
@@ -76,6 +77,7 @@ rule evaluate:
         **MOTION.step("motion.evaluate", RECIPES["evaluate"], metrics=MOTION_METRICS),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
+
 
 REPORTED.update(STAGE_MODELS, evaluate=rules.evaluate.output.artifact)
 TARGETS["motion"] = [STAGE_MODELS[STAGES[-1]], *rules.evaluate.output]

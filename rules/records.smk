@@ -1,4 +1,4 @@
-"""From text to verified TFRecords."""
+# From text to verified TFRecords.
 
 TOKENIZER = public("xlnet/tokenizer")
 RECORDS = next(iter(plan.brought["xlnet.records.path"]), public("xlnet/records"))
@@ -34,7 +34,9 @@ rule corpus:
     container:
         DATA.container
     params:
-        **DATA.step("text.corpus", recipe(1, corpus=xlnet.corpus, files=listing(plan.raw_files["xlnet"]))),
+        **DATA.step(
+            "text.corpus", recipe(1, corpus=xlnet.corpus, files=listing(plan.raw_files["xlnet"]))
+        ),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
 
@@ -52,9 +54,19 @@ rule make_tokenizer:
     container:
         DATA.container
     params:
-        **DATA.step("text.tokenizer", recipe(1, tokenizer=xlnet.tokenizer, key="xlnet.tokenizer.vocab_size", exact=True, files=listing(plan.brought["xlnet.tokenizer.path"]))),
+        **DATA.step(
+            "text.tokenizer",
+            recipe(
+                1,
+                tokenizer=xlnet.tokenizer,
+                key="xlnet.tokenizer.vocab_size",
+                exact=True,
+                files=listing(plan.brought["xlnet.tokenizer.path"]),
+            ),
+        ),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
+
 
 if not xlnet.records.path:
 
@@ -75,7 +87,6 @@ if not xlnet.records.path:
         shell:
             "{params.command} 2>&1 | tee {log:q}"
 
-
     rule write_records:
         input:
             encoded=all_shards(rules.encode.output.artifact, "xlnet"),
@@ -92,7 +103,6 @@ if not xlnet.records.path:
             **DATA.step("text.write_records", records_recipe),
         shell:
             "{params.command} 2>&1 | tee {log:q}"
-
 
     rule gather_records:
         input:
@@ -129,9 +139,12 @@ rule verify_records:
     container:
         DATA.container
     params:
-        **DATA.step("text.verify_records", recipe(1, files=listing(plan.brought["xlnet.records.path"]))),
+        **DATA.step(
+            "text.verify_records", recipe(1, files=listing(plan.brought["xlnet.records.path"]))
+        ),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
+
 
 REPORTED.update(tokenizer=TOKENIZER, verify_records=rules.verify_records.output.artifact)
 TARGETS["tokenizer"] = rules.make_tokenizer.output

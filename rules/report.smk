@@ -1,4 +1,4 @@
-"""The report on all branches of the study."""
+# The report on all branches of the study.
 
 LAST = plan.runtimes[plan.branches[-1]]
 
@@ -17,4 +17,3 @@ rule write_report:
         **LAST.step("report", recipe(1, artifacts=list(REPORTED))),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
-

@@ -1,4 +1,4 @@
-"""The names that users ask for. Each includes its verification."""
+# The names that users ask for. Each includes its verification.
 
 
 # With no output it always runs, and so does `onstart`, which provides what the cache has lost.

@@ -1,4 +1,4 @@
-"""Pretraining XLNet, and its export."""
+# Pretraining XLNet, and its export.
 
 XLNET_MODEL = public("xlnet/model")
 XLNET_METRICS = plan.results / "xlnet" / "metrics.json"
@@ -7,7 +7,9 @@ transformers_can_load = xlnet.model.n_head * xlnet.model.d_head == xlnet.model.d
 
 pretrain_recipe = recipe(1, study.seed, model=xlnet.model, train=xlnet.train)
 export_recipe = recipe(1)
-xlnet_rehearsal = private("xlnet_rehearsal"), recipe(1, pretrain=pretrain_recipe, export=export_recipe)
+xlnet_rehearsal = private("xlnet_rehearsal"), recipe(
+    1, pretrain=pretrain_recipe, export=export_recipe
+)
 
 
 rule rehearse_xlnet:
@@ -67,9 +69,12 @@ rule export:
     container:
         XLNET.container
     params:
-        **XLNET.step("text.export", export_recipe, huggingface=HUGGINGFACE.parent, metrics=XLNET_METRICS),
+        **XLNET.step(
+            "text.export", export_recipe, huggingface=HUGGINGFACE.parent, metrics=XLNET_METRICS
+        ),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
+
 
 REPORTED.update(pretrain=XLNET_MODEL, export=rules.export.output.artifact)
 TARGETS["xlnet"] = [*rules.pretrain.output, *rules.export.output]

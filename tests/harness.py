@@ -31,8 +31,8 @@ TINY_XLNET = {
 TINY_MOTION = {
     "preset": "demo",
     "evaluator": {"movement": {"steps": 3}, "matching": {"steps": 3}},
-    "vae": {"steps": 3},
-    "text_model": {"steps": 3},
+    "vae": {"steps": 3, "width": 32},
+    "text_model": {"steps": 3, "width": 32},
     "stages": {
         name: {"steps": 3, "batch_size": 8}
         for name in ("stage1", "stage2_align", "stage2_instruct", "stage3")

@@ -84,7 +84,7 @@ def test_a_file_as_exporters_write_it_gives_the_same_joints(tmp_path, change):
     ("change", "message"),
     [
         (lambda text: text[:500], "no MOTION section"),
-        (lambda text: text[:-40], r"line \d+ has \d+ values, where 63 are expected"),
+        (lambda text: text[:-40], r"line \d+ has \d+ values, where 66 are expected"),
         (lambda text: "\n".join(text.split("\n")[:-9]), r"says Frames: \d+, and holds \d+"),
         (lambda text: text.replace("OFFSET 0 12 0", "OFFSET 0 nan 0"), "line 8 .* NaN"),
         (lambda text: text.replace("OFFSET 0 12 0", "OFFSET 0 1,2 0"), "line 8 .* not a number"),
@@ -113,7 +113,7 @@ def test_units_and_the_up_axis_change_nothing(tmp_path):
 def test_another_frame_rate_and_a_leading_rest_pose_change_nothing(tmp_path):
     head, rows = WAVE.split("Frame Time: 0.05\n")
     rows = [row for row in rows.splitlines() for _ in range(3)]
-    rows[0] = " ".join(["0"] * 63)
+    rows[0] = " ".join(["0"] * 66)
     head = re.sub(r"Frames: \d+", f"Frames: {len(rows)}", head)
     (tmp_path / "60.bvh").write_text(f"{head}Frame Time: {1 / 60}\n" + "\n".join(rows))
     (tmp_path / "20.bvh").write_text(WAVE)

@@ -1,6 +1,6 @@
 """What brought artifacts say of themselves, read from JSON and names alone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -87,7 +87,7 @@ def _record_files(path: str) -> list[Path]:
     return [folder / "corpus_info.json", *sorted(folder.glob("tfrecords/*"))]
 
 
-FILES_OF = {
+FILES_OF: dict[str, Callable[[str], list[Path]]] = {
     "xlnet.tokenizer.path": lambda path: [file_in(path, "spiece.model")],
     "xlnet.records.path": _record_files,
     "motion.dataset.path": _dataset_files,

@@ -53,7 +53,7 @@ def _stride(phase: Floats, reach: float, travel: float) -> Pose:
 
 
 def _pulse(phase: Floats) -> Floats:
-    return (1 - np.cos(phase / 2)) / 2
+    return np.square(np.sin(phase / 4))
 
 
 def _crouch(depth: Floats, lift: Floats | float = 0) -> Pose:

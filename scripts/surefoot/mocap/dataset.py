@@ -77,7 +77,7 @@ def split_takes(
             f"{test + val + FEWEST_TO_SCORE}. Add captures."
             + (f" {len(reasons)} were rejected, such as {reasons[0]}." if reasons else "")
         )
-    splits = defaultdict(list)
+    splits: dict[str, list[str]] = defaultdict(list)
     for place, group in enumerate(groups):
         split = "test" if place < test else "val" if place < test + val else "train"
         splits[split] += [clip.id for take in group for clip in kept[take].clips]

@@ -34,7 +34,7 @@ def _takes_of(source: Source, number: int) -> list[Take]:
     in_any_case = defaultdict(list)
     for stem in stems:
         in_any_case[stem.casefold()].append(stem)
-    annotations = defaultdict(list)
+    annotations: dict[str, list[Annotation]] = defaultdict(list)
     for written, rows in read_captions(Path(source.captions), source.encoding).items():
         alike = in_any_case[_stem(written).casefold()]
         annotations[alike[0] if len(alike) == 1 else _stem(written)] += rows

@@ -32,7 +32,7 @@ def encode_pieces(
 ) -> tuple[Floats, np.ndarray]:
     """Distributions [samples, windows, pieces, 2, width], and frame counts [samples, windows]."""
     rng, progress = np.random.default_rng(0), Progress("clip", len(samples))
-    encoded, lengths = [], []
+    encoded, lengths = [], list[int]()
     for start in range(0, len(samples), SAMPLES_AT_ONCE):
         windows = [
             window

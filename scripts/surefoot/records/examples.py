@@ -82,7 +82,7 @@ def choose_targets(ids: Ids, starts_word: Flags, goal: int, alpha: int, beta: in
     bounds = _word_bounds(ids, starts_word)
     words, cursor, missing = len(bounds) - 1, 0, goal
     while missing and cursor < words:
-        span = min(np.searchsorted(SPAN_ODDS, np.random.random()) + 1, missing)
+        span = min(int(np.searchsorted(SPAN_ODDS, np.random.random())) + 1, missing)
         context = span * alpha // beta
         first = cursor + np.random.randint(0, context)
         for word in range(first, min(first + span, words)):

@@ -29,7 +29,7 @@ def reversed_rows(layout: RecordLayout) -> NDArray[np.bool_]:
     """For each row of the whole batch. It follows from the records, never from the devices."""
     if not layout.bi_data:
         return np.zeros(layout.batch_size, np.bool_)
-    return np.arange(layout.batch_size) // rows_per_direction(layout) % 2 == 1
+    return (np.arange(layout.batch_size) // rows_per_direction(layout) % 2).astype(np.bool_)
 
 
 def forward_rows(layout: RecordLayout) -> int:

@@ -52,8 +52,8 @@ def _first_unreadable(path: Path, start: int, spec: object, layout: RecordLayout
         for payload in tf.data.TFRecordDataset(str(path)).skip(start):
             tf.io.parse_single_example(payload, spec)
             number += 1
-    except tf.errors.InvalidArgumentError as error:
-        key = re.search(r"(?:Key|Feature): (\w+)", error.message)
+    except (tf.errors.InvalidArgumentError, UnicodeDecodeError) as error:
+        key = re.search(r"(?:Key|Feature): (\w+)", str(error))
         what = f"`{key[1]}` is missing or does not suit" if key else "it is no example of"
         return _fault(path, number, layout, f"{what} seq_len {layout.seq_len}")
     except tf.errors.OpError as error:
@@ -77,7 +77,8 @@ def _blocks(path: Path, layout: RecordLayout) -> Iterator[tuple[Features, NDArra
             parsed = tf.io.parse_example(payloads, spec)
             yield {k: v.numpy() for k, v in parsed.items()}, tf.strings.length(payloads).numpy()
             done += len(payloads)
-    except tf.errors.OpError as error:
+    # TensorFlow quotes an unparsable record in its message, which then fails to decode.
+    except (tf.errors.OpError, UnicodeDecodeError) as error:
         raise _first_unreadable(path, done, spec, layout) from error
 
 

@@ -33,7 +33,8 @@ class History:
         limit = max(3 * self.first_loss, self.first_loss + 10)
         if fmean(self.recent) > limit * STEPS_AVERAGED / len(self.recent):
             raise DivergedError(
-                f"The loss has diverged: {losses[-1]:.3g} at step {step}, from {self.first_loss:.3g}."
+                f"The loss has diverged: {losses[-1]:.3g} at step {step}, from "
+                f"{self.first_loss:.3g}."
             )
         self.losses.append((step, mean))
         return mean

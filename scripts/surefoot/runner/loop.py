@@ -167,8 +167,8 @@ class Loop(LightningModule):
         if self.curves:
             for name, value in metrics.items():
                 self.curves.add_scalar(f"validation/{name}", value, self.step)
-        name = self.task.keep_lowest
-        if name and metrics[name] == min(earlier[name] for _, earlier in self.history.validations):
+        key = self.task.keep_lowest
+        if key and metrics[key] == min(earlier[key] for _, earlier in self.history.validations):
             self.best = copy.deepcopy(self.task.state_dict())
 
     def _carried_by_all_rows(self) -> Tensor | None:

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 import torch.utils.deterministic
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
+from lightning_fabric.utilities.warnings import PossibleUserWarning
 from pytorch_lightning import Trainer
-from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import SIGTERMException
-from pytorch_lightning.utilities.warnings import PossibleUserWarning
 from torch.utils.data import DataLoader, Dataset
 
 from surefoot.artifacts.files import write_json
@@ -82,7 +82,7 @@ def _trainer(task: Task[Any], job: Job) -> tuple[Trainer, int]:
         barebones=True,
         use_distributed_sampler=False,
     )
-    torch.utils.deterministic.fill_uninitialized_memory = False
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     return trainer, processes
 
 

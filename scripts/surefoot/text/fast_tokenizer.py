@@ -1,5 +1,7 @@
 """A SentencePiece model with our normalisation, as the `tokenizer.json` that transformers reads."""
 
+import re
+
 from sentencepiece import sentencepiece_model_pb2
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
@@ -10,14 +12,19 @@ from surefoot.text.symbols import UNK, WORD_MARK
 
 
 def _normalisers(normalise: Normaliser, charsmap: bytes) -> list[normalizers.Normalizer]:
-    steps = [
+    steps: list[normalizers.Normalizer] = [
         normalizers.Replace(Regex(r"[\s\x1c-\x1f]+"), " "),
         normalizers.Replace("``", '"'),
         normalizers.Replace("''", '"'),
     ]
     if normalise.strip_marks:
         marks = "".join(map(chr, combining_marks()))
-        steps += [normalizers.NFKD(), normalizers.Replace(Regex(f"[{marks}]"), "")]
+        # SentencePiece puts Hangul syllables together again, and `Precompiled` alone does not.
+        steps += [
+            normalizers.NFKD(),
+            normalizers.Replace(Regex(f"[{marks}]"), ""),
+            normalizers.NFC(),
+        ]
     if normalise.uncased:
         # Python lower-cases a word's last sigma to the final form, and this library does not.
         last_sigma = Regex(r"(?<=\p{Cased})\x{03A3}(?!\p{Case_Ignorable}*\p{Cased})")
@@ -29,14 +36,18 @@ def _normalisers(normalise: Normaliser, charsmap: bytes) -> list[normalizers.Nor
 
 
 def convert(encoder: Encoder) -> Tokenizer:
-    model = sentencepiece_model_pb2.ModelProto.FromString(encoder.pieces.serialized_model_proto())
+    model = sentencepiece_model_pb2.ModelProto.FromString(  # type: ignore[attr-defined]
+        encoder.pieces.serialized_model_proto()
+    )
     if model.trainer_spec.model_type != model.trainer_spec.UNIGRAM:
         raise UserError("Only a unigram SentencePiece model converts to tokenizer.json.")
-    # Text must never produce a control piece, so each costs more than spelling it out.
-    vocabulary = [(p.piece, -1e4 if p.type == p.CONTROL else p.score) for p in model.pieces]
+    vocabulary = [(piece.piece, piece.score) for piece in model.pieces]
     tokenizer = Tokenizer(models.Unigram(vocabulary, UNK, model.trainer_spec.byte_fallback))
     charsmap = model.normalizer_spec.precompiled_charsmap
     tokenizer.normalizer = normalizers.Sequence(_normalisers(encoder.normalise, charsmap))
-    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(WORD_MARK)
+    # Text must never produce a control piece, so each one's spelling is cut after its "<".
+    names = (re.escape(p.piece[1:]) for p in model.pieces if p.type in (p.CONTROL, p.UNKNOWN))
+    cut = pre_tokenizers.Split(Regex(f"<(?={'|'.join(names)})"), "merged_with_previous")
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Metaspace(WORD_MARK), cut])
     tokenizer.decoder = decoders.Metaspace(WORD_MARK)
     return tokenizer

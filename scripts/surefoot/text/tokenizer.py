@@ -60,7 +60,7 @@ def train(lines: Iterable[str], settings: TokenizerSettings, key: str, *, exact:
 
 def load(model: Path) -> SentencePieceProcessor:
     """Refuses a model in which ordinary text would act as a separator."""
-    pieces = open_pieces(model)
+    pieces: SentencePieceProcessor = open_pieces(model)
     for number, expected in enumerate(symbols.RESERVED):
         found = pieces.id_to_piece(number) if number < pieces.vocab_size() else None
         if found != expected or (expected in symbols.CONTROL and not pieces.is_control(number)):

@@ -72,7 +72,7 @@ def _diagonals(by_distance: Tensor, keys: int) -> Tensor:
     if queries == 1:
         return by_distance
     flat = by_distance.flatten(2)[:, :, queries - 1 : -1]
-    return flat.unflatten(2, (queries, columns - 1))[..., :keys]
+    return torch.unflatten(flat, 2, (queries, columns - 1))[..., :keys]
 
 
 class AttentionBiases(nn.Module):
@@ -97,7 +97,7 @@ class RelativeAttention(nn.Module):
         self.segments = nn.Parameter(torch.empty(2, settings.n_head, settings.d_head))
 
     def _by_head(self, states: Tensor, groups: int = 1) -> Tensor:
-        return states.unflatten(-1, (groups * self.heads, -1)).transpose(1, 2)
+        return torch.unflatten(states, -1, (groups * self.heads, -1)).transpose(1, 2)
 
     def _attend(
         self,

@@ -1,6 +1,7 @@
 """Rehearses every trainer of the motion branch, each handing over to the next, and the scoring."""
 
 from pathlib import Path
+from typing import Any
 
 from surefoot.artifacts.job import Job
 from surefoot.config.motion import Stages
@@ -29,7 +30,7 @@ def run(
         if not evaluator:
             words = play("word_vectors", word_vectors.run, brief=True, dataset=dataset)
             evaluator = play("evaluator", train_evaluator.run, dataset=dataset, word_vectors=words)
-        scoring = {"dataset": dataset, "evaluator": evaluator}
+        scoring: dict[str, Any] = {"dataset": dataset, "evaluator": evaluator}
         check = play("verify_evaluator", verify_evaluator.run, brief=True, **scoring)
         stages = []
         for name in Stages.model_fields:
