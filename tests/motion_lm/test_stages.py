@@ -15,7 +15,7 @@ from surefoot.config.motion import Stages
 from surefoot.config.resolve import resolve
 from surefoot.errors import UserError
 from surefoot.motion_lm.diffusion import DiffusionHead
-from surefoot.motion_lm.gpt2 import load_gpt2
+from surefoot.motion_lm.gpt2 import load_gpt2, load_vocabulary
 from surefoot.motion_lm.latents import PIECES
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.packing import pack
@@ -220,3 +220,21 @@ def test_small_splits_are_scored_with_the_sizes_that_they_allow(motion_branch, s
     assert metrics["rows"]["frozen"]["movement"]["mean"] == pytest.approx(0, abs=1e-6)
     assert metrics["rows"]["real"]["movement"]["mean"] == pytest.approx(1, abs=0.05)
     assert "no better than its baseline" in Artifact.open(scores).manifest.notices[-1]
+
+
+@pytest.mark.slow
+def test_a_gpt2_from_the_hub_computes_what_transformers_computes(tmp_path):
+    from transformers import AutoTokenizer, GPT2LMHeadModel
+
+    wanted = recipe(1, hub="distilbert/distilgpt2", revision="main")
+    folder = run_step("motion.download_gpt2", tmp_path / "gpt2", wanted)
+    ids = load_vocabulary(folder).exchange("A person", "walks.", {}).ids
+    assert AutoTokenizer.from_pretrained(folder).decode(ids) == "A person \n walks.<|endoftext|>"
+    expected = GPT2LMHeadModel.from_pretrained(folder)(
+        torch.tensor([ids]), labels=torch.tensor([ids])
+    )
+    assert_close(load_gpt2(folder)(pack([ids], 50257)) / (len(ids) - 1), expected.loss)
+    with pytest.raises(UserError, match=r"motion.text_model.hub: config.json of 'not a name'"):
+        run_step(
+            "motion.download_gpt2", tmp_path / "none", recipe(1, hub="not a name", revision="main")
+        )

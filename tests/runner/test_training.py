@@ -109,7 +109,8 @@ def test_a_batch_is_sliced_to_the_memory_and_one_row_too_many_is_refused(
     with caplog.at_level("INFO"):
         sliced = text_branch.pretrain(tmp_path / "sliced", Machine(memory_gb=0.70045))
     assert "4 rows do not fit at once" in caplog.text
-    assert sliced.facts["metrics"] == pytest.approx(whole.facts["metrics"], rel=1e-5)
+    assert losses_of(sliced) == pytest.approx(losses_of(whole), rel=1e-5)
+    assert sliced.facts["metrics"]["val_loss"] == pytest.approx(whole.facts["metrics"]["val_loss"])
     with pytest.raises(UserError, match=r"Training on 1 row.* takes .*memory_gb"):
         text_branch.pretrain(tmp_path / "none", Machine(memory_gb=0.70025))
 

@@ -46,9 +46,9 @@ def test_marks_are_kept_and_the_exported_tokenizer_gives_the_same_ids(shared, tm
     branch = TextBranch(tmp_path, path, tokenizer={"vocab_size": 1400}).make_tokenizer()
     encoder, lines = Encoder.of(Artifact.open(branch.tokenizer)), path.read_text().splitlines()
     ours, exported = encoder.encode(lines), fast_tokenizer.convert(encoder).encode_batch(lines)
-    # Two spellings of equal score, such as w + ww and ww + w, may come in either order.
-    assert [sorted(encoding.ids) for encoding in exported] == list(map(sorted, ours))
-    assert sum(encoding.ids != ids for encoding, ids in zip(exported, ours, strict=True)) <= 1
+    for line, ids, theirs in zip(lines, ours, exported, strict=True):
+        # w + ww and ww + w have equal scores, so they may come in either order.
+        assert theirs.ids == ids or ("www" in line and sorted(theirs.ids) == sorted(ids))
     word = {"th": "ผู้ใหญ่", "ko": "한국", "ar": "أنظمة", "de": "größer", "zh": "系统"}[language]
     assert encoder.pieces.decode(encoder.encode([word])[0]) == word
 

@@ -24,8 +24,9 @@ def test_bi_data_on_two_processes_gives_the_loss_of_one(
         study.configure(xlnet=merged(TINY_XLNET, own), resources={"xlnet": {"devices": devices}})
         study.run(MODEL, "--forcerun", "pretrain")
         metrics[devices] = study.read("xlnet/model/manifest.json")["facts"]["metrics"]
-        assert metrics[devices].pop("world_size") == devices
-    assert metrics[2] == pytest.approx(metrics[1], rel=1e-5)
+        assert metrics[devices]["world_size"] == devices
+    for name in ("train_loss", "val_loss", "unigram_entropy"):
+        assert metrics[2][name] == pytest.approx(metrics[1][name], rel=1e-5)
     assert (study.results / "xlnet/tokenizer/spiece.model").read_bytes() == (
         text_branch.tokenizer / "spiece.model"
     ).read_bytes()

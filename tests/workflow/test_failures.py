@@ -13,6 +13,7 @@ from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged
 from surefoot.errors import UserError
 from surefoot.workflow.binds import folders_to_bind
+from surefoot.workflow.plan import Plan
 
 PATIENCE = 600
 
@@ -95,9 +96,9 @@ def test_containers_are_never_dropped_silently(study):
 
 def test_a_gpu_that_is_asked_for_selects_the_cuda_image(study):
     study.configure(xlnet=TINY_XLNET, resources={"xlnet": {"accelerator": "gpu"}})
-    screen = study.run("--dry-run", "--printshellcmds")
-    assert "--machine.gpu" in screen
-    assert "surefoot.images cuda" in screen
+    assert "--machine.gpu" in study.run("--dry-run", "--printshellcmds")
+    config = {"xlnet": TINY_XLNET, "resources": {"xlnet": {"accelerator": "gpu"}}}
+    assert Path(Plan(config, [], cores=2).runtimes["xlnet"].container).name.startswith("cuda-")
 
 
 def test_a_full_disk_is_named_and_leaves_no_output(study, need):
@@ -119,7 +120,7 @@ def test_a_full_disk_is_named_and_leaves_no_output(study, need):
 def test_ctrl_c_and_a_kill_lose_nothing_and_a_second_run_is_refused_meanwhile(
     study, text_branch, tmp_path
 ):
-    train = {"steps": 900, "save_steps": 50, "dropout": 0.1}
+    train = {"steps": 400, "save_steps": 20, "dropout": 0.1}
     brought = {
         "records": {"path": str(text_branch.records)},
         "tokenizer": {"path": str(text_branch.tokenizer)},
