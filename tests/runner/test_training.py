@@ -128,12 +128,13 @@ def test_a_stage_on_two_processes_gives_the_losses_of_one(motion_branch, tmp_pat
 def test_xlnet_resumes_on_other_devices_with_the_same_batches_and_memory(
     text_branch, tmp_path, stop_after_each_save
 ):
-    straight = text_branch.pretrain(tmp_path / "straight", learning_rate=0.02)
+    rates = {"learning_rate": 0.02, "weight_decay": 0.01}
+    straight = text_branch.pretrain(tmp_path / "straight", **rates)
     stop_after_each_save()
     with pytest.raises(Interruption):
-        text_branch.pretrain(tmp_path / "resumed", learning_rate=0.02)
+        text_branch.pretrain(tmp_path / "resumed", **rates)
     inputs = {"records": text_branch.records, "index": text_branch.index}
-    wanted = text_branch.pretrain_recipe(learning_rate=0.02)
+    wanted = text_branch.pretrain_recipe(**rates)
     command = step_command(
         "text.pretrain", tmp_path / "resumed", wanted, "--machine.devices=3", **inputs
     )
