@@ -26,7 +26,10 @@ FETCH_MICROMAMBA = """
 import asyncio, sys, rattler
 async def fetch(prefix, cache):
     gateway = rattler.Gateway(cache_dir=cache)
-    packages = await rattler.solve(["conda-forge"], ["micromamba=2"], gateway=gateway)
+    system = rattler.VirtualPackage.detect()
+    packages = await rattler.solve(
+        ["conda-forge"], ["micromamba=2"], gateway=gateway, virtual_packages=system
+    )
     await rattler.install(packages, prefix, cache_dir=cache, show_progress=False)
 asyncio.run(fetch(*sys.argv[1:]))
 """
