@@ -26,7 +26,7 @@ if not motion.dataset.path:
             demo=rules.demo_mocap.output.artifact if motion.uses_demo_mocap else [],
             after=[DATA.ready, *plan.raw_files["motion"]],
         output:
-            artifact=private("imported/{shard}_of_{shards}"),
+            artifact=private("motion_shards/imported/{shard}_of_{shards}"),
         log:
             log_of("import_mocap_{shard}_of_{shards}"),
         priority: GATE

@@ -76,7 +76,7 @@ if not xlnet.records.path:
             tokenizer=TOKENIZER,
             after=DATA.ready,
         output:
-            artifact=private("encoded/{shard}_of_{shards}"),
+            artifact=private("xlnet_shards/encoded/{shard}_of_{shards}"),
         log:
             log_of("encode_{shard}_of_{shards}"),
         priority: GATE
@@ -93,7 +93,7 @@ if not xlnet.records.path:
             tokenizer=TOKENIZER,
             after=DATA.ready,
         output:
-            artifact=private("written/{shard}_of_{shards}"),
+            artifact=private("xlnet_shards/written/{shard}_of_{shards}"),
         log:
             log_of("write_records_{shard}_of_{shards}"),
         priority: GATE

@@ -39,6 +39,24 @@ def test_a_dry_run_lists_every_mistake_and_writes_nothing(study):
     assert not study.results.exists()
 
 
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"xlnet:\n\tpreset: demo\n", "line 2"),
+        (b"# gr\xf6\xdfe\n", "is not UTF-8"),
+        (b"", "has no keys"),
+        (None, "does not exist"),
+    ],
+)
+def test_an_unreadable_config_is_named(study, content, words):
+    study.folder.mkdir()
+    if content is not None:
+        (study.folder / "study.yaml").write_bytes(content)
+    status, screen = study.attempt("--dry-run")
+    assert (status, "study.yaml" in screen, words in screen) == (1, True, True), screen
+    assert_no_traceback(study, screen)
+
+
 def test_a_target_of_a_missing_branch_is_explained(study):
     status, screen = study.configure(xlnet={"preset": "demo"}).attempt("motion", "--dry-run")
     assert (status, "needs the section `motion`" in screen) == (1, True), screen

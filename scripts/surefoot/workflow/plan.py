@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -147,6 +148,11 @@ class Plan:
         self._started = (self.work / ".lock").stat().st_mtime  # by the file server's clock
         scratch().mkdir(parents=True, exist_ok=True)
         os.environ["SUREFOOT_REVISION"] = revision()
+        # Shards of another count go stale from here on, and would redo all if that count returned.
+        for branch in self.branches:
+            for shard in self.work.glob(f"{branch}_shards/*/[!.]*"):
+                if not shard.name.endswith(f"_of_{self.shards(branch)}"):
+                    shutil.rmtree(shard)
         # The cache may have been emptied, or the locks changed, since the rule `image` ran. Running
         # that rule again would retrain everything after it, so its work is repeated here.
         for command in {r.provide_command for r in self.runtimes.values() if r.ready.exists()}:
