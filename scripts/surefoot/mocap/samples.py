@@ -15,7 +15,7 @@ from surefoot.mocap.skeleton import BY_WIDTH, Floats
 SPLITS = ("train", "val", "test")
 FRAMES, INDEX = "frames.f32", "samples.json"
 UNIT = 4  # The evaluator reads frames in fours.
-REHEARSED_SAMPLES = 96
+REHEARSED_SAMPLES = 256  # Fewer are batched so much worse that forecasts come out long.
 
 
 @dataclass(frozen=True)

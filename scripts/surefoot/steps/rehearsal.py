@@ -28,7 +28,7 @@ class Rehearsal:
     job: Job
     scratch: Path
     start_seconds: float
-    """What a job takes to start its interpreter and import its libraries."""
+    """What a job that trains takes to start, nearly all of it to import Lightning."""
     costs: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def play(
@@ -51,8 +51,9 @@ class Rehearsal:
             raise UserError(f"{name} failed its rehearsal. {error}") from error
         if brief:
             return out
+        starting = self.start_seconds if forecast.resume_bytes else 0
         cost = self.costs[name] = {
-            "seconds": self.start_seconds + time.monotonic() - started + forecast.more_seconds,
+            "seconds": starting + time.monotonic() - started + forecast.more_seconds,
             "memory_bytes": peak_memory(),
             "gpu_bytes": forecast.gpu_bytes,
             "disk_bytes": sum(path.stat().st_size for path in files_under(out))
