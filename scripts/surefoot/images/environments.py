@@ -60,7 +60,7 @@ def only_builder_of(target: Path) -> Iterator[None]:
 
 
 def install_command(*command: str | Path) -> None:
-    status = subprocess.run(command, env=installer_variables(), stdout=sys.stderr, check=False)
+    status = subprocess.run(command, env=installer_variables(), stdout=subprocess.DEVNULL, check=False)
     if status.returncode:
         raise UserError(
             f"{Path(command[0]).name} failed while installing into {cache()}; its message is "
@@ -139,7 +139,7 @@ class Environment:
             if self.prefix.exists():
                 shutil.rmtree(self.prefix)
             install_command(
-                micromamba(), "create", "--quiet", "--yes", "--prefix", self.prefix,
+                micromamba(), "create", "--yes", "--prefix", self.prefix,
                 *CONDA_FORGE_ONLY, "--no-deps", "--file", self.conda_lock,
             )  # fmt: skip
             uv = shutil.which("uv", path=f"{self.prefix}/bin:{Path(sys.executable).parent}")
