@@ -23,7 +23,7 @@ from surefoot.errors import UserError
 LOCKS = ROOT / "envs" / "locks"
 CONDA_FORGE_ONLY = ("--override-channels", "--channel", "conda-forge")
 FETCH_MICROMAMBA = """
-import asyncio, sys, rattler
+import asyncio, os, sys, rattler
 async def fetch(prefix, cache):
     gateway = rattler.Gateway(cache_dir=cache)
     system = rattler.VirtualPackage.detect()
@@ -32,6 +32,7 @@ async def fetch(prefix, cache):
     )
     await rattler.install(packages, prefix, cache_dir=cache, show_progress=False)
 asyncio.run(fetch(*sys.argv[1:]))
+os._exit(0)  # rattler's threads sometimes crash an orderly exit, after the work is done.
 """
 
 
@@ -60,12 +61,15 @@ def only_builder_of(target: Path) -> Iterator[None]:
 
 
 def install_command(*command: str | Path) -> None:
-    status = subprocess.run(command, env=installer_variables(), stdout=subprocess.DEVNULL, check=False)
+    status = subprocess.run(
+        command, env=installer_variables(), stdout=subprocess.DEVNULL, check=False
+    )
     if status.returncode:
         raise UserError(
-            f"{Path(command[0]).name} failed while installing into {cache()}; its message is "
-            "above. Installing needs PyPI and conda-forge (or mirrors), and several GB of disk: "
-            "SUREFOOT_CACHE names another folder. The same command goes on from here."
+            f"{Path(command[0]).name} failed with status {status.returncode} while installing into "
+            f"{cache()}; its message is above. Installing needs PyPI and conda-forge (or mirrors), "
+            "and several GB of disk: SUREFOOT_CACHE names another folder. The same command goes "
+            "on from here."
         )
 
 
