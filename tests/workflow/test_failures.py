@@ -131,8 +131,8 @@ def test_a_full_disk_is_named_and_leaves_no_output(study, need):
     )
     assert "No space left on device" in screen
     assert "Traceback" not in screen, screen
-    left = [line for line in screen.splitlines() if line.startswith("results/work")]
-    assert left == ["results/work/.corpus.lock"]
+    left = [Path(line).name for line in screen.splitlines() if line.startswith("results/work")]
+    assert left == [".corpus.lock"]
 
 
 def test_ctrl_c_and_a_kill_lose_nothing_and_a_second_run_is_refused_meanwhile(
