@@ -47,8 +47,10 @@ def test_marks_are_kept_and_the_exported_tokenizer_gives_the_same_ids(shared, tm
     encoder, lines = Encoder.of(Artifact.open(branch.tokenizer)), path.read_text().splitlines()
     ours, exported = encoder.encode(lines), fast_tokenizer.convert(encoder).encode_batch(lines)
     for line, ids, theirs in zip(lines, ours, exported, strict=True):
-        # w + ww and ww + w have equal scores, so they may come in either order.
-        assert theirs.ids == ids or ("www" in line and sorted(theirs.ids) == sorted(ids))
+        if re.search(r"(.)\1\1", line):  # w + ww and ww + w tie, so either may come first.
+            assert sorted(theirs.ids) == sorted(ids)
+        else:
+            assert theirs.ids == ids
     word = {"th": "ผู้ใหญ่", "ko": "한국", "ar": "أنظمة", "de": "größer", "zh": "系统"}[language]
     assert encoder.pieces.decode(encoder.encode([word])[0]) == word
 
