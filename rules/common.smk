@@ -4,14 +4,31 @@
 # input but `after`. Its `recipe` holds all the settings that it reads, so it reruns when they change.
 
 from snakemake.settings.types import DeploymentMethod
+from snakemake_executor_plugin_slurm import ExecutorSettings as SlurmSettings
 
 from surefoot.errors import explained
 from surefoot.workflow.plan import Plan, follows, listing, recipe
+from surefoot.workflow.run import Run, notices
+from surefoot.workflow.runtime import Host
+
+
+def uses_slurm():
+    """A dry run is not told its executor, but `--jobs` gives a cluster's profile away."""
+    if workflow.executor_plugin and workflow.dryrun:
+        return (workflow.resource_settings.nodes or 1) > 1
+    return isinstance(workflow.executor_settings, SlurmSettings)
+
 
 with explained():
-    plan = Plan(config, workflow.overwrite_configfiles, cores=workflow.resource_settings.cores or 1)
+    plan = Plan(
+        config,
+        workflow.overwrite_configfiles,
+        cores=workflow.resource_settings.cores or 1,
+        uses_slurm=uses_slurm,
+        is_on_node=workflow.remote_exec,
+    )
     methods = workflow.deployment_settings.deployment_method
-    plan.export_variables(snakemake_uses_apptainer=DeploymentMethod.APPTAINER in methods)
+    this_run = Run(plan, snakemake_uses_apptainer=DeploymentMethod.APPTAINER in methods)
 
 study, xlnet, motion = plan.study, plan.study.xlnet, plan.study.motion
 DATA, XLNET, MOTION = (plan.runtimes.get(name) for name in ("data", "xlnet", "motion"))
@@ -69,14 +86,16 @@ def target(name):
 
 onstart:
     with explained():
-        plan.start()
+        this_run.start()
 
 
 onerror:
-    for failure in plan.failures():
+    this_run.prune_resume_state()
+    for failure in this_run.failures():
         logger.error(failure)
 
 
 onsuccess:
-    for notice in plan.notices(REPORTED.values()):
+    this_run.prune_resume_state()
+    for notice in notices(REPORTED.values()):
         logger.warning(f"notice: {notice}")

@@ -2,6 +2,7 @@
 
 DATASET = motion.dataset.path or public("motion/dataset")
 SAMPLES = private("samples")
+mocap_mb = plan.megabytes["motion"]
 takes = listing(plan.raw_files["motion"])
 
 if not motion.dataset.path:
@@ -14,6 +15,7 @@ if not motion.dataset.path:
         log:
             log_of("demo_mocap"),
         priority: GATE
+        localrule: True
         container:
             DATA.container
         params:
@@ -30,8 +32,11 @@ if not motion.dataset.path:
         log:
             log_of("import_mocap_{shard}_of_{shards}"),
         priority: GATE
+        localrule: plan.is_small("motion")
         container:
             DATA.container
+        resources:
+            **DATA.resources(10 + mocap_mb / plan.shards("motion") / 20),
         params:
             **DATA.step(
                 "motion.import_mocap",
@@ -53,8 +58,11 @@ if not motion.dataset.path:
         log:
             log_of("dataset"),
         priority: GATE
+        localrule: plan.is_small("motion")
         container:
             DATA.container
+        resources:
+            **DATA.resources(10 + mocap_mb / 200, 2 + mocap_mb / 1000),
         params:
             **DATA.step("motion.dataset", recipe(1, dataset=motion.dataset, files=takes)),
         shell:
@@ -72,8 +80,11 @@ rule verify_dataset:
     log:
         log_of("verify_dataset"),
     priority: GATE
+    localrule: plan.is_small("motion")
     container:
         DATA.container
+    resources:
+        **DATA.resources(10 + mocap_mb / 200, 2 + mocap_mb / 1000),
     params:
         **DATA.step(
             "motion.verify_dataset",

@@ -17,6 +17,7 @@ if motion.evaluator.path:
         log:
             log_of("bring_evaluator"),
         priority: GATE
+        localrule: True
         container:
             MOTION.container
         params:
@@ -44,6 +45,7 @@ else:
             artifact=private("word_vectors"),
         log:
             log_of("word_vectors"),
+        localrule: True
         container:
             MOTION.container
         params:
@@ -65,12 +67,12 @@ else:
         log:
             log_of("evaluator"),
         container:
-            MOTION.container
-        threads: plan.threads("motion")
+            MOTION_ONE.container
+        threads: MOTION_ONE.threads
         resources:
-            gpu_turns=plan.gpu_turns("motion"),
+            **MOTION_ONE.resources_of("evaluator"),
         params:
-            **MOTION.step("motion.evaluator", RECIPES["evaluator"]),
+            **MOTION_ONE.step("motion.evaluator", RECIPES["evaluator"]),
         shell:
             "{params.command} 2>&1 | tee {log:q}"
 
@@ -85,8 +87,11 @@ rule verify_evaluator:
     log:
         log_of("verify_evaluator"),
     priority: GATE
+    localrule: plan.is_small("motion")
     container:
         MOTION.container
+    resources:
+        **MOTION.resources(20, 4),
     params:
         **MOTION.step("motion.verify_evaluator", RECIPES["verify_evaluator"]),
     shell:
@@ -104,12 +109,12 @@ if not motion.vae.path:
         log:
             log_of("vae"),
         container:
-            MOTION.container
-        threads: plan.threads("motion")
+            MOTION_ALL.container
+        threads: MOTION_ALL.threads
         resources:
-            gpu_turns=plan.gpu_turns("motion"),
+            **MOTION_ALL.resources_of("vae"),
         params:
-            **MOTION.step("motion.vae", RECIPES["vae"]),
+            **MOTION_ALL.step("motion.vae", RECIPES["vae"]),
         shell:
             "{params.command} 2>&1 | tee {log:q}"
 
@@ -124,12 +129,12 @@ rule latents:
     log:
         log_of("latents"),
     container:
-        MOTION.container
-    threads: plan.threads("motion")
+        MOTION_ONE.container
+    threads: MOTION_ONE.threads
     resources:
-        gpu_turns=plan.gpu_turns("motion"),
+        **MOTION_ONE.resources_of("latents"),
     params:
-        **MOTION.step("motion.latents", RECIPES["latents"]),
+        **MOTION_ONE.step("motion.latents", RECIPES["latents"]),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
 
@@ -144,7 +149,7 @@ if motion.text_model.hub:
         priority: GATE
         localrule: True
         params:
-            **plan.host.step(
+            **Host().step(
                 "motion.download_gpt2",
                 recipe(1, hub=motion.text_model.hub, revision=motion.text_model.revision),
             ),
@@ -167,6 +172,7 @@ else:
         log:
             log_of("caption_corpus"),
         priority: GATE
+        localrule: True
         container:
             DATA.container
         params:
@@ -183,6 +189,7 @@ else:
         log:
             log_of("caption_tokenizer"),
         priority: GATE
+        localrule: True
         container:
             DATA.container
         params:
@@ -216,12 +223,12 @@ rule train_text_model:
     log:
         log_of("text_model"),
     container:
-        MOTION.container
-    threads: plan.threads("motion")
+        MOTION_ALL.container
+    threads: MOTION_ALL.threads
     resources:
-        gpu_turns=plan.gpu_turns("motion"),
+        **MOTION_ALL.resources_of("text_model"),
     params:
-        **MOTION.step("motion.text_model", RECIPES["text_model"]),
+        **MOTION_ALL.step("motion.text_model", RECIPES["text_model"]),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
 

@@ -1,6 +1,9 @@
 # What each job of the motion branch reads. They stand together because the rehearsal plays all.
 
 STAGES = [name for name, _ in motion.stages]
+MOTION_ALL, MOTION_ONE, MOTION_REHEARSAL = (
+    plan.devices("motion", takes) for takes in ("all", "one", "rehearsal")
+)
 gpt2_files = plan.brought["motion.text_model.path"]
 
 RECIPES = {
@@ -23,7 +26,7 @@ stand_in = motion.evaluator.word_vectors
 if stand_in.source == "xlnet":
     stand_in = stand_in.model_copy(update={"width": xlnet.model.d_model})
 motion_rehearsal = (
-    private("motion_rehearsal"),
+    plan.rehearsal("motion"),
     recipe(1, word_vectors=recipe(1, 0, word_vectors=stand_in), **RECIPES),
 )
 

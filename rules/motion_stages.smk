@@ -18,12 +18,12 @@ rule rehearse_motion:
         log_of("rehearse_motion"),
     priority: GATE
     container:
-        MOTION.container
-    threads: plan.threads("motion")
+        MOTION_REHEARSAL.container
+    threads: MOTION_REHEARSAL.threads
     resources:
-        gpu_turns=plan.gpu_turns("motion"),
+        **MOTION_REHEARSAL.resources_of(),
     params:
-        **MOTION.step("motion.rehearse", motion_rehearsal[1], "rehearse_motion"),
+        **MOTION_REHEARSAL.step("motion.rehearse", motion_rehearsal[1], "rehearse_motion"),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
 
@@ -46,12 +46,12 @@ for stage, start in zip(STAGES, [TEXT_MODEL, *STAGE_MODELS.values()]):
         log:
             log_of(stage),
         container:
-            MOTION.container
-        threads: plan.threads("motion")
+            MOTION_ALL.container
+        threads: MOTION_ALL.threads
         resources:
-            gpu_turns=plan.gpu_turns("motion"),
+            **MOTION_ALL.resources_of(stage),
         params:
-            **MOTION.step("motion.stage", RECIPES[stage], stage),
+            **MOTION_ALL.step("motion.stage", RECIPES[stage], stage),
         shell:
             "{params.command} 2>&1 | tee {log:q}"
 
@@ -69,12 +69,12 @@ rule evaluate:
     log:
         log_of("evaluate"),
     container:
-        MOTION.container
-    threads: plan.threads("motion")
+        MOTION_ONE.container
+    threads: MOTION_ONE.threads
     resources:
-        gpu_turns=plan.gpu_turns("motion"),
+        **MOTION_ONE.resources_of("evaluate"),
     params:
-        **MOTION.step("motion.evaluate", RECIPES["evaluate"], metrics=MOTION_METRICS),
+        **MOTION_ONE.step("motion.evaluate", RECIPES["evaluate"], metrics=MOTION_METRICS),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
 

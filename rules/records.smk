@@ -3,6 +3,9 @@
 TOKENIZER = public("xlnet/tokenizer")
 RECORDS = next(iter(plan.brought["xlnet.records.path"]), public("xlnet/records"))
 CORPUS = private("corpus")
+text_mb = plan.megabytes["xlnet"]
+shard_mb = text_mb / plan.shards("xlnet")
+sample_mb = min(text_mb, xlnet.tokenizer.sample_mb)
 records_recipe = recipe(1, records=xlnet.records)
 
 
@@ -14,6 +17,7 @@ rule demo_text:
     log:
         log_of("demo_text"),
     priority: GATE
+    localrule: True
     container:
         DATA.container
     params:
@@ -31,8 +35,11 @@ rule corpus:
     log:
         log_of("corpus"),
     priority: GATE
+    localrule: plan.is_small("xlnet")
     container:
         DATA.container
+    resources:
+        **DATA.resources(10 + text_mb / 200, 2 + text_mb / 5000),
     params:
         **DATA.step(
             "text.corpus", recipe(1, corpus=xlnet.corpus, files=listing(plan.raw_files["xlnet"]))
@@ -51,8 +58,11 @@ rule make_tokenizer:
     log:
         log_of("tokenizer"),
     priority: GATE
+    localrule: plan.is_small("xlnet") or bool(xlnet.tokenizer.path)
     container:
         DATA.container
+    resources:
+        **DATA.resources(10 + sample_mb / 4 + text_mb / 2000, 2 + sample_mb / 25),
     params:
         **DATA.step(
             "text.tokenizer",
@@ -80,8 +90,11 @@ if not xlnet.records.path:
         log:
             log_of("encode_{shard}_of_{shards}"),
         priority: GATE
+        localrule: plan.is_small("xlnet")
         container:
             DATA.container
+        resources:
+            **DATA.resources(10 + shard_mb / 100),
         params:
             **DATA.step("text.encode", recipe(1, use_eod=xlnet.records.use_eod)),
         shell:
@@ -97,8 +110,11 @@ if not xlnet.records.path:
         log:
             log_of("write_records_{shard}_of_{shards}"),
         priority: GATE
+        localrule: plan.is_small("xlnet")
         container:
             DATA.container
+        resources:
+            **DATA.resources(10 + xlnet.records.num_passes * shard_mb / 200, 3),
         params:
             **DATA.step("text.write_records", records_recipe),
         shell:
@@ -116,8 +132,11 @@ if not xlnet.records.path:
         log:
             log_of("gather_records"),
         priority: GATE
+        localrule: plan.is_small("xlnet")
         container:
             DATA.container
+        resources:
+            **DATA.resources(10 + xlnet.records.num_passes * text_mb / 1000),
         params:
             **DATA.step("text.gather_records", records_recipe),
         shell:
@@ -136,8 +155,11 @@ rule verify_records:
     log:
         log_of("verify_records"),
     priority: GATE
+    localrule: plan.is_small("xlnet")
     container:
         DATA.container
+    resources:
+        **DATA.resources(10 + xlnet.records.num_passes * text_mb / 200, 3),
     params:
         **DATA.step(
             "text.verify_records", recipe(1, files=listing(plan.brought["xlnet.records.path"]))

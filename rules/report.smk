@@ -11,6 +11,7 @@ rule write_report:
         artifact=plan.results / "report.html",
     log:
         log_of("report"),
+    localrule: True
     container:
         LAST.container
     params:

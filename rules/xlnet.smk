@@ -5,11 +5,10 @@ XLNET_METRICS = plan.results / "xlnet" / "metrics.json"
 HUGGINGFACE = public("xlnet/huggingface")
 transformers_can_load = xlnet.model.n_head * xlnet.model.d_head == xlnet.model.d_model
 
+XLNET_ALL, XLNET_REHEARSAL = (plan.devices("xlnet", takes) for takes in ("all", "rehearsal"))
 pretrain_recipe = recipe(1, study.seed, model=xlnet.model, train=xlnet.train)
 export_recipe = recipe(1)
-xlnet_rehearsal = private("xlnet_rehearsal"), recipe(
-    1, pretrain=pretrain_recipe, export=export_recipe
-)
+xlnet_rehearsal = plan.rehearsal("xlnet"), recipe(1, pretrain=pretrain_recipe, export=export_recipe)
 
 
 rule rehearse_xlnet:
@@ -24,12 +23,12 @@ rule rehearse_xlnet:
         log_of("rehearse_xlnet"),
     priority: GATE
     container:
-        XLNET.container
-    threads: plan.threads("xlnet")
+        XLNET_REHEARSAL.container
+    threads: XLNET_REHEARSAL.threads
     resources:
-        gpu_turns=plan.gpu_turns("xlnet"),
+        **XLNET_REHEARSAL.resources_of(),
     params:
-        **XLNET.step("text.rehearse", xlnet_rehearsal[1], "rehearse_xlnet"),
+        **XLNET_REHEARSAL.step("text.rehearse", xlnet_rehearsal[1], "rehearse_xlnet"),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
 
@@ -45,12 +44,12 @@ rule pretrain:
     log:
         log_of("pretrain"),
     container:
-        XLNET.container
-    threads: plan.threads("xlnet")
+        XLNET_ALL.container
+    threads: XLNET_ALL.threads
     resources:
-        gpu_turns=plan.gpu_turns("xlnet"),
+        **XLNET_ALL.resources_of("pretrain"),
     params:
-        **XLNET.step("text.pretrain", pretrain_recipe),
+        **XLNET_ALL.step("text.pretrain", pretrain_recipe),
     shell:
         "{params.command} 2>&1 | tee {log:q}"
 
@@ -66,6 +65,7 @@ rule export:
         huggingface=[HUGGINGFACE] if transformers_can_load else [],
     log:
         log_of("export"),
+    localrule: True
     container:
         XLNET.container
     params:

@@ -13,6 +13,8 @@ from surefoot.demo.text import write_stories
 from surefoot.workflow.runtime import scratch
 
 # Tests run side by side, and weights repeat only for the same number of threads.
+os.environ.pop("SUREFOOT_SITE", None)
+os.environ["XDG_CONFIG_HOME"] = os.devnull  # The developer's site file is not the tests'.
 os.environ.update(OMP_NUM_THREADS="1", NUMBA_CACHE_DIR=str(scratch() / "numba-tests"))
 
 

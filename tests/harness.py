@@ -20,6 +20,7 @@ from surefoot.images.environments import Environment
 from surefoot.workflow.plan import recipe
 from surefoot.workflow.runtime import step_variables
 
+PATIENCE = 600  # seconds, after which a test takes something to hang
 NEED_TENSORFLOW = ("text.write_records", "text.verify_records", "verify")
 TINY_XLNET = {
     "preset": "demo",

@@ -7,6 +7,4 @@ nolock: true
 rerun-incomplete: true
 # Rules with `run:` only start a command, and need no second Snakemake for that.
 force-use-threads: true
-resources:
-  gpu_turns: 1
 scheduler: greedy

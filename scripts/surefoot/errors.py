@@ -4,6 +4,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+PAUSED = 75  # EX_TEMPFAIL
+
+
+class Paused(Exception):
+    """A trainer has saved its state, and leaves the rest to another job."""
+
 
 class UserError(Exception):
     """Something the user can put right. The message says what, where, why and the way out."""
@@ -16,6 +22,9 @@ def explained() -> Iterator[None]:
         yield
     except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
+    except Paused as pause:
+        print(f"paused {pause}. The same command resumes.", file=sys.stderr)
+        sys.exit(PAUSED)
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)

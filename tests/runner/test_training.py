@@ -20,48 +20,11 @@ from surefoot.errors import UserError
 from surefoot.runner import loop
 from surefoot.runner.checkpoints import Checkpoints
 from surefoot.runner.task import epoch_rows
-from surefoot.workflow.plan import recipe
 from surefoot.xlnet.pretraining import Pretraining
 
 
 def losses_of(artifact):
     return [loss for _, loss in json.loads(artifact.file("history.json").read_text())["losses"]]
-
-
-@pytest.fixture(params=["pretrain", "vae", "text_model", "evaluator", "stage3"])
-def trainer(request, text_branch, motion_branch):
-    """A step, its recipe and its inputs: six steps, a save every two, with the given dropout."""
-    motion, schedule = motion_branch.settings, {"steps": 6, "save_steps": 2}
-    data = {"dataset": motion_branch.samples}
-
-    def job(dropout):
-        match request.param:
-            case "pretrain":
-                wanted = text_branch.pretrain_recipe(**schedule, dropout=dropout, dropatt=dropout)
-                return (
-                    "text.pretrain",
-                    wanted,
-                    {"records": text_branch.records, "index": text_branch.index},
-                )
-            case "vae":
-                own = motion.vae.model_dump() | schedule | {"dropout": dropout, "joint_weight": 1}
-                return "motion.vae", recipe(1, 0, vae=own), data
-            case "text_model":
-                wanted = recipe(1, 0, text_model=motion.text_model.model_dump() | schedule)
-                return "motion.text_model", wanted, data | {"start": motion_branch.tokenizer}
-            case "evaluator":
-                own = motion.evaluator.model_dump() | {"movement": schedule, "matching": schedule}
-                return (
-                    "motion.evaluator",
-                    recipe(1, 0, evaluator=own),
-                    data | {"word_vectors": motion_branch.words},
-                )
-            case "stage3":
-                wanted, inputs = motion_branch.stage_job("stage3", **schedule)
-                wanted.settings["model"]["dropout"] = dropout
-                return "motion.stage", wanted, inputs
-
-    return job
 
 
 class Interruption(Exception):
@@ -77,19 +40,6 @@ def stop_after_each_save(monkeypatch):
         raise Interruption
 
     return lambda: monkeypatch.setattr(Checkpoints, "save", save_and_stop)
-
-
-def test_an_interrupted_training_ends_with_the_same_bytes(trainer, tmp_path, stop_after_each_save):
-    step, wanted, inputs = trainer(dropout=0.2)
-    straight = Artifact.open(run_step(step, tmp_path / "straight", wanted, **inputs))
-    stop_after_each_save()
-    for _ in range(6 if step == "motion.evaluator" else 3):
-        with pytest.raises(Interruption):
-            run_step(step, tmp_path / "resumed", wanted, **inputs)
-        assert not (tmp_path / "resumed").exists()
-    resumed = Artifact.open(run_step(step, tmp_path / "resumed", wanted, **inputs))
-    assert resumed.manifest.checksums == straight.manifest.checksums
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["resumed", "straight"]
 
 
 def test_a_sliced_batch_gives_the_result_of_the_whole_one(trainer, tmp_path, monkeypatch):

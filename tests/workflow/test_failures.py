@@ -8,14 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import TINY_XLNET, Study
+from harness import PATIENCE, TINY_XLNET, Study
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged
 from surefoot.errors import UserError
 from surefoot.workflow.binds import folders_to_bind
 from surefoot.workflow.plan import Plan
-
-PATIENCE = 600
 
 
 @pytest.fixture
@@ -114,9 +112,9 @@ def test_containers_are_never_dropped_silently(study):
 
 def test_a_gpu_that_is_asked_for_selects_the_cuda_image(study):
     study.configure(xlnet=TINY_XLNET, resources={"xlnet": {"accelerator": "gpu"}})
-    assert "--machine.gpu" in study.run("--dry-run", "--printshellcmds")
+    assert "--machine.gpus=1" in study.run("--dry-run", "--printshellcmds")
     config = {"xlnet": TINY_XLNET, "resources": {"xlnet": {"accelerator": "gpu"}}}
-    assert Path(Plan(config, [], cores=2).runtimes["xlnet"].container).name.startswith("cuda-")
+    assert Path(Plan(config, [], cores=2).runtimes["xlnet"].container()).name.startswith("cuda-")
 
 
 def test_a_full_disk_is_named_and_leaves_no_output(study, need):

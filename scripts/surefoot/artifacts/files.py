@@ -80,13 +80,25 @@ def atomic(target: Path) -> Iterator[Path]:
         _remove(old)
 
 
-def claim(lock: Path, if_taken: str) -> IO[str]:
-    """Holds `lock` until the returned file is closed or this process ends, however it ends."""
-    lock.parent.mkdir(parents=True, exist_ok=True)
-    file = lock.open("a", encoding="utf-8")
+def _locked(path: Path, mode: int) -> IO[str]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.open("a", encoding="utf-8")
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError as error:
+        fcntl.flock(file, mode)
+    except OSError as error:
         file.close()
-        raise UserError(if_taken) from error
+        error.filename = str(path)
+        raise
     return file
+
+
+def wait_for_lock(path: Path) -> IO[str]:
+    """It is held until the returned file is closed or this process ends, however it ends."""
+    return _locked(path, fcntl.LOCK_EX)
+
+
+def try_lock(path: Path) -> IO[str] | None:
+    try:
+        return _locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return None

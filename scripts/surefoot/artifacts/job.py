@@ -1,11 +1,14 @@
 """One run of a step: it reads artifacts and publishes one."""
 
 import logging
+import math
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -38,13 +41,40 @@ class Machine:
     """What a job may use. It is no part of the recipe, so changing it redoes nothing."""
 
     devices: int = 1
-    """GPUs, or CPU processes."""
-    gpu: bool = False
-    """Whether the devices are GPUs."""
+    """GPUs, or CPU processes, on each node."""
+    nodes: int = 1
+    launched_by_srun: bool = False
+    """Whether other nodes run this same command."""
+    gpus: int = 0
+    """How many this job takes on each node. A rehearsal takes one, whatever `devices` is."""
+    gpu_locks: Path | None = None
+    """Where this user's jobs note which GPUs they hold."""
     memory_gb: float | None = None
     """What one device may use."""
     curves: Path | None = None
     """The folder for TensorBoard's files."""
+    save_minutes: float = math.inf
+    deadline: float | None = None
+    """When the job will be killed, in seconds since 1970."""
+    stop_early_seconds: float = 0
+    keep_resume_state: bool = False
+    """After publishing too, for a workflow that removes it once it has seen the output."""
+
+    @property
+    def gpu(self) -> bool:
+        return self.gpus > 0
+
+
+def visible_gpus() -> list[str]:
+    """As CUDA_VISIBLE_DEVICES names them. CUDA ignores all from the first invalid entry on."""
+    present = len(list(Path("/dev").glob("nvidia[0-9]*")))
+    named = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(present))))
+    return list(takewhile(re.compile(r"\d+$|GPU-|MIG-").match, map(str.strip, named.split(","))))
+
+
+def resume_folder_of(out: Path) -> Path:
+    """Outside the outputs, which Snakemake deletes before it reruns a rule."""
+    return out.with_name(f".{out.name}.resume")
 
 
 @dataclass
@@ -83,8 +113,12 @@ class Job:
 
     @property
     def resume_folder(self) -> Path:
-        """Outside the outputs, which Snakemake deletes before it reruns a rule."""
-        return self.out.with_name(f".{self.out.name}.resume")
+        return resume_folder_of(self.out)
+
+    @property
+    def successor_mark(self) -> Path:
+        """Exists while a newer job waits to write the same output."""
+        return self.out.with_name(f".{self.out.name}.wanted")
 
     def read(self, path: Path, *kinds: str, role: str | None = None) -> Artifact:
         artifact = Artifact.open(path, *kinds)
@@ -118,5 +152,5 @@ class Job:
             for path in files:
                 flush_to_disk(path)
             write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
-        if self.resume_folder.exists():
+        if self.resume_folder.exists() and (self.rehearsal or not self.machine.keep_resume_state):
             shutil.rmtree(self.resume_folder)

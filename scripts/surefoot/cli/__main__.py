@@ -3,10 +3,12 @@
 from cyclopts import App
 
 from surefoot import __version__
+from surefoot.cli.doctor import doctor
 from surefoot.cli.verify import verify
 from surefoot.errors import explained
 
 app = App(name="surefoot", help="The commands around the workflow.", version=__version__)
+app.command(doctor)
 app.command(verify)
 
 if __name__ == "__main__":

@@ -202,7 +202,7 @@ def _motion_models(motion: MotionSettings) -> Mistakes:
 
 
 def _training(study: Study, branch: str, settings: Section) -> Mistakes:
-    devices, too_many = getattr(study.resources, branch).devices, f"resources.{branch}.devices"
+    hardware, within = getattr(study.resources, branch), f"resources.{branch}"
     rows = {}
     if isinstance(settings, XlnetSettings):
         rows["xlnet.records.batch_size"] = settings.records.batch_size
@@ -216,11 +216,13 @@ def _training(study: Study, branch: str, settings: Section) -> Mistakes:
         if isinstance(training, MotionTraining) and ".evaluator." not in key:
             rows[f"{key}.batch_size"] = training.batch_size
     key = min(rows, key=rows.__getitem__)
-    if devices > rows[key]:
+    if hardware.devices * hardware.nodes > rows[key]:
+        in_all = f"on each of {hardware.nodes} nodes " if hardware.nodes > 1 else ""
         reason = (
-            f"is more than {{0}} ({rows[key]}), and each device needs a row. Change one of them."
+            f"{in_all}is more than {{0}} ({rows[key]}), and each device needs a row. "
+            "Change one of them."
         )
-        yield _conflict(too_many, devices, reason, key)
+        yield _conflict(f"{within}.devices", hardware.devices, reason, key, f"{within}.nodes")
 
 
 def _results(study: Study) -> Mistakes:

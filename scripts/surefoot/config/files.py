@@ -1,11 +1,16 @@
-"""Mistakes in a config file itself, which do not show in the values loaded from it."""
+"""Config files and the site file, and the mistakes in them that their values do not show."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from surefoot.config.base import Mistake
+from surefoot.config.keys import merged
+from surefoot.config.resolve import ConfigError, resolve
+from surefoot.config.study import Study
 from surefoot.errors import UserError
 
 
@@ -26,7 +31,7 @@ def _repeated(node: yaml.Node, prefix: str, path: Path) -> Iterator[Mistake]:
             yield from _repeated(value, f"{prefix}{name}.", path)
 
 
-def read_config(path: Path) -> yaml.MappingNode:
+def read_config(path: Path, first_key: str = "`xlnet:` or `motion:`") -> yaml.MappingNode:
     if not path.is_file():
         raise UserError(
             f"The config file {path} does not exist. Every word after --configfile counts as one, "
@@ -45,9 +50,30 @@ def read_config(path: Path) -> yaml.MappingNode:
             f"{path} is not YAML: {error}\nIndent with spaces, and close brackets and quotes."
         ) from error
     if not isinstance(document, yaml.MappingNode):
-        raise UserError(f"{path} has no keys. Start it with `xlnet:` or `motion:`.")
+        raise UserError(f"{path} has no keys. Start it with {first_key}.")
     return document
 
 
 def repeated_keys(path: Path) -> list[Mistake]:
     return list(_repeated(read_config(path), "", path))
+
+
+def site_file() -> Path:
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "surefoot", "site.yaml")
+    return Path(os.environ.get("SUREFOOT_SITE") or usual).expanduser()
+
+
+def load_study(config: Mapping[str, Any], config_files: Sequence[Path]) -> Study:
+    """The site file gives the keys of `site` that the study leaves out."""
+    mistakes = [mistake for file in config_files for mistake in repeated_keys(Path(file))]
+    path = site_file()
+    if not (path.exists() or os.environ.get("SUREFOOT_SITE")):
+        return resolve(config, mistakes)
+    mistakes += _repeated(read_config(path, "`partition:`"), "site.", path)
+    site = yaml.safe_load(path.read_bytes())
+    try:
+        return resolve(merged(site if set(site) == {"site"} else {"site": site}, config), mistakes)
+    except ConfigError as error:
+        if any(mistake.key.startswith("site.") for mistake in error.mistakes):
+            raise UserError(f"{error}\nThe keys of `site` also come from {path}.") from error
+        raise

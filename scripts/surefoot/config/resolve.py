@@ -49,8 +49,6 @@ def _explain(error: ErrorDetails) -> Mistake:
             return Mistake(key, ..., "is missing. Add it; config/README.md says what it is.")
         case "model_type":
             return Mistake(key, value, "stands where a section is expected. Put keys under it.")
-        case _ if key.endswith(".nodes"):
-            return Mistake(key, value, "is not possible yet: a job trains on one machine. Use 1.")
         case _:
             demand = error["msg"].replace("Input should", "It should")
             return Mistake(key, value, f"is not allowed. {demand}.")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from surefoot.config.base import Location, Positive, Section, Seed, Size
+from surefoot.config.base import Location, Positive, Section, Seed, Size, Weight
 from surefoot.config.motion import MotionSettings
 from surefoot.config.xlnet import XlnetSettings
 
@@ -13,17 +13,41 @@ class Hardware(Section):
     """Where a branch trains. Changing these redoes nothing."""
 
     devices: Size = 1
-    """GPUs, or CPU processes where there is no GPU."""
-    nodes: Annotated[Size, Field(le=1)] = 1
-    """Machines. Training on several is not available yet."""
+    """GPUs on each node, or CPU processes where there is no GPU."""
+    nodes: Size = 1
+    """Machines that train one model together. More than one needs SLURM."""
     accelerator: Literal["auto", "cpu", "gpu"] = "auto"
-    """`auto` takes GPUs if this machine has any."""
+    """`auto` takes GPUs if this machine has any; on SLURM, if `site` has a `gpu_` key."""
     threads: Size | None = None
-    """CPU threads of a trainer, over all devices. By default the branch's share of `--cores`."""
+    """CPU threads of a trainer on each node. By default the branch's share of `--cores`; on SLURM,
+    4 for each device."""
     memory_gb: Positive | None = None
-    """What one device may use; larger batches are sliced. By default all that it has."""
+    """What one device may use; larger batches are sliced. By default all that it has; for CPUs on
+    SLURM, an estimate from the model's shape."""
     shards: Size | None = None
     """Parallel jobs that prepare the data. By default by the data's size."""
+    save_minutes: Positive = 15
+    """The longest time between checkpoints."""
+    stop_early_seconds: Weight = 20
+    """A trainer saves and stops this long before its SLURM job's limit, and earlier by twice the
+    time of a step and a save."""
+
+
+class Site(Section):
+    """The cluster. Its keys usually stand in the site file, which all studies share."""
+
+    partition: str | None = None
+    """For jobs without a GPU. By default the cluster's."""
+    gpu_partition: str | None = None
+    """For jobs with GPUs. By default `partition`."""
+    gpu_type: Annotated[str, Field(pattern=r"^[\w.]+$")] | None = None
+    """As `sinfo -o %G` shows it, such as `a100`. By default any."""
+    account: str | None = None
+    """By default your own default account."""
+    qos: str | None = None
+    """The quality of service."""
+    max_minutes: Size = 1440
+    """The most time that one job asks for. The partition's own limit holds too."""
 
 
 class Resources(Section):
@@ -43,3 +67,4 @@ class Study(Section):
     motion: MotionSettings | None = None
     """The motion branch. Left out, it does not run."""
     resources: Resources = Resources()
+    site: Site = Site()

@@ -47,6 +47,10 @@ def check_host() -> None:
         )
 
 
+def can_mount() -> bool:
+    return os.access("/dev/fuse", os.R_OK | os.W_OK)
+
+
 def become_root() -> None:
     """Enters namespaces in which this user is root, as `unshare -rm` does. It grants nothing."""
     user, group = os.geteuid(), os.getegid()
@@ -73,8 +77,8 @@ class Image:
     @property
     def path(self) -> Path:
         """One file, or a folder for those who may not use FUSE, which mounts the file."""
-        suffix = ".sif" if os.access("/dev/fuse", os.R_OK | os.W_OK) else ".sandbox"
-        return cache() / "images" / f"{self.name}{suffix}"
+        file, folder = (cache() / "images" / f"{self.name}.{end}" for end in ("sif", "sandbox"))
+        return file if can_mount() and (file.exists() or not folder.exists()) else folder
 
     def provide(self) -> None:
         """Builds the image unless it is there, and checks it. Needs a process of its own."""
@@ -83,12 +87,13 @@ class Image:
             with only_builder_of(self.path):
                 if not self.path.exists():
                     self._build()
-        self._check()
+        self.check()
 
     def _build(self) -> None:
         print(f"Building {self.path}, once for all studies. It takes minutes.", file=sys.stderr)
+        copied_in = self.path.with_suffix(".sif")  # Unpacking it needs no network.
         programs = {
-            "MICROMAMBA": micromamba(),
+            "MICROMAMBA": "" if copied_in.exists() else micromamba(),
             "UV": Path(sys.executable).with_name("uv"),
             "PYTHON": sys.executable,
             "CONDA_LOCK": self.environment.conda_lock,
@@ -105,7 +110,7 @@ class Image:
             installers.writelines(f"{k}={shlex.quote(str(v))}\n" for k, v in programs.items())
             installers.flush()
             _, output = Client.build(
-                recipe=str(DEFINITION),
+                recipe=str(copied_in if copied_in.exists() else DEFINITION),
                 image=str(partial),
                 sandbox=self.path.suffix == ".sandbox",
                 sudo=False,
@@ -114,6 +119,7 @@ class Image:
                 options=[
                     "--ignore-fakeroot-command",
                     "--mksquashfs-args=-comp zstd -Xcompression-level 1",
+                    "--warn-unused-build-args",
                     f"--build-arg=INSTALLERS={installers.name}",
                     f"--build-arg=NAME={self.name}",
                 ],
@@ -124,10 +130,11 @@ class Image:
                 raise UserError(
                     f"Apptainer could not build {self.name}; its message is above. It needs PyPI, "
                     f"conda-forge, and room in {tempfile.gettempdir()} (TMPDIR) and in {cache()} "
-                    f"(SUREFOOT_CACHE).\n{UNBOXED}"
+                    f"(SUREFOOT_CACHE). Without a network, build it elsewhere with the target "
+                    f"`prepare`, and copy it into {self.path.parent}.\n{UNBOXED}"
                 ) from error
 
-    def _check(self) -> None:
+    def check(self) -> None:
         from spython.main import Client
 
         os.environ.update(ROOTLESS)

@@ -18,6 +18,7 @@ from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
 from surefoot.config.base import Training
 from surefoot.runner.checkpoints import Checkpoints
+from surefoot.runner.clock import GO_ON, REASONS, Clock
 from surefoot.runner.history import DivergedError, History
 from surefoot.runner.memory import rows_that_fit
 from surefoot.runner.schedule import learning_rate
@@ -38,10 +39,17 @@ class Loop(LightningModule):
     """Randomness is reseeded from the step, so a checkpoint needs no generator or data state."""
 
     def __init__(
-        self, task: Task[Any], settings: Training, job: Job, name: str, checkpoints: Checkpoints
+        self,
+        task: Task[Any],
+        settings: Training,
+        job: Job,
+        name: str,
+        checkpoints: Checkpoints,
+        ranks: int,
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
+        self.ranks, self.paused_because = ranks, ""
         self.task, self.settings, self.job, self.name = task, settings, job, name
         self.checkpoints, self.resumed = checkpoints, checkpoints.load()
         self.step: int = self.resumed["step"] if self.resumed else 0
@@ -64,20 +72,38 @@ class Loop(LightningModule):
 
     def on_fit_start(self) -> None:
         task, machine = self.task, self.job.machine
+        self._check_ranks()
         # A rehearsal has one process, which takes the largest share.
-        shares = split(range(task.batch_size), machine.devices if task.divisible else 1)
+        shares = split(
+            range(task.batch_size), machine.devices * machine.nodes if task.divisible else 1
+        )
         task.start(shares[-1 if self.job.rehearsal else self.global_rank])
-        task.rows_at_once = rows_that_fit(task, self._loss, machine)
+        task.rows_at_once = rows_that_fit(task, self._loss, machine, self.trainer.num_devices)
         if len(task.slices()) > 1:
             log.info(
                 "%d rows do not fit at once: %d slices a step", len(task.rows), len(task.slices())
             )
         if self.resumed and task.carried is not None:
             task.carried.copy_(self.resumed["carried"][task.rows.start : task.rows.stop])
+        if self.resumed:  # They are sums over all ranks.
+            self.unread_losses = list(
+                self.resumed.get("unread", torch.zeros(0)).to(self.device) * (self.global_rank == 0)
+            )
         self.resumed = None
         if machine.curves and self.global_rank == 0 and not self.job.rehearsal:
             self.curves = SummaryWriter(machine.curves / self.name, purge_step=self.step + 1)
         self.progress = Progress("step", self.settings.steps, self.step)
+
+    def _check_ranks(self) -> None:
+        found = sum_over_devices(torch.tensor([1, self.step], device=self.device)).tolist()
+        if found != [self.ranks, self.ranks * self.step]:
+            raise RuntimeError(
+                f"{self.ranks} ranks should go on after step {self.step}, and {found[0]} came, "
+                f"after step {found[1] / found[0]:g} on average. Do all nodes see the same files?"
+            )
+
+    def on_train_start(self) -> None:
+        self.clock = Clock(self.job, 3 * sum(weight.nbytes for weight in self.task.parameters()))
 
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
@@ -126,7 +152,16 @@ class Loop(LightningModule):
         if saving:
             self.run_validation()
             self._save()
-        self.trainer.should_stop = last
+        if not (last or self.job.rehearsal):
+            validates_next = (
+                self.step + 1 == steps or (self.step + 1) % self.settings.save_steps == 0
+            )
+            advice = self.clock.advice(self.validation_seconds * validates_next)
+            if advice != GO_ON and not saving:
+                self._check_weights()
+                self._save()
+            self.paused_because = REASONS.get(advice, "")
+        self.trainer.should_stop = last or bool(self.paused_because)
 
     def _rehearsed_enough(self) -> bool:
         if not self.job.rehearsal:
@@ -149,10 +184,13 @@ class Loop(LightningModule):
                 "train/rate", learning_rate(self.settings, self.step - 1), self.step
             )
 
-    def run_validation(self) -> None:
-        started = time.monotonic()
+    def _check_weights(self) -> None:
         if not all(weight.isfinite().all() for weight in self.task.trained_parameters()):
             raise DivergedError(f"The weights are not finite after step {self.step}.")
+
+    def run_validation(self) -> None:
+        started = time.monotonic()
+        self._check_weights()
         reseed(0)
         self.task.eval()
         with torch.no_grad():
@@ -180,6 +218,12 @@ class Loop(LightningModule):
 
     def _save(self) -> None:
         started, carried = time.monotonic(), self._carried_by_all_rows()
+        # Reading them now would put a point on the curve that an undisturbed run lacks.
+        unread = (
+            sum_over_devices(torch.stack(self.unread_losses))
+            if self.unread_losses
+            else torch.zeros(0)
+        )
         if self.global_rank == 0:
             state = {
                 "step": self.step,
@@ -188,6 +232,11 @@ class Loop(LightningModule):
                 "carried": carried,
                 "history": asdict(self.history),
                 "best": self.best,
+                "unread": unread,
             }
             self.checkpoints.save(self.step, state)
+        sum_over_devices(
+            torch.zeros(1, device=self.device)
+        ).item()  # No rank leaves before it is written.
         self.save_seconds = time.monotonic() - started
+        self.clock.saved(self.save_seconds)

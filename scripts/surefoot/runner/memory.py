@@ -4,6 +4,7 @@ The count comes from what one row saves for the backward pass, and from the devi
 never from what happens to be free. So it is the same at every start, and so are the weights.
 """
 
+import math
 import os
 import resource
 from collections.abc import Callable, Iterator
@@ -35,13 +36,12 @@ def _control_group_limits() -> Iterator[int]:
                     yield int(limit)
 
 
-def capacity(machine: Machine, device: torch.device) -> float:
-    if machine.memory_gb:
-        return machine.memory_gb * 1e9
+def capacity(machine: Machine, device: torch.device, processes: int) -> float:
+    granted = (machine.memory_gb or math.inf) * 1e9
     if machine.gpu:
-        return float(torch.cuda.get_device_properties(device).total_memory)
+        return min(granted, float(torch.cuda.get_device_properties(device).total_memory))
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    shared = min([physical, *_control_group_limits()]) / machine.devices
+    shared = min(granted, min([physical, *_control_group_limits()]) / processes)
     addresses, _ = resource.getrlimit(resource.RLIMIT_AS)  # `ulimit -v`
     if addresses == resource.RLIM_INFINITY:
         return shared
@@ -65,8 +65,11 @@ def _saved_by_one_row(task: Task[Any], loss: Callable[[Any], Tensor]) -> int:
     return sum(saved.values()) // len(rows)
 
 
-def rows_that_fit(task: Task[Any], loss: Callable[[Any], Tensor], machine: Machine) -> int:
-    rows, available = task.rows, capacity(machine, device_of(task))
+def rows_that_fit(
+    task: Task[Any], loss: Callable[[Any], Tensor], machine: Machine, processes: int
+) -> int:
+    """`processes` share this node's memory."""
+    rows, available = task.rows, capacity(machine, device_of(task), processes)
     # A trained weight has a gradient and two moments beside it.
     fixed = LIBRARY_BYTES + sum(p.nbytes * (4 if p.requires_grad else 1) for p in task.parameters())
     each = 0.0

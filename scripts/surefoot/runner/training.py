@@ -21,7 +21,7 @@ from torch.utils.data import DataLoader, Dataset
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Draft, Forecast, Job
 from surefoot.config.base import Training
-from surefoot.errors import UserError
+from surefoot.errors import Paused, UserError
 from surefoot.runner.checkpoints import KEPT, Checkpoints
 from surefoot.runner.history import DivergedError, History
 from surefoot.runner.loop import UNTIMED_STEPS, Loop
@@ -60,21 +60,26 @@ class _Steps(Dataset[list[Any]]):
 
 
 def _trainer(task: Task[Any], job: Job) -> tuple[Trainer, int]:
-    machine = job.machine
-    if machine.gpu and (found := torch.cuda.device_count()) < machine.devices:
+    machine, alone = job.machine, job.rehearsal or not task.divisible
+    devices, nodes = (1, 1) if alone else (machine.devices, machine.nodes)
+    if machine.gpu and (found := torch.cuda.device_count()) < devices:
         raise UserError(
-            f"{machine.devices} GPU(s) were asked for, and PyTorch finds {found}. Check the driver "
-            "and CUDA_VISIBLE_DEVICES, or change `devices` or `accelerator` under `resources`."
+            f"{devices} GPU(s) were asked for, and PyTorch finds {found}. `surefoot doctor` checks "
+            "the driver. Or change `devices` or `accelerator` under `resources`."
         )
-    devices = machine.devices if task.divisible else 1
     if threads := os.environ.get("OMP_NUM_THREADS"):
         torch.set_num_threads(max(1, int(threads) // devices))
-    processes = 1 if job.rehearsal else devices
-    strategy = DDPStrategy(find_unused_parameters=task.skips_parameters, broadcast_buffers=False)
+    ranks = devices * nodes
+    # Unless it looks for unused weights, DDP regroups the gradients after its first step. With more
+    # than two ranks that changes the order of their sum, so a resumed run would round differently.
+    strategy = DDPStrategy(
+        find_unused_parameters=task.skips_parameters or ranks > 2, broadcast_buffers=False
+    )
     trainer = Trainer(
         accelerator="cuda" if machine.gpu else "cpu",
-        devices=processes,
-        strategy=strategy if processes > 1 else "auto",
+        devices=devices,
+        num_nodes=nodes,
+        strategy=strategy if ranks > 1 else "auto",
         # Under `srun -n1`, Lightning's SLURM environment would silently start one process.
         plugins=[LightningEnvironment()],
         max_epochs=1,
@@ -83,7 +88,9 @@ def _trainer(task: Task[Any], job: Job) -> tuple[Trainer, int]:
         use_distributed_sampler=False,
     )
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-    return trainer, processes
+    # It would wait for the GPU at every step, to share what our clock shares on the CPU.
+    trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
+    return trainer, ranks
 
 
 def _forecast(loop: Loop, forecast: Forecast) -> None:
@@ -103,10 +110,10 @@ def train(task: Task[Any], settings: Training, job: Job, name: str | None = None
     """Leaves the result in `task`, on the CPU. Only the first process returns, to publish it."""
     name = name or job.name
     checkpoints = Checkpoints(job.resume_folder, name, job.key)
-    trainer, processes = _trainer(task, job)
+    trainer, ranks = _trainer(task, job)
     if trainer.is_global_zero:
         checkpoints.forget_other_settings()
-    loop = Loop(task, settings, job, name, checkpoints)
+    loop = Loop(task, settings, job, name, checkpoints, ranks)
     try:
         if loop.step < settings.steps:
             steps = DataLoader(
@@ -117,10 +124,7 @@ def train(task: Task[Any], settings: Training, job: Job, name: str | None = None
                 pin_memory=job.machine.gpu,
             )
             trainer.fit(loop, steps)
-            if trainer.world_size != processes:
-                raise RuntimeError(
-                    f"{processes} processes were asked for, and {trainer.world_size} ran"
-                )
+
         elif not loop.history.validations:
             loop.run_validation()
     except DivergedError as error:
@@ -144,8 +148,10 @@ def train(task: Task[Any], settings: Training, job: Job, name: str | None = None
         torch.distributed.destroy_process_group()
     if not trainer.is_global_zero:
         sys.exit(0)
+    if loop.paused_because:
+        raise Paused(f"after step {loop.step} of {settings.steps}, as {loop.paused_because}")
     if loop.best:
         task.load_state_dict(loop.best)
     if job.rehearsal:
         _forecast(loop, job.rehearsal)
-    return Trained(loop.history, processes)
+    return Trained(loop.history, ranks)

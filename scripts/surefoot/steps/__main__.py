@@ -4,18 +4,18 @@ import importlib
 import logging
 import os
 import time
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from surefoot.artifacts.files import claim
 from surefoot.artifacts.job import Job, Machine
 from surefoot.artifacts.manifest import Recipe, folder_of
 from surefoot.artifacts.progress import duration, peak_memory, size
 from surefoot.errors import UserError, explained
+from surefoot.steps.seat import join_other_nodes, only_writer, own_gpus
 
 log = logging.getLogger("surefoot")
 
@@ -32,19 +32,27 @@ def main(
     started = time.monotonic()
     out = folder_of(out)
     job = Job(name or step, Recipe.model_validate_json(recipe), out, machine)
+    if machine.launched_by_srun:
+        join_other_nodes()
     # Lightning starts the other devices' processes with this same command.
-    is_first = os.environ.get("LOCAL_RANK", "0") == "0"
+    is_first_here = os.environ.get("LOCAL_RANK", "0") == "0"
+    is_first = is_first_here and os.environ.get("NODE_RANK", "0") == "0"
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter(f"{job.name}: %(message)s"))
     log.addHandler(handler)
     log.setLevel(logging.INFO if is_first else logging.ERROR)
     log.propagate = False
 
-    run = partial(importlib.import_module(f"surefoot.steps.{step}").run, job)
-    app = App(default_command=run, default_parameter=Parameter(consume_multiple=True, negative=()))
-    _, given, _ = app.parse_args(inputs)
-    busy = f"Another process is still writing {out}. Wait for it, or end it."
-    with claim(out.with_name(f".{out.name}.lock"), busy) if is_first else nullcontext():
+    with ExitStack() as seat:
+        if is_first:
+            seat.enter_context(only_writer(job))
+        if is_first_here and machine.gpu_locks:  # CUDA reads its devices once, when it starts.
+            seat.enter_context(own_gpus(machine.gpus, machine.gpu_locks))
+        run = partial(importlib.import_module(f"surefoot.steps.{step}").run, job)
+        app = App(
+            default_command=run, default_parameter=Parameter(consume_multiple=True, negative=())
+        )
+        _, given, _ = app.parse_args(inputs)
         try:
             run(**given.kwargs)
         except (MemoryError, RuntimeError) as error:

@@ -12,14 +12,14 @@ from shutil import disk_usage
 
 import psutil
 
-from surefoot.artifacts.files import files_under, write_json
+from surefoot.artifacts.files import files_under
 from surefoot.artifacts.job import Forecast, Job
 from surefoot.artifacts.manifest import Recipe
 from surefoot.artifacts.progress import duration, peak_memory, size
 from surefoot.errors import UserError
 
 log = logging.getLogger(__name__)
-COSTS = "costs.json"
+
 PEAK_RESET = Path("/proc/self/clear_refs")
 
 
@@ -78,7 +78,7 @@ def rehearsal(job: Job) -> Iterator[Rehearsal]:
         with tempfile.TemporaryDirectory(dir=draft.folder) as scratch:
             played = Rehearsal(job, Path(scratch), start_seconds)
             yield played
-        write_json(draft.folder / COSTS, played.costs)
+        draft.facts = played.costs
         costs = played.costs.values()
         log.info("in all, about %s of jobs", duration(sum(cost["seconds"] for cost in costs)))
         needed, free = max(cost["disk_bytes"] for cost in costs), disk_usage(draft.folder).free

@@ -1,29 +1,23 @@
-"""Where a step runs: in which image or environment, on what, and by which command."""
+"""Where a step runs: in which image or environment, and by which command."""
 
-import os
+import math
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from surefoot import ROOT, __version__
 from surefoot.artifacts.manifest import Recipe
-from surefoot.config.study import Hardware
-from surefoot.images.apptainer import Image
 from surefoot.images.environments import Environment, cache
+from surefoot.workflow.placement import Placement
 
 CODE = ROOT / "scripts"
 ONLY_WAITED_FOR = "after"
 """The name of the inputs that a rule depends on, but that its step is not told of."""
-
-
-def uses_gpu(hardware: Hardware) -> bool:
-    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    found = not hidden and any(Path("/dev").glob("nvidia[0-9]*"))
-    return found if hardware.accelerator == "auto" else hardware.accelerator == "gpu"
+SNAKEMAKE_GB = 0.5  # A SLURM job holds two of them beside its step.
 
 
 def step_variables() -> dict[str, str]:
@@ -43,6 +37,7 @@ def step_variables() -> dict[str, str]:
         # By default glibc returns each freed tensor to the system, and faults its pages in again.
         "MALLOC_MMAP_THRESHOLD_": str(2**25),
         "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
+        "TORCH_CPP_LOG_LEVEL": "ERROR",
         "TF_CPP_MIN_LOG_LEVEL": "3",
         "TF_ENABLE_ONEDNN_OPTS": "0",
     }
@@ -60,49 +55,73 @@ def revision() -> str:
     return f"{__version__}+{commit.stdout.strip() or 'unknown'}"
 
 
+class Host:
+    """The workflow's own environment, for the steps that need the network."""
+
+    def start_of_command(self) -> list[object]:
+        return [sys.executable]
+
+    def options(self) -> list[object]:
+        return []
+
+    def step(
+        self, step: str, recipe: Recipe, name: str | None = None, **told: object
+    ) -> dict[str, Any]:
+        """A rule's `params`. Its named inputs, wildcards and `told` become the step's options."""
+
+        # Snakemake fills these parameters by name, and leaves their result out of its rerun checks.
+        def command(wildcards: Any, input: Any, output: Any) -> str:  # noqa: A002
+            words = [*self.start_of_command(), "-m", "surefoot.steps", step]
+            words += [recipe.model_dump_json(), output.artifact]
+            words += ["--name", name or step.rpartition(".")[2], *self.options()]
+            for option, paths in (*input.items(), *wildcards.items(), *told.items()):
+                if option != ONLY_WAITED_FOR and paths:
+                    words += [f"--{option}", *(paths if isinstance(paths, list) else [paths])]
+            return shlex.join(map(str, words))
+
+        return {"recipe": recipe.model_dump(), "command": command}
+
+
 @dataclass(frozen=True)
-class Runtime:
-    environment: Environment
-    boxed: bool
+class Runtime(Host):
+    """The image of `data` or of a branch, for a step that needs one core."""
+
+    name: str
     ready: Path
     """A mark in the study, which the rule `image` makes and every step waits for."""
-    options: tuple[str, ...] = ()
+    placement: Callable[[], Placement]
+    """Snakemake names its executor only after the Snakefile is read, so all of it is asked late."""
 
     @property
-    def container(self) -> str | None:
-        return str(Image(self.environment).path) if self.boxed else None
+    def environment(self) -> Environment:
+        return Environment(self.placement().environments[self.name])
+
+    @property
+    def boxed(self) -> bool:
+        return self.placement().study.containers
+
+    def container(self, wildcards: Any = None) -> str | None:
+        return str(self.placement().images[self.name]) if self.boxed else None
 
     @property
     def provide_command(self) -> str:
         words = [sys.executable, "-m", "surefoot.images", self.environment.name]
         return shlex.join(words if self.boxed else [*words, "--unboxed"])
 
-    def _command(
-        self, step: str, recipe: Recipe, name: str, told: Mapping[str, object]
-    ) -> Callable[..., str]:
-        python = "python" if self.boxed else str(self.environment.python)
+    def start_of_command(self) -> list[object]:
+        return ["python" if self.boxed else self.environment.python]
 
-        # Snakemake fills these parameters by name, and leaves their result out of its rerun checks.
-        def command(wildcards: Any, input: Any, output: Any) -> str:  # noqa: A002
-            words = [
-                python,
-                "-m",
-                "surefoot.steps",
-                step,
-                recipe.model_dump_json(),
-                output.artifact,
-            ]
-            words += ["--name", name, *self.options]
-            for option, paths in (*input.items(), *wildcards.items(), *told.items()):
-                if option != ONLY_WAITED_FOR and paths:
-                    words += [f"--{option}", *(paths if isinstance(paths, list) else [paths])]
-            return shlex.join(map(str, words))
+    def resources(self, minutes: float = 15, gb: float = 2) -> dict[str, Any]:
+        """A rule's `resources`. A job that runs out of either goes again with twice that."""
+        return {
+            "runtime": math.ceil(minutes),
+            "mem_mb": math.ceil(1000 * (gb + SNAKEMAKE_GB)),
+            **self.site_resources(),
+        }
 
-        return command
+    def site_resources(self) -> dict[str, Any]:
+        def of_site(key: str) -> Callable[[Any], str | None]:
+            return lambda wildcards: getattr(self.placement().study.site, key)
 
-    def step(
-        self, step: str, recipe: Recipe, name: str | None = None, **told: object
-    ) -> dict[str, Any]:
-        """A rule's `params`. Its named inputs, wildcards and `told` become the step's options."""
-        name = name or step.rpartition(".")[2]
-        return {"recipe": recipe.model_dump(), "command": self._command(step, recipe, name, told)}
+        names = {"slurm_partition": "partition", "slurm_account": "account", "qos": "qos"}
+        return {resource: of_site(key) for resource, key in names.items()}

@@ -1,0 +1,90 @@
+"""Checks of SLURM's partitions and limits against the site file and the study."""
+
+import math
+from collections.abc import Iterator
+
+from surefoot.config.files import site_file
+from surefoot.config.study import Site
+from surefoot.doctor.finding import Finding
+from surefoot.slurm.queries import Partition, SlurmError, ask, partition, partitions
+from surefoot.workflow.devices import Devices
+from surefoot.workflow.plan import Plan
+
+
+def _described(found: Partition) -> Finding:
+    time = f"{found.minutes:.0f} min" if math.isfinite(found.minutes) else "no time limit"
+    kinds = ", ".join(filter(None, found.gpus))
+    gpus = f", {found.gpus['']} GPUs" + (f" ({kinds})" if kinds else "") if found.gpus else ""
+    name = found.name + " (default)" * found.is_default + " (down)" * (not found.is_up)
+    each = f"{found.cores} cores, {found.memory_mb / 1000:.0f} GB{gpus}"
+    return Finding("ok", "Partition", f"{name}: {time}; {found.nodes} node(s) of up to {each}.")
+
+
+def request_options(site: Site, devices: Devices) -> list[str]:
+    """For `sbatch` and `srun`: the place that the branch's trainers ask for."""
+    options = {
+        "partition": devices.partition,
+        "account": site.account,
+        "qos": site.qos,
+        "gres": devices.gres,
+    }
+    return [f"--{name}={value}" for name, value in options.items() if value]
+
+
+def _trainers(site: Site, devices: Devices) -> Finding:
+    subject, key = devices.name, f"resources.{devices.name}"
+    found = partition(devices.partition)
+    where = f"Partition {found.name}"
+    if not found.is_up:
+        return Finding(
+            "problem", subject, f"{where} is down. Wait, or name another in {site_file()}."
+        )
+    if devices.nodes > found.nodes:
+        return Finding(
+            "problem", subject, f"{where} gives a job {found.nodes} node(s). Lower {key}.nodes."
+        )
+    if devices.gpu and devices.processes > (offered := found.gpus.get(site.gpu_type or "", 0)):
+        text = f"{where} has {offered} {site.gpu_type or 'GPU'}(s) on a node."
+        return Finding(
+            "problem",
+            subject,
+            f"{text} Lower {key}.devices, or change gpu_partition or gpu_type in {site_file()}.",
+        )
+    # Only SLURM itself knows the limits of accounts and qualities of service.
+    minutes = int(min(found.minutes, site.max_minutes))
+    ask(
+        "sbatch", "--test-only", "--wrap=true", *request_options(site, devices),
+        f"--nodes={devices.nodes}", f"--ntasks={devices.nodes}", f"--time={minutes}",
+        f"--cpus-per-task={min(devices.threads(), found.cores)}",
+        f"--mem={min(devices.memory_mb, found.memory_mb)}",
+    )  # fmt: skip
+    kind = "GPU(s)" if devices.gpu else "CPU process(es)"
+    text = (
+        f"trains on {devices.nodes} x {devices.processes} {kind} in {found.name}, {minutes} min "
+        "at a time."
+    )
+    if (
+        not devices.gpu
+        and devices.hardware.accelerator == "auto"
+        and any(p.gpus for p in partitions())
+    ):
+        return Finding(
+            "note", subject, f"{text} For GPUs, set gpu_partition or gpu_type in {site_file()}."
+        )
+    return Finding("ok", subject, text)
+
+
+def cluster(plan: Plan) -> Iterator[Finding]:
+    site = plan.study.site
+    try:
+        yield from map(_described, partitions())
+        partition(site.partition)
+    except SlurmError as error:
+        yield Finding("problem", "SLURM", str(error))
+        return
+    for branch in plan.branches:
+        try:
+            yield _trainers(site, plan.devices(branch, "all"))
+        except SlurmError as error:
+            text = f"{error}\nCheck the partition, account, qos and max_minutes in {site_file()}."
+            yield Finding("problem", branch, text)

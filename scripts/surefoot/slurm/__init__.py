@@ -1,0 +1,1 @@
+"""SLURM: what a cluster offers, why a job ended, and what to submit next."""

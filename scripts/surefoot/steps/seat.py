@@ -1,0 +1,68 @@
+"""What a step's process takes before it starts: its rank, its GPUs and its output."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from surefoot.artifacts.files import try_lock, wait_for_lock
+from surefoot.artifacts.job import Job, visible_gpus
+from surefoot.errors import UserError
+
+log = logging.getLogger(__name__)
+FIRST_PORT, PORTS = 20_000, 10_000  # below those that Linux hands out
+
+
+def join_other_nodes() -> None:
+    """`srun` has started this command once on each node, from the first of them."""
+    os.environ.update(
+        NODE_RANK=os.environ["SLURM_NODEID"],
+        MASTER_ADDR=os.environ["SLURM_LAUNCH_NODE_IPADDR"],
+        MASTER_PORT=str(FIRST_PORT + int(os.environ["SLURM_JOB_ID"]) % PORTS),
+    )
+
+
+@contextmanager
+def own_gpus(count: int, locks: Path) -> Iterator[None]:
+    """Waits for GPUs that no other job of this user holds, and hides all others from PyTorch."""
+    visible = visible_gpus()
+    if len(visible) < count:
+        raise UserError(
+            f"{count} GPU(s) were asked for, and this job sees {len(visible)}. Check the driver "
+            "and CUDA_VISIBLE_DEVICES, or change `devices` or `accelerator` under `resources`."
+        )
+    # SLURM numbers each allocation's GPUs from 0.
+    folder = locks / f"{os.uname().nodename}-{os.environ.get('SLURM_JOB_ID', 'all')}"
+    with ExitStack() as held:
+        # One job collects at a time, or two could each wait for what the other holds.
+        with wait_for_lock(folder / "queue"):
+            taken: list[str] = []
+            told = False
+            while True:
+                for gpu in visible:
+                    if len(taken) < count and gpu not in taken and (lock := try_lock(folder / gpu)):
+                        held.enter_context(lock)
+                        taken.append(gpu)
+                if len(taken) == count:
+                    break
+                if not told:
+                    log.info("waiting for %d GPU(s) that other jobs hold", count - len(taken))
+                told = True
+                time.sleep(1)
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(taken)
+        yield
+
+
+@contextmanager
+def only_writer(job: Job) -> Iterator[None]:
+    """A killed workflow leaves its jobs running. A trainer among them saves, and makes way."""
+    path = job.out.with_name(f".{job.out.name}.lock")
+    if not (lock := try_lock(path)):
+        log.info("waiting for an earlier job, which still writes %s", job.out)
+        job.successor_mark.touch()
+        lock = wait_for_lock(path)
+    with lock:
+        job.successor_mark.unlink(missing_ok=True)
+        yield

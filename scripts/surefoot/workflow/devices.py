@@ -1,0 +1,138 @@
+"""What a job that computes asks for: cores, memory, time, GPUs and nodes."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.study import Hardware
+from surefoot.slurm.queries import deadline
+from surefoot.workflow import sizes
+from surefoot.workflow.runtime import SNAKEMAKE_GB, Runtime, scratch
+
+CLUSTER_THREADS_A_DEVICE = 4
+UNREHEARSED_MINUTES, STARTING_MINUTES = 30, 10
+SAFETY = 1.5  # A forecast leaves out the traffic between devices, and nodes differ.
+
+
+@dataclass(frozen=True)
+class Devices(Runtime):
+    takes: Literal["all", "one", "rehearsal"]
+    """Of the branch's devices. A rehearsal takes one, and plays the largest share of all."""
+    local_cores: int
+    rehearsal: Path
+    curves: Path
+
+    @property
+    def hardware(self) -> Hardware:
+        hardware: Hardware = getattr(self.placement().study.resources, self.name)
+        return hardware
+
+    @property
+    def gpu(self) -> bool:
+        return self.placement().gpu(self.name)
+
+    @property
+    def processes(self) -> int:
+        """On each node."""
+        return self.hardware.devices if self.takes == "all" else 1
+
+    @property
+    def nodes(self) -> int:
+        return self.hardware.nodes if self.takes == "all" else 1
+
+    @property
+    def size(self) -> sizes.Size:
+        study = self.placement().study
+        if self.name == "xlnet" and study.xlnet:
+            return sizes.of_xlnet(study.xlnet)
+        assert study.motion
+        return sizes.of_motion(study.motion)
+
+    @property
+    def memory_gb(self) -> float | None:
+        """What a device's batch is sliced to. None leaves it to the device's capacity."""
+        if self.hardware.memory_gb or self.gpu or not self.placement().slurm:
+            return self.hardware.memory_gb
+        return self.size.cpu_gb(self.hardware.devices * self.hardware.nodes)
+
+    def threads(self, wildcards: Any = None) -> int:
+        devices, slurm = self.hardware.devices, self.placement().slurm
+        usual = CLUSTER_THREADS_A_DEVICE * devices if slurm else max(self.local_cores, devices)
+        threads = self.hardware.threads or usual
+        return (
+            threads
+            if self.takes == "all" or (self.takes == "one" and not slurm)
+            else max(1, threads // devices)
+        )
+
+    def container(self, wildcards: Any = None) -> str | None:
+        """The image has no `srun`, so a job on several nodes enters it by itself."""
+        return super().container() if self.nodes == 1 else None
+
+    def start_of_command(self) -> list[object]:
+        if self.nodes == 1:
+            return super().start_of_command()
+        srun = ["srun", f"--nodes={self.nodes}", f"--ntasks={self.nodes}", "--ntasks-per-node=1"]
+        srun += ["--kill-on-bad-exit", "--cpu-bind=none"]
+        enter = ["apptainer", "exec", "--home", Path.cwd(), super().container()]
+        return [*srun, *(enter if self.boxed else []), *super().start_of_command()]
+
+    def options(self) -> list[object]:
+        hardware, alone = self.hardware, self.takes == "one"
+        machine = {
+            "devices": 1 if alone else hardware.devices,
+            "nodes": 1 if alone else hardware.nodes,
+            "launched-by-srun": self.nodes > 1 or None,
+            "gpus": self.processes * self.gpu or None,
+            "gpu-locks": scratch() / "gpus" if self.gpu else None,
+            "memory-gb": self.memory_gb,
+            "curves": self.curves,
+            "save-minutes": hardware.save_minutes,
+            "stop-early-seconds": hardware.stop_early_seconds,
+            "deadline": deadline(),
+            "keep-resume-state": True,
+        }
+        return [f"--machine.{name}={value}" for name, value in machine.items() if value is not None]
+
+    def _minutes(self, job: str | None) -> int:
+        rehearsed = Artifact.find(self.rehearsal.parent)
+        if not (rehearsed and job in rehearsed.facts):
+            return UNREHEARSED_MINUTES
+        seconds: float = rehearsed.facts[job]["seconds"]
+        return math.ceil(STARTING_MINUTES + SAFETY * seconds / 60)
+
+    @property
+    def memory_mb(self) -> int:
+        each = self.size.beside_gpu_gb if self.gpu else self.memory_gb or self.size.cpu_gb(1)
+        return math.ceil(1000 * (self.processes * each + 2 * SNAKEMAKE_GB))
+
+    @property
+    def partition(self) -> str | None:
+        site = self.placement().study.site
+        return (self.gpu and site.gpu_partition) or site.partition
+
+    @property
+    def gres(self) -> str | None:
+        kind = self.placement().study.site.gpu_type
+        return ":".join(filter(None, ("gpu", kind, str(self.processes)))) if self.gpu else None
+
+    def resources_of(self, job: str | None = None) -> dict[str, Any]:
+        """A rule's `resources`. `job` names its forecast in the rehearsal."""
+
+        def if_several_nodes(value: Any) -> Any:
+            return lambda wildcards: value() if self.nodes > 1 else None
+
+        return self.site_resources() | {
+            # With `input`, Snakemake asks again once the rehearsal has run.
+            "runtime": lambda wildcards, input: self._minutes(job),  # noqa: A006
+            "mem_mb": lambda wildcards: self.memory_mb,
+            "slurm_partition": lambda wildcards: self.partition,
+            "gres": lambda wildcards: self.gres,
+            "nodes": lambda wildcards: self.nodes,
+            # With `mpi`, the plugin leaves `srun` to the command. One task a node starts its ranks.
+            "mpi": if_several_nodes(lambda: "srun"),
+            "tasks": if_several_nodes(lambda: self.nodes),
+            "tasks_per_gpu": if_several_nodes(lambda: 0),
+        }

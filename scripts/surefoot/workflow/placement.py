@@ -1,0 +1,62 @@
+"""What a run decides once, where it starts, and all its jobs then keep to.
+
+Each SLURM job reads the Snakefile again, hours later and on another machine. By then the config
+file may have been edited, and the node has other devices than the login node.
+"""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from surefoot.artifacts.files import atomic, digest_of
+from surefoot.artifacts.job import visible_gpus
+from surefoot.config.study import Hardware, Study
+from surefoot.images.apptainer import Image
+from surefoot.images.environments import Environment
+
+PINNED = "SUREFOOT_PLACEMENT"
+
+
+def uses_gpu(study: Study, hardware: Hardware, *, slurm: bool) -> bool:
+    here = visible_gpus() and Path("/dev/nvidiactl").exists()
+    found = bool(study.site.gpu_partition or study.site.gpu_type if slurm else here)
+    return found if hardware.accelerator == "auto" else hardware.accelerator == "gpu"
+
+
+class Placement(BaseModel):
+    study: Study
+    slurm: bool
+    environments: dict[str, str]
+    """Of `data` and each branch."""
+    images: dict[str, Path]
+    revision: str = ""
+
+    @classmethod
+    def choose(cls, study: Study, *, slurm: bool) -> Self:
+        environments = {"data": "data"} | {
+            branch: "cuda" if uses_gpu(study, hardware, slurm=slurm) else "cpu"
+            for branch, hardware in study.resources
+            if getattr(study, branch)
+        }
+        images = {name: Image(Environment(kind)).path for name, kind in environments.items()}
+        return cls(study=study, slurm=slurm, environments=environments, images=images)
+
+    @classmethod
+    def inherited(cls) -> Self:
+        return cls.model_validate_json(Path(os.environ[PINNED]).read_bytes())
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self.model_dump(mode="json"))[:12]
+
+    def pin(self, folder: Path) -> None:
+        """For the jobs that this process submits, which inherit its variables."""
+        path = folder.absolute() / f"{self.digest}.json"
+        with atomic(path) as partial:
+            partial.write_text(self.model_dump_json(), encoding="utf-8")
+        os.environ[PINNED] = str(path)
+
+    def gpu(self, branch: str) -> bool:
+        return self.environments[branch] == "cuda"

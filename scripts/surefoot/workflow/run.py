@@ -1,0 +1,125 @@
+"""The start and the end of a run that has something to do."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+from surefoot.artifacts.files import digest_of, try_lock
+from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.errors import UserError
+from surefoot.images.apptainer import ROOTLESS, UNBOXED, can_mount, cannot_run
+from surefoot.images.environments import cache
+from surefoot.slurm import executor
+from surefoot.workflow.binds import folders_to_bind
+from surefoot.workflow.plan import Plan
+from surefoot.workflow.runtime import CODE, revision, scratch, step_variables
+
+USERS_BINDS = "SUREFOOT_USERS_BINDS"
+
+
+class Run:
+    def __init__(self, plan: Plan, *, snakemake_uses_apptainer: bool) -> None:
+        """Sets what jobs inherit, here and again on each node."""
+        self.plan = plan
+        self._lock: IO[str] | None = None
+        self._started = 0.0
+        family = f"surefoot-{digest_of(str(plan.results.resolve()))[:8]}-"
+        self.submissions = executor.Submissions(
+            family, plan.logs / "slurm", plan.study.site.max_minutes
+        )
+        executor.install(self.submissions)
+        os.environ.update(step_variables())
+        os.environ.pop("SUREFOOT_IMAGE", None)
+        if plan.study.containers:
+            self._prepare_containers(snakemake_uses_apptainer)
+
+    def _prepare_containers(self, snakemake_uses_apptainer: bool) -> None:
+        if not snakemake_uses_apptainer:
+            raise UserError(
+                "Snakemake would ignore the rules' containers, as profiles/default is not in use. "
+                f"Add --software-deployment-method apptainer. Or: {UNBOXED}"
+            )
+        if any(character.isspace() for character in str(cache())):
+            raise cannot_run(
+                f"Snakemake takes no image path with a space. Move {cache()} with SUREFOOT_CACHE."
+            )
+        plan = self.plan
+        files = [f for group in (*plan.raw_files.values(), *plan.brought.values()) for f in group]
+        folders = CODE, scratch(), plan.results, Path(tempfile.gettempdir())
+        # A node inherits the login node's binds, and may lack its temporary folder.
+        users = os.environ.setdefault(USERS_BINDS, os.environ.get("APPTAINER_BIND", ""))
+        binds = [*users.split(","), *map(str, folders_to_bind(folders, files))]
+        os.environ.update(ROOTLESS, APPTAINER_BIND=",".join(filter(None, dict.fromkeys(binds))))
+        os.environ.setdefault("APPTAINER_QUIET", "1")
+        if plan.is_on_node and not can_mount():
+            os.environ["APPTAINER_UNSQUASH"] = "1"
+
+    def start(self) -> None:
+        plan, placement = self.plan, self.plan.placement()
+        for branch in plan.branches:
+            nodes = plan.hardware(branch).nodes
+            if nodes > 1 and not (placement.slurm or "SLURM_JOB_ID" in os.environ):
+                raise UserError(
+                    f"resources.{branch}.nodes: {nodes} needs SLURM. Add --profile profiles/slurm, "
+                    "or use 1."
+                )
+            if placement.gpu(branch):
+                os.environ["APPTAINER_NV"] = "1"
+        lock = plan.work / ".lock"
+        self._lock = try_lock(lock)
+        if not self._lock:
+            raise UserError(f"Another run is still using {plan.results}. Wait for it, or end it.")
+        lock.touch()
+        self._started = lock.stat().st_mtime  # by the file server's clock
+        scratch().mkdir(parents=True, exist_ok=True)
+        os.environ["SUREFOOT_REVISION"] = placement.revision = revision()
+        if placement.slurm:
+            placement.pin(plan.work / "placements")
+            self.submissions.member = placement.digest
+        # Shards of another count go stale from here on, and would redo all if that count returned.
+        for branch in plan.branches:
+            for shard in plan.work.glob(f"{branch}_shards/*/[!.]*"):
+                if not shard.name.endswith(f"_of_{plan.shards(branch)}"):
+                    shutil.rmtree(shard)
+        # The cache may have been emptied, or the locks changed, since the rule `image` ran. Running
+        # that rule again would retrain everything after it, so its work is repeated here.
+        for command in {r.provide_command for r in plan.runtimes.values() if r.ready.exists()}:
+            if status := subprocess.run(command, shell=True, check=False).returncode:
+                sys.exit(status)
+
+    def prune_resume_state(self) -> None:
+        """Snakemake discards an output that it did not see finish, so trainers leave this to us."""
+        for state in self.plan.results.glob("*/.*.resume"):
+            if (state.with_name(state.stem[1:]) / MANIFEST).exists():
+                shutil.rmtree(state)
+
+    def failures(self) -> Iterator[str]:
+        """Why this run's jobs failed. Snakemake's own account would push that off the screen."""
+        given_up = self.submissions.given_up
+        for log in sorted({*self.plan.logs.glob("*.log"), *given_up}):
+            is_new = log.exists() and log.stat().st_mtime >= self._started
+            text = log.read_text(encoding="utf-8", errors="replace") if is_new else ""
+            cause = re.search(r"^(\[rank\d+\]: )?(error: |Traceback |paused ).*", text, re.M | re.S)
+            if cause or log in given_up:
+                said = (given_up.get(log), cause and cause[0].strip())
+                yield "\n".join([f"{log.stem} did not finish ({log}):", *filter(None, said)])
+            elif is_new and not (
+                log.stem.startswith(("image_", "prepare"))
+                or re.search(r": done in |^interrupted", text, re.M)
+            ):
+                yield (
+                    f"{log.stem} ended without a word ({log}): it was killed, or the disk is full. "
+                    "If memory ran out, set resources.*.memory_gb lower. The same command resumes."
+                )
+
+
+def notices(manifests: Iterable[str | Path]) -> list[str]:
+    """Of the finished artifacts, to be repeated as the last thing on the screen."""
+    found = filter(None, (Artifact.find(Path(manifest).parent) for manifest in manifests))
+    return [notice for artifact in found for notice in artifact.manifest.notices]

@@ -1,0 +1,74 @@
+"""The memory that one trainer needs, from its settings alone.
+
+A batch is sliced to this figure, and slices change the rounding. So it must be the same for every
+submission, which a measurement would not be.
+"""
+
+import math
+from typing import NamedTuple
+
+from surefoot.config.motion import MotionSettings
+from surefoot.config.xlnet import XlnetSettings
+
+LIBRARIES_GB = 1.5
+MOST_ACTIVATIONS_GB = 16  # Slices of this size already fill a CPU.
+BYTES_A_SAVED_NUMBER = 8  # four, and as many for the backward pass
+GPT2 = {"vocab_size": 50257, "layers": 12, "width": 768}
+MOST_FRAMES, MOST_TOKENS = 196, 128
+
+
+class Size(NamedTuple):
+    parameters: float
+    saved_numbers: float
+    """For the backward pass of a whole batch."""
+
+    @property
+    def state_gb(self) -> float:
+        """Weights, gradients and two moments."""
+        return 16 * self.parameters / 1e9
+
+    def cpu_gb(self, ranks: int) -> int:
+        activations = BYTES_A_SAVED_NUMBER * self.saved_numbers / ranks / 1e9
+        return math.ceil(LIBRARIES_GB + self.state_gb + min(activations, MOST_ACTIVATIONS_GB))
+
+    @property
+    def beside_gpu_gb(self) -> int:
+        """CUDA's libraries, and a checkpoint on its way to or from the disk."""
+        return math.ceil(4 * LIBRARIES_GB + 2 * self.state_gb)
+
+
+def _transformer(layers: int, width: int, inner: int, tokens: int, scores: int) -> Size:
+    """`scores` are one token's attention weights over all heads."""
+    return Size(
+        layers * (5 * width + 2 * inner) * width,
+        layers * tokens * (16 * width + 3 * inner + 3 * scores),
+    )
+
+
+def of_xlnet(xlnet: XlnetSettings) -> Size:
+    model, records, pieces = xlnet.model, xlnet.records, xlnet.tokenizer.vocab_size
+    tokens = records.batch_size * (records.seq_len + records.num_predict)
+    scores = model.n_head * (xlnet.train.mem_len + records.seq_len)
+    layers = _transformer(model.n_layer, model.d_model, model.d_inner, tokens, scores)
+    logits = 3 * records.batch_size * records.num_predict * pieces
+    return Size(layers.parameters + pieces * model.d_model, layers.saved_numbers + logits)
+
+
+def of_motion(motion: MotionSettings) -> Size:
+    """Of the largest of its trainers. A hub model, not yet fetched, is taken to be GPT-2."""
+    vae, text = (
+        motion.vae,
+        motion.text_model.model_copy(update=GPT2 if motion.text_model.hub else {}),
+    )
+    frames = MOST_FRAMES // vae.frames_per_token
+    autoencoder = _transformer(
+        2 * vae.layers, vae.width, vae.feed_forward, vae.batch_size * frames, vae.heads * frames
+    )
+    tokens = MOST_TOKENS * max(text.batch_size, *(stage.batch_size for _, stage in motion.stages))
+    branch = _transformer(text.layers, text.width, 4 * text.width, tokens, text.heads * MOST_TOKENS)
+    head = 6 * motion.model.head_blocks * motion.model.head_width**2
+    stage = Size(
+        2 * branch.parameters + text.vocab_size * text.width + head,
+        branch.saved_numbers + tokens * text.vocab_size,
+    )
+    return Size(*map(max, autoencoder, stage))

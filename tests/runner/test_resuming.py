@@ -1,0 +1,118 @@
+"""However a trainer is stopped, it ends with the bytes of an undisturbed one."""
+
+import multiprocessing
+import os
+import random
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness import PATIENCE, run_step, step_command
+from surefoot.artifacts.job import Machine
+from surefoot.artifacts.manifest import Artifact
+from surefoot.errors import PAUSED, Paused
+
+ALWAYS = 1e-9
+
+
+@pytest.fixture(scope="module")
+def processes():
+    """Each starts with the libraries loaded, so that kills fall in the work and not the imports."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(
+        ["surefoot.steps.motion.rehearse", "surefoot.steps.text.pretrain", "torch._dynamo"]
+    )
+    return context
+
+
+def checkpoints(out):
+    return set(out.parent.glob(f".{out.name}.resume/*/step-*"))
+
+
+def wait_for_a_new_checkpoint(out, is_alive):
+    before, deadline = checkpoints(out), time.monotonic() + PATIENCE
+    while is_alive() and checkpoints(out) <= before:
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
+def test_sigkill_at_random_moments_changes_no_byte(trainer, tmp_path, processes):
+    step, wanted, inputs = trainer(dropout=0.2, steps=12, save_steps=5)
+    straight = Artifact.open(run_step(step, tmp_path / "straight", wanted, **inputs))
+    out, rng, kills = tmp_path / "killed", random.Random(0), 0
+    while not out.exists():
+        arguments = step, out, wanted, Machine(save_minutes=ALWAYS)
+        process = processes.Process(target=run_step, args=arguments, kwargs=inputs)
+        process.start()
+        if kills < 5:
+            wait_for_a_new_checkpoint(out, process.is_alive)
+            time.sleep(rng.uniform(0, 0.04))
+            process.kill()
+        process.join(PATIENCE)
+        assert process.exitcode in (0, -signal.SIGKILL)
+        kills += process.exitcode != 0
+    assert kills
+    assert Artifact.open(out).manifest.checksums == straight.manifest.checksums
+
+
+def test_a_deadline_stops_a_trainer_cleanly_and_changes_no_byte(text_branch, tmp_path):
+    # With this many steps, losses are read at every second one.
+    train = {"steps": 400, "save_steps": 400, "dropout": 0.1}
+    straight = text_branch.pretrain(tmp_path / "straight", **train)
+    for step in (1, 2, 3):
+        with pytest.raises(Paused, match=f"after step {step} of 400, as the job's time limit"):
+            text_branch.pretrain(tmp_path / "paused", Machine(deadline=time.time()), **train)
+    assert len(checkpoints(tmp_path / "paused")) == 2
+    assert text_branch.pretrain(tmp_path / "paused", **train).digest == straight.digest
+
+
+def test_three_ranks_resume_to_the_same_bytes(text_branch, tmp_path):
+    wanted = text_branch.pretrain_recipe(steps=4, dropout=0.1, learning_rate=0.02)
+    inputs = {"records": text_branch.records, "index": text_branch.index}
+
+    def status(name, *options):
+        command = step_command(
+            "text.pretrain", tmp_path / name, wanted, "--machine.devices=3", *options, **inputs
+        )
+        return subprocess.run(command, check=False).returncode
+
+    assert [status("straight"), status("paused", "--machine.deadline=1"), status("paused")] == [
+        0,
+        PAUSED,
+        0,
+    ]
+    assert Artifact.open(tmp_path / "paused").digest == Artifact.open(tmp_path / "straight").digest
+
+
+def test_an_orphan_makes_way_for_a_newer_job_which_saves_on_sigterm(text_branch, tmp_path):
+    wanted = text_branch.pretrain_recipe(steps=10**6, save_steps=50)
+    inputs = {"records": text_branch.records, "index": text_branch.index}
+    command = step_command("text.pretrain", out := tmp_path / "model", wanted, **inputs)
+    jobs = [subprocess.Popen(command, stderr=subprocess.PIPE, text=True)]
+    try:
+        wait_for_a_new_checkpoint(out, lambda: jobs[0].poll() is None)
+        jobs.append(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        assert "as a newer job takes over" in jobs[0].communicate(timeout=PATIENCE)[1]
+        handed_over = int(max(checkpoints(out)).name.split("-")[1])
+        wait_for_a_new_checkpoint(out, lambda: jobs[1].poll() is None)
+        os.kill(jobs[1].pid, signal.SIGTERM)
+        said = jobs[1].communicate(timeout=PATIENCE)[1]
+    finally:
+        for job in jobs:
+            job.kill()
+    assert f"resuming after step {handed_over} " in said
+    assert f"paused after step {int(max(checkpoints(out)).name.split('-')[1])} " in said
+    assert [job.returncode for job in jobs] == [PAUSED, PAUSED]
+
+
+def test_an_output_that_snakemake_discards_comes_back_without_training(
+    text_branch, tmp_path, caplog
+):
+    kept = Machine(keep_resume_state=True)
+    first = text_branch.pretrain(tmp_path / "model", kept)
+    (tmp_path / "model/manifest.json").unlink()
+    with caplog.at_level("INFO"):
+        assert text_branch.pretrain(tmp_path / "model", kept).digest == first.digest
+    assert "resuming after step 6 of 6" in caplog.text

@@ -1,0 +1,92 @@
+"""What is asked of SLURM, and what is asked next when a job ends early."""
+
+import math
+
+import pytest
+
+from harness import TINY_XLNET
+from surefoot.errors import UserError
+from surefoot.slurm.endings import Ending, Request, ending_of, next_request
+from surefoot.slurm.queries import seconds_in
+from surefoot.workflow.plan import Plan
+
+MOST = Request(60, 8000)
+
+
+def pretraining(xlnet=TINY_XLNET, takes="all", **config):
+    devices = Plan({"xlnet": xlnet, **config}, [], 64, lambda: True).devices("xlnet", takes)
+    resources = devices.resources_of("pretrain")
+    del resources["runtime"]
+    asked = {name: value(None) for name, value in resources.items()}
+    return {name: value for name, value in asked.items() if value is not None} | {
+        "threads": devices.threads()
+    }
+
+
+def test_the_site_file_places_gpu_jobs_and_a_study_overrules_it(tmp_path, monkeypatch):
+    (site := tmp_path / "site.yaml").write_text(
+        "gpu_partition: gpu\ngpu_type: a100\naccount: 1234\n"
+    )
+    monkeypatch.setenv("SUREFOOT_SITE", str(site))
+    config = {"resources": {"xlnet": {"devices": 2, "nodes": 2}}, "site": {"gpu_type": "h100"}}
+    assert pretraining(**config) == {
+        "slurm_partition": "gpu", "slurm_account": "1234", "gres": "gpu:h100:2", "mem_mb": 15000,
+        "nodes": 2, "mpi": "srun", "tasks": 2, "tasks_per_gpu": 0, "threads": 8,
+    }  # fmt: skip
+    rehearsal = pretraining(takes="rehearsal", **config)
+    assert (rehearsal["gres"], rehearsal["nodes"], rehearsal["threads"]) == ("gpu:h100:1", 1, 4)
+    site.write_text("partiton: cpu\n")
+    with pytest.raises(UserError, match=r"(?s)Did you mean site.partition.*site.yaml"):
+        pretraining()
+
+
+def test_a_larger_model_asks_for_more_memory():
+    asked = [
+        pretraining({"preset": preset, "corpus": {"files": __file__}})["mem_mb"]
+        for preset in ("demo", "small", "base", "large")
+    ]
+    assert asked == sorted(set(asked))
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("0:59", 59), ("2:00:00", 7200), ("3-01:00:01", 262801), ("UNLIMITED", math.inf)],
+)
+def test_slurms_durations_are_read(text, seconds):
+    assert seconds_in(text) == seconds
+
+
+@pytest.mark.parametrize(
+    ("state", "log", "ending"),
+    [
+        (
+            "FAILED",
+            "Traceback (most\nslurmstepd: error: Detected 1 oom_kill event in StepId=7.0",
+            Ending.MEMORY,
+        ),
+        ("FAILED", "srun: error: node1: task 0: Out Of Memory", Ending.MEMORY),
+        ("FAILED", "Command 'x' returned non-zero exit status 137.", Ending.KILLED),
+        ("FAILED", "error: no room\nCommand 'x' returned non-zero exit status 137.", Ending.ERROR),
+        ("FAILED", "error: The device ran out of memory with 4 rows at once.", Ending.ERROR),
+        ("TIMEOUT", "", Ending.TIMEOUT),
+        ("NODE_FAIL", "", Ending.LOST),
+        ("", "", Ending.LOST),
+    ],
+)
+def test_a_jobs_end_is_told_from_its_state_and_log(state, log, ending):
+    assert ending_of(state, log) is ending
+
+
+def test_jobs_go_on_while_there_is_progress_or_more_to_ask_for():
+    assert next_request(Ending.PAUSED, MOST, MOST, progress=True) == MOST
+    assert next_request(Ending.TIMEOUT, Request(40, 100), MOST, progress=False) == Request(60, 100)
+    assert next_request(Ending.KILLED, Request(40, 100), MOST, progress=False) == Request(40, 200)
+    for ending, way_out in ((Ending.TIMEOUT, "max_minutes"), (Ending.MEMORY, "memory_gb")):
+        with pytest.raises(UserError, match=way_out):
+            next_request(ending, MOST, MOST, progress=False)
+    request = MOST
+    for _ in range(3):
+        request = next_request(Ending.LOST, request, MOST, progress=False)
+    assert next_request(Ending.LOST, request, MOST, progress=True) == MOST
+    with pytest.raises(UserError, match="save_minutes"):
+        next_request(Ending.LOST, request, MOST, progress=False)
