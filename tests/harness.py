@@ -1,5 +1,6 @@
 """Runs real steps and the real workflow for the tests."""
 
+import copy
 import importlib
 import json
 import os
@@ -110,6 +111,13 @@ class TextBranch:
         self.records = run_step("text.gather_records", self.folder / "records", wanted, **inputs)
         self.index = verify_records(self.folder / "index", self.records, self.tokenizer)
         return self
+
+    def with_model(self, **shape):
+        other = copy.copy(self)
+        other.settings = self.settings.model_copy(
+            update={"model": self.settings.model.model_copy(update=shape)}
+        )
+        return other
 
     def pretrain_recipe(self, seed=0, **train):
         return recipe(
@@ -251,3 +259,7 @@ class Study:
 
 def contents(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def losses_of(artifact):
+    return [loss for _, loss in json.loads(artifact.file("history.json").read_text())["losses"]]

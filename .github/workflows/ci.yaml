@@ -16,4 +16,4 @@ jobs:
       - uses: actions/checkout@v4
       - name: Allow the user namespaces that Apptainer needs
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: bash .ci/run
+      - run: sudo bash .ci/run # The test cluster needs root.

@@ -75,7 +75,10 @@ REFUSED = [
     ({"xlnet.tokenizer.path": "gone.model"}, ["gone.model does not exist"]),
     ({"xlnet.tokenizer.path": __file__}, ["not a SentencePiece model"]),
     ({"resources.xlnet.devices": 9}, ["9", "xlnet.records.batch_size"]),
-    ({"resources.motion.nodes": 20}, ["each of 20 nodes", "needs a row"]),
+    (
+        {"resources.motion.devices": 2, "resources.motion.nodes": 20},
+        ["each of 20 nodes", "needs a row"],
+    ),
     ({"results": f"{__file__}/results"}, ["cannot be written"]),
     ({"motion.vae.layers": 4}, ["Use 5"]),
     ({"motion.vae.width": 30}, ["motion.vae.heads"]),

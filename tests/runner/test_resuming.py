@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import PATIENCE, run_step, step_command
+from harness import PATIENCE, losses_of, run_step, step_command
 from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
 from surefoot.errors import PAUSED, Paused
@@ -68,22 +68,33 @@ def test_a_deadline_stops_a_trainer_cleanly_and_changes_no_byte(text_branch, tmp
     assert text_branch.pretrain(tmp_path / "paused", **train).digest == straight.digest
 
 
-def test_three_ranks_resume_to_the_same_bytes(text_branch, tmp_path):
-    wanted = text_branch.pretrain_recipe(steps=4, dropout=0.1, learning_rate=0.02)
+def test_three_ranks_resume_to_the_same_bytes_and_one_to_the_same_losses(
+    text_branch, tmp_path, caplog
+):
+    train = {"steps": 6, "learning_rate": 0.02, "weight_decay": 0.01}
     inputs = {"records": text_branch.records, "index": text_branch.index}
-
-    def status(name, *options):
-        command = step_command(
-            "text.pretrain", tmp_path / name, wanted, "--machine.devices=3", *options, **inputs
-        )
-        return subprocess.run(command, check=False).returncode
-
-    assert [status("straight"), status("paused", "--machine.deadline=1"), status("paused")] == [
-        0,
-        PAUSED,
-        0,
-    ]
-    assert Artifact.open(tmp_path / "paused").digest == Artifact.open(tmp_path / "straight").digest
+    options = "--machine.devices=3", "--machine.keep-resume-state"
+    command = step_command(
+        "text.pretrain",
+        out := tmp_path / "model",
+        text_branch.pretrain_recipe(**train),
+        *options,
+        **inputs,
+    )
+    subprocess.run(command, check=True)
+    straight, losses = Artifact.open(out), losses_of(Artifact.open(out))
+    assert straight.facts["metrics"]["world_size"] == 3
+    max(checkpoints(out)).unlink()
+    assert (
+        "resuming after step 3"
+        in subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    )
+    assert Artifact.open(out).digest == straight.digest
+    max(checkpoints(out)).unlink()
+    with caplog.at_level("INFO"):
+        alone = text_branch.pretrain(out, **train)
+    assert "resuming after step 3" in caplog.text
+    assert losses_of(alone) == pytest.approx(losses, rel=1e-5)
 
 
 def test_an_orphan_makes_way_for_a_newer_job_which_saves_on_sigterm(text_branch, tmp_path):

@@ -1,7 +1,6 @@
 """The runner's promises, kept with the real models."""
 
 import errno
-import json
 import math
 import random
 import subprocess
@@ -12,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from harness import MotionBranch, TextBranch, run_step, step_command
+from harness import MotionBranch, TextBranch, losses_of, run_step, step_command
 from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.resolve import ConfigError
@@ -21,10 +20,6 @@ from surefoot.runner import loop
 from surefoot.runner.checkpoints import Checkpoints
 from surefoot.runner.task import epoch_rows
 from surefoot.xlnet.pretraining import Pretraining
-
-
-def losses_of(artifact):
-    return [loss for _, loss in json.loads(artifact.file("history.json").read_text())["losses"]]
 
 
 class Interruption(Exception):
@@ -73,28 +68,6 @@ def test_a_stage_on_two_processes_gives_the_losses_of_one(motion_branch, tmp_pat
         check=True,
     )
     assert losses_of(Artifact.open(tmp_path / "two")) == pytest.approx(losses_of(one), rel=1e-4)
-
-
-def test_xlnet_resumes_on_other_devices_with_the_same_batches_and_memory(
-    text_branch, tmp_path, stop_after_each_save
-):
-    rates = {"learning_rate": 0.02, "weight_decay": 0.01}
-    straight = text_branch.pretrain(tmp_path / "straight", **rates)
-    stop_after_each_save()
-    with pytest.raises(Interruption):
-        text_branch.pretrain(tmp_path / "resumed", **rates)
-    inputs = {"records": text_branch.records, "index": text_branch.index}
-    wanted = text_branch.pretrain_recipe(**rates)
-    command = step_command(
-        "text.pretrain", tmp_path / "resumed", wanted, "--machine.devices=3", **inputs
-    )
-    assert (
-        "resuming after step 3"
-        in subprocess.run(command, check=True, capture_output=True, text=True).stderr
-    )
-    resumed = Artifact.open(tmp_path / "resumed")
-    assert resumed.facts["metrics"]["world_size"] == 3
-    assert losses_of(resumed) == pytest.approx(losses_of(straight), rel=1e-5)
 
 
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(

@@ -57,6 +57,8 @@ class Machine:
     deadline: float | None = None
     """When the job will be killed, in seconds since 1970."""
     stop_early_seconds: float = 0
+    recompute: bool = False
+    compile: bool = False
     keep_resume_state: bool = False
     """After publishing too, for a workflow that removes it once it has seen the output."""
 

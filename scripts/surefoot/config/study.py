@@ -33,6 +33,13 @@ class Hardware(Section):
     time of a step and a save."""
 
 
+class XlnetHardware(Hardware):
+    recompute: bool = False
+    """Activation checkpointing: far less memory for a row, and about a third more time."""
+    compile: bool = False
+    """Pass the layers through `torch.compile`. For GPUs: the CPU image has no compiler."""
+
+
 class Site(Section):
     """The cluster. Its keys usually stand in the site file, which all studies share."""
 
@@ -51,7 +58,7 @@ class Site(Section):
 
 
 class Resources(Section):
-    xlnet: Hardware = Hardware()
+    xlnet: XlnetHardware = XlnetHardware()
     motion: Hardware = Hardware()
 
 

@@ -30,6 +30,14 @@ class CorpusSettings(Section):
     """Files, globs or folders: a sentence a line, and a blank line between documents."""
     encoding: str = "utf-8"
     """Of all the files, by Python's name for it."""
+    format: Literal["auto", "text", "jsonl"] = "auto"
+    """`auto` takes a file for JSON Lines if its name says so, or its first line is an object."""
+    text_field: str = "text"
+    """In JSON Lines, the key of each document's text."""
+    document_a_line: bool = False
+    """In plain text, each line is a whole document."""
+    split_sentences: Annotated[str, Field(pattern=r"^[a-z]{2,3}$")] | None = None
+    """A language's code, such as `en`, by whose rules each line is split into sentences."""
     held_out: Annotated[Share, Field(le=0.5)] = 0.05
     """The share of the text, in whole documents, that only validation sees."""
     seed: Seed = 0

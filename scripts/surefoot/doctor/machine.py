@@ -16,7 +16,7 @@ from surefoot.images.environments import Environment, cache
 from surefoot.workflow.placement import Placement
 
 # While it is built, an image takes its downloads, their unpacked files and itself.
-BUILD_BYTES = {"data": 4e9, "cpu": 4e9, "cuda": 16e9}
+BUILD_BYTES = {"data": 4e9, "tagger": 2e9, "cpu": 4e9, "cuda": 16e9}
 RESULTS_BYTES = 2e9
 OLDEST_DRIVERS = {12: 525, 13: 580}  # by CUDA's major version
 OLDEST_CAPABILITY = 7.5  # that the locked PyTorch has kernels for

@@ -15,7 +15,7 @@ from surefoot.images.environments import (
     micromamba,
 )
 
-ENVIRONMENTS = ("workflow", "data", "cpu", "cuda", "dev")
+ENVIRONMENTS = ("workflow", "data", "tagger", "cpu", "cuda", "dev")
 # Conda packages that PyPI's resolver must count as installed, by their name on PyPI.
 PYPI_NAMES = {"pytorch": "torch"}
 
@@ -76,7 +76,8 @@ def _lock_pip(
 ) -> None:
     # Excluding PyPI's torch also leaves out the CUDA libraries that only it needs.
     excluded = scratch / "excluded.txt"
-    excluded.write_text("torch\n" if "torch" in from_conda else "", encoding="utf-8")
+    names = [*direct_dependencies(environment.name, "exclude"), *({"torch"} & from_conda.keys())]
+    excluded.write_text("\n".join(names), encoding="utf-8")
     lock = _solve_pip(
         direct_dependencies(environment.name, "pip"),
         "--generate-hashes", _constraints(shared | from_conda, scratch), f"--excludes={excluded}",

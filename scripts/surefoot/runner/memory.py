@@ -60,7 +60,8 @@ def _saved_by_one_row(task: Task[Any], loss: Callable[[Any], Tensor]) -> int:
 
     rows = range(1 if task.divisible else task.batch_size)
     task.start(rows)
-    with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
+    hooks = torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor)
+    with hooks, torch.compiler.set_stance("force_eager"):
         loss(on_device(task.largest_batch(rows), device_of(task)))
     return sum(saved.values()) // len(rows)
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from surefoot.errors import PAUSED, UserError
+from surefoot.errors import UserError
 
 MOST_IDLE_ROUNDS = 3
 
@@ -35,13 +35,14 @@ def ending_of(state: str, log: str) -> Ending:
         return Ending.LOST
     if state == "CANCELLED" or re.search(r"\*\*\* JOB \d+ .*CANCELLED AT", log):
         return Ending.CANCELLED
-    if f"non-zero exit status {PAUSED}." in log:
+    if re.search("^paused after step", log, re.M):
         return Ending.PAUSED
     if not state and "Error" not in log:  # It left the queue unseen; a rerun republishes.
         return Ending.LOST
     # Lightning also kills all ranks when one of them reports an error.
     own_fault = re.search(r"^(\[rank\d+\]: )?(error: |Traceback )", log, re.M)
-    return Ending.KILLED if "non-zero exit status 137." in log and not own_fault else Ending.ERROR
+    killed = re.search(r"non-zero exit status 137\.|^srun: error: .*: Killed$", log, re.M)
+    return Ending.KILLED if killed and not own_fault else Ending.ERROR
 
 
 @dataclass(frozen=True)

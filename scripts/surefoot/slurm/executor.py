@@ -24,7 +24,7 @@ from surefoot.slurm import queries
 from surefoot.slurm.endings import Ending, Request, ending_of, next_request
 
 LONGEST_SLEEP_SECONDS = 60
-UNSEEN_SECONDS = 30  # Accounting lags behind the queue, and a requeued job passes through states.
+UNSEEN_SECONDS = 15  # Accounting lags behind the queue, and a requeued job passes through states.
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """`python -m surefoot.steps STEP RECIPE OUT [--INPUT PATH...]` runs one step without Snakemake."""
 
+import gc
 import importlib
 import logging
 import os
@@ -7,6 +8,7 @@ import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated
 
 from cyclopts import App, Parameter
@@ -18,6 +20,15 @@ from surefoot.errors import UserError, explained
 from surefoot.steps.seat import join_other_nodes, only_writer, own_gpus
 
 log = logging.getLogger("surefoot")
+
+
+def _imported(name: str) -> ModuleType:
+    """Libraries make millions of lasting objects. Searching them for garbage takes seconds."""
+    gc.disable()
+    module = importlib.import_module(name)
+    gc.freeze()
+    gc.enable()
+    return module
 
 
 def main(
@@ -48,7 +59,7 @@ def main(
             seat.enter_context(only_writer(job))
         if is_first_here and machine.gpu_locks:  # CUDA reads its devices once, when it starts.
             seat.enter_context(own_gpus(machine.gpus, machine.gpu_locks))
-        run = partial(importlib.import_module(f"surefoot.steps.{step}").run, job)
+        run = partial(_imported(f"surefoot.steps.{step}").run, job)
         app = App(
             default_command=run, default_parameter=Parameter(consume_multiple=True, negative=())
         )

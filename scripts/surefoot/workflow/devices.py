@@ -60,7 +60,9 @@ class Devices(Runtime):
     def threads(self, wildcards: Any = None) -> int:
         devices, slurm = self.hardware.devices, self.placement().slurm
         usual = CLUSTER_THREADS_A_DEVICE * devices if slurm else max(self.local_cores, devices)
-        threads = self.hardware.threads or usual
+        threads = self.hardware.threads or (
+            usual if self.gpu else min(usual, max(devices, self.size.useful_threads))
+        )
         return (
             threads
             if self.takes == "all" or (self.takes == "one" and not slurm)
@@ -93,6 +95,8 @@ class Devices(Runtime):
             "stop-early-seconds": hardware.stop_early_seconds,
             "deadline": deadline(),
             "keep-resume-state": True,
+            "recompute": getattr(hardware, "recompute", None),
+            "compile": getattr(hardware, "compile", False) and self.gpu,
         }
         return [f"--machine.{name}={value}" for name, value in machine.items() if value is not None]
 

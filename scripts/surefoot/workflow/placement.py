@@ -27,6 +27,7 @@ def uses_gpu(study: Study, hardware: Hardware, *, slurm: bool) -> bool:
 
 class Placement(BaseModel):
     study: Study
+    cores: int
     slurm: bool
     environments: dict[str, str]
     """Of `data` and each branch."""
@@ -34,14 +35,14 @@ class Placement(BaseModel):
     revision: str = ""
 
     @classmethod
-    def choose(cls, study: Study, *, slurm: bool) -> Self:
+    def choose(cls, study: Study, cores: int, *, slurm: bool) -> Self:
         environments = {"data": "data"} | {
             branch: "cuda" if uses_gpu(study, hardware, slurm=slurm) else "cpu"
             for branch, hardware in study.resources
             if getattr(study, branch)
         }
         images = {name: Image(Environment(kind)).path for name, kind in environments.items()}
-        return cls(study=study, slurm=slurm, environments=environments, images=images)
+        return cls(study=study, cores=cores, slurm=slurm, environments=environments, images=images)
 
     @classmethod
     def inherited(cls) -> Self:

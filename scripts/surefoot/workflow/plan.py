@@ -18,7 +18,8 @@ from surefoot.workflow.devices import Devices
 from surefoot.workflow.placement import Placement
 from surefoot.workflow.runtime import Runtime
 
-MB_A_SHARD = {"xlnet": 16, "motion": 48}
+MB_A_SHARD = {"xlnet": (8, 128), "motion": (16, 256)}
+"""The least that repays a job's start, where cores are free; and the most in any case."""
 MOST_SHARDS = 64
 LOGIN_NODE_MB = {"xlnet": 4, "motion": 48}
 """Less data than this is prepared in less time than its jobs would spend in a queue."""
@@ -50,8 +51,9 @@ class Plan:
         is_on_node: bool = False,
     ) -> None:
         """`is_on_node`: this Snakemake runs one job for another, whose choices hold."""
-        self.cores, self.uses_slurm, self.is_on_node = cores, uses_slurm, is_on_node
+        self.uses_slurm, self.is_on_node = uses_slurm, is_on_node
         self._placement = Placement.inherited() if is_on_node else None
+        self.cores = self._placement.cores if self._placement else cores
         self.study = self._placement.study if self._placement else load_study(config, config_files)
         self.results = Path(self.study.results)
         self.work, self.logs = self.results / "work", self.results / "logs"
@@ -65,7 +67,7 @@ class Plan:
         if not self._placement or not (
             self.is_on_node or self._placement.slurm == self.uses_slurm()
         ):
-            self._placement = Placement.choose(self.study, slurm=self.uses_slurm())
+            self._placement = Placement.choose(self.study, self.cores, slurm=self.uses_slurm())
         return self._placement
 
     def hardware(self, branch: str) -> Hardware:
@@ -118,5 +120,5 @@ class Plan:
         return self.megabytes[branch] < LOGIN_NODE_MB[branch]
 
     def shards(self, branch: str) -> int:
-        by_size = 1 + int(self.megabytes[branch] // MB_A_SHARD[branch])
-        return self.hardware(branch).shards or min(MOST_SHARDS, by_size)
+        most, fewest = (1 + int(self.megabytes[branch] // mb) for mb in MB_A_SHARD[branch])
+        return self.hardware(branch).shards or min(MOST_SHARDS, max(fewest, min(most, self.cores)))

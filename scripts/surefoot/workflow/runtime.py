@@ -25,8 +25,8 @@ def step_variables() -> dict[str, str]:
     caches = (
         "NUMBA_CACHE_DIR",
         "MPLCONFIGDIR",
-        "KERAS_HOME",
         "TRITON_CACHE_DIR",
+        "TORCHINDUCTOR_CACHE_DIR",
         "CUDA_CACHE_PATH",
     )
     return {name: str(scratch() / name.split("_")[0].lower()) for name in caches} | {

@@ -13,8 +13,9 @@ from surefoot.config.xlnet import XlnetSettings
 LIBRARIES_GB = 1.5
 MOST_ACTIVATIONS_GB = 16  # Slices of this size already fill a CPU.
 BYTES_A_SAVED_NUMBER = 8  # four, and as many for the backward pass
+NUMBERS_A_THREAD = 8e6
 GPT2 = {"vocab_size": 50257, "layers": 12, "width": 768}
-MOST_FRAMES, MOST_TOKENS = 196, 128
+MOST_FRAMES, MOST_TOKENS = 196, 64
 
 
 class Size(NamedTuple):
@@ -26,6 +27,11 @@ class Size(NamedTuple):
     def state_gb(self) -> float:
         """Weights, gradients and two moments."""
         return 16 * self.parameters / 1e9
+
+    @property
+    def useful_threads(self) -> int:
+        """More would only wait for each other, on cores that other jobs could use."""
+        return math.ceil(self.saved_numbers / NUMBERS_A_THREAD)
 
     def cpu_gb(self, ranks: int) -> int:
         activations = BYTES_A_SAVED_NUMBER * self.saved_numbers / ranks / 1e9

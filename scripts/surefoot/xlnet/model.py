@@ -10,15 +10,17 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 from surefoot.config.xlnet import ModelSettings
+from surefoot.runner.dropout import Dropout
 from surefoot.xlnet.attention import (
     AttentionBiases,
-    Part,
     PositionCodes,
     RelativeAttention,
     frequencies,
 )
+from surefoot.xlnet.parts import Part, parts_of
 from surefoot.xlnet.permutation import Targets, find_targets, visibility
 
 INIT_STD = 0.02
@@ -54,9 +56,18 @@ class Layer(nn.Module):
         self.activation = nn.GELU("tanh") if settings.ff_activation == "gelu" else nn.ReLU()
         self.contract = nn.Linear(settings.d_inner, settings.d_model)
         self.output_norm = nn.LayerNorm(settings.d_model, NORM_EPSILON)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
-    def forward(self, states: Tensor, attended: Tensor) -> Tensor:
+    def forward(
+        self,
+        states: Tensor,
+        content: Tensor,
+        memory: Tensor,
+        parts: list[Part],
+        codes: PositionCodes,
+        biases: AttentionBiases,
+    ) -> Tensor:
+        attended = self.attention(states, content, memory, parts, codes, biases)
         states = self.attention_norm(states + self.dropout(attended))
         inner = self.dropout(self.activation(self.expand(states)))
         output: Tensor = self.output_norm(states + self.dropout(self.contract(inner)))
@@ -69,6 +80,8 @@ class XLNet(nn.Module):
     ) -> None:
         super().__init__()
         self.settings, width = settings, settings.d_model
+        self.recomputes = False
+        """Keep only each layer's inputs, and compute the rest again in the backward pass."""
         self.embedding = nn.Embedding(vocab_size, width)
         self.mask_embedding = nn.Parameter(torch.empty(width))
         self.output_bias = nn.Parameter(torch.zeros(vocab_size))
@@ -77,7 +90,7 @@ class XLNet(nn.Module):
         )
         copies = settings.n_layer if settings.untie_r else 1
         self.biases = nn.ModuleList(AttentionBiases(settings) for _ in range(copies))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         for name, parameter in self.named_parameters():
             if parameter.dim() > 1:
                 nn.init.normal_(parameter, std=INIT_STD)
@@ -97,7 +110,8 @@ class XLNet(nn.Module):
 
     def _position_codes(self, backwards: Tensor, seq_len: int, mem_len: int) -> PositionCodes:
         device, width = backwards.device, self.settings.d_model
-        distance = torch.arange(mem_len + seq_len - 1, -seq_len, -1.0, device=device)
+        kind = self.output_bias.dtype
+        distance = torch.arange(mem_len + seq_len - 1, -seq_len, -1, dtype=kind, device=device)
         if self.settings.clamp_len > 0:
             distance = distance.clamp(-self.settings.clamp_len, self.settings.clamp_len)
         frequency = frequencies(width, device)
@@ -107,40 +121,14 @@ class XLNet(nn.Module):
             return PositionCodes(self.dropout(torch.cat([angle.sin(), angle.cos()], -1)), sign)
         return PositionCodes(torch.cat([angle.sin(), angle.cos()], -1), sign)
 
-    @staticmethod
-    def _parts(inputs: Inputs, targets: Targets, reuse_len: int, mem_len: int) -> list[Part]:
-        seq_len, cut = inputs.ids.shape[1], targets.in_reuse
-        sees = visibility(inputs.ids, inputs.is_masked, inputs.order, targets.positions, reuse_len)
-        key_rank = functional.pad(sees.key, (mem_len, 0), value=-1)
-        key_segment = functional.pad(inputs.seg_id, (mem_len, 0))
-        parts = []
-        for start, end, own in ((0, reuse_len, slice(cut)), (reuse_len, seq_len, slice(cut, None))):
-            positions, keys = targets.positions[:, own], mem_len + end
-            rank = torch.cat([sees.content[:, start:end], sees.query[:, own]], dim=1)
-            segment = torch.cat(
-                [inputs.seg_id[:, start:end], inputs.seg_id.gather(1, positions)], 1
-            )
-            visible = key_rank[:, None, None, :keys] < rank[:, None, :, None]
-            columns = (end - 1 - positions)[:, None, :, None] + torch.arange(
-                keys, device=rank.device
-            )
-            parts.append(
-                Part(
-                    tokens=end - start,
-                    distances=slice(seq_len - end, seq_len + mem_len + end - start - 1),
-                    target_columns=columns,
-                    other_segment=(
-                        key_segment[:, None, None, :keys] != segment[:, None, :, None]
-                    ).float(),
-                    blocked=torch.where(visible, 0.0, -torch.inf),
-                )
-            )
-        return parts
-
     def forward(self, inputs: Inputs, memory: Tensor, reuse_len: int, num_predict: int) -> Outputs:
         (rows, seq_len), mem_len = inputs.ids.shape, memory.shape[2]
         targets = find_targets(inputs.ids, inputs.is_masked, num_predict)
-        parts = self._parts(inputs, targets, reuse_len, mem_len)
+        sees = visibility(inputs.ids, inputs.is_masked, inputs.order, targets.positions, reuse_len)
+        device = memory.device.type
+        halved = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+        kind = torch.get_autocast_dtype(device) if halved else memory.dtype
+        parts = parts_of(inputs.seg_id, sees, targets, reuse_len, mem_len, kind)
         codes = self._position_codes(inputs.backwards, seq_len, mem_len)
 
         sizes = [reuse_len, targets.in_reuse, seq_len - reuse_len, num_predict - targets.in_reuse]
@@ -154,10 +142,13 @@ class XLNet(nn.Module):
             reused.append(pieces[0].detach())
             if number == len(self.layers) - 1:
                 states, parts = torch.cat(pieces[1::2], 1), [part.targets_only() for part in parts]
-            biases = self.biases_of(number)
             content = torch.cat(pieces[::2], dim=1)
-            attended = layer.attention(states, content, memory[:, number], parts, codes, biases)
-            states = layer(states, attended)
+            given = states, content, memory[:, number], parts, codes, self.biases_of(number)
+            # The backward pass needs the last two at once, so recomputing them would save nothing.
+            if self.recomputes and number < len(self.layers) - 2:
+                states = checkpoint(layer, *given, use_reentrant=False)
+            else:
+                states = layer(*given)
 
         states = self.dropout(states)
         logits = functional.linear(states, self.embedding.weight, self.output_bias)

@@ -6,7 +6,7 @@ from pathlib import Path
 from surefoot.artifacts.job import Job
 from surefoot.mocap.samples import MotionData
 from surefoot.motion_lm.phrasings import TASKS, text_slots, without_motion
-from surefoot.text.corpus import write_chunks
+from surefoot.text.corpus import write_small_corpus
 
 
 def run(job: Job, *, dataset: Path) -> None:
@@ -19,7 +19,5 @@ def run(job: Job, *, dataset: Path) -> None:
     ]
     # Any prompt in plain English can then be spelt, whichever letters the captions have.
     alphabet = " ".join(string.ascii_lowercase + string.digits + ",;!?'")
-    lines = [f"{line}\n".encode() for line in (*captions, *wording, alphabet) if line.strip()]
     with job.publish("corpus") as draft:
-        draft.facts["chunks"] = write_chunks(iter(lines), [False], draft.folder)
-        draft.facts["training_bytes"] = sum(map(len, lines))
+        draft.facts = write_small_corpus([*captions, *wording, alphabet], draft.folder)

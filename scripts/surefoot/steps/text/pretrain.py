@@ -22,6 +22,10 @@ def run(job: Job, *, records: Path, index: Path) -> None:
     reseed(job.seed)
     shape = job.setting("model", ModelSettings)
     model = XLNet(shape, record_set.vocab_size, settings.dropout, settings.dropatt)
+    model.recomputes = job.machine.recompute
+    if job.machine.compile:  # Layer by layer, they share one compiled program.
+        for layer in model.layers:
+            layer.compile(dynamic=False)
     limit = REHEARSED_VALIDATION_BATCHES if job.rehearsal else None
     task = Pretraining(model, record_set, settings, job.seed, limit)
     if settings.init == "neighbours":

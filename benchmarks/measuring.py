@@ -1,0 +1,82 @@
+"""Runs steps in processes of their own, as the workflow does, and measures them."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from surefoot.artifacts.manifest import Recipe
+from surefoot.config.resolve import resolve
+from surefoot.config.xlnet import XlnetSettings
+from surefoot.images.environments import Environment
+from surefoot.workflow.plan import recipe
+from surefoot.workflow.runtime import step_variables
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+
+
+def show(what: str, figure: str) -> None:
+    print(f"  {what:<58}{figure}", flush=True)
+
+
+def measure(*command: object, folder: Path | None = None) -> Cost:
+    started = time.perf_counter()
+    with subprocess.Popen(
+        list(map(str, command)),
+        cwd=folder,
+        env=os.environ | step_variables(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as process:
+        screen = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{screen}\nerror: the command above failed.")
+    return Cost(
+        time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
+    )
+
+
+def data_step(step: str, wanted: Recipe, out: Path, **inputs: object) -> Cost:
+    (data := Environment("data")).install()
+    options = [f"--{name}={value}" for name, value in inputs.items()]
+    return measure(
+        data.python, "-m", "surefoot.steps", step, wanted.model_dump_json(), out, *options
+    )
+
+
+def text_settings(text: Path, preset: str = "base", **changes: dict) -> XlnetSettings:
+    config = {"preset": preset, "corpus": {"files": str(text)}, "tokenizer": {"vocab_size": 8000}}
+    return resolve({"xlnet": config | changes}).xlnet
+
+
+def make_corpus(settings: XlnetSettings, folder: Path) -> Cost:
+    return data_step("text.corpus", recipe(1, corpus=settings.corpus), folder / "corpus")
+
+
+def make_tokenizer(settings: XlnetSettings, folder: Path) -> Cost:
+    wanted = recipe(1, tokenizer=settings.tokenizer, key="", exact=True)
+    return data_step("text.tokenizer", wanted, folder / "tokenizer", corpus=folder / "corpus")
+
+
+def make_records(settings: XlnetSettings, folder: Path, tokenizer: Path) -> dict[str, Cost]:
+    """From `folder/corpus` to `folder/records` and `folder/index`."""
+    wanted, at = recipe(1, records=settings.records), folder.joinpath
+    steps = {
+        "encode": (recipe(1, use_eod=True), "encoded", {"corpus": at("corpus")}),
+        "write_records": (wanted, "written", {"encoded": at("encoded")}),
+        "gather_records": (wanted, "records", {"written": at("written"), "corpus": at("corpus")}),
+        "verify_records": (recipe(1), "index", {"records": at("records")}),
+    }
+    return {
+        name: data_step(f"text.{name}", wanted, at(out), tokenizer=tokenizer, **inputs)
+        for name, (wanted, out, inputs) in steps.items()
+    }

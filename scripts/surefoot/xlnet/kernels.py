@@ -1,0 +1,141 @@
+"""Two ways to compute the same attention. The axes are those of `parts`, with H before E.
+
+score = content query . key + position query . code of the distance + segment score if they differ
+"""
+
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from surefoot.runner.dropout import kept
+from surefoot.xlnet.parts import Part
+
+
+class Operands(NamedTuple):
+    """Queries and segment scores are scaled already."""
+
+    content_queries: Tensor
+    """[B, all parts' queries, H, E]"""
+    position_queries: Tensor
+    segment_scores: Tensor
+    """[B, all parts' queries, H, 1]"""
+    keys: Tensor
+    """[B, K, H, E]"""
+    values: Tensor
+    codes: Tensor
+    """[B, P, H, E]"""
+
+    def of(self, part: Part, own: slice) -> "Operands":
+        ranges = own, own, own, slice(part.keys), slice(part.keys), part.distances
+        return Operands(*(tensor[:, wanted] for tensor, wanted in zip(self, ranges, strict=True)))
+
+    def head(self, number: int) -> "Operands":
+        return Operands(*(tensor[:, :, number] for tensor in self))
+
+
+def _with_queries(parts: list[Part]) -> Iterator[tuple[Part, slice]]:
+    for part, end in zip(parts, accumulate(part.queries for part in parts), strict=True):
+        yield part, slice(end - part.queries, end)
+
+
+def fused(operands: Operands, parts: list[Part], dropatt: float) -> Tensor:
+    """For GPUs and the compiler: PyTorch's fused kernel, given the other two terms as its bias."""
+    attended = []
+    for part, own in _with_queries(parts):
+        given = Operands(*(tensor.transpose(1, 2) for tensor in operands.of(part, own)))
+        of_tokens, of_targets = given.position_queries.split(
+            [part.tokens, part.queries - part.tokens], 2
+        )
+        columns = part.target_columns[:, None].expand(-1, of_targets.shape[1], -1, -1)
+        bias = torch.cat(
+            [
+                part.diagonals(of_tokens @ given.codes.mT),
+                (of_targets @ given.codes.mT).gather(3, columns),
+            ],
+            dim=2,
+        )
+        bias = bias.addcmul(given.segment_scores, part.other_segment[:, None]).add_(
+            part.blocked[:, None]
+        )
+        result = functional.scaled_dot_product_attention(
+            given.content_queries, given.keys, given.values, bias, dropatt, scale=1
+        )
+        attended.append(result.transpose(1, 2))
+    return torch.cat(attended, dim=1)
+
+
+def _probabilities(given: Operands, part: Part) -> Tensor:
+    scores = torch.baddbmm(part.blocked, given.content_queries, given.keys.mT)
+    by_distance = given.position_queries @ given.codes.mT
+    scores[:, : part.tokens] += part.diagonals(by_distance)
+    scores[:, part.tokens :] += by_distance[:, part.tokens :].gather(2, part.target_columns)
+    probabilities = scores.addcmul_(given.segment_scores, part.other_segment).softmax(2)
+    if part.may_see_nothing:
+        probabilities.masked_fill_(part.blocked.amax(2, keepdim=True) < 0, 0)
+    return probabilities
+
+
+class _HeadByHead(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, parts: list[Part], dropatt: float, *tensors: Tensor) -> Tensor:
+        operands, saved = Operands(*tensors), list[Tensor | None]()
+        attended = torch.empty_like(operands.content_queries)
+        for part, own in _with_queries(parts):
+            of_part = operands.of(part, own)
+            for head in range(attended.shape[2]):
+                given = of_part.head(head)
+                weights = _probabilities(given, part)
+                saved += [weights, keep := kept(weights, dropatt) if dropatt else None]
+                attended[:, own, head] = (
+                    weights if keep is None else weights * keep
+                ) @ given.values
+        context.parts, context.dropatt = parts, dropatt
+        context.save_for_backward(attended.div_(1 - dropatt), *tensors, *saved)
+        return attended
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        attended, *rest = context.saved_tensors
+        count = len(Operands._fields)
+        operands, saved = Operands(*rest[:count]), iter(rest[count:])
+        totals = Operands(*(torch.zeros_like(tensor) for tensor in operands))
+        # What a softmax takes off each score's gradient, found without a pass over the scores.
+        mean = (gradient * attended).sum(3, keepdim=True)
+        gradient = gradient / (1 - context.dropatt)
+        for part, own in _with_queries(context.parts):
+            of_part, totals_of_part = operands.of(part, own), totals.of(part, own)
+            # Every head fills the same places, so the rest stays zero.
+            by_distance = gradient.new_zeros(len(gradient), part.queries, of_part.codes.shape[1])
+            for head in range(attended.shape[2]):
+                given, total, above = (
+                    of_part.head(head),
+                    totals_of_part.head(head),
+                    gradient[:, own, head],
+                )
+                weights, keep = next(saved), next(saved)
+                total.values.add_((weights if keep is None else weights * keep).mT @ above)
+                scores = above @ given.values.mT
+                if keep is not None:
+                    scores *= keep
+                scores.sub_(mean[:, own, head]).mul_(weights)
+                total.content_queries.copy_(scores @ given.keys)
+                total.keys.add_(scores.mT @ given.content_queries)
+                part.diagonals(by_distance).copy_(scores[:, : part.tokens])
+                by_distance[:, part.tokens :].scatter_(
+                    2, part.target_columns, scores[:, part.tokens :]
+                )
+                total.position_queries.copy_(by_distance @ given.codes)
+                total.codes.add_(by_distance.mT @ given.position_queries)
+                total.segment_scores.copy_(scores.mul_(part.other_segment).sum(2, keepdim=True))
+        return None, None, *totals
+
+
+def head_by_head(operands: Operands, parts: list[Part], dropatt: float) -> Tensor:
+    """For CPUs, whose fused kernel has no gradient for a bias. One head's scores stay in cache."""
+    with torch.autocast("cpu", enabled=False):
+        attended: Tensor = _HeadByHead.apply(parts, dropatt, *operands)  # type: ignore[no-untyped-call]
+    return attended

@@ -1,0 +1,86 @@
+"""What all layers share about a batch: who sees whom, and how far apart they are.
+
+Axes: B rows, H heads, E head width, D model width, Q queries, K keys, P distances.
+A record's two parts are attended to apart, since the first never sees the second. Within a part,
+the content stream's queries and the query stream's share every product.
+"""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from surefoot.xlnet.permutation import Targets, Visibility
+
+
+@dataclass(frozen=True)
+class Part:
+    """The queries of one part: its tokens, and then its targets."""
+
+    tokens: int
+    """Content queries. They are the last keys, so their distances form diagonals."""
+    distances: slice
+    """Of the table, which falls from the largest distance to the most negative."""
+    target_columns: Tensor
+    """[B, targets, K]: where in `distances` each key lies from each target."""
+    other_segment: Tensor
+    """[B, Q, K]: 1 or 0."""
+    blocked: Tensor
+    """[B, Q, K]: minus infinity or 0."""
+    may_see_nothing: bool
+    """Such a query gets zeros, never a look at its own token."""
+
+    @property
+    def queries(self) -> int:
+        return self.blocked.shape[1]
+
+    @property
+    def keys(self) -> int:
+        return self.blocked.shape[2]
+
+    def targets_only(self) -> "Part":
+        other, blocked = self.other_segment[:, self.tokens :], self.blocked[:, self.tokens :]
+        return replace(self, tokens=0, other_segment=other, blocked=blocked)
+
+    def diagonals(self, by_distance: Tensor) -> Tensor:
+        """[..., Q, K + tokens - 1] to the tokens' [..., tokens, K], as a view.
+
+        Row i starts at column tokens - 1 - i.
+        """
+        own, columns = by_distance[..., : self.tokens, :], by_distance.shape[-1]
+        if self.tokens <= 1:
+            return own[..., : self.keys]
+        flat = own.flatten(-2)[..., self.tokens - 1 : -1]
+        return torch.unflatten(flat, -1, (self.tokens, columns - 1))[..., : self.keys]
+
+
+def parts_of(
+    seg_id: Tensor,
+    sees: Visibility,
+    targets: Targets,
+    reuse_len: int,
+    mem_len: int,
+    kind: torch.dtype,
+) -> list[Part]:
+    seq_len, cut = seg_id.shape[1], targets.in_reuse
+    key_rank = functional.pad(sees.key, (mem_len, 0), value=-1)
+    key_segment = functional.pad(seg_id, (mem_len, 0))
+    parts = []
+    for start, end, own in ((0, reuse_len, slice(cut)), (reuse_len, seq_len, slice(cut, None))):
+        positions, keys = targets.positions[:, own], mem_len + end
+        rank = torch.cat([sees.content[:, start:end], sees.query[:, own]], dim=1)
+        segment = torch.cat([seg_id[:, start:end], seg_id.gather(1, positions)], 1)
+        visible = key_rank[:, None, :keys] < rank[:, :, None]
+        parts.append(
+            Part(
+                tokens=end - start,
+                distances=slice(seq_len - end, seq_len + mem_len + end - start - 1),
+                target_columns=(end - 1 - positions)[:, :, None]
+                + torch.arange(keys, device=rank.device),
+                other_segment=(key_segment[:, None, :keys] != segment[:, :, None]).to(kind),
+                blocked=torch.where(visible, 0.0, -torch.inf).to(kind),
+                may_see_nothing=mem_len + start == 0,
+            )
+        )
+    return parts
