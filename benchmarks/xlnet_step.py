@@ -102,10 +102,8 @@ def run(data: Path, folder: Path, precision: str, batch: int, dropout: float, st
 
 
 def waiting(answers: list[dict]) -> str:
-    return (
-        ""
-        f"{sum(a['reading'] for a in answers[WARM_UP:]) / sum(a['seconds'] for a in answers[WARM_UP:]):.2%}"
-    )
+    reading, all_told = (sum(a[key] for a in answers[WARM_UP:]) for key in ("reading", "seconds"))
+    return f"{reading / all_told:.2%}"
 
 
 def small(data: Path, folder: Path) -> None:

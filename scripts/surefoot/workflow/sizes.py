@@ -13,7 +13,7 @@ from surefoot.config.xlnet import XlnetSettings
 LIBRARIES_GB = 1.5
 MOST_ACTIVATIONS_GB = 16  # Slices of this size already fill a CPU.
 BYTES_A_SAVED_NUMBER = 8  # four, and as many for the backward pass
-NUMBERS_A_THREAD = 8e6
+NUMBERS_A_THREAD = 1e7
 GPT2 = {"vocab_size": 50257, "layers": 12, "width": 768}
 MOST_FRAMES, MOST_TOKENS = 196, 64
 
