@@ -19,6 +19,7 @@ include: "rules/images.smk"
 
 if xlnet:
 
+    include: "rules/xlnet_start.smk"
     include: "rules/records.smk"
     include: "rules/xlnet.smk"
 
@@ -27,7 +28,8 @@ if motion:
 
     include: "rules/motion_recipes.smk"
     include: "rules/motion_dataset.smk"
-    include: "rules/motion_parts.smk"
+    include: "rules/motion_evaluator.smk"
+    include: "rules/motion_starts.smk"
     include: "rules/motion_stages.smk"
 
 

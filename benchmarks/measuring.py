@@ -1,6 +1,7 @@
 """Runs steps in processes of their own, as the workflow does, and measures them."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -19,7 +20,7 @@ from surefoot.workflow.runtime import step_variables
 class Cost:
     seconds: float
     cpu_seconds: float
-    peak_bytes: int
+    peak_bytes: float
 
 
 def show(what: str, figure: str) -> None:
@@ -40,8 +41,13 @@ def measure(*command: object, folder: Path | None = None) -> Cost:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{screen}\nerror: the command above failed.")
+    # A step states its own peak; the system's figure would include this process's.
+    peaks = [
+        float(n) * {"M": 1e6, "G": 1e9}[unit]
+        for n, unit in re.findall(r"peak memory (\S+) (.)B", screen)
+    ]
     return Cost(
-        time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
+        time.perf_counter() - started, usage.ru_utime + usage.ru_stime, max(peaks, default=0)
     )
 
 

@@ -35,6 +35,7 @@ DATA, XLNET, MOTION = (plan.runtimes.get(name) for name in ("data", "xlnet", "mo
 GATE = 10  # Steps that can reveal a mistake go before those that train.
 REPORTED = {}  # The manifests that the report shows, by job.
 TARGETS = {}
+DOWNLOADS = []
 
 
 wildcard_constraints:
@@ -75,9 +76,11 @@ def target(name):
 
     def outputs(wildcards):
         if name not in TARGETS:
-            branch = "xlnet" if motion else "motion"
+            section = (
+                "motion" if name.startswith("motion") else "xlnet.corpus" if xlnet else "xlnet"
+            )
             sys.exit(
-                f"error: The target {name} needs the section `{branch}`. Add it to the config."
+                f"error: The target {name} needs the section `{section}`. Add it to the config."
             )
         return list(TARGETS[name])
 

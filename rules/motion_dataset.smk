@@ -41,7 +41,7 @@ if not motion.dataset.path:
             **DATA.step(
                 "motion.import_mocap",
                 recipe(
-                    1,
+                    2,
                     dataset=motion.dataset.without("val_share", "test_share", "seed"),
                     files=takes,
                 ),
@@ -71,9 +71,33 @@ if not motion.dataset.path:
     REPORTED.update(dataset=DATASET)
 
 
+if "tagger" in plan.runtimes:
+    TAGGER = plan.runtimes["tagger"]
+
+    rule tag_captions:
+        input:
+            dataset=Path(motion.dataset.path, "manifest.json") if motion.dataset.path else DATASET,
+            after=TAGGER.ready,
+        output:
+            artifact=private("tags"),
+        log:
+            log_of("tag_captions"),
+        priority: GATE
+        localrule: plan.is_small("motion")
+        container:
+            TAGGER.container
+        resources:
+            **TAGGER.resources(),
+        params:
+            **TAGGER.step("motion.tag_captions", recipe(1)),
+        shell:
+            "{params.command} 2>&1 | tee {log:q}"
+
+
 rule verify_dataset:
     input:
         dataset=[] if motion.dataset.path else DATASET,
+        tags=private("tags") if "tagger" in plan.runtimes else [],
         after=[DATA.ready, *plan.brought["motion.dataset.path"]],
     output:
         artifact=SAMPLES,
@@ -91,6 +115,7 @@ rule verify_dataset:
             recipe(
                 1,
                 min_frames=motion.dataset.min_frames,
+                tagged="tagger" in plan.runtimes,
                 files=listing(plan.brought["motion.dataset.path"]),
             ),
             dataset=motion.dataset.path,

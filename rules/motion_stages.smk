@@ -8,9 +8,9 @@ STAGE_MODELS[STAGES[-1]] = public("motion/model")
 rule rehearse_motion:
     input:
         dataset=SAMPLES,
-        start=TEXT_START,
+        start=FIRST_START if motion.model.path else TEXT_START,
         evaluator=EVALUATOR if motion.evaluator.path else [],
-        vae=VAE if motion.vae.path else [],
+        vae=VAE if vae_files else [],
         after=MOTION.ready,
     output:
         artifact=motion_rehearsal[0],
@@ -28,7 +28,7 @@ rule rehearse_motion:
         "{params.command} 2>&1 | tee {log:q}"
 
 
-for stage, start in zip(STAGES, [TEXT_MODEL, *STAGE_MODELS.values()]):
+for stage, start in zip(STAGES, [FIRST_START, *STAGE_MODELS.values()]):
 
     rule:
         name:

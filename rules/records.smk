@@ -50,7 +50,8 @@ rule corpus:
 
 rule make_tokenizer:
     input:
-        corpus=[] if xlnet.tokenizer.path else CORPUS,
+        corpus=CORPUS if xlnet.has_text and not xlnet.records.path else [],
+        download=XLNET_START if xlnet.model.hub else [],
         after=[DATA.ready, *plan.brought["xlnet.tokenizer.path"]],
     output:
         artifact=TOKENIZER,
@@ -58,7 +59,7 @@ rule make_tokenizer:
     log:
         log_of("tokenizer"),
     priority: GATE
-    localrule: plan.is_small("xlnet") or bool(xlnet.tokenizer.path)
+    localrule: plan.is_small("xlnet") or bool(xlnet.tokenizer.path or xlnet.model.hub)
     container:
         DATA.container
     resources:
@@ -78,7 +79,7 @@ rule make_tokenizer:
         "{params.command} 2>&1 | tee {log:q}"
 
 
-if not xlnet.records.path:
+if xlnet.has_text and not xlnet.records.path:
 
     rule encode:
         input:
@@ -168,6 +169,8 @@ rule verify_records:
         "{params.command} 2>&1 | tee {log:q}"
 
 
-REPORTED.update(tokenizer=TOKENIZER, verify_records=rules.verify_records.output.artifact)
+REPORTED.update(tokenizer=TOKENIZER)
 TARGETS["tokenizer"] = rules.make_tokenizer.output
-TARGETS["records"] = [RECORDS, rules.verify_records.output.artifact]
+if xlnet.has_text:
+    REPORTED.update(verify_records=rules.verify_records.output.artifact)
+    TARGETS["records"] = [RECORDS, rules.verify_records.output.artifact]

@@ -5,7 +5,7 @@
 rule prepare:
     input:
         [runtime.ready for runtime in plan.runtimes.values()],
-        rules.download_gpt2.output if motion and motion.text_model.hub else [],
+        DOWNLOADS,
     log:
         log_of("prepare"),
     localrule: True

@@ -6,59 +6,89 @@ HUGGINGFACE = public("xlnet/huggingface")
 transformers_can_load = xlnet.model.n_head * xlnet.model.d_head == xlnet.model.d_model
 
 XLNET_ALL, XLNET_REHEARSAL = (plan.devices("xlnet", takes) for takes in ("all", "rehearsal"))
-pretrain_recipe = recipe(1, study.seed, model=xlnet.model, train=xlnet.train)
+start_of_recipe = {"start": [xlnet.model.hub, listing(start_files)]} if XLNET_START else {}
+pretrain_recipe = recipe(
+    1,
+    study.seed,
+    model=xlnet.model.without("path", "hub", "revision"),
+    train=xlnet.train,
+    **start_of_recipe,
+)
 export_recipe = recipe(1)
 xlnet_rehearsal = plan.rehearsal("xlnet"), recipe(1, pretrain=pretrain_recipe, export=export_recipe)
 
 
-rule rehearse_xlnet:
-    input:
-        records=RECORDS,
-        index=rules.verify_records.output.artifact,
-        tokenizer=TOKENIZER,
-        after=XLNET.ready,
-    output:
-        artifact=xlnet_rehearsal[0],
-    log:
-        log_of("rehearse_xlnet"),
-    priority: GATE
-    container:
-        XLNET_REHEARSAL.container
-    threads: XLNET_REHEARSAL.threads
-    resources:
-        **XLNET_REHEARSAL.resources_of(),
-    params:
-        **XLNET_REHEARSAL.step("text.rehearse", xlnet_rehearsal[1], "rehearse_xlnet"),
-    shell:
-        "{params.command} 2>&1 | tee {log:q}"
+if xlnet.has_text:
 
+    rule rehearse_xlnet:
+        input:
+            records=RECORDS,
+            index=rules.verify_records.output.artifact,
+            start=XLNET_START,
+            tokenizer=TOKENIZER,
+            after=XLNET.ready,
+        output:
+            artifact=xlnet_rehearsal[0],
+        log:
+            log_of("rehearse_xlnet"),
+        priority: GATE
+        container:
+            XLNET_REHEARSAL.container
+        threads: XLNET_REHEARSAL.threads
+        resources:
+            **XLNET_REHEARSAL.resources_of(),
+        params:
+            **XLNET_REHEARSAL.step("text.rehearse", xlnet_rehearsal[1], "rehearse_xlnet"),
+        shell:
+            "{params.command} 2>&1 | tee {log:q}"
 
-rule pretrain:
-    input:
-        records=RECORDS,
-        index=rules.verify_records.output.artifact,
-        after=[XLNET.ready, *rehearsed(XLNET_MODEL, pretrain_recipe, *xlnet_rehearsal)],
-    output:
-        artifact=XLNET_MODEL,
-        weights=XLNET_MODEL.with_name("model.safetensors"),
-    log:
-        log_of("pretrain"),
-    container:
-        XLNET_ALL.container
-    threads: XLNET_ALL.threads
-    resources:
-        **XLNET_ALL.resources_of("pretrain"),
-    params:
-        **XLNET_ALL.step("text.pretrain", pretrain_recipe),
-    shell:
-        "{params.command} 2>&1 | tee {log:q}"
+    rule pretrain:
+        input:
+            records=RECORDS,
+            index=rules.verify_records.output.artifact,
+            start=XLNET_START,
+            after=[XLNET.ready, *rehearsed(XLNET_MODEL, pretrain_recipe, *xlnet_rehearsal)],
+        output:
+            artifact=XLNET_MODEL,
+            weights=XLNET_MODEL.with_name("model.safetensors"),
+        log:
+            log_of("pretrain"),
+        container:
+            XLNET_ALL.container
+        threads: XLNET_ALL.threads
+        resources:
+            **XLNET_ALL.resources_of("pretrain"),
+        params:
+            **XLNET_ALL.step("text.pretrain", pretrain_recipe),
+        shell:
+            "{params.command} 2>&1 | tee {log:q}"
+
+else:
+
+    rule convert:
+        input:
+            start=XLNET_START,
+            tokenizer=TOKENIZER,
+            after=XLNET.ready,
+        output:
+            artifact=XLNET_MODEL,
+        log:
+            log_of("convert"),
+        container:
+            XLNET.container
+        resources:
+            **XLNET.resources(gb=8),
+        params:
+            **XLNET.step("text.convert", pretrain_recipe),
+        shell:
+            "{params.command} 2>&1 | tee {log:q}"
 
 
 rule export:
     input:
         model=XLNET_MODEL,
         tokenizer=TOKENIZER,
-        after=[XLNET.ready, rules.rehearse_xlnet.output.artifact],
+        after=[XLNET.ready, *([plan.rehearsal("xlnet")] if xlnet.has_text else [])],
     output:
         artifact=private("export"),
         metrics=XLNET_METRICS,
@@ -77,4 +107,4 @@ rule export:
 
 
 REPORTED.update(pretrain=XLNET_MODEL, export=rules.export.output.artifact)
-TARGETS["xlnet"] = [*rules.pretrain.output, *rules.export.output]
+TARGETS["xlnet"] = [XLNET_MODEL, *rules.export.output]

@@ -22,7 +22,7 @@ from surefoot.workflow.plan import recipe
 from surefoot.workflow.runtime import step_variables
 
 PATIENCE = 600  # seconds, after which a test takes something to hang
-NEED_TENSORFLOW = ("text.write_records", "text.verify_records", "verify")
+NEED_TENSORFLOW = ("text.write_records", "text.verify_records", "text.read_checkpoint", "verify")
 TINY_XLNET = {
     "preset": "demo",
     "tokenizer": {"vocab_size": 120},
@@ -87,9 +87,8 @@ class TextBranch:
         wanted = recipe(
             1, tokenizer=settings.tokenizer, key="xlnet.tokenizer.vocab_size", exact=True
         )
-        corpus = None if settings.tokenizer.path else self.corpus
         self.tokenizer = run_step(
-            "text.tokenizer", self.folder / "tokenizer", wanted, corpus=corpus
+            "text.tokenizer", self.folder / "tokenizer", wanted, corpus=self.corpus
         )
         return self
 
@@ -121,7 +120,10 @@ class TextBranch:
 
     def pretrain_recipe(self, seed=0, **train):
         return recipe(
-            1, seed, model=self.settings.model, train=self.settings.train.model_dump() | train
+            1,
+            seed,
+            model=self.settings.model.without("path", "hub", "revision"),
+            train=self.settings.train.model_dump() | train,
         )
 
     def pretrain(self, out, machine=None, **changes):
@@ -193,7 +195,9 @@ class MotionBranch:
         stage = getattr(self.settings.stages, name).model_dump() | changes
         inputs = {n: getattr(self, n) for n in ("vae", "latents", "evaluator", "check")}
         inputs |= {"start": self.text_model, "dataset": self.samples}
-        return recipe(1, 0, stage=stage, model=self.settings.model), inputs
+        return recipe(
+            1, 0, stage=stage, model=self.settings.model.without("path", "latent_scale")
+        ), inputs
 
     def stage(self, out, name, machine=None, inputs=None, **changes):
         wanted, usual = self.stage_job(name, **changes)

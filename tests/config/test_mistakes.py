@@ -4,10 +4,12 @@ import json
 import shutil
 
 import jsonschema
+import numpy as np
 import pytest
 import yaml
 
 from surefoot.config import manual
+from surefoot.config.brought import DATASET_FILES, WORD_VECTOR_FILES
 from surefoot.config.files import repeated_keys
 from surefoot.config.keys import merged, nested
 from surefoot.config.resolve import ConfigError, resolve
@@ -56,7 +58,7 @@ REFUSED = [
     ({"xlnet.model.d_embed": 9}, ["unknown key"]),
     ({"xlnet.model.d_model": 33}, ["33", "odd"]),
     ({"xlnet.model.d_model": 30}, ["xlnet.model.n_head", "xlnet.model.d_head"]),
-    ({"xlnet.model.ff_activation": "swish"}, ["'swish'", "'gelu' or 'relu'"]),
+    ({"xlnet.model.ff_activation": "swish"}, ["'swish'", "'gelu_erf' or 'relu'"]),
     ({"xlnet.train.perm_size": 5}, ["5", "xlnet.records.reuse_len"]),
     ({"xlnet.train.perm_size": 64}, ["64", "xlnet.records.reuse_len"]),
     ({"xlnet.train.perm_size": 0}, ["0"]),
@@ -227,3 +229,20 @@ def test_an_editor_accepts_a_sound_config_and_marks_a_typo():
     for changes in ({"xlnet.train.stepz": 5}, {"xlnet.train.steps": -1}):
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(config_with(changes), schema)
+
+
+def test_kit_ml_takes_the_benchmarks_own_shortest_clip_and_statistics(tmp_path):
+    for name in (
+        "kit/text_mot_match/model/finest.tar",
+        "kit/Comp_v6_KLD005/meta/mean.npy",
+        "kit/Comp_v6_KLD005/meta/std.npy",
+        *(f"glove/{name}" for name in WORD_VECTOR_FILES),
+        *(f"KIT-ML/{name}" for name in (*DATASET_FILES, "texts/1.txt", "new_joint_vecs/1.npy")),
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    evaluator = {"path": f"{tmp_path}/kit", "word_vectors": {"path": f"{tmp_path}/glove"}}
+    motion = {"preset": "paper", "dataset": {"path": f"{tmp_path}/KIT-ML"}, "evaluator": evaluator}
+    for features, frames in ((251, 24), (263, 40)):
+        np.save(tmp_path / "KIT-ML/Mean.npy", np.zeros(features))
+        assert resolve({"motion": motion}).motion.dataset.min_frames == frames

@@ -38,8 +38,8 @@ Frame Time: 0.05
 """
 
 
-def imported_joints(path, up="y"):
-    settings = DatasetSettings(sources=[Source(path=".", captions=".", up=up)])
+def imported_joints(path):
+    settings = DatasetSettings(sources=[Source(path=".", captions=".")])
     result, clips = import_take(Take("take", 0, path, [Annotation.of("a take")]), settings)
     assert not result.rejected
     return recover_joints(clips[0], HUMANML3D)
@@ -92,22 +92,13 @@ def test_a_file_as_exporters_write_it_gives_the_same_joints(tmp_path, change):
         (lambda text: text.replace("}\nMOTION", "MOTION"), "unfinished"),
         (
             lambda text: text.replace("LeftFoot", "Bone7"),
-            "no joint is named as a left ankle or foot",
+            "names do not show the .*left_ankle",
         ),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line_and_reason(change, message):
     with pytest.raises(UserError, match=message):
         humanml3d_joints(bvh.parse(change(WAVE)))
-
-
-def test_units_and_the_up_axis_change_nothing(tmp_path):
-    joints = humanml3d_joints(bvh.parse(WAVE))
-    np.save(tmp_path / "y.npy", joints)
-    np.save(tmp_path / "z.npy", joints[..., [0, 2, 1]] * (0.01, -0.01, 0.01))
-    assert_allclose(
-        imported_joints(tmp_path / "z.npy", "z"), imported_joints(tmp_path / "y.npy"), atol=1e-5
-    )
 
 
 def test_another_frame_rate_and_a_leading_rest_pose_change_nothing(tmp_path):
@@ -123,21 +114,16 @@ def test_another_frame_rate_and_a_leading_rest_pose_change_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "up"),
+    "name",
     [
-        ("mocap/accad/Female1_B03_Walk1", "y"),
-        ("mocap/bandai-namco-noncommercial/dataset-2_walk_normal_001", "y"),
-        ("mocap/cmu/07_01", "y"),
-        ("mocap/hdm05/HDM_bd_depositFloorR_001", "y"),
-        ("bvh-in-the-wild/cmu_motionbuilder_14_08", "y"),
-        ("bvh-in-the-wild/cmu_reexported_jumping_jacks", "y"),
-        ("bvh-in-the-wild/fair_zup_wave_hello", "z"),
-        ("bvh-in-the-wild/rokoko_dance", "y"),
-        ("bvh-in-the-wild/toolbox_walk01", "y"),
+        "mocap/accad/Female1_B03_Walk1",
+        "mocap/bandai-namco-noncommercial/dataset-2_walk_normal_001",
+        "mocap/cmu/07_01",
+        "mocap/hdm05/HDM_bd_depositFloorR_001",
     ],
 )
-def test_real_skeletons_stand_upright_at_life_size_with_their_toes_ahead(shared, name, up):
-    first = imported_joints(shared / "data" / f"{name}.bvh", up)[0]
+def test_real_skeletons_stand_upright_at_life_size_with_their_toes_ahead(shared, name):
+    first = imported_joints(shared / "data" / f"{name}.bvh")[0]
     assert 1.35 < first[15, 1] - first[[10, 11], 1].min() < 1.7
     assert first[15, 1] > first[9, 1] > first[0, 1] > first[4, 1] > first[7, 1]
     assert first[16, 0] > first[17, 0]

@@ -107,8 +107,6 @@ def test_bad_clips_are_listed_with_their_reasons_and_the_rest_go_on(source, tmp_
 
 def test_a_source_that_is_wrong_as_a_whole_stops_the_run(source, takes, tmp_path):
     named = {"path": str(source), "captions": str(source / "captions.tsv")}
-    with pytest.raises(UserError, match=r"sources.0 .* body lies along \+y, and `up` is z"):
-        build_dataset(tmp_path, [named | {"up": "z"}])
     with pytest.raises(UserError, match=r"would both be clip take001.*`prefix`"):
         build_dataset(tmp_path, [takes, source])
     for path in sorted(source.glob("*.bvh"))[:11]:

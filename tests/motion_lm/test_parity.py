@@ -9,17 +9,9 @@ from safetensors.torch import load_file
 from surefoot.config.motion import HeadSettings, VaeShape
 from surefoot.motion_lm import diffusion
 from surefoot.motion_lm.backbone import Backbone, BackboneShape, TextModel
+from surefoot.motion_lm.originals import backbone_weights
 from surefoot.motion_lm.packing import count_targets, pack
 from surefoot.motion_lm.vae import Vae, divergence
-
-BLOCK_NAMES = {
-    "ln_1": "ln_1.fn.{}",
-    "ln_2": "ln_2.fn.{}",
-    "qkv": "c_attn.fn.{}",
-    "attended": "c_proj.fn.{}",
-    "expand": "mlp.fn.{}.c_fc",
-    "contract": "mlp.fn.{}.c_proj",
-}
 
 
 def assert_close(ours, theirs, tolerance=1e-5):
@@ -51,22 +43,8 @@ def test_the_vae_matches(reference):
 
 
 def backbone_with(weights):
-    table = weights["transformer.wte.weight"]
-    ours = {
-        "text.embedding.weight": table[:64],
-        "delimiters": table[64:],
-        "text.positions.weight": weights["transformer.wpe.weight"],
-        "motion.embedding.weight": weights["pre_processors.1.weight"],
-    }
-    for copy, branch in enumerate(("text", "motion")):
-        for kind in ("weight", "bias"):
-            ours[f"{branch}.ln_f.{kind}"] = weights[f"transformer.ln_f.fn.{copy}.{kind}"]
-            for layer in range(3):
-                for name, theirs in BLOCK_NAMES.items():
-                    stored = weights[f"transformer.h.{layer}.{theirs.format(copy)}.{kind}"]
-                    ours[f"{branch}.blocks.{layer}.{name}.{kind}"] = stored.t()
     backbone = Backbone(TextModel(BackboneShape(64, positions=48, width=32, layers=3, heads=4)))
-    backbone.load_state_dict(ours)
+    backbone.load_state_dict(backbone_weights(weights))
     return backbone.eval()
 
 

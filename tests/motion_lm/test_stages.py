@@ -11,6 +11,7 @@ from torch.testing import assert_close
 
 from harness import MotionBranch, build_dataset, run_step, verify_dataset
 from surefoot.artifacts.manifest import Artifact
+from surefoot.config.brought import GPT2_FILES
 from surefoot.config.motion import Stages
 from surefoot.config.resolve import resolve
 from surefoot.errors import UserError
@@ -226,8 +227,10 @@ def test_small_splits_are_scored_with_the_sizes_that_they_allow(motion_branch, s
 def test_a_gpt2_from_the_hub_computes_what_transformers_computes(tmp_path):
     from transformers import AutoTokenizer, GPT2LMHeadModel
 
-    wanted = recipe(1, hub="distilbert/distilgpt2", revision="main")
-    folder = run_step("motion.download_gpt2", tmp_path / "gpt2", wanted)
+    asked = {"section": "motion.text_model", "revision": "main", "files": [[f] for f in GPT2_FILES]}
+    folder = run_step(
+        "download", tmp_path / "gpt2", recipe(1, hub="distilbert/distilgpt2", **asked)
+    )
     ids = load_vocabulary(folder).exchange("A person", "walks.", {}).ids
     assert AutoTokenizer.from_pretrained(folder).decode(ids) == "A person \n walks.<|endoftext|>"
     expected = GPT2LMHeadModel.from_pretrained(folder)(
@@ -235,6 +238,4 @@ def test_a_gpt2_from_the_hub_computes_what_transformers_computes(tmp_path):
     )
     assert_close(load_gpt2(folder)(pack([ids], 50257)) / (len(ids) - 1), expected.loss)
     with pytest.raises(UserError, match=r"motion.text_model.hub: config.json of 'not a name'"):
-        run_step(
-            "motion.download_gpt2", tmp_path / "none", recipe(1, hub="not a name", revision="main")
-        )
+        run_step("download", tmp_path / "none", recipe(1, hub="not a name", **asked))

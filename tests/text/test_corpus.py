@@ -2,6 +2,7 @@ import gzip
 import lzma
 
 import pytest
+from xopen import xopen
 
 from harness import contents, run_step
 from surefoot.artifacts.manifest import Artifact
@@ -11,6 +12,13 @@ from surefoot.text import corpus
 from surefoot.workflow.plan import recipe
 
 CLEAN = "Größe zählt.\nSecond line.\n\nAnother document.\n"
+
+
+AS_JSON = """
+{"id": 1, "text": "Gr\\u00f6ße zählt.\\r\\n\\nSecond line."}
+
+{"text": null}
+{"text": "Another document.\\n"}"""
 
 
 def read(tmp_path, *files, **settings):
@@ -27,6 +35,9 @@ def read(tmp_path, *files, **settings):
         ("no last newline [1].txt", CLEAN.strip().encode(), "utf-8"),
         ("a.txt.gz", gzip.compress(CLEAN.encode()), "utf-8"),
         ("a.txt.xz", lzma.compress(CLEAN.encode()), "utf-8"),
+        ("joined.txt", CLEAN.replace("Another", "\N{BYTE ORDER MARK}Another").encode(), "utf-8"),
+        ("a.jsonl", AS_JSON.encode(), "utf-8"),
+        ("shard-00.gz", gzip.compress(AS_JSON.encode("utf-8-sig")), "utf-8"),
         ("notepad.txt", CLEAN.encode("utf-16"), "utf-16"),
         ("old.txt", CLEAN.encode("cp1252"), "cp1252"),
     ],
@@ -62,6 +73,17 @@ def test_a_file_ends_its_document_and_a_folders_readme_is_not_text(tmp_path):
             r"flipped.gz cannot be read",
         ),
         ("fake.zst", b"plain text", r"fake.zst cannot be read"),
+        (
+            "other.jsonl",
+            b'{"body": "Words."}',
+            r"line 1, has no text under 'text'; its keys are body.*text_field",
+        ),
+        (
+            "cut.jsonl",
+            b'{"text": "Whole."}\n{"text": "Cu',
+            r"cut.jsonl, line 2, is not a JSON object",
+        ),
+        ("array.json", b'[{"text": "Words."}]', r"array.json, line 1, .*one on each line"),
         ("empty.txt", b" \n\n", r"corpus.files.*holds no text"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -91,3 +113,36 @@ def test_a_single_document_trains_and_the_user_is_told_why_nothing_is_held_out(t
     (tmp_path / "a.txt").write_text("One.\nTwo.\n")
     (notice,) = read(tmp_path, tmp_path / "a.txt").manifest.notices
     assert "no held-out loss" in notice
+
+
+def test_zstandard_is_unpacked(tmp_path):
+    with xopen(tmp_path / "a.zst", "wt", encoding="utf-8") as file:
+        file.write(CLEAN)
+    assert (
+        read(tmp_path, tmp_path / "a.zst", held_out=0).file("train-000000.txt").read_text()
+        == CLEAN + "\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("language", "sentences"),
+    [
+        ("en", ["Dr. Lee paid 3.50 for it.", "Was that fair?", "Yes."]),
+        ("de", ["Das gilt z.B. für Äpfel.", "Sonst nicht."]),
+        ("zh", ["今天下雨。", "我们不出门。"]),
+    ],
+)
+def test_a_document_on_each_line_is_split_into_its_sentences(tmp_path, language, sentences):
+    line = ("" if language == "zh" else " ").join(sentences)
+    (tmp_path / "a.txt").write_text(f"{line}\n{line}\n")
+    made = read(
+        tmp_path, tmp_path / "a.txt", split_sentences=language, document_a_line=True, held_out=0
+    )
+    assert made.file("train-000000.txt").read_text() == ("\n".join(sentences) + "\n\n") * 2
+
+
+def test_very_long_lines_stay_whole_and_the_splitter_is_suggested(tmp_path):
+    (tmp_path / "a.txt").write_text(line := "It goes on. " * 400_000 + "End.\n")
+    made = read(tmp_path, tmp_path / "a.txt", held_out=0)
+    assert made.file("train-000000.txt").read_text() == line + "\n"
+    assert "split_sentences" in made.manifest.notices[0]

@@ -46,11 +46,7 @@ def test_marks_are_kept_and_the_exported_tokenizer_gives_the_same_ids(shared, tm
     branch = TextBranch(tmp_path, path, tokenizer={"vocab_size": 1400}).make_tokenizer()
     encoder, lines = Encoder.of(Artifact.open(branch.tokenizer)), path.read_text().splitlines()
     ours, exported = encoder.encode(lines), fast_tokenizer.convert(encoder).encode_batch(lines)
-    for line, ids, theirs in zip(lines, ours, exported, strict=True):
-        if re.search(r"(.)\1\1", line):  # w + ww and ww + w tie, so either may come first.
-            assert sorted(theirs.ids) == sorted(ids)
-        else:
-            assert theirs.ids == ids
+    assert [theirs.ids for theirs in exported] == ours
     word = {"th": "ผู้ใหญ่", "ko": "한국", "ar": "أنظمة", "de": "größer", "zh": "系统"}[language]
     assert encoder.pieces.decode(encoder.encode([word])[0]) == word
 
@@ -100,3 +96,13 @@ def test_a_line_that_encodes_to_nothing_erases_no_boundary_and_ends_no_document(
     )
     assert stream.ids.tolist() == [*first, *second, EOD]
     assert stream.starts_sentence.nonzero()[0].tolist() == [0, len(first)]
+
+
+def test_a_tokenizer_for_another_script_reports_how_badly_it_fits(text_branch, tmp_path):
+    assert Artifact.open(text_branch.tokenizer).manifest.figures["unknown_share"] == 0
+    (tmp_path / "greek.txt").write_text("ψυχή\n")
+    own = TextBranch(
+        tmp_path, tmp_path / "greek.txt", tokenizer={"path": str(text_branch.tokenizer)}
+    )
+    figures = Artifact.open(own.make_tokenizer().tokenizer).manifest.figures
+    assert figures == {"unknown_share": 0.5, "pieces_per_character": 0.5}  # a word mark, and <unk>

@@ -95,7 +95,7 @@ def test_a_model_no_better_than_its_baseline_is_flagged_on_screen_and_in_the_rep
     assert flag in "\n".join(finished.screen.splitlines()[-8:])
     page = (finished.results / "report.html").read_text()
     assert flag in page
-    assert page.count("<img") == 8
+    assert page.count("<img") == 9
     assert not re.search(r'(src|href)="(?!data:)', page)
 
 

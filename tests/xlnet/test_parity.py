@@ -1,7 +1,6 @@
 """Our XLNet beside the outputs of the original program."""
 
 import json
-import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from surefoot.config.xlnet import ModelSettings, PretrainSettings
 from surefoot.runner.schedule import learning_rate
+from surefoot.xlnet import tensorflow_names
 from surefoot.xlnet.model import Inputs, XLNet
 from surefoot.xlnet.optimiser import OriginalAdam
 from surefoot.xlnet.permutation import find_targets, visibility
@@ -20,28 +20,8 @@ TOLERANCE, TRAINED_TOLERANCE = 2e-5, 5e-4
 
 
 def under_public_names(arrays, prefix, layers):
-    """The original's variables, renamed as transformers names them."""
-    public = {}
-    for key in (key for key in arrays if key.startswith(prefix)):
-        name, value = key.removeprefix(f"{prefix}model/").removeprefix("transformer/"), arrays[key]
-        if re.fullmatch(r"r_._bias|seg_embed", name):
-            for layer in range(layers):
-                public[f"transformer.layer.{layer}.rel_attn.{name}"] = (
-                    value[layer] if value.ndim > 2 else value
-                )
-            continue
-        value = value.T if re.search(r"ff/layer_./kernel", name) else value
-        for old, new in (
-            (r"^layer_(\d)", r"transformer.layer.\1"),
-            (r"(rel_attn/.)/kernel", r"\1"),
-            (r"kernel|gamma", "weight"),
-            (r"beta", "bias"),
-            (r"LayerNorm", "layer_norm"),
-            (r"word_embedding/lookup_table", "transformer.word_embedding.weight"),
-            (r"mask_emb/mask_emb", "transformer.mask_emb"),
-        ):
-            name = re.sub(old, new, name)
-        public[name.replace("/", ".")] = value
+    variables = {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+    public = tensorflow_names.under_public_names(variables, layers)
     return {name: torch.from_numpy(value) for name, value in public.items()}
 
 

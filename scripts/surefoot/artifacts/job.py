@@ -34,6 +34,7 @@ class Draft:
 
     folder: Path
     facts: dict[str, Any] = field(default_factory=dict)
+    figures: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,7 @@ class Job:
                 kind=kind,
                 checksums={str(path.relative_to(folder)): checksum(path) for path in files},
                 facts=draft.facts,
+                figures=draft.figures,
                 notices=self.notices,
                 inputs=self.inputs,
                 image=os.environ.get("SUREFOOT_IMAGE"),

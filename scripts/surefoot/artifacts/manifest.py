@@ -31,6 +31,8 @@ class Manifest(Recipe):
     format_version: int = FORMAT_VERSION
     checksums: dict[str, str]
     facts: dict[str, Any]
+    figures: dict[str, float] = {}
+    """What was measured on the way. Unlike facts, they are no part of the digest."""
     notices: list[str]
     inputs: dict[str, str]
     image: str | None

@@ -1,8 +1,8 @@
 """Progress in plain lines, which read the same on a screen and in a log."""
 
 import logging
-import resource
 import time
+from pathlib import Path
 
 log = logging.getLogger(__name__)
 SECONDS_BETWEEN_LINES = 20
@@ -21,8 +21,9 @@ def size(count: float) -> str:
 
 
 def peak_memory() -> int:
-    """The most bytes that this process has held."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    """The most bytes that this process has held. `ru_maxrss` would count its parent's too."""
+    status = Path("/proc/self/status").read_bytes()
+    return int(status.partition(b"VmHWM:")[2].split()[0]) * 1024
 
 
 class Progress:

@@ -8,8 +8,9 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from surefoot.artifacts.files import read_json
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.config.base import Size
+from surefoot.config.checkpoints import XlnetFiles
 from surefoot.config.paths import file_in
 from surefoot.errors import UserError
 
@@ -62,8 +63,10 @@ class EvaluatorFiles:
     @classmethod
     def under(cls, path: str) -> "EvaluatorFiles":
         weights = file_in(path, "finest.tar", "text_mot_match/model/finest.tar")
-        official = "../../Comp_v6_KLD01/meta"
-        mean = file_in(weights.parent, "mean.npy", f"{official}/mean.npy")
+        official = (
+            f"../../Comp_v6_{name}/meta/mean.npy" for name in ("KLD01", "KLD005")
+        )  # t2m, kit
+        mean = file_in(weights.parent, "mean.npy", *official)
         return cls(weights, mean, file_in(mean.parent, "std.npy"))
 
 
@@ -87,13 +90,23 @@ def _record_files(path: str) -> list[Path]:
     return [folder / "corpus_info.json", *sorted(folder.glob("tfrecords/*"))]
 
 
+def checkpoint_or_ours(path: str) -> list[Path]:
+    """Another program's checkpoint, or the manifest and the weights of a folder of ours."""
+    given = Path(path)
+    if given.is_file() and given.name not in (MANIFEST, "model.safetensors"):
+        return [given]
+    return all_of(given.parent if given.is_file() else given, (MANIFEST, "model.safetensors"))
+
+
 FILES_OF: dict[str, Callable[[str], list[Path]]] = {
     "xlnet.tokenizer.path": lambda path: [file_in(path, "spiece.model")],
     "xlnet.records.path": _record_files,
+    "xlnet.model.path": lambda path: XlnetFiles.under(path).all,
     "motion.dataset.path": _dataset_files,
     "motion.evaluator.path": lambda path: list(vars(EvaluatorFiles.under(path)).values()),
     "motion.evaluator.word_vectors.path": lambda path: all_of(path, WORD_VECTOR_FILES),
-    "motion.vae.path": lambda path: all_of(path, ("manifest.json", "model.safetensors")),
+    "motion.vae.path": checkpoint_or_ours,
+    "motion.model.path": checkpoint_or_ours,
     "motion.text_model.path": lambda path: all_of(path, GPT2_FILES),
 }
 """For each key that brings something: the files that it stands for, or a `UserError`."""
@@ -109,12 +122,18 @@ def facts_of(key: str, path: str) -> Iterator[tuple[str, Any]]:
             yield "xlnet.tokenizer.strip_marks", ours.facts["strip_marks"]
     elif key == "xlnet.tokenizer.path":
         ours = Artifact.find(first.parent)
-        if ours and ours.manifest.kind == "tokenizer" and first.name in ours.manifest.checksums:
+        if ours and "strip_marks" in ours.facts and first.name in ours.manifest.checksums:
             for name in ("vocab_size", "uncased", "strip_marks"):
                 yield f"xlnet.tokenizer.{name}", ours.facts[name]
         else:
             yield "xlnet.tokenizer.vocab_size", open_pieces(first).vocab_size()
-    elif key == "motion.vae.path":
+    elif key == "xlnet.model.path":
+        shape, vocab_size = XlnetFiles.under(path).stated()
+        yield from ((f"xlnet.model.{name}", value) for name, value in shape.items())
+        yield "xlnet.tokenizer.vocab_size", vocab_size
+    elif key == "motion.model.path" and first.name == MANIFEST:
+        Artifact.open(first, "motion_model")
+    elif key == "motion.vae.path" and first.name == MANIFEST:
         for name, value in Artifact.open(first, "vae").facts["shape"].items():
             yield f"motion.vae.{name}", value
     elif key == "motion.text_model.path":

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from surefoot.artifacts.manifest import MANIFEST
 from surefoot.config.base import Mistake, Section, Training
-from surefoot.config.brought import WORD_VECTOR_FILES, EvaluatorFiles
+from surefoot.config.brought import WORD_VECTOR_FILES, EvaluatorFiles, checkpoint_or_ours
 from surefoot.config.keys import lookup
 from surefoot.config.motion import MotionSettings, MotionTraining
 from surefoot.config.paths import clip_files, matching_text
@@ -48,17 +49,25 @@ def _unreadable(key: str, value: str, files: list[Path]) -> Mistakes:
 
 def _corpus(xlnet: XlnetSettings) -> Mistakes:
     key, patterns = "xlnet.corpus.files", xlnet.corpus.files
+    has_start = bool(xlnet.model.path or xlnet.model.hub)
     yield from _encoding("xlnet.corpus.encoding", xlnet.corpus.encoding)
     if xlnet.records.path:
         if patterns:
             reason = "would never be read, as {0} brings finished records. Remove one of the two."
             yield _conflict(key, patterns, reason, "xlnet.records.path")
-        if not xlnet.tokenizer.path:
+        if not (xlnet.tokenizer.path or xlnet.model.hub):
             reason = "is missing. {0} needs the spiece.model that the records were made with."
             yield _conflict("xlnet.tokenizer.path", ..., reason, "xlnet.records.path")
-    elif not patterns and not xlnet.uses_demo_text:
+    elif not xlnet.has_text and not (has_start and xlnet.train.steps == 0):
         reason = "is missing. Name your text, or {0}; only {1} `demo` makes up its own."
-        yield _conflict(key, ..., reason, "xlnet.records.path", "xlnet.preset")
+        reason += " To convert the model alone, set xlnet.train.steps to 0." * has_start
+        yield _conflict(key, ..., reason, "xlnet.records.path", "xlnet.preset", "xlnet.model.path")
+    if xlnet.model.path and xlnet.model.hub:
+        reason = "and {0} both bring the starting weights. Remove one of the two."
+        yield _conflict("xlnet.model.hub", xlnet.model.hub, reason, "xlnet.model.path")
+    elif xlnet.model.path and not (xlnet.tokenizer.path or xlnet.records.path):
+        reason = "is missing. {0} needs the spiece.model that it was trained with."
+        yield _conflict("xlnet.tokenizer.path", ..., reason, "xlnet.model.path")
     for pattern in patterns:
         files = matching_text(pattern)
         yield from _unreadable(key, pattern, files)
@@ -116,7 +125,7 @@ def _xlnet(xlnet: XlnetSettings, given: Given) -> Mistakes:
     if model.d_model % 2:
         reason = f"is odd, and positions are pairs of sine and cosine. Use {model.d_model + 1}."
         yield Mistake("xlnet.model.d_model", model.d_model, reason)
-    elif model.d_model % model.n_head and lookup(given, "xlnet.model.d_head") is None:
+    elif model.d_model % model.n_head and not (model.path or lookup(given, "xlnet.model.d_head")):
         reason = f"is not a multiple of {{0}} ({model.n_head}). Change one of them, or set {{1}}."
         others = "xlnet.model.n_head", "xlnet.model.d_head"
         yield _conflict("xlnet.model.d_model", model.d_model, reason, *others)
@@ -201,6 +210,24 @@ def _motion_models(motion: MotionSettings) -> Mistakes:
             yield Mistake(f"motion.stages.{name}.tasks", stage.tasks, reason)
 
 
+def _brought_model(motion: MotionSettings, given: Given) -> Mistakes:
+    if not motion.model.path:
+        return
+    key, is_ours = "motion.model.path", checkpoint_or_ours(motion.model.path)[0].name == MANIFEST
+    still_read = {
+        "vae": () if is_ours else ("path", "heads"),
+        "text_model": () if is_ours else ("hub", "path", "revision"),
+    }
+    for section, names in still_read.items():
+        for name, value in (lookup(given, f"motion.{section}") or {}).items():
+            if name not in names and (name, value) != ("steps", 0):
+                reason = "has no effect, as {0} brings that part. Remove one of them."
+                yield _conflict(f"motion.{section}.{name}", value, reason, key)
+    if not (is_ours or motion.text_model.hub or motion.text_model.path):
+        reason = "is missing. The checkpoint of {0} holds no tokenizer: name openai-community/gpt2."
+        yield _conflict("motion.text_model.hub", ..., reason, key, "motion.text_model.path")
+
+
 def _training(study: Study, branch: str, settings: Section) -> Mistakes:
     hardware, within = getattr(study.resources, branch), f"resources.{branch}"
     rows = {}
@@ -247,6 +274,7 @@ def conflicts(study: Study, given: Given) -> Mistakes:
         yield from _dataset(study.motion)
         yield from _evaluator(study, study.motion)
         yield from _motion_models(study.motion)
+        yield from _brought_model(study.motion, given)
         yield from _training(study, "motion", study.motion)
     if not (study.xlnet or study.motion):
         yield _conflict(

@@ -59,7 +59,7 @@ def schema() -> str:
 
 
 def _shown(value: Any) -> str:
-    return "" if value in (None, []) else f"`{json.dumps(value).replace('"', '')}`"
+    return "" if value in (None, [], {}) else f"`{json.dumps(value).replace('"', '')}`"
 
 
 def _rows(key: str, section: type[Section]) -> Iterator[str]:

@@ -1,8 +1,10 @@
 """The motion branch's settings. Their defaults are the `small` preset."""
 
+from pathlib import Path
 from typing import Annotated, Literal, get_args
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
+from pydantic_core import PydanticCustomError
 
 from surefoot.config.base import (
     BatchSize,
@@ -35,15 +37,50 @@ Tasks = Annotated[
 ]
 
 
+BodyJoint = Literal[
+    "head", "neck",
+    "left_shoulder", "left_elbow", "left_wrist", "left_hip", "left_knee", "left_ankle", "left_toe",
+    "right_shoulder", "right_elbow", "right_wrist", "right_hip", "right_knee", "right_ankle",
+    "right_toe",
+]  # fmt: skip
+JointMap = dict[BodyJoint, str | None]
+AnyCase = BeforeValidator(
+    lambda value: value.lower().removeprefix("+") if isinstance(value, str) else value
+)
+
+
+def _from_file(value: object) -> object:
+    """The plan reads it, so that an edit redoes the import."""
+    if not isinstance(value, str):
+        return value or {}
+    import yaml  # The images have none, and are given the content.
+
+    try:
+        return yaml.safe_load(Path(value).expanduser().read_bytes()) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise PydanticCustomError(
+            "file", "Input should be a YAML file ({why})", {"why": str(error)}
+        ) from error
+
+
 class Source(Section):
     path: Location
-    """A folder of BVH files, or of [T, 22, 3] `.npy` joints at 20 fps; searched in depth."""
+    """A folder of BVH files, or of [T, 22, 3] `.npy` joints; searched in depth."""
     captions: Location
     """A table with the columns `id` and `caption`, and optionally `start` and `end` in seconds."""
     encoding: str = "utf-8"
     """Of that table."""
-    up: Literal["x", "y", "z"] = "y"
-    """The axis that points up."""
+    up: Annotated[Literal["auto", "x", "y", "z", "-x", "-y", "-z"], AnyCase] = "auto"
+    """The axis that points up. `auto` finds it for each file."""
+    unit: Annotated[Literal["m", "cm", "mm", "in", "ft"] | Positive | None, AnyCase] = None
+    """`m`, `cm`, `mm`, `in`, `ft`, or a number of metres. A take whose body is then not 0.5 to
+    2.6 m tall is rejected. By default any unit will do, as each body is scaled by its legs."""
+    fps: Annotated[Positive, Field(ge=1, le=2000)] | None = None
+    """Frames a second. By default each BVH file's own, and 20 for `.npy`."""
+    joint_map: Annotated[
+        JointMap, BeforeValidator(_from_file, json_schema_input_type=JointMap | str)
+    ] = {}
+    """The files' names for joints such as `left_knee`, or a YAML file of them."""
     prefix: Annotated[str, Field(pattern=r"^[\w.-]*$")] = ""
     """Put before each id, where two sources have files of the same name."""
 
@@ -124,7 +161,7 @@ class VaeShape(Section):
 
 class VaeSettings(VaeShape, MotionTraining):
     path: Location | None = None
-    """A VAE folder of ours, made with the same dataset statistics."""
+    """A VAE folder of ours, made with the same dataset statistics; or MLD's checkpoint."""
     steps: Steps = 6000
     batch_size: BatchSize = 16
     dropout: Dropout = 0.0
@@ -161,6 +198,13 @@ class HeadSettings(Section):
     prediction: Literal["x0", "epsilon"] = "x0"
     """What the head predicts: the clean latent, which learns faster, or the noise."""
     dropout: Dropout = 0.0
+
+
+class MotionModelSettings(HeadSettings):
+    path: Location | None = None
+    """What stage 1 starts from, with its VAE: our model folder, or MotionGPT3's checkpoint."""
+    latent_scale: Positive = 0.8457
+    """For MotionGPT3's checkpoint, the factor on its latents. This is the released one's."""
 
 
 class Stage(MotionTraining):
@@ -224,7 +268,7 @@ class MotionSettings(Section):
     evaluator: EvaluatorSettings = EvaluatorSettings()
     vae: VaeSettings = VaeSettings()
     text_model: TextModelSettings = TextModelSettings()
-    model: HeadSettings = HeadSettings()
+    model: MotionModelSettings = MotionModelSettings()
     stages: Stages = Stages()
     scoring: ScoringSettings = ScoringSettings()
 

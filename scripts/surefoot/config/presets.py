@@ -26,6 +26,10 @@ _PAPER_STAGE |= {"min_lr_ratio": 0.8}
 PRETRAINED_TEXT_MODEL = {"steps": 0, "learning_rate": 5e-5}
 """What every preset says of a text model that the user brings."""
 
+CONTINUED_RATE = 1e-4
+"""Of an XLNet that starts from trained weights."""
+KIT_MIN_FRAMES = 24
+
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "xlnet": {
         "demo": {

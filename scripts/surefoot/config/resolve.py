@@ -1,7 +1,12 @@
 """Turns what the user wrote into a checked `Study`, or lists every mistake in it."""
 
 import json
+import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import reduce
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +16,11 @@ from pydantic_core import ErrorDetails
 from surefoot.artifacts.manifest import MANIFEST
 from surefoot.config.base import Mistake
 from surefoot.config.brought import FILES_OF, facts_of, records_folder
+from surefoot.config.checkpoints import XlnetFiles
 from surefoot.config.checks import conflicts
 from surefoot.config.keys import lookup, merged, nested, way_out_of_unknown
 from surefoot.config.motion import MotionTraining, Source
-from surefoot.config.presets import PRESETS, PRETRAINED_TEXT_MODEL
+from surefoot.config.presets import CONTINUED_RATE, KIT_MIN_FRAMES, PRESETS, PRETRAINED_TEXT_MODEL
 from surefoot.config.study import Study
 from surefoot.errors import UserError
 
@@ -23,7 +29,10 @@ STILL_READ = {
     "xlnet.records.path": (),
     "motion.dataset.path": ("min_frames", "sources"),
     "motion.evaluator.path": ("word_vectors",),
-    "motion.vae.path": (),
+    "motion.vae.path": ("heads",),
+    "motion.model.path": ("latent_scale", "dropout"),
+    "xlnet.model.path": ("hub", "clamp_len", "untie_r"),
+    "xlnet.model.hub": ("path", "revision"),
     "motion.text_model.path": ("hub", *MotionTraining.model_fields),
     "motion.text_model.hub": ("path", "revision", *MotionTraining.model_fields),
 }
@@ -41,7 +50,8 @@ class ConfigError(UserError):
 
 
 def _explain(error: ErrorDetails) -> Mistake:
-    key, value = ".".join(map(str, error["loc"])), error["input"]
+    place = [part for part in error["loc"] if not re.search(r"\[|^constrained-|^float$", str(part))]
+    key, value = ".".join(map(str, place)), error["input"]  # without pydantic's names for types
     match error["type"]:
         case "extra_forbidden":
             return Mistake(key, value, f"is under an unknown key. {way_out_of_unknown(key)}")
@@ -91,7 +101,9 @@ def _validate(given: dict[str, Any], mistakes: list[Mistake]) -> Study:
             return Study.model_validate(given)
         except ValidationError as failure:
             errors = [e for e in failure.errors() if e["type"] != "default_factory_not_called"]
-            mistakes += map(_explain, errors)
+            for mistake in map(_explain, errors):
+                if mistake.key not in (known.key for known in mistakes[-1:]):  # one for a union
+                    mistakes.append(mistake)
             for error in errors:
                 _forget(given, error["loc"])
 
@@ -142,6 +154,32 @@ def _without_effect(given: Mapping[str, Any], settled: set[str]) -> Iterator[Mis
                     yield Mistake(f"{section}.{name}", value, reason)
 
 
+def _add_tokenizer_of_model(given: dict[str, Any]) -> None:
+    path = lookup(given, "xlnet.model.path")
+    if path and not lookup(given, "xlnet.tokenizer.path"):
+        with suppress(UserError):  # A path that is of no use is reported with the others.
+            if found := XlnetFiles.under(Path(path).expanduser()).tokenizer:
+                given.update(merged(given, nested("xlnet.tokenizer.path", os.path.normpath(found))))
+
+
+def _usual_with_brought(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Defaults that follow from what is brought, and that the user's keys overrule."""
+    usual: dict[str, Any] = {}
+    records, dataset = (lookup(given, f"{key}.path") for key in ("xlnet.records", "motion.dataset"))
+    has_start = lookup(given, "xlnet.model.path") or lookup(given, "xlnet.model.hub")
+    if has_start:
+        usual["xlnet.train.learning_rate"] = CONTINUED_RATE
+    if has_start or (
+        records and not (records_folder(Path(records).expanduser()) / MANIFEST).exists()
+    ):
+        usual["xlnet.tokenizer.strip_marks"] = True  # as the original does; our tokenizers say
+    if dataset and lookup(given, "motion.preset") == "paper":
+        with Path(dataset, "Mean.npy").expanduser().open("rb") as header:
+            if b"(251,)" in header.readline():
+                usual["motion.dataset.min_frames"] = KIT_MIN_FRAMES
+    return reduce(merged, starmap(nested, usual.items()), {})
+
+
 def _within(key: str, section: str) -> bool:
     return f"{key}.".startswith(f"{section}.")
 
@@ -153,11 +191,10 @@ def resolve(written: Mapping[str, Any], already_found: Sequence[Mistake] = ()) -
         if branch in given and given[branch] is None:
             given[branch] = {}
     mistakes = list(already_found)
+    _validate(given, mistakes)
+    _add_tokenizer_of_model(given)
     facts = _brought(given, _validate(given, mistakes), mistakes)
-    config = _presets(given)
-    records = lookup(given, "xlnet.records.path")
-    if records and not (records_folder(Path(records).expanduser()) / MANIFEST).exists():
-        config = merged(config, nested("xlnet.tokenizer.strip_marks", True))  # as the original does
+    config = merged(_presets(given), _usual_with_brought(given))
     study = _validate(merged(merged(config, given), facts), mistakes)
 
     # A faulty key was replaced by its default, so what follows from it says nothing.

@@ -107,12 +107,21 @@ class ModelSettings(Section):
     """The width of a head. By default `d_model` / `n_head`, which transformers needs."""
     d_inner: Size = 1024
     """The width of the feed-forward layers."""
-    ff_activation: Literal["gelu", "relu"] = "gelu"
-    """`gelu` is the tanh form."""
+    ff_activation: Literal["gelu", "gelu_erf", "relu"] = "gelu"
+    """`gelu` is the original's tanh form, and `gelu_erf` what transformers calls `gelu`."""
     untie_r: bool = True
     """Each layer has attention biases of its own."""
     clamp_len: Annotated[int, Field(ge=-1), Number] = -1
     """Larger distances count as this one. -1 or 0: no limit."""
+
+
+class StartSettings(ModelSettings):
+    path: Location | None = None
+    """Starting weights: the original's checkpoint, or a folder of transformers' or of ours."""
+    hub: str | None = None
+    """Likewise, an XLNet on the Hugging Face hub."""
+    revision: str = "main"
+    """Of `hub`."""
 
 
 class PretrainSettings(Training):
@@ -142,9 +151,13 @@ class XlnetSettings(Section):
     corpus: CorpusSettings = CorpusSettings()
     tokenizer: TokenizerSettings = TokenizerSettings()
     records: RecordSettings = RecordSettings()
-    model: ModelSettings = ModelSettings()
+    model: StartSettings = StartSettings()
     train: PretrainSettings = PretrainSettings()
 
     @property
     def uses_demo_text(self) -> bool:
         return self.preset == "demo" and not self.corpus.files and not self.records.path
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.corpus.files or self.records.path or self.uses_demo_text)

@@ -22,6 +22,7 @@ SIDED = re.compile(
     r"|(?:counter|anti)[- ]?clockwise\b|clockwise\b)",
     re.IGNORECASE,
 )
+TAGS = "tags.json"
 UNTAGGED = "X"  # The universal tag for "other"; the evaluator's own word lists still apply.
 
 

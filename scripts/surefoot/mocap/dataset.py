@@ -2,7 +2,7 @@
 
 import csv
 import hashlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -22,38 +22,6 @@ FEWEST_TO_SCORE = 2
 
 def fingerprint(clip: Floats) -> bytes:
     return hashlib.blake2b(np.ascontiguousarray(clip).data, digest_size=16).digest()
-
-
-def check_sources(takes: Sequence[Imported], settings: DatasetSettings) -> None:
-    """A bad clip is left out; a source that is bad as a whole stops the run."""
-    for number, source in enumerate(settings.sources):
-        where = f"motion.dataset.sources.{number} ({source.path})"
-        tried = [
-            take for take in takes if take.source == number and (take.body_axis or take.unreadable)
-        ]
-        bad = [take for take in tried if take.unreadable and not take.clips]
-        if 2 * len(bad) > len(tried):
-            raise UserError(
-                f"{where}: {len(bad)} of its {len(tried)} captioned files are unreadable. For "
-                f"example, {bad[0].id}: {bad[0].rejected[-1][1]}. Export them again, or remove the "
-                "source."
-            )
-        axes = Counter(take.body_axis for take in tried if take.body_axis)
-        for axis, count in axes.most_common(1):
-            if axis != f"+{source.up}" and 3 * count > 2 * axes.total():
-                raise UserError(
-                    f"{where}: in {count} of {axes.total()} takes the body lies along {axis}, and "
-                    f"`up` is {source.up}. Set the source's `up` to the axis that points up. If "
-                    "these people do lie down, put them into one source with upright takes."
-                )
-    names = Counter(clip.id for take in takes for clip in take.clips)
-    for name, count in names.most_common(1):
-        if count > 1:
-            raise UserError(
-                f"Two clips would be called {name}: a file, and another's mirror (M...) or piece "
-                "(..._p1). Rename the file. If it is a mirror already, set motion.dataset.mirror: "
-                "false."
-            )
 
 
 def split_takes(

@@ -3,22 +3,26 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from surefoot.config.motion import DatasetSettings
+from surefoot.artifacts.files import digest_of
+from surefoot.config.motion import DatasetSettings, Source
 from surefoot.errors import UserError
-from surefoot.mocap import bvh, features
+from surefoot.mocap import bvh, features, orientation
 from surefoot.mocap.captions import mirror_caption
+from surefoot.mocap.hierarchy import UnknownJointsError
 from surefoot.mocap.landmarks import humanml3d_joints
+from surefoot.mocap.names import without_namespace
 from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, LONGEST_CLIP, Floats
 from surefoot.mocap.takes import Take
 
-# Cyclic, so that left stays left.
-TO_Y_UP = {"x": [2, 0, 1], "y": [0, 1, 2], "z": [1, 2, 0]}
+METRES = {"m": 1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+STATURES = 0.5, 2.6  # metres
 
 
 @dataclass
@@ -36,14 +40,30 @@ class Imported:
     rejected: list[tuple[str, str]] = field(default_factory=list)
     """(id, reason)"""
     unreadable: bool = False
-    body_axis: str | None = None
-    """The file's axis along which the body mostly lies, such as `+y`."""
+    joint_map: str | None = None
+    """For the user to fill in, if its joints were not found."""
+    rig: str = ""
+    """Equal for files with the same joints."""
+    up: str | None = None
+    is_upright: bool = False
+    """In some frame."""
 
 
-def _read_joints(path: Path) -> tuple[Floats, float]:
+class _Capture(NamedTuple):
+    joints: Floats
+    fps: float
+    rig: str = ""
+    rest_pose: Floats | None = None
+
+
+def _read_capture(path: Path, source: Source) -> _Capture:
     if path.suffix.lower() == ".bvh":
         parsed = bvh.read(path)
-        return humanml3d_joints(parsed), parsed.fps
+        at_rest = replace(parsed, values=np.zeros_like(parsed.values[:1]))
+        joint_map = {str(ours): theirs for ours, theirs in source.joint_map.items()}
+        joints, rest_pose = (humanml3d_joints(each, joint_map) for each in (parsed, at_rest))
+        rig = digest_of([without_namespace(joint.name) for joint in parsed.joints])
+        return _Capture(joints, source.fps or parsed.fps, rig, rest_pose)
     try:
         joints = np.load(path, mmap_mode="r").astype(np.float64)
     except (ValueError, EOFError, AttributeError, TypeError) as error:
@@ -52,7 +72,13 @@ def _read_joints(path: Path) -> tuple[Floats, float]:
         raise UserError(f"its shape is {list(joints.shape)}, where [frames, 22, 3] is expected")
     if not np.isfinite(joints).all():
         raise UserError(f"frame {np.argmin(np.isfinite(joints).all((1, 2)))} is not finite")
-    return joints, HUMANML3D.fps
+    return _Capture(joints, source.fps or HUMANML3D.fps)
+
+
+def _check_unit(joints: Floats, unit: str | float) -> None:
+    height = orientation.stature(joints) * (METRES[unit] if isinstance(unit, str) else unit)
+    if not STATURES[0] < height < STATURES[1]:
+        raise UserError(f"with the source's `unit` ({unit}), its body is {height:.3g} m tall")
 
 
 def _without_rest_pose(joints: Floats) -> Floats:
@@ -96,18 +122,25 @@ def import_take(take: Take, settings: DatasetSettings) -> tuple[Imported, list[F
     if take.path is None or not take.annotations:
         result.rejected.append((take.id, "it has no caption" if take.path else "it has no file"))
         return result, []
+    source = settings.sources[take.source]
     try:
-        joints, fps = _read_joints(take.path)
+        capture = _read_capture(take.path, source)
+        if source.unit:
+            _check_unit(capture.joints, source.unit)
     except (UserError, OSError) as error:
         result.unreadable = True
+        result.joint_map = error.template if isinstance(error, UnknownJointsError) else None
         result.rejected.append((take.id, f"{take.path.name} cannot be read: {error}"))
         return result, []
-    body = (joints[:, 12] - joints[:, 7:9].mean(1)).mean(0)
-    axis = np.abs(body).argmax()
-    result.body_axis = ("+" if body[axis] > 0 else "-") + "xyz"[axis]
-    joints = _at_20_fps(_without_rest_pose(joints), fps)[
-        ..., TO_Y_UP[settings.sources[take.source].up]
-    ]
+    joints = _at_20_fps(_without_rest_pose(capture.joints), capture.fps)
+    result.rig = capture.rig
+    result.up = (
+        orientation.likely_up(joints, capture.rest_pose) if source.up == "auto" else source.up
+    )
+    joints = orientation.turned_up(joints, result.up)
+    result.is_upright = orientation.upright_share(joints) > 0
+    if orientation.is_mirror_image(joints):
+        joints = joints * (-1, 1, 1)
     arrays: list[Floats] = []
     for name, frames, captions in _pieces(take, len(joints)):
         length = frames.stop - frames.start - 1

@@ -4,7 +4,8 @@ What makes a dataset unusable raises. What the published datasets have too (a cl
 missing file, equal clips in two splits) is a flaw: it is named, and the run goes on.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -77,8 +78,11 @@ def _read_splits(folder: Path) -> dict[str, list[str]]:
 
 
 class DatasetReader:
-    def __init__(self, folder: Path, min_frames: int) -> None:
-        self.folder, self.min_frames = folder, min_frames
+    def __init__(
+        self, folder: Path, min_frames: int, tags: Mapping[str, list[str]] | None = None
+    ) -> None:
+        """`tags` replace the tokens of the captions that they know."""
+        self.folder, self.min_frames, self.tags = folder, min_frames, tags or {}
         self.statistics = _read_statistics(folder)
         self.skeleton = BY_WIDTH[len(self.statistics.mean)]
         self.flaws: list[str] = []
@@ -106,7 +110,10 @@ class DatasetReader:
         annotations = []
         for number, line in _lines(texts):
             try:
-                annotations.append(Annotation.parse(line))
+                note = Annotation.parse(line)
+                annotations.append(
+                    replace(note, tokens=tuple(self.tags.get(note.caption) or note.tokens))
+                )
             except ValueError:
                 self.flaws.append(
                     f"{texts}, line {number}, is not caption#tokens#from#to; left out"

@@ -20,6 +20,10 @@ VALIDATION_LINES = {
 }
 
 
+def as_address(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+
+
 def loss_curve(history: dict[str, Any]) -> str | None:
     """An SVG as a data address, or None for a model that took no step."""
     if not history["losses"]:
@@ -40,4 +44,4 @@ def loss_curve(history: dict[str, Any]) -> str | None:
         axes.set(xlabel="step", ylabel="loss")
         axes.legend()
         figure.savefig(picture := io.BytesIO(), format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    return as_address(picture.getvalue())

@@ -7,7 +7,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
-from surefoot.report.curves import loss_curve
+from surefoot.mocap.preview import PREVIEW
+from surefoot.report.curves import as_address, loss_curve
 
 METRICS = {
     "r_precision_1": "R@1 ↑",
@@ -34,10 +35,13 @@ def render(artifacts: Mapping[str, Artifact]) -> str:
         for name, artifact in artifacts.items()
         if "history.json" in artifact.manifest.checksums
     }
+    dataset = artifacts.get("dataset")
+    has_preview = dataset is not None and PREVIEW in dataset.manifest.checksums
     return templates.get_template("page.html.jinja").render(
         artifacts=artifacts,
         facts={name: artifact.facts for name, artifact in artifacts.items()},
         notices=[notice for artifact in artifacts.values() for notice in artifact.manifest.notices],
         curves={name: curve for name, curve in curves.items() if curve},
         metrics=METRICS,
+        preview=as_address(dataset.file(PREVIEW).read_bytes()) if dataset and has_preview else None,
     )

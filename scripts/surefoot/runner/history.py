@@ -1,9 +1,11 @@
 """A training's curves, and the watch for a loss that has run away."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from statistics import fmean
 
+from surefoot.artifacts.files import write_json
+from surefoot.artifacts.job import Draft
 from surefoot.errors import UserError
 
 STEPS_AVERAGED = 10
@@ -44,3 +46,20 @@ class History:
             if not math.isfinite(value):
                 raise DivergedError(f"The validation's {name} is {value} at step {step}.")
         self.validations.append((step, metrics))
+
+
+@dataclass(frozen=True)
+class Trained:
+    history: History
+    world_size: int
+
+    @property
+    def validation(self) -> dict[str, float]:
+        return self.history.validations[-1][1] if self.history.validations else {}
+
+    @property
+    def loss(self) -> float | None:
+        return self.history.losses[-1][1] if self.history.losses else None
+
+    def record_in(self, draft: Draft, name: str = "history") -> None:
+        write_json(draft.folder / f"{name}.json", asdict(self.history))

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import warnings
-from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -18,12 +17,11 @@ from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch.utils.data import DataLoader, Dataset
 
-from surefoot.artifacts.files import write_json
-from surefoot.artifacts.job import Draft, Forecast, Job
+from surefoot.artifacts.job import Forecast, Job
 from surefoot.config.base import Training
 from surefoot.errors import Paused, UserError
 from surefoot.runner.checkpoints import KEPT, Checkpoints
-from surefoot.runner.history import DivergedError, History
+from surefoot.runner.history import DivergedError, Trained
 from surefoot.runner.loop import UNTIMED_STEPS, Loop
 from surefoot.runner.task import Task
 
@@ -32,23 +30,6 @@ logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
 # Lightning's tips on loader workers and eval mode do not apply to this loop.
 warnings.filterwarnings("ignore", category=PossibleUserWarning)
 warnings.filterwarnings("ignore", category=FutureWarning, module="pytorch_lightning")
-
-
-@dataclass(frozen=True)
-class Trained:
-    history: History
-    world_size: int
-
-    @property
-    def validation(self) -> dict[str, float]:
-        return self.history.validations[-1][1]
-
-    @property
-    def loss(self) -> float | None:
-        return self.history.losses[-1][1] if self.history.losses else None
-
-    def record_in(self, draft: Draft, name: str = "history") -> None:
-        write_json(draft.folder / f"{name}.json", asdict(self.history))
 
 
 class _Steps(Dataset[list[Any]]):

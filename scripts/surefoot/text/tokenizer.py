@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer, sentencepiece_model_pb2
 
 from surefoot.config.brought import open_pieces
 from surefoot.config.xlnet import TokenizerSettings
@@ -19,6 +19,7 @@ MODEL = "spiece.model"
 LONGEST_LINE = re.compile(r".{1,1000}(?: |$)|.{1000}", re.DOTALL)
 # Sums are split by thread, so a fixed count gives the same model on any machine.
 TRAINER_THREADS = 8
+SCORE_STEPS = 256  # in a nat
 
 
 def sample(lines: Iterable[str], corpus_bytes: int, settings: TokenizerSettings) -> Iterator[str]:
@@ -55,7 +56,19 @@ def train(lines: Iterable[str], settings: TokenizerSettings, key: str, *, exact:
         else:
             reason = f"could not be trained on this text. SentencePiece says: {error}"
         raise UserError(f"{key}: {settings.vocab_size} {reason}") from error
-    return model.getvalue()
+    return _with_exact_sums(model.getvalue())
+
+
+def _with_exact_sums(model: bytes) -> bytes:
+    """Rounds the scores so that they add up exactly.
+
+    Otherwise rounding decides between equal spellings, such as 0 + 00 and 00 + 0, and it does so
+    differently in SentencePiece and in transformers.
+    """
+    proto = sentencepiece_model_pb2.ModelProto.FromString(model)  # type: ignore[attr-defined]
+    for piece in proto.pieces:
+        piece.score = round(piece.score * SCORE_STEPS) / SCORE_STEPS
+    return bytes(proto.SerializeToString())
 
 
 def load(model: Path) -> SentencePieceProcessor:

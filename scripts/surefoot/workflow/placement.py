@@ -12,6 +12,8 @@ from pydantic import BaseModel
 
 from surefoot.artifacts.files import atomic, digest_of
 from surefoot.artifacts.job import visible_gpus
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.brought import EvaluatorFiles
 from surefoot.config.study import Hardware, Study
 from surefoot.images.apptainer import Image
 from surefoot.images.environments import Environment
@@ -25,18 +27,30 @@ def uses_gpu(study: Study, hardware: Hardware, *, slurm: bool) -> bool:
     return found if hardware.accelerator == "auto" else hardware.accelerator == "gpu"
 
 
+def readers_of(study: Study) -> list[str]:
+    """The environments that prepare data. Only GloVe's evaluators need plain captions tagged."""
+    if not (motion := study.motion):
+        return ["data"]
+    reads_tags = motion.evaluator.word_vectors.source == "glove"
+    if motion.evaluator.path:
+        ours = Artifact.find(EvaluatorFiles.under(motion.evaluator.path).weights.parent)
+        reads_tags = not ours or ours.facts["reads_tags"]
+    is_plain = not motion.dataset.path or Artifact.find(Path(motion.dataset.path))
+    return ["data", "tagger"] if reads_tags and is_plain else ["data"]
+
+
 class Placement(BaseModel):
     study: Study
     cores: int
     slurm: bool
     environments: dict[str, str]
-    """Of `data` and each branch."""
+    """Of each reader and each branch."""
     images: dict[str, Path]
     revision: str = ""
 
     @classmethod
     def choose(cls, study: Study, cores: int, *, slurm: bool) -> Self:
-        environments = {"data": "data"} | {
+        environments = {name: name for name in readers_of(study)} | {
             branch: "cuda" if uses_gpu(study, hardware, slurm=slurm) else "cpu"
             for branch, hardware in study.resources
             if getattr(study, branch)

@@ -15,7 +15,7 @@ from surefoot.config.keys import lookup
 from surefoot.config.paths import clip_files, text_files
 from surefoot.config.study import Hardware
 from surefoot.workflow.devices import Devices
-from surefoot.workflow.placement import Placement
+from surefoot.workflow.placement import Placement, readers_of
 from surefoot.workflow.runtime import Runtime
 
 MB_A_SHARD = {"xlnet": (8, 128), "motion": (16, 256)}
@@ -60,7 +60,7 @@ class Plan:
         self.branches = [name for name in ("xlnet", "motion") if getattr(self.study, name)]
         self.runtimes = {
             name: Runtime(name, self.work / "ready" / name, self.placement)
-            for name in ("data", *self.branches)
+            for name in (*readers_of(self.study), *self.branches)
         }
 
     def placement(self) -> Placement:

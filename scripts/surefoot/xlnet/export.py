@@ -26,7 +26,9 @@ def write_config(settings: ModelSettings, vocab_size: int, dropout: float, folde
         "model_type": "xlnet",
         "architectures": ["XLNetLMHeadModel"],
         "vocab_size": vocab_size,
-        "ff_activation": {"gelu": "gelu_new", "relu": "relu"}[settings.ff_activation],
+        "ff_activation": {"gelu": "gelu_new", "gelu_erf": "gelu", "relu": "relu"}[
+            settings.ff_activation
+        ],
         "untie_r": True,  # Shared biases are stored once for each layer.
         "attn_type": "bi",
         "bi_data": False,  # With it, transformers returns empty logits for a batch of one.

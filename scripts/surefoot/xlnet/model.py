@@ -5,6 +5,8 @@ second part's. The last layer computes the targets alone, as nothing reads its c
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -25,6 +27,11 @@ from surefoot.xlnet.permutation import Targets, find_targets, visibility
 
 INIT_STD = 0.02
 NORM_EPSILON = 1e-12
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "gelu": partial(functional.gelu, approximate="tanh"),
+    "gelu_erf": functional.gelu,
+    "relu": functional.relu,
+}
 
 
 class Inputs(NamedTuple):
@@ -53,7 +60,7 @@ class Layer(nn.Module):
         self.attention = RelativeAttention(settings, dropatt)
         self.attention_norm = nn.LayerNorm(settings.d_model, NORM_EPSILON)
         self.expand = nn.Linear(settings.d_model, settings.d_inner)
-        self.activation = nn.GELU("tanh") if settings.ff_activation == "gelu" else nn.ReLU()
+        self.activation = ACTIVATIONS[settings.ff_activation]
         self.contract = nn.Linear(settings.d_inner, settings.d_model)
         self.output_norm = nn.LayerNorm(settings.d_model, NORM_EPSILON)
         self.dropout = Dropout(dropout)

@@ -1,7 +1,6 @@
 """XLNet's weights under the names and shapes that transformers uses, in which we store them."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import safetensors.torch
@@ -9,8 +8,10 @@ import torch
 from torch import Tensor
 
 from surefoot.artifacts.files import read_json, write_json
+from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.xlnet import ModelSettings
+from surefoot.config.xlnet import ModelSettings, PretrainSettings
+from surefoot.runner.history import Trained
 from surefoot.runner.weights import WEIGHTS, save_weights
 from surefoot.xlnet.model import XLNet
 
@@ -56,11 +57,27 @@ def set_weights(model: XLNet, public: Mapping[str, Tensor]) -> None:
             view.copy_(public[name].view_as(view))
 
 
-def save(model: XLNet, folder: Path) -> None:
-    """`config.json` has the original's keys."""
+def publish(
+    job: Job, model: XLNet, settings: PretrainSettings, trained: Trained, tokenizer: str
+) -> None:
+    """`config.json` has the original's keys. `tokenizer` is that artifact's digest."""
     extra = {"n_token": model.embedding.num_embeddings, "format_version": FORMAT_VERSION}
-    write_json(folder / "config.json", model.settings.model_dump() | extra)
-    save_weights(public_views(model.state_dict(), model.settings), folder / WEIGHTS)
+    with job.publish("xlnet") as draft:
+        write_json(draft.folder / "config.json", model.settings.model_dump() | extra)
+        save_weights(public_views(model.state_dict(), model.settings), draft.folder / WEIGHTS)
+        trained.record_in(draft)
+        draft.facts = {
+            "tokenizer": tokenizer,
+            "parameters": sum(weight.numel() for weight in model.parameters()),
+            "dropout": settings.dropout,
+            "metrics": {
+                "steps": settings.steps,
+                "world_size": trained.world_size,
+                "precision": settings.precision,
+                "train_loss": trained.loss,
+                **{name: trained.validation.get(name) for name in ("val_loss", "unigram_entropy")},
+            },
+        }
 
 
 def settings_of(artifact: Artifact) -> tuple[ModelSettings, int]:

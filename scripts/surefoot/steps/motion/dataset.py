@@ -9,10 +9,12 @@ from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.motion import DatasetSettings
-from surefoot.mocap.dataset import check_sources, fingerprint, split_takes, write_dataset
+from surefoot.mocap.dataset import fingerprint, split_takes, write_dataset
 from surefoot.mocap.importing import Imported
+from surefoot.mocap.preview import PREVIEW, write_preview
 from surefoot.mocap.samples import FRAMES
 from surefoot.mocap.skeleton import HUMANML3D, Floats
+from surefoot.mocap.sources import check_ids, check_source
 from surefoot.steps.motion.import_mocap import TAKES, Takes
 
 log = logging.getLogger(__name__)
@@ -32,18 +34,25 @@ def run(job: Job, *, imported: list[Path]) -> None:
     settings = job.setting("dataset", DatasetSettings)
     shards = [_read(Artifact.open(path, "imported")) for path in imported]
     takes = sorted((t for takes, _ in shards for t in takes), key=lambda t: (t.id, t.source))
-    clips = {name: clip for _, arrays in shards for name, clip in arrays.items()}
+    for number, source in enumerate(settings.sources):
+        own = [take for take in takes if take.source == number]
+        check_source(number, source, own, job.out.parent, job.notice)
+    check_ids(takes)
+    kept = {clip.id for take in takes for clip in take.clips}
+    clips = {name: clip for _, arrays in shards for name, clip in arrays.items() if name in kept}
     # Named by their content, which is the same for any number of shards.
     job.inputs["clips"] = digest_of({name: fingerprint(clip).hex() for name, clip in clips.items()})
-    check_sources(takes, settings)
+
     splits = split_takes(takes, clips, settings)
     if rejected := sum(len(take.rejected) for take in takes):
         job.notice(f"{rejected} clip(s) were left out; the dataset's rejected.tsv says why.")
     with job.publish("dataset") as draft:
         write_dataset(takes, clips, splits, draft.folder)
+        write_preview(takes, clips, draft.folder / PREVIEW)
         draft.facts = {
             "takes": sum(bool(take.clips) for take in takes),
             "rejected": rejected,
             "clips": {split: len(ids) for split, ids in splits.items()},
         }
+    log.info("%s shows a few clips of each source", job.out / PREVIEW)
     log.info("clips: %s", ", ".join(f"{len(ids)} {split}" for split, ids in splits.items()))

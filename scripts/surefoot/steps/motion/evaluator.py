@@ -43,4 +43,4 @@ def run(job: Job, *, dataset: Path, word_vectors: Path) -> None:
         matching.result().save(draft.folder, settings.matching.steps)
         first.record_in(draft, "movement_history")
         second.record_in(draft)
-        draft.facts = {"widths": widths._asdict(), "reads_tags": False}
+        draft.facts = {"widths": widths._asdict(), "reads_tags": vectors.facts["source"] == "glove"}

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import Artifact
 from surefoot.config.motion import Stages
 from surefoot.steps import word_vectors
 from surefoot.steps.motion import evaluate, latents, stage, text_model, verify_evaluator
@@ -20,13 +21,15 @@ def run(
     evaluator: Path | None = None,
     vae: Path | None = None,
 ) -> None:
-    """`start` is the text model's. An evaluator or VAE that is brought takes part as it is."""
+    """`start` is the text model's, or a whole model. What is brought takes part as it is."""
     job.read(dataset, "samples")
     with rehearsal(job) as rehearsed:
         play = rehearsed.play
         vae = vae or play("vae", train_vae.run, dataset=dataset)
         encoded = play("latents", latents.run, dataset=dataset, vae=vae)
-        start = play("text_model", text_model.run, dataset=dataset, start=start)
+        found = Artifact.find(start.parent)
+        if not (found and found.manifest.kind == "motion_model"):
+            start = play("text_model", text_model.run, dataset=dataset, start=start)
         if not evaluator:
             words = play("word_vectors", word_vectors.run, brief=True, dataset=dataset)
             evaluator = play("evaluator", train_evaluator.run, dataset=dataset, word_vectors=words)

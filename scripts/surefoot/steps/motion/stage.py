@@ -20,14 +20,19 @@ from surefoot.runner.loop import reseed
 from surefoot.runner.training import train
 
 
-def _starting_network(job: Job, start: Artifact, vae: Artifact) -> Network:
+def _starting_point(
+    job: Job, start: Artifact, vae: Artifact, latents: Artifact
+) -> tuple[Network, float]:
+    """With the scale of its latents, which a network keeps for life."""
     if start.manifest.kind == "motion_model":
         start.require("vae", vae.digest)
-        return MotionModel.of(start).network
+        model = MotionModel.of(start)
+        return model.network, model.usage.latent_scale
     head = job.setting("model", HeadSettings)
     start.check_files()
     reseed(job.seed)
-    return Network(load_gpt2(start.folder, head.dropout), head, vae.facts["shape"]["width"])
+    network = Network(load_gpt2(start.folder, head.dropout), head, vae.facts["shape"]["width"])
+    return network, latents.facts["scale"]
 
 
 def run(
@@ -40,8 +45,8 @@ def run(
     encoded.require("dataset", samples.digest)
     job.read(check, "evaluator_check").require("evaluator", yardstick.digest)
 
-    usage = Usage(encoded.facts["scale"], motion_prompt(list(settings.tasks)), settings.guidance)
-    network = _starting_network(job, before, autoencoder)
+    network, scale = _starting_point(job, before, autoencoder, encoded)
+    usage = Usage(scale, motion_prompt(list(settings.tasks)), settings.guidance)
     model = MotionModel(network, Codec.of(autoencoder), Vocabulary.of(before), usage)
     data = MotionData(samples, few=bool(job.rehearsal))
     pieces = np.load(encoded.file("distributions.npy")), np.load(encoded.file("frame_counts.npy"))

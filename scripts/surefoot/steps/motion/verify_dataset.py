@@ -3,10 +3,10 @@
 import logging
 from pathlib import Path
 
-from surefoot.artifacts.files import checksum, digest_of
+from surefoot.artifacts.files import checksum, digest_of, read_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact, folder_of
-from surefoot.mocap.captions import UNTAGGED
+from surefoot.mocap.captions import TAGS, UNTAGGED
 from surefoot.mocap.samples import FRAMES, INDEX, Index
 from surefoot.mocap.verification import DatasetReader
 
@@ -14,9 +14,10 @@ log = logging.getLogger(__name__)
 FLAWS_SHOWN = 20
 
 
-def run(job: Job, *, dataset: Path) -> None:
+def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
     folder = folder_of(dataset)
-    reader = DatasetReader(folder, job.setting("min_frames", int))
+    tokens_of = read_json(job.read(tags, "tags").file(TAGS)) if tags else None
+    reader = DatasetReader(folder, job.setting("min_frames", int), tokens_of)
     with job.publish("samples") as draft:
         with (draft.folder / FRAMES).open("wb") as frames:
             index = reader.read(frames)

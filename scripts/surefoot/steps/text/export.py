@@ -27,6 +27,7 @@ def run(job: Job, *, model: Path, tokenizer: Path, huggingface: Path, metrics: P
             shutil.copyfile(trained.file(WEIGHTS), draft.folder / WEIGHTS)
             shutil.copyfile(pieces.file(MODEL), draft.folder / MODEL)
             export.write_tokenizer(Encoder.of(pieces), draft.folder)
+            draft.facts = pieces.facts
     else:
         job.notice(
             f"There is no export for transformers, which needs n_head x d_head ({settings.n_head} "

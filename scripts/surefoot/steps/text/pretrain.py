@@ -3,12 +3,14 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import folder_of
 from surefoot.config.brought import records_folder
 from surefoot.config.xlnet import ModelSettings, PretrainSettings
 from surefoot.records.reading import RecordSet
 from surefoot.runner.loop import reseed
 from surefoot.runner.training import train
 from surefoot.xlnet import weights
+from surefoot.xlnet.bringing import bring
 from surefoot.xlnet.head_start import give_head_start
 from surefoot.xlnet.model import XLNet
 from surefoot.xlnet.pretraining import Pretraining
@@ -16,19 +18,22 @@ from surefoot.xlnet.pretraining import Pretraining
 REHEARSED_VALIDATION_BATCHES = 4
 
 
-def run(job: Job, *, records: Path, index: Path) -> None:
+def run(job: Job, *, records: Path, index: Path, start: Path | None = None) -> None:
     settings, verified = job.setting("train", PretrainSettings), job.read(index, "record_index")
     record_set = RecordSet(records_folder(records), verified)
     reseed(job.seed)
     shape = job.setting("model", ModelSettings)
-    model = XLNet(shape, record_set.vocab_size, settings.dropout, settings.dropatt)
+    if start:
+        model = bring(job, folder_of(start), shape, settings, record_set.vocab_size)
+    else:
+        model = XLNet(shape, record_set.vocab_size, settings.dropout, settings.dropatt)
     model.recomputes = job.machine.recompute
     if job.machine.compile:  # Layer by layer, they share one compiled program.
         for layer in model.layers:
             layer.compile(dynamic=False)
     limit = REHEARSED_VALIDATION_BATCHES if job.rehearsal else None
     task = Pretraining(model, record_set, settings, job.seed, limit)
-    if settings.init == "neighbours":
+    if settings.init == "neighbours" and not start:
         give_head_start(model, task.unigram_cost)
     trained = train(task, settings, job)
 
@@ -39,19 +44,4 @@ def run(job: Job, *, records: Path, index: Path) -> None:
             f"unigram frequencies alone give {baseline:.3f}. Train for more steps, or change "
             "learning_rate."
         )
-    with job.publish("xlnet") as draft:
-        weights.save(model, draft.folder)
-        trained.record_in(draft)
-        draft.facts = {
-            "tokenizer": verified.facts["tokenizer"],
-            "parameters": sum(weight.numel() for weight in model.parameters()),
-            "dropout": settings.dropout,
-            "metrics": {
-                "steps": settings.steps,
-                "world_size": trained.world_size,
-                "precision": settings.precision,
-                "train_loss": trained.loss,
-                "val_loss": loss,
-                "unigram_entropy": baseline,
-            },
-        }
+    weights.publish(job, model, settings, trained, verified.facts["tokenizer"])

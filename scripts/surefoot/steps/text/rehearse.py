@@ -7,9 +7,11 @@ from surefoot.steps.rehearsal import rehearsal
 from surefoot.steps.text import export, pretrain
 
 
-def run(job: Job, *, records: Path, index: Path, tokenizer: Path) -> None:
+def run(
+    job: Job, *, records: Path, index: Path, tokenizer: Path, start: Path | None = None
+) -> None:
     job.read(index, "record_index")
     with rehearsal(job) as stage:
-        model = stage.play("pretrain", pretrain.run, records=records, index=index)
+        model = stage.play("pretrain", pretrain.run, records=records, index=index, start=start)
         outputs = {name: stage.scratch / name for name in ("huggingface", "metrics")}
         stage.play("export", export.run, brief=True, model=model, tokenizer=tokenizer, **outputs)
