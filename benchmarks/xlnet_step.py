@@ -15,7 +15,7 @@ from surefoot.config.xlnet import XlnetSettings
 from surefoot.workflow.plan import recipe
 from surefoot.workflow.runtime import step_variables
 
-WARM_UP = 2
+WARM_UP = 2  # The allocator has its pages after these.
 
 
 def product_rate(precision: str) -> float:
@@ -26,7 +26,7 @@ def product_rate(precision: str) -> float:
         {"fp32": torch.float32, "bf16": torch.bfloat16}[precision],
     )
     matrix, times = torch.randn(size, size, device=device, dtype=kind), []
-    for _ in range(6):
+    for _ in range(30):
         started = time.perf_counter()
         (matrix @ matrix)[0, 0].item()
         times.append(time.perf_counter() - started)

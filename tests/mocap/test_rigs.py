@@ -219,4 +219,10 @@ def test_every_file_in_the_wild_stands_upright_at_life_size_with_its_left_on_the
         assert first[15, 1] > first[9, 1] > first[0, 1] > first[4, 1] > first[7, 1], name
         assert first[16, 0] > first[17, 0], name
         # With left and right confused, the body would be turned to face its own back.
-        assert (first[[10, 11], 2] - first[[7, 8], 2]).sum() > 0.05, name
+        assert (first[[10, 11], 2] - first[[7, 8], 2]).max() > 0.05, name
+    for name in ("cmu_daz_09_01", "cmu_motionbuilder_14_08"):  # They start with a T-pose.
+        assert np.linalg.norm(clips[name][0, 20] - clips[name][0, 21]) < 1
+
+
+def test_a_real_crawl_stays_on_the_floor(shared):
+    assert imported(shared / "data/mocap/accad/Female1_A12_CrawlBackwards.bvh")[:, 15, 1].mean() < 1

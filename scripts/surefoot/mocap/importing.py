@@ -81,11 +81,21 @@ def _check_unit(joints: Floats, unit: str | float) -> None:
         raise UserError(f"with the source's `unit` ({unit}), its body is {height:.3g} m tall")
 
 
-def _without_rest_pose(joints: Floats) -> Floats:
-    """Exporters put a T-pose first. The next frame takes its place, so that times hold."""
+def _starts_with_a_jump(joints: Floats, times_the_rest: float) -> bool:
     jumps = np.linalg.norm(np.diff(joints[:12], axis=0), axis=2).mean(1)
     shin = np.linalg.norm(joints[0, 4] - joints[0, 7])
-    if len(jumps) > 1 and jumps[0] > max(5 * jumps[1:].max(), shin / 5):
+    return len(jumps) > 1 and bool(jumps[0] > max(times_the_rest * jumps[1:].max(), shin / 5))
+
+
+def _without_rest_pose(joints: Floats) -> Floats:
+    """Exporters put a T-pose first. The next frame takes its place, so that times hold."""
+    arms = joints[0, [20, 18, 16, 17, 19, 21]]
+    span, reach = (
+        np.linalg.norm(arms[0] - arms[-1]),
+        np.linalg.norm(np.diff(arms, axis=0), axis=1).sum(),
+    )
+    leaves_t_pose = span > 0.95 * reach and _starts_with_a_jump(joints - joints[:, :1], 1.5)
+    if leaves_t_pose or _starts_with_a_jump(joints, 5):
         return np.concatenate([joints[1:2], joints[1:]])
     return joints
 
@@ -132,7 +142,8 @@ def import_take(take: Take, settings: DatasetSettings) -> tuple[Imported, list[F
         result.joint_map = error.template if isinstance(error, UnknownJointsError) else None
         result.rejected.append((take.id, f"{take.path.name} cannot be read: {error}"))
         return result, []
-    joints = _at_20_fps(_without_rest_pose(capture.joints), capture.fps)
+    # Twice, as a filter may have smeared the T-pose over a few of the file's frames.
+    joints = _without_rest_pose(_at_20_fps(_without_rest_pose(capture.joints), capture.fps))
     result.rig = capture.rig
     result.up = (
         orientation.likely_up(joints, capture.rest_pose) if source.up == "auto" else source.up

@@ -13,7 +13,7 @@ TO_Y_UP = {
     "-z": ([1, 2, 0], (-1, -1, 1)),
     "-x": ([2, 0, 1], (-1, -1, 1)),
 }
-USUAL = {"y": 0.3, "z": 0.15}
+USUAL = {"y": 0.75, "z": 0.6}
 FLOOR = -0.06, 0.12  # where the lowest joint lies, in statures
 STATURE_OVER_JOINTS = 1.15  # The head's joint and the ankles lie within the body.
 

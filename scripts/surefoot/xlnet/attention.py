@@ -19,15 +19,19 @@ def frequencies(width: int, device: torch.device) -> Tensor:
 @dataclass(frozen=True)
 class PositionCodes:
     table: Tensor
-    """[P, D] of sines and then cosines; [B, P, D] where dropout has made the rows differ."""
+    """[distances from 0 up, D] of sines and then cosines; under dropout, [B, P, D] as they are."""
     sign: Tensor
-    """[B, 1, 1]: -1 for reversed rows, in which distances are negated."""
+    """[B, P, 1]: of each distance, which reversed rows negate."""
+    below_zero: int
 
     def project(self, weight: Tensor) -> Tensor:
-        """[B, P, H * E]. Only the sines change sign, so one product serves both directions."""
+        """[B, P, H * E]. Only the sines change sign, so one product serves a distance both ways."""
         if self.table.dim() == 3:
             return functional.linear(self.table, weight)
-        sines, cosines = map(functional.linear, self.table.chunk(2, -1), weight.chunk(2, -1))
+        halves = map(functional.linear, self.table.chunk(2, -1), weight.chunk(2, -1))
+        sines, cosines = (
+            torch.cat([half.flip(0), half[1 : self.below_zero + 1]]) for half in halves
+        )
         return torch.addcmul(cosines, sines, self.sign.to(sines.dtype))
 
 
@@ -65,17 +69,22 @@ class RelativeAttention(nn.Module):
         # Projected apart, the memory needs no gradient of its own.
         keys_values = torch.cat([self.key_value(memory), self.key_value(content)], dim=1)
         keys, values = torch.unflatten(keys_values, -1, (2, self.heads, -1)).unbind(2)
-        queries = torch.unflatten(self.query(states), -1, (self.heads, -1)) * self.scale
+        plain = torch.unflatten(self.query(states), -1, (self.heads, -1))
         for_content, for_position, for_segment = (
-            (bias[:, 0] * self.scale).to(queries.dtype)
+            (bias[:, 0] * self.scale).to(plain.dtype)
             for bias in (biases.content, biases.position, biases.segment)
         )
+        # All three terms start from one tensor, so that the backward pass keeps no other.
+        queries = torch.add(for_content, plain, alpha=self.scale)
         # A softmax ignores what all keys share, so only the two segments' difference counts.
-        difference = (self.segments[1] - self.segments[0]).to(queries.dtype)
+        difference = (self.segments[1] - self.segments[0]).to(plain.dtype)
+        by_segment = (queries * difference).sum(3) + ((for_segment - for_content) * difference).sum(
+            1
+        )
         operands = Operands(
-            queries + for_content,
-            queries + for_position,
-            ((queries + for_segment) * difference).sum(3, keepdim=True).to(queries.dtype),
+            queries,
+            queries + (for_position - for_content),
+            by_segment[..., None].to(plain.dtype),
             keys,
             values,
             torch.unflatten(codes.project(self.position.weight), -1, (self.heads, -1)),

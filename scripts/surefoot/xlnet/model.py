@@ -121,12 +121,13 @@ class XLNet(nn.Module):
         distance = torch.arange(mem_len + seq_len - 1, -seq_len, -1, dtype=kind, device=device)
         if self.settings.clamp_len > 0:
             distance = distance.clamp(-self.settings.clamp_len, self.settings.clamp_len)
-        frequency = frequencies(width, device)
-        angle, sign = distance[:, None] * frequency, 1 - 2.0 * backwards[:, None, None]
-        if self.training and self.dropout.p:
-            angle = angle * sign
-            return PositionCodes(self.dropout(torch.cat([angle.sin(), angle.cos()], -1)), sign)
-        return PositionCodes(torch.cat([angle.sin(), angle.cos()], -1), sign)
+        sign = distance.sign()[:, None] * (1 - 2 * backwards[:, None, None])
+        if drops := self.training and self.dropout.p:
+            angle = distance.abs()[:, None] * sign * frequencies(width, device)
+        else:
+            angle = distance[: mem_len + seq_len].flip(0)[:, None] * frequencies(width, device)
+        table = torch.cat([angle.sin(), angle.cos()], -1)
+        return PositionCodes(self.dropout(table) if drops else table, sign, seq_len - 1)
 
     def forward(self, inputs: Inputs, memory: Tensor, reuse_len: int, num_predict: int) -> Outputs:
         (rows, seq_len), mem_len = inputs.ids.shape, memory.shape[2]
