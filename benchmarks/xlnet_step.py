@@ -68,7 +68,7 @@ def prepare(text: Path, folder: Path, preset: str, **changes: dict) -> XlnetSett
     make_corpus(settings, folder)
     make_tokenizer(settings, folder)
     make_records(settings, folder, folder / "tokenizer")
-    wanted = recipe(1, 0, model=settings.model, train=settings.train)
+    wanted = recipe(1, 0, model=settings.model.shape, train=settings.train)
     (folder / "recipe.json").write_text(wanted.model_dump_json())
     return settings
 

@@ -15,7 +15,7 @@ RECIPES = {
     "latents": recipe(1, vae=motion.vae.path),
     "text_model": recipe(1, study.seed, text_model=motion.text_model, files=listing(gpt2_files)),
     **{
-        name: recipe(1, study.seed, stage=stage, model=motion.model.without("path", "latent_scale"))
+        name: recipe(1, study.seed, stage=stage, model=motion.model.head)
         for name, stage in motion.stages
     },
     "evaluate": recipe(1, study.seed, stages=STAGES, replications=motion.scoring.replications),

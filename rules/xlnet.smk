@@ -10,7 +10,7 @@ start_of_recipe = {"start": [xlnet.model.hub, listing(start_files)]} if XLNET_ST
 pretrain_recipe = recipe(
     1,
     study.seed,
-    model=xlnet.model.without("path", "hub", "revision"),
+    model=xlnet.model.shape,
     train=xlnet.train,
     **start_of_recipe,
 )

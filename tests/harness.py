@@ -122,7 +122,7 @@ class TextBranch:
         return recipe(
             1,
             seed,
-            model=self.settings.model.without("path", "hub", "revision"),
+            model=self.settings.model.shape,
             train=self.settings.train.model_dump() | train,
         )
 
@@ -195,9 +195,7 @@ class MotionBranch:
         stage = getattr(self.settings.stages, name).model_dump() | changes
         inputs = {n: getattr(self, n) for n in ("vae", "latents", "evaluator", "check")}
         inputs |= {"start": self.text_model, "dataset": self.samples}
-        return recipe(
-            1, 0, stage=stage, model=self.settings.model.without("path", "latent_scale")
-        ), inputs
+        return recipe(1, 0, stage=stage, model=self.settings.model.head), inputs
 
     def stage(self, out, name, machine=None, inputs=None, **changes):
         wanted, usual = self.stage_job(name, **changes)

@@ -35,7 +35,7 @@ def converted(folder, out, tokenizer):
             }
         }
     ).xlnet
-    wanted = recipe(1, 0, model=xlnet.model.without("path", "hub", "revision"), train=xlnet.train)
+    wanted = recipe(1, 0, model=xlnet.model.shape, train=xlnet.train)
     return Artifact.open(run_step("text.convert", out, wanted, start=folder, tokenizer=tokenizer))
 
 

@@ -206,6 +206,10 @@ class MotionModelSettings(HeadSettings):
     latent_scale: Positive = 0.8457
     """For MotionGPT3's checkpoint, the factor on its latents. This is the released one's."""
 
+    @property
+    def head(self) -> HeadSettings:
+        return HeadSettings(**self.without("path", "latent_scale"))
+
 
 class Stage(MotionTraining):
     tasks: Tasks = ["bare_motion"]

@@ -123,6 +123,10 @@ class StartSettings(ModelSettings):
     revision: str = "main"
     """Of `hub`."""
 
+    @property
+    def shape(self) -> ModelSettings:
+        return ModelSettings(**self.without("path", "hub", "revision"))
+
 
 class PretrainSettings(Training):
     steps: Steps = 2000
