@@ -17,28 +17,24 @@ include: "rules/common.smk"
 include: "rules/images.smk"
 
 
-if xlnet:
-
-    include: "rules/xlnet_start.smk"
-    include: "rules/records.smk"
-    include: "rules/xlnet.smk"
+rules_before = len(workflow.rules)
 
 
-if motion:
-
-    include: "rules/motion_recipes.smk"
-    include: "rules/motion_dataset.smk"
-    include: "rules/motion_evaluator.smk"
-    include: "rules/motion_starts.smk"
-    include: "rules/motion_stages.smk"
+include: "rules/study.smk"
 
 
-include: "rules/report.smk"
+this_run.lineages.append(lineage_of(plan, rules_before))
+
+if origin.runs:
+
+    include: "rules/variants.smk"
+
+
 include: "rules/targets.smk"
 
 
 rule all:
     default_target: True
     input:
-        rules.write_report.output,
-        [TARGETS[branch] for branch in plan.branches],
+        plan.results / "report.html",
+        [each.targets[branch] for each in PLANS for branch in each.branches],

@@ -1,15 +1,12 @@
-# The plan, and the helpers that all rules share.
-#
-# A rule runs one module of `surefoot.steps`. It publishes `output.artifact`, and is told of each named
-# input but `after`. Its `recipe` holds all the settings that it reads, so it reruns when they change.
+# The plan, and what happens when a run starts and ends.
 
 from snakemake.settings.types import DeploymentMethod
 from snakemake_executor_plugin_slurm import ExecutorSettings as SlurmSettings
 
 from surefoot.errors import explained
-from surefoot.workflow.plan import Plan, follows, listing, recipe
-from surefoot.workflow.run import Run, notices
-from surefoot.workflow.runtime import Host
+from surefoot.workflow.lineage import Lineage, same_rules
+from surefoot.workflow.plan import Origin, Plan
+from surefoot.workflow.run import Run
 
 
 def uses_slurm():
@@ -20,71 +17,20 @@ def uses_slurm():
 
 
 with explained():
-    plan = Plan(
+    origin = Origin(
         config,
         workflow.overwrite_configfiles,
         cores=workflow.resource_settings.cores or 1,
         uses_slurm=uses_slurm,
         is_on_node=workflow.remote_exec,
     )
+    plan = Plan(origin)
     methods = workflow.deployment_settings.deployment_method
     this_run = Run(plan, snakemake_uses_apptainer=DeploymentMethod.APPTAINER in methods)
 
-study, xlnet, motion = plan.study, plan.study.xlnet, plan.study.motion
-DATA, XLNET, MOTION = (plan.runtimes.get(name) for name in ("data", "xlnet", "motion"))
-GATE = 10  # Steps that can reveal a mistake go before those that train.
-REPORTED = {}  # The manifests that the report shows, by job.
-TARGETS = {}
-DOWNLOADS = []
 
-
-wildcard_constraints:
-    shard=r"\d+",
-    shards=r"\d+",
-
-
-def public(folder):
-    return plan.results / folder / "manifest.json"
-
-
-def private(folder):
-    return plan.work / folder / "manifest.json"
-
-
-def log_of(name):
-    return plan.logs / f"{name}.log"
-
-
-def all_shards(manifest, branch):
-    count = plan.shards(branch)
-    return expand(manifest, shard=range(count), shards=count)
-
-
-def rehearsed(manifest, own_recipe, rehearsal, rehearsal_recipe):
-    """Makes a trainer wait for the rehearsal, without redoing it when another trainer changes.
-
-    `ancient` alone will not do: Snakemake skips its other checks for all jobs after one that reruns.
-    """
-    with explained():
-        if follows(rehearsal, rehearsal_recipe):
-            return [ancient(rehearsal)]
-        return [] if follows(manifest, own_recipe) else [rehearsal]
-
-
-def target(name):
-    """Looked up only when it is asked for, which a study without its branch is told."""
-
-    def outputs(wildcards):
-        if name not in TARGETS:
-            section = (
-                "motion" if name.startswith("motion") else "xlnet.corpus" if xlnet else "xlnet"
-            )
-            sys.exit(
-                f"error: The target {name} needs the section `{section}`. Add it to the config."
-            )
-        return list(TARGETS[name])
-
-    return outputs
+def lineage_of(plan, rules_before):
+    return Lineage(plan, list(workflow.rules)[rules_before:])
 
 
 onstart:
@@ -100,5 +46,5 @@ onerror:
 
 onsuccess:
     this_run.prune_resume_state()
-    for notice in notices(REPORTED.values()):
+    for notice in this_run.notices():
         logger.warning(f"notice: {notice}")

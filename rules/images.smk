@@ -5,10 +5,10 @@ rule image:
     output:
         mark=touch(plan.work / "ready" / "{runtime}"),
     log:
-        log_of("image_{runtime}"),
-    priority: GATE
+        plan.log("image_{runtime}"),
+    priority: 10
     localrule: True
     params:
-        command=lambda wildcards, output: plan.runtimes[wildcards.runtime].provide_command,
+        command=lambda wildcards, output: this_run.runtimes[wildcards.runtime].provide_command,
     run:
         shell("{params.command} 2>&1 | tee {log:q}")

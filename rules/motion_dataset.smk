@@ -113,7 +113,7 @@ rule verify_dataset:
         **DATA.step(
             "motion.verify_dataset",
             recipe(
-                1,
+                2,
                 min_frames=motion.dataset.min_frames,
                 tagged="tagger" in plan.runtimes,
                 files=listing(plan.brought["motion.dataset.path"]),

@@ -22,7 +22,7 @@ if motion.evaluator.path:
             **MOTION.step(
                 "motion.bring_evaluator",
                 recipe(
-                    1,
+                    2,
                     path=motion.evaluator.path,
                     word_vectors=vectors.path,
                     files=listing(evaluator_files),

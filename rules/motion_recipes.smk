@@ -8,17 +8,17 @@ gpt2_files = plan.brought["motion.text_model.path"]
 
 RECIPES = {
     "evaluator": recipe(
-        1, motion.evaluator.seed, evaluator=motion.evaluator.without("word_vectors")
+        2, motion.evaluator.seed, evaluator=motion.evaluator.without("word_vectors")
     ),
-    "verify_evaluator": recipe(1),
-    "vae": recipe(1, study.seed, vae=motion.vae),
-    "latents": recipe(1, vae=motion.vae.path),
-    "text_model": recipe(1, study.seed, text_model=motion.text_model, files=listing(gpt2_files)),
+    "verify_evaluator": recipe(2),
+    "vae": recipe(2, study.seed, vae=motion.vae),
+    "latents": recipe(2, vae=motion.vae.path),
+    "text_model": recipe(2, study.seed, text_model=motion.text_model, files=listing(gpt2_files)),
     **{
-        name: recipe(1, study.seed, stage=stage, model=motion.model.head)
+        name: recipe(2, study.seed, stage=stage, model=motion.model.head)
         for name, stage in motion.stages
     },
-    "evaluate": recipe(1, study.seed, stages=STAGES, replications=motion.scoring.replications),
+    "evaluate": recipe(2, study.seed, stages=STAGES, scoring=motion.scoring),
 }
 
 # The rehearsal does not wait for XLNet: random vectors of the same width stand in for its own.

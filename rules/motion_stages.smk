@@ -1,8 +1,17 @@
 # The rehearsal, the four stages, and their scores.
 
-MOTION_METRICS = plan.results / "motion" / "metrics.json"
+MOTION_METRICS = plan.place("motion/metrics.json")
 STAGE_MODELS = {name: public(f"motion/{name}") for name in STAGES[:-1]}
 STAGE_MODELS[STAGES[-1]] = public("motion/model")
+BERTSCORE = []
+
+if motion.scoring.bertscore.hub:
+    BERTSCORE = download(
+        "bertscore",
+        "motion.scoring.bertscore",
+        motion.scoring.bertscore,
+        [[name] for name in (*GPT2_FILES, "tokenizer_config.json")],
+    )
 
 
 rule rehearse_motion:
@@ -11,6 +20,7 @@ rule rehearse_motion:
         start=FIRST_START if motion.model.path else TEXT_START,
         evaluator=EVALUATOR if motion.evaluator.path else [],
         vae=VAE if vae_files else [],
+        bertscore=BERTSCORE,
         after=MOTION.ready,
     output:
         artifact=motion_rehearsal[0],
@@ -62,10 +72,11 @@ rule evaluate:
         evaluator=EVALUATOR,
         vae=VAE,
         stages=list(STAGE_MODELS.values()),
+        bertscore=BERTSCORE,
         after=[MOTION.ready, rules.rehearse_motion.output.artifact],
     output:
         artifact=private("scores"),
-        metrics=MOTION_METRICS,
+        metrics=[MOTION_METRICS.with_suffix(suffix) for suffix in SUFFIXES],
     log:
         log_of("evaluate"),
     container:

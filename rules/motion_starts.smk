@@ -55,31 +55,9 @@ else:
 
 
 if motion.text_model.hub:
-
-    rule download_gpt2:
-        output:
-            artifact=private("gpt2"),
-        log:
-            log_of("download_gpt2"),
-        priority: GATE
-        localrule: True
-        params:
-            **Host().step(
-                "download",
-                recipe(
-                    1,
-                    section="motion.text_model",
-                    hub=motion.text_model.hub,
-                    revision=motion.text_model.revision,
-                    files=[[name] for name in GPT2_FILES],
-                ),
-                "download_gpt2",
-            ),
-        run:
-            shell("{params.command} 2>&1 | tee {log:q}")
-
-    TEXT_START = rules.download_gpt2.output.artifact
-    DOWNLOADS.append(TEXT_START)
+    TEXT_START = download(
+        "gpt2", "motion.text_model", motion.text_model, [[name] for name in GPT2_FILES]
+    )
 
 elif motion.text_model.path:
     TEXT_START = gpt2_files[0]
@@ -99,7 +77,7 @@ else:
         container:
             DATA.container
         params:
-            **DATA.step("motion.caption_corpus", recipe(1)),
+            **DATA.step("motion.caption_corpus", recipe(2)),
         shell:
             "{params.command} 2>&1 | tee {log:q}"
 

@@ -1,13 +1,31 @@
 # The names that users ask for. Each includes its verification.
 
+PLANS = [lineage.plan for lineage in this_run.asked_for]
+
+
+def target(name):
+    """Looked up only when it is asked for, which a study without its branch is told."""
+
+    def outputs(wildcards):
+        if not (found := [path for each in PLANS for path in each.targets.get(name, [])]):
+            section = (
+                "motion" if name.startswith("motion") else "xlnet.corpus" if xlnet else "xlnet"
+            )
+            sys.exit(
+                f"error: The target {name} needs the section `{section}`. Add it to the config."
+            )
+        return found
+
+    return outputs
+
 
 # With no output it always runs, and so does `onstart`, which provides what the cache has lost.
 rule prepare:
     input:
-        [runtime.ready for runtime in plan.runtimes.values()],
-        DOWNLOADS,
+        [runtime.ready for runtime in this_run.runtimes.values()],
+        [each.downloads for each in PLANS],
     log:
-        log_of("prepare"),
+        plan.log("prepare"),
     localrule: True
     run:
         shell("echo 'Nothing after this needs the network.' | tee {log:q}")

@@ -1,9 +1,9 @@
 # Pretraining XLNet, and its export.
 
 XLNET_MODEL = public("xlnet/model")
-XLNET_METRICS = plan.results / "xlnet" / "metrics.json"
+XLNET_METRICS = plan.place("xlnet/metrics.json")
 HUGGINGFACE = public("xlnet/huggingface")
-transformers_can_load = xlnet.model.n_head * xlnet.model.d_head == xlnet.model.d_model
+LABELLED = private("labelled") if xlnet.finetune.table else []
 
 XLNET_ALL, XLNET_REHEARSAL = (plan.devices("xlnet", takes) for takes in ("all", "rehearsal"))
 start_of_recipe = {"start": [xlnet.model.hub, listing(start_files)]} if XLNET_START else {}
@@ -15,7 +15,17 @@ pretrain_recipe = recipe(
     **start_of_recipe,
 )
 export_recipe = recipe(1)
-xlnet_rehearsal = plan.rehearsal("xlnet"), recipe(1, pretrain=pretrain_recipe, export=export_recipe)
+
+
+def finetune_recipe(arm, repeat):
+    return recipe(1, study.seed, finetune=xlnet.finetune.of_training, arm=arm, repeat=repeat)
+
+
+also_rehearsed = {"finetune": finetune_recipe("pretrained", 0)} if LABELLED else {}
+xlnet_rehearsal = (
+    plan.rehearsal("xlnet"),
+    recipe(1, pretrain=pretrain_recipe, export=export_recipe, **also_rehearsed),
+)
 
 
 if xlnet.has_text:
@@ -26,6 +36,7 @@ if xlnet.has_text:
             index=rules.verify_records.output.artifact,
             start=XLNET_START,
             tokenizer=TOKENIZER,
+            labelled=LABELLED,
             after=XLNET.ready,
         output:
             artifact=xlnet_rehearsal[0],
@@ -63,6 +74,27 @@ if xlnet.has_text:
         shell:
             "{params.command} 2>&1 | tee {log:q}"
 
+    rule fill_in:
+        input:
+            model=XLNET_MODEL,
+            records=RECORDS,
+            index=rules.verify_records.output.artifact,
+            tokenizer=TOKENIZER,
+            after=XLNET.ready,
+        output:
+            artifact=private("filled_in"),
+        log:
+            log_of("fill_in"),
+        localrule: True
+        container:
+            XLNET.container
+        params:
+            **XLNET.step("text.fill_in", recipe(1)),
+        shell:
+            "{params.command} 2>&1 | tee {log:q}"
+
+    REPORTED.update(fill_in=rules.fill_in.output.artifact)
+
 else:
 
     rule convert:
@@ -92,7 +124,7 @@ rule export:
     output:
         artifact=private("export"),
         metrics=XLNET_METRICS,
-        huggingface=[HUGGINGFACE] if transformers_can_load else [],
+        huggingface=[HUGGINGFACE] if xlnet.model.fits_transformers else [],
     log:
         log_of("export"),
     localrule: True

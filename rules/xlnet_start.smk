@@ -6,35 +6,10 @@ start_files = plan.brought["xlnet.model.path"]
 XLNET_START = start_files[1] if start_files else []
 
 if xlnet.model.hub:
-    XLNET_START = private("downloaded_xlnet")
-    DOWNLOADS.append(XLNET_START)
-    hub_files = [
-        ["config.json"],
-        TORCH_WEIGHTS,
-        *([] if xlnet.tokenizer.path else [["spiece.model"]]),
-    ]
-
-    rule download_xlnet:
-        output:
-            artifact=XLNET_START,
-        log:
-            log_of("download_xlnet"),
-        priority: GATE
-        localrule: True
-        params:
-            **Host().step(
-                "download",
-                recipe(
-                    1,
-                    section="xlnet.model",
-                    hub=xlnet.model.hub,
-                    revision=xlnet.model.revision,
-                    files=hub_files,
-                ),
-                "download_xlnet",
-            ),
-        run:
-            shell("{params.command} 2>&1 | tee {log:q}")
+    pieces = [] if xlnet.tokenizer.path else [["spiece.model"]]
+    XLNET_START = download(
+        "xlnet", "xlnet.model", xlnet.model, [["config.json"], TORCH_WEIGHTS, *pieces]
+    )
 
 elif start_files and start_files[1].suffix == ".index":
     XLNET_START = private("converted_xlnet")

@@ -8,13 +8,13 @@ from harness import TINY_XLNET
 from surefoot.errors import UserError
 from surefoot.slurm.endings import Ending, Request, ending_of, next_request
 from surefoot.slurm.queries import seconds_in
-from surefoot.workflow.plan import Plan
+from surefoot.workflow.plan import Origin, Plan
 
 MOST = Request(60, 8000)
 
 
 def pretraining(xlnet=TINY_XLNET, takes="all", **config):
-    devices = Plan({"xlnet": xlnet, **config}, [], 64, lambda: True).devices("xlnet", takes)
+    devices = Plan(Origin({"xlnet": xlnet, **config}, [], 64, lambda: True)).devices("xlnet", takes)
     resources = devices.resources_of("pretrain")
     del resources["runtime"]
     asked = {name: value(None) for name, value in resources.items()}

@@ -13,7 +13,7 @@ from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged
 from surefoot.errors import UserError
 from surefoot.workflow.binds import folders_to_bind
-from surefoot.workflow.plan import Plan
+from surefoot.workflow.plan import Origin, Plan
 
 
 @pytest.fixture
@@ -114,7 +114,9 @@ def test_a_gpu_that_is_asked_for_selects_the_cuda_image(study):
     study.configure(xlnet=TINY_XLNET, resources={"xlnet": {"accelerator": "gpu"}})
     assert "--machine.gpus=1" in study.run("--dry-run", "--printshellcmds")
     config = {"xlnet": TINY_XLNET, "resources": {"xlnet": {"accelerator": "gpu"}}}
-    assert Path(Plan(config, [], cores=2).runtimes["xlnet"].container()).name.startswith("cuda-")
+    assert Path(Plan(Origin(config, [], cores=2)).runtimes["xlnet"].container()).name.startswith(
+        "cuda-"
+    )
 
 
 def test_a_full_disk_is_named_and_leaves_no_output(study, need):

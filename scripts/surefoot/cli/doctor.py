@@ -15,7 +15,7 @@ from surefoot import ROOT
 from surefoot.config.files import read_config
 from surefoot.doctor import cluster, machine
 from surefoot.doctor.finding import Finding
-from surefoot.workflow.plan import Plan
+from surefoot.workflow.plan import Origin, Plan
 
 NODE_MINUTES, NODE_MB = 5, 1000
 Switch = Annotated[bool, Parameter(negative=())]
@@ -74,7 +74,7 @@ def doctor(*, configfile: Path | None = None, node: Switch = False, local: Switc
     configfile = configfile or ROOT / "config" / "config.yaml"
     read_config(configfile)
     slurm = node or (not local and shutil.which("sbatch") is not None)
-    plan = Plan(yaml.safe_load(configfile.read_bytes()), [configfile], 1, lambda: slurm)
+    plan = Plan(Origin(yaml.safe_load(configfile.read_bytes()), [configfile], 1, lambda: slurm))
     placement = plan.placement()
     problems = 0
     for finding in chain(

@@ -1,28 +1,11 @@
 """`surefoot verify`."""
 
-import os
-import subprocess
 import tempfile
 from pathlib import Path
 
+from surefoot.cli.locked import run_locked
 from surefoot.config.brought import DATASET_FILES
 from surefoot.errors import UserError
-from surefoot.images.apptainer import ROOTLESS, Image
-from surefoot.images.environments import Environment
-from surefoot.workflow.binds import folders_to_bind
-from surefoot.workflow.runtime import CODE, scratch, step_variables
-
-
-def _python_of(
-    environment: Environment, folders: list[Path], files: list[Path]
-) -> list[str | Path]:
-    """In the image, if the workflow has built it; the same locks unboxed cost less to provide."""
-    image = Image(environment).path
-    if not image.exists():
-        environment.install()
-        return [environment.python]
-    binds = [f"--bind={folder}" for folder in folders_to_bind([CODE, scratch(), *folders], files)]
-    return ["apptainer", "--quiet", "exec", "--home", Path.cwd(), *binds, image, "python"]
 
 
 def verify(folder: Path, *, tokenizer: Path | None = None) -> int:
@@ -52,14 +35,11 @@ def verify(folder: Path, *, tokenizer: Path | None = None) -> int:
             f"{folder} holds neither records (corpus_info.json, tfrecords/) nor a motion dataset "
             "(Mean.npy, new_joint_vecs/). Name the folder that does."
         )
-    scratch().mkdir(parents=True, exist_ok=True)
     files = [*folder.glob("*"), *folder.glob("*/*"), *folder.glob("../corpus_info.json")]
     options = [f"--{kind}={folder}"]
     if tokenizer:
         files += [tokenizer, tokenizer / "spiece.model"] if tokenizer.is_dir() else [tokenizer]
         options += [f"--tokenizer={tokenizer}"]
     with tempfile.TemporaryDirectory() as temporary:
-        python = _python_of(Environment("data"), [folder, Path(temporary)], files)
-        command = [*python, "-m", "surefoot.steps", "verify", "{}", f"{temporary}/out", *options]
-        variables = os.environ | step_variables() | ROOTLESS
-        return subprocess.run(command, env=variables, check=False).returncode
+        arguments = ["surefoot.steps", "verify", "{}", f"{temporary}/out", *options]
+        return run_locked(["data"], arguments, [folder, Path(temporary)], files)

@@ -24,7 +24,7 @@ def _not_a_switch(value: object) -> object:
 def one_or_more(kind: Any) -> BeforeValidator:
     """Lets a single entry stand without the brackets of a list."""
     return BeforeValidator(
-        lambda value: [value] if isinstance(value, str | dict) else value,
+        lambda value: [value] if isinstance(value, str | dict | int | float) else value,
         json_schema_input_type=list[kind] | kind,
     )
 

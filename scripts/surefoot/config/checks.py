@@ -13,7 +13,13 @@ from surefoot.config.keys import lookup
 from surefoot.config.motion import MotionSettings, MotionTraining
 from surefoot.config.paths import clip_files, matching_text
 from surefoot.config.study import Study
-from surefoot.config.xlnet import SEPARATORS, RecordSettings, XlnetSettings, most_targets
+from surefoot.config.xlnet import (
+    SEPARATORS,
+    FinetuneSettings,
+    RecordSettings,
+    XlnetSettings,
+    most_targets,
+)
 
 Mistakes = Iterator[Mistake]
 Given = Mapping[str, Any]
@@ -109,8 +115,18 @@ def _records(records: RecordSettings) -> Mistakes:
         yield _conflict(key("num_predict"), records.num_predict, reason, *others)
 
 
+def _finetune(finetune: FinetuneSettings, given: Given) -> Mistakes:
+    key = "xlnet.finetune.table"
+    yield from _encoding("xlnet.finetune.encoding", finetune.encoding)
+    if finetune.table and not Path(finetune.table).is_file():
+        yield Mistake(key, finetune.table, f"is not a file. Relative paths start at {Path.cwd()}.")
+    elif not finetune.table and (lookup(given, "xlnet.finetune") or {}).keys() - {"table"}:
+        yield Mistake(key, ..., "is missing, so the keys beside it have no effect. Name a table.")
+
+
 def _xlnet(xlnet: XlnetSettings, given: Given) -> Mistakes:
     yield from _corpus(xlnet)
+    yield from _finetune(xlnet.finetune, given)
     records, model, block = xlnet.records, xlnet.model, xlnet.train.perm_size
     if not records.path:
         yield from _records(records)
@@ -194,7 +210,15 @@ def _motion_models(motion: MotionSettings) -> Mistakes:
             "is not a multiple of 4, the number of heads with which the diffusion head reads it."
         )
         yield Mistake("motion.text_model.width", text.width, f"{reason} Round it up.")
-    if vae.layers % 2 == 0:
+    if vae.frames_per_latent % vae.frames_per_token:
+        reason = f"is not a multiple of {{0}} ({vae.frames_per_token}). Change one of them."
+        yield _conflict(
+            "motion.vae.frames_per_latent",
+            vae.frames_per_latent,
+            reason,
+            "motion.vae.frames_per_token",
+        )
+    if vae.layers % 2 == 0 and not vae.frames_per_latent:
         reason = (
             f"is even, and skip connections pair layers around a middle one. Use {vae.layers + 1}."
         )

@@ -9,9 +9,11 @@ from pydantic_core import PydanticCustomError
 from surefoot.config.base import (
     BatchSize,
     Clip,
+    Count,
     LearningRate,
     Location,
     Positive,
+    SaveSteps,
     Section,
     Seed,
     Share,
@@ -25,15 +27,28 @@ from surefoot.config.xlnet import VocabularySize
 
 Dropout = Annotated[Share, Field(description="The share of activations dropped in training.")]
 Heads = Annotated[Size, Field(description="Attention heads; they must divide the width.")]
+Rewording = Annotated[
+    Weight,
+    Field(
+        le=1,
+        description="The share of captions in prompts that are reworded as English sentences.",
+    ),
+]
+GuidanceScale = Annotated[Weight, Field(ge=1)]
 BareTask = Literal["bare_motion", "bare_caption", "bare_prediction"]
 InstructedTask = Literal[
     "motion", "motion_of_frames", "motion_of_seconds", "any_motion",
     "caption", "caption_with_frames", "caption_with_seconds", "prediction", "inbetween",
 ]  # fmt: skip
 TextTask = Literal["frames", "seconds", "caption_of_frames", "caption_of_seconds", "any_caption"]
+MORE_MOTION = ("motion",) * 4
 Tasks = Annotated[
     list[Literal[BareTask, InstructedTask, TextTask]],
-    Field(min_length=1, description="Drawn uniformly. One must be `bare_motion` or `motion`."),
+    Field(
+        min_length=1,
+        description="Drawn uniformly, so one named twice counts twice. `bare_motion` or `motion` must "
+        "be among them.",
+    ),
 ]
 
 
@@ -63,13 +78,7 @@ def _from_file(value: object) -> object:
         ) from error
 
 
-class Source(Section):
-    path: Location
-    """A folder of BVH files, or of [T, 22, 3] `.npy` joints; searched in depth."""
-    captions: Location
-    """A table with the columns `id` and `caption`, and optionally `start` and `end` in seconds."""
-    encoding: str = "utf-8"
-    """Of that table."""
+class CaptureSettings(Section):
     up: Annotated[Literal["auto", "x", "y", "z", "-x", "-y", "-z"], AnyCase] = "auto"
     """The axis that points up. `auto` finds it for each file."""
     unit: Annotated[Literal["m", "cm", "mm", "in", "ft"] | Positive | None, AnyCase] = None
@@ -81,6 +90,19 @@ class Source(Section):
         JointMap, BeforeValidator(_from_file, json_schema_input_type=JointMap | str)
     ] = {}
     """The files' names for joints such as `left_knee`, or a YAML file of them."""
+
+    @property
+    def joint_names(self) -> dict[str, str | None]:
+        return {str(ours): theirs for ours, theirs in self.joint_map.items()}
+
+
+class Source(CaptureSettings):
+    path: Location
+    """A folder of BVH files, or of [T, 22, 3] `.npy` joints; searched in depth."""
+    captions: Location
+    """A table with the columns `id` and `caption`, and optionally `start` and `end` in seconds."""
+    encoding: str = "utf-8"
+    """Of that table."""
     prefix: Annotated[str, Field(pattern=r"^[\w.-]*$")] = ""
     """Put before each id, where two sources have files of the same name."""
 
@@ -125,6 +147,8 @@ class MatchingTraining(MotionTraining):
     steps: Steps = 1500
     batch_size: Annotated[BatchSize, Field(ge=2)] = 32
     clip: Clip = 0.5
+    decoy_weight: Weight = 1.0
+    """Of a loss that keeps a text further from its clip frozen or reversed than from the clip."""
 
 
 class EvaluatorSettings(Section):
@@ -146,27 +170,41 @@ class EvaluatorSettings(Section):
 
 
 class VaeShape(Section):
+    frames_per_latent: Annotated[Count, Field(le=32)] = 8
+    """Frames that share one latent. 0 gives MLD's transformer, with one latent for a whole clip."""
+    latent_width: Size = 24
+    """Of each latent. MLD's has `width`."""
     width: Size = 128
-    """Of the states and of the latent."""
+    """Of the states."""
     feed_forward: Size = 256
-    """The width of the feed-forward layers."""
+    """The width of MLD's feed-forward layers."""
     layers: Size = 3
-    """Of the encoder, and of the decoder; odd."""
+    """Of the encoder, and of the decoder. MLD's need an odd number."""
     heads: Heads = 4
     frames_per_token: Annotated[Size, Field(le=8)] = 4
     """Frames that share one position."""
     log_variance_offset: float = -6.0
     """Added to the encoder's log variance, so that noise does not drown the latent at the start."""
 
+    @property
+    def latent(self) -> int:
+        return self.latent_width if self.frames_per_latent else self.width
+
+    def latent_count(self, frames: int) -> int:
+        return -(-frames // self.frames_per_latent) if self.frames_per_latent else 1
+
 
 class VaeSettings(VaeShape, MotionTraining):
     path: Location | None = None
     """A VAE folder of ours, made with the same dataset statistics; or MLD's checkpoint."""
-    steps: Steps = 6000
+    steps: Steps = 5000
+    learning_rate: LearningRate = 2e-3
     batch_size: BatchSize = 16
     dropout: Dropout = 0.0
     position_weight: Weight = 0.5
     """Of an added loss on the local joint positions."""
+    velocity_weight: Weight = 2.0
+    """Of an added loss on the root's velocity and on the joints' steps from frame to frame."""
     joint_weight: Weight = 0.0
     """Of an added loss on the recovered joints."""
     kl_weight: Weight = 1e-4
@@ -186,17 +224,19 @@ class TextModelSettings(MotionTraining):
     width: Size = 128
     """The width of the states."""
     heads: Heads = 4
+    rewording: Rewording = 0.5
     steps: Steps = 600
     learning_rate: LearningRate = 2e-3
 
 
 class HeadSettings(Section):
-    head_width: Size = 256
+    head_width: Size = 192
     """Of the diffusion head."""
     head_blocks: Size = 3
     """Its residual blocks."""
-    prediction: Literal["x0", "epsilon"] = "x0"
-    """What the head predicts: the clean latent, which learns faster, or the noise."""
+    prediction: Literal["flow", "x0", "epsilon"] = "flow"
+    """What the head predicts: a flow's velocity (8 steps to sample), or else the clean latent or
+    the noise of MotionGPT3's diffusion (100 steps)."""
     dropout: Dropout = 0.0
 
 
@@ -213,7 +253,9 @@ class MotionModelSettings(HeadSettings):
 
 class Stage(MotionTraining):
     tasks: Tasks = ["bare_motion"]
-    steps: Steps = 3500
+    rewording: Rewording = 0.5
+    steps: Steps = 5000
+    save_steps: SaveSteps = 1000
     head_rate_factor: Positive = 1.0
     """The head's and the input projection's rate, as a multiple of `learning_rate`."""
     train_text: bool = False
@@ -222,11 +264,19 @@ class Stage(MotionTraining):
     """Of the next-token loss."""
     diffusion_weight: Positive = 0.5
     """Of the diffusion loss."""
-    guidance: Annotated[Weight, Field(ge=1)] = 1.0
-    """The guidance scale when this stage generates; 1 is none."""
+    guidance: Annotated[list[GuidanceScale], Field(min_length=1), one_or_more(GuidanceScale)] = [
+        1,
+        1.5,
+        2,
+        2.5,
+        3,
+    ]
+    """The guidance scale when this stage generates, or several for validation to choose from.
+    1 is none."""
 
 
 class Stage1(Stage):
+    learning_rate: LearningRate = 2e-3
     text_weight: Weight = 0.0
     diffusion_weight: Positive = 1.0
 
@@ -238,17 +288,16 @@ class Stage2Align(Stage):
 
 
 class Stage2Instruct(Stage):
-    tasks: Tasks = list(get_args(InstructedTask))
-    steps: Steps = 1500
-    learning_rate: LearningRate = 5e-4
+    tasks: Tasks = [*get_args(InstructedTask), *MORE_MOTION]
+    steps: Steps = 4500
+    learning_rate: LearningRate = 1e-3
 
 
 class Stage3(Stage):
-    tasks: Tasks = [*get_args(InstructedTask), *get_args(TextTask)]
-    steps: Steps = 1200
-    learning_rate: LearningRate = 2e-4
+    tasks: Tasks = [*get_args(InstructedTask), *MORE_MOTION, *get_args(TextTask)]
+    steps: Steps = 4000
+    learning_rate: LearningRate = 5e-4
     train_text: bool = True
-    guidance: Annotated[Weight, Field(ge=1)] = 1.5
 
 
 class Stages(Section):
@@ -260,9 +309,21 @@ class Stages(Section):
     stage3: Stage3 = Stage3()
 
 
+class BertScoreSettings(Section):
+    hub: str | None = None
+    """Turns BERTScore on, with this model of the hub. Papers use `FacebookAI/roberta-large`."""
+    revision: str = "main"
+    """Of `hub`."""
+    layer: Size = 17
+    """The layer whose states are compared."""
+
+
 class ScoringSettings(Section):
     replications: Annotated[Size, Field(ge=2)] = 20
     """Draws of captions, crops, pools and noise behind each confidence interval."""
+    multimodality: Literal["last", "all", "none"] = "last"
+    """The stages for which it is measured. It takes 1,700 more generations in each replication."""
+    bertscore: BertScoreSettings = BertScoreSettings()
 
 
 class MotionSettings(Section):

@@ -1,6 +1,8 @@
 """How each preset differs from the schema's defaults. A released preset's values never change."""
 
-from typing import Any
+from typing import Any, get_args
+
+from surefoot.config.motion import InstructedTask, TextTask
 
 _PUBLISHED_XLNET = {
     "tokenizer": {"vocab_size": 32000},
@@ -17,16 +19,29 @@ _PUBLISHED_XLNET = {
         "dropatt": 0.1,
         "mem_len": 384,
     },
+    "finetune": {
+        "steps": 1200,
+        "save_steps": 200,
+        "batch_size": 32,
+        "learning_rate": 3e-5,
+        "dropout": 0.1,
+    },
 }
 _CONSTANT_RATE = {"learning_rate": 1e-4, "warmup_steps": 0, "min_lr_ratio": 1.0}
-_PAPER_STAGE = _CONSTANT_RATE | {"batch_size": 64, "clip": 0, "save_steps": 8000, "guidance": 1}
+_PAPER_STAGE = _CONSTANT_RATE | {
+    "batch_size": 64,
+    "clip": 0,
+    "save_steps": 8000,
+    "guidance": 1,
+    "rewording": 0,
+}
 # The original's cosine spans 1,000 epochs, of which a stage runs at most 300.
 _PAPER_STAGE |= {"min_lr_ratio": 0.8}
 
 PRETRAINED_TEXT_MODEL = {"steps": 0, "learning_rate": 5e-5}
 """What every preset says of a text model that the user brings."""
 
-CONTINUED_RATE = 1e-4
+CONTINUED_RATE, CONTINUED_FINETUNE_RATE = 1e-4, 3e-5
 """Of an XLNet that starts from trained weights."""
 KIT_MIN_FRAMES = 24
 
@@ -37,6 +52,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "records": {"batch_size": 8, "seq_len": 64, "num_passes": 1},
             "model": {"n_layer": 2, "d_model": 64, "d_inner": 128},
             "train": {"steps": 300, "save_steps": 100, "learning_rate": 4e-3},
+            "finetune": {"steps": 100, "repeats": 2, "learning_rate": 2e-3},
         },
         "small": {},
         "base": _PUBLISHED_XLNET
@@ -54,23 +70,31 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
                 "movement": {"steps": 100},
                 "matching": {"steps": 200, "learning_rate": 4e-3},
             },
-            "vae": {"width": 64, "feed_forward": 64, "steps": 500, "learning_rate": 3e-3},
+            "vae": {
+                "width": 64,
+                "layers": 1,
+                "latent_width": 12,
+                "steps": 300,
+                "learning_rate": 4e-3,
+            },
             "text_model": {"vocab_size": 300, "width": 64, "layers": 1, "steps": 150},
-            "model": {"head_width": 128, "head_blocks": 1},
+            "model": {"head_width": 64, "head_blocks": 2},
             "stages": {
-                "stage1": {"steps": 400, "learning_rate": 3e-3},
-                "stage2_align": {"steps": 40, "learning_rate": 1e-3},
-                "stage2_instruct": {"steps": 300, "learning_rate": 2e-3},
-                "stage3": {"steps": 200, "learning_rate": 1e-3},
+                "stage1": {"steps": 400, "learning_rate": 4e-3, "guidance": 2},
+                "stage2_align": {"steps": 40, "learning_rate": 1e-3, "guidance": 2},
+                "stage2_instruct": {"steps": 300, "learning_rate": 3e-3, "guidance": 2},
+                "stage3": {"steps": 200, "learning_rate": 1e-3, "guidance": [1, 2]},
             },
             "scoring": {"replications": 3},
         },
         "small": {},
         "paper": {
             "dataset": {"min_frames": 40},
-            "evaluator": {"word_vectors": {"source": "glove"}},
+            "evaluator": {"word_vectors": {"source": "glove"}, "matching": {"decoy_weight": 0}},
             "vae": _CONSTANT_RATE
             | {
+                "frames_per_latent": 0,
+                "velocity_weight": 0,
                 "width": 256,
                 "feed_forward": 1024,
                 "layers": 9,
@@ -84,13 +108,24 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
                 "save_steps": 20_000,
                 "clip": 0,
             },
-            "text_model": {"hub": "openai-community/gpt2"},
-            "model": {"head_width": 1024, "prediction": "epsilon", "dropout": 0.1},
+            "text_model": {"hub": "openai-community/gpt2", "rewording": 0},
+            "model": {
+                "head_width": 1024,
+                "head_blocks": 3,
+                "prediction": "epsilon",
+                "dropout": 0.1,
+            },
             "stages": {
                 "stage1": _PAPER_STAGE | {"steps": 160_000, "head_rate_factor": 2, "guidance": 3},
                 "stage2_align": _PAPER_STAGE | {"steps": 110_000},
-                "stage2_instruct": _PAPER_STAGE | {"steps": 110_000, "learning_rate": 8e-5},
-                "stage3": _PAPER_STAGE | {"steps": 55_000, "learning_rate": 1e-5},
+                "stage2_instruct": _PAPER_STAGE
+                | {"steps": 110_000, "learning_rate": 8e-5, "tasks": get_args(InstructedTask)},
+                "stage3": _PAPER_STAGE
+                | {
+                    "steps": 55_000,
+                    "learning_rate": 1e-5,
+                    "tasks": get_args(InstructedTask) + get_args(TextTask),
+                },
             },
         },
     },

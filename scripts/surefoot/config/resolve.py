@@ -20,7 +20,13 @@ from surefoot.config.checkpoints import XlnetFiles
 from surefoot.config.checks import conflicts
 from surefoot.config.keys import lookup, merged, nested, way_out_of_unknown
 from surefoot.config.motion import MotionTraining, Source
-from surefoot.config.presets import CONTINUED_RATE, KIT_MIN_FRAMES, PRESETS, PRETRAINED_TEXT_MODEL
+from surefoot.config.presets import (
+    CONTINUED_FINETUNE_RATE,
+    CONTINUED_RATE,
+    KIT_MIN_FRAMES,
+    PRESETS,
+    PRETRAINED_TEXT_MODEL,
+)
 from surefoot.config.study import Study
 from surefoot.errors import UserError
 
@@ -169,6 +175,7 @@ def _usual_with_brought(given: Mapping[str, Any]) -> dict[str, Any]:
     has_start = lookup(given, "xlnet.model.path") or lookup(given, "xlnet.model.hub")
     if has_start:
         usual["xlnet.train.learning_rate"] = CONTINUED_RATE
+        usual["xlnet.finetune.learning_rate"] = CONTINUED_FINETUNE_RATE
     if has_start or (
         records and not (records_folder(Path(records).expanduser()) / MANIFEST).exists()
     ):

@@ -1,12 +1,25 @@
 """The whole config."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
+from pydantic_core import PydanticCustomError
 
-from surefoot.config.base import Location, Positive, Section, Seed, Size, Weight
+from surefoot.config.base import Location, Positive, Section, Seed, Size, Weight, one_or_more
 from surefoot.config.motion import MotionSettings
 from surefoot.config.xlnet import XlnetSettings
+
+RunName = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,59}$")]
+
+
+def _by_name(variants: Any) -> Any:
+    """They may also stand in a list, each with its `name`."""
+    if not isinstance(variants, list):
+        return variants or {}
+    names = {str(each["name"]) for each in variants if isinstance(each, dict) and "name" in each}
+    if len(names) < len(variants):
+        raise PydanticCustomError("names", "Input should give each variant a `name` of its own")
+    return {str(each["name"]): {k: v for k, v in each.items() if k != "name"} for each in variants}
 
 
 class Hardware(Section):
@@ -67,6 +80,13 @@ class Study(Section):
     """The folder for all outputs. Relative paths start at the working directory."""
     seed: Seed = 0
     """Of training. Splits, records and the evaluator have seeds of their own."""
+    seeds: Annotated[list[Seed], one_or_more(Seed)] = []
+    """Runs the study, or each variant, with each of these in place of `seed`."""
+    variants: Annotated[
+        dict[RunName, dict[str, Any] | None],
+        BeforeValidator(_by_name, json_schema_input_type=dict[str, Any] | list[dict[str, Any]]),
+    ] = {}
+    """By name, the keys under `xlnet` and `motion` that differ from the rest of this file."""
     containers: bool = True
     """`false` runs the same locked environments unboxed, where Apptainer cannot run."""
     xlnet: XlnetSettings | None = None

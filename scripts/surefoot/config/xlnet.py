@@ -11,6 +11,7 @@ from surefoot.config.base import (
     Location,
     Number,
     Positive,
+    SaveSteps,
     Section,
     Seed,
     Share,
@@ -114,6 +115,10 @@ class ModelSettings(Section):
     clamp_len: Annotated[int, Field(ge=-1), Number] = -1
     """Larger distances count as this one. -1 or 0: no limit."""
 
+    @property
+    def fits_transformers(self) -> bool:
+        return self.n_head * self.d_head == self.d_model
+
 
 class StartSettings(ModelSettings):
     path: Location | None = None
@@ -149,6 +154,37 @@ class PretrainSettings(Training):
     """Tokens that are permuted together. By default each part of a record is permuted whole."""
 
 
+class FinetuneSettings(Training):
+    table: Location | None = None
+    """Turns fine-tuning on: a table with the columns `text`, `label` and optionally `text2`."""
+    encoding: str = "utf-8"
+    """Of that table."""
+    val_share: Annotated[Share, Field(gt=0, le=0.4)] = 0.1
+    """The share of texts that chooses checkpoints, and the classifier to export."""
+    test_share: Annotated[Share, Field(gt=0, le=0.4)] = 0.2
+    """The share of texts that is only scored."""
+    seed: Seed = 0
+    """Chooses the splits."""
+    repeats: Annotated[Size, Field(ge=2, le=100)] = 5
+    """Trainings of the pretrained model, and of its baseline, each with another seed."""
+    max_len: Annotated[Size, Field(ge=8)] = 128
+    """The most tokens in a row. Longer texts lose their ends."""
+    steps: Annotated[Steps, Field(ge=1)] = 250
+    save_steps: SaveSteps = 50
+    batch_size: BatchSize = 16
+    learning_rate: LearningRate = 3e-4
+    dropout: Share = 0.0
+    """On states."""
+
+    @property
+    def of_table(self) -> dict[str, Any]:
+        return self.model_dump(include={"table", "encoding", "val_share", "test_share", "seed"})
+
+    @property
+    def of_training(self) -> dict[str, Any]:
+        return self.without("repeats", *self.of_table)
+
+
 class XlnetSettings(Section):
     preset: Literal["demo", "small", "base", "large"] = "small"
     """The values of all keys that you leave out."""
@@ -157,6 +193,7 @@ class XlnetSettings(Section):
     records: RecordSettings = RecordSettings()
     model: StartSettings = StartSettings()
     train: PretrainSettings = PretrainSettings()
+    finetune: FinetuneSettings = FinetuneSettings()
 
     @property
     def uses_demo_text(self) -> bool:

@@ -1,4 +1,4 @@
-"""The benchmark's metrics on embeddings, and our measure of movement."""
+"""The benchmark's metrics on embeddings, and measures of the motions themselves."""
 
 from collections.abc import Sequence
 
@@ -6,20 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from surefoot.mocap.features import recover_joints
 from surefoot.mocap.skeleton import Floats, Skeleton
 
-TOP = 3
+ON_THE_FLOOR = 0.05  # metres above a clip's lowest point
 Indices = NDArray[np.int64]
 
 
-def matching(texts: Floats, motions: Floats, pool: int) -> tuple[list[float], float]:
-    """R-precision at 1 to 3, and MM-Dist, over consecutive pools; the remainder is dropped."""
+def matching(texts: Floats, motions: Floats, pool: int) -> tuple[Indices, Floats]:
+    """Each text's own motion: its rank in its pool, and its distance. The remainder is dropped."""
     starts = range(0, len(texts) - pool + 1, pool)
     distances = np.stack([cdist(texts[i : i + pool], motions[i : i + pool]) for i in starts])
     # Sorting breaks ties by place, so that equal motions earn chance and no more.
     ranks = (distances.argsort(axis=2, kind="stable") == np.arange(pool)[:, None]).argmax(axis=2)
-    precision = [float((ranks < top).mean()) for top in range(1, TOP + 1)]
-    return precision, float(distances.diagonal(axis1=1, axis2=2).mean())
+    return ranks.ravel(), distances.diagonal(axis1=1, axis2=2).ravel()
 
 
 def fid(real: Floats, generated: Floats) -> float:
@@ -42,6 +42,27 @@ def mean_pair_distance(embeddings: Floats, first: Indices, second: Indices) -> f
 def movement(clips: Sequence[Floats], skeleton: Skeleton) -> float:
     """The standard deviation over time of the local joint positions."""
     return float(np.mean([clip[:, skeleton.positions].std(0, dtype=np.float64) for clip in clips]))
+
+
+def joint_error(real: Sequence[Floats], rebuilt: Sequence[Floats], skeleton: Skeleton) -> float:
+    """MPJPE in millimetres: the mean distance of the joints, with the roots put together."""
+    gaps = [
+        recover_joints(a, skeleton) - recover_joints(b, skeleton)
+        for a, b in zip(real, rebuilt, strict=True)
+    ]
+    distances = np.concatenate([np.linalg.norm(gap - gap[:, :1], axis=-1) for gap in gaps])
+    return 1000 * skeleton.metres * float(distances.mean())
+
+
+def foot_sliding(clips: Sequence[Floats], skeleton: Skeleton) -> float:
+    """In cm/s: the speed along the floor of the stillest foot joint, while a foot is on it."""
+    speeds = []
+    for clip in clips:
+        feet = recover_joints(clip, skeleton)[:, list(skeleton.contacts)] * skeleton.metres
+        lowest = feet[1:, :, 1].min(1)
+        stillest = np.linalg.norm(np.diff(feet[..., ::2], axis=0), axis=-1).min(1)
+        speeds.append(stillest[lowest < lowest.min() + ON_THE_FLOOR])
+    return 100 * skeleton.fps * float(np.concatenate(speeds).mean())
 
 
 def interval(values: Sequence[float]) -> dict[str, float]:

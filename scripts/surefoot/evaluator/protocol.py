@@ -1,18 +1,25 @@
 """One replication of the benchmark: a draw of captions, crops and pools that scores any motions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from surefoot.errors import UserError
 from surefoot.evaluator import metrics
 from surefoot.evaluator.embedding import Evaluator
+from surefoot.mocap.features import frozen, played_backwards
 from surefoot.mocap.samples import MotionData
 from surefoot.mocap.skeleton import Floats
 
-POOL = 32
+POOL, REPLICATIONS = 32, 20
+OFFICIAL_WIDTHS = {"word": 300, "text": 512, "motion": 1024, "embedding": 512}
+PUBLISHED_TEST_SAMPLES = {263: range(4000, 4900), 251: range(650, 850)}
+"""By feature width. Copies of HumanML3D and KIT-ML differ by some clips and segments."""
 DIVERSITY_PAIRS = 300
+MULTIMODAL_TEXTS, GENERATIONS, GENERATION_PAIRS = 100, 30, 10
+Generate = Callable[[Sequence[str], Sequence[int]], Sequence[Floats]]
 
 
 def sizes(samples: int) -> dict[str, int]:
@@ -21,7 +28,26 @@ def sizes(samples: int) -> dict[str, int]:
         "samples": samples,
         "pool_size": min(POOL, samples),
         "diversity_pairs": min(DIVERSITY_PAIRS, samples),
+        "multimodality_texts": min(MULTIMODAL_TEXTS, samples),
     }
+
+
+def departures(
+    counts: Mapping[str, int],
+    replications: int,
+    evaluator: Mapping[str, Any],
+    dataset: Mapping[str, Any],
+) -> list[str]:
+    """Why scores do not compare with published ones, from the facts of evaluator and dataset."""
+    reasons = {
+        "The evaluator is not the official one.": not evaluator.get("brought_official")
+        or OFFICIAL_WIDTHS.items() - evaluator["widths"].items(),
+        "The test split is not that of HumanML3D or KIT-ML.": dataset["built_here"]
+        or counts["samples"] not in PUBLISHED_TEST_SAMPLES[dataset["width"]],
+        "The captions have no parts of speech.": not dataset["tagged"],
+        f"There are {replications} replications, not {REPLICATIONS}.": replications != REPLICATIONS,
+    }
+    return [reason for reason, holds in reasons.items() if holds]
 
 
 class Replication:
@@ -35,9 +61,12 @@ class Replication:
                 "skeleton."
             )
         self.evaluator, self.data, self.rng = evaluator, data, np.random.default_rng(number)
-        everything = data.splits[split]
+        self.number, everything = number, data.splits[split]
         self.samples = [everything[i] for i in self.rng.permutation(len(everything))]
         self.annotations, self.clips = data.draw(self.samples, self.rng)
+        self.captions = [note.caption for note in self.annotations]
+        self.lengths = list(map(len, self.clips))
+        self.unseen = np.array([data.is_unseen(caption) for caption in self.captions])
         self.sizes = sizes(len(self.samples))
         pairs = self.sizes["diversity_pairs"]
         self.pairs = [self.rng.choice(len(self.samples), pairs, replace=False) for _ in range(2)]
@@ -45,17 +74,32 @@ class Replication:
         self.real = evaluator.embed_motions(self.clips)
         self.real_movement = metrics.movement(self.clips, data.skeleton)
 
+    def _matching(self, texts: Floats, motions: Floats) -> dict[str, float]:
+        """Texts that training never had are also counted apart, in the same pools."""
+        ranks, distances = metrics.matching(texts, motions, self.sizes["pool_size"])
+        scores: dict[str, float] = {}
+        for prefix, rows in (
+            ("", np.arange(len(ranks))),
+            ("unseen_", np.flatnonzero(self.unseen[: len(ranks)])),
+        ):
+            if len(rows):
+                scores |= {
+                    f"{prefix}r_precision_{top}": float((ranks[rows] < top).mean())
+                    for top in (1, 2, 3)
+                }
+                scores[f"{prefix}mm_dist"] = float(distances[rows].mean())
+        return scores
+
     def _score(self, texts: Floats, motions: Floats, clips: Sequence[Floats]) -> dict[str, float]:
-        precision, distance = metrics.matching(texts, motions, self.sizes["pool_size"])
         finite = np.isfinite(motions).all() and np.isfinite(self.real).all()
-        scores = {f"r_precision_{top}": share for top, share in enumerate(precision, 1)} | {
+        scores = self._matching(texts, motions) | {
             "fid": metrics.fid(self.real, motions) if finite else np.nan,
-            "mm_dist": distance,
             "diversity": metrics.mean_pair_distance(motions, *self.pairs),
             "movement": metrics.movement(clips, self.data.skeleton) / max(self.real_movement, 1e-9),
+            "foot_sliding": metrics.foot_sliding(clips, self.data.skeleton) if finite else np.nan,
         }
         # A ranking of NaN distances would pass for a score.
-        return scores if np.isfinite(distance) else dict.fromkeys(scores, np.nan)
+        return scores if np.isfinite(scores["mm_dist"]) else dict.fromkeys(scores, np.nan)
 
     def score(self, clips: Sequence[Floats]) -> dict[str, float]:
         """`clips` answer `annotations`, at the lengths of `self.clips`."""
@@ -70,8 +114,27 @@ class Replication:
             "shuffled": self._score(self.rng.permutation(self.texts), motions, clips),
         }
 
-    def frozen(self) -> dict[str, float]:
-        return self.score([np.broadcast_to(clip.mean(0), clip.shape) for clip in self.clips])
+    def decoys(self) -> dict[str, dict[str, float]]:
+        backwards = [played_backwards(clip, self.data.skeleton) for clip in self.clips]
+        return {
+            "frozen": self.score(list(map(frozen, self.clips))),
+            "reversed": self.score(backwards),
+        }
+
+    def score_captions(self, captions: Sequence[str]) -> dict[str, float]:
+        """`captions` describe `self.clips`."""
+        texts = self.evaluator.embed_texts([self.data.annotated(caption) for caption in captions])
+        return self._matching(texts, self.real)
+
+    def multimodality(self, generate: Generate) -> float:
+        """Of each text's 30 generations, only those that the two draws name are made."""
+        rng, texts = np.random.default_rng([self.number, 1]), self.sizes["multimodality_texts"]
+        drawn = [rng.choice(GENERATIONS, GENERATION_PAIRS, replace=False) for _ in range(2)]
+        needed, pairs = np.unique(drawn, return_inverse=True)
+        rows = np.repeat(np.arange(texts), len(needed))
+        clips = generate([self.captions[row] for row in rows], [self.lengths[row] for row in rows])
+        embedded = self.evaluator.embed_motions(clips).reshape(texts, len(needed), -1)
+        return metrics.mean_pair_distance(embedded, *pairs.reshape(2, -1))
 
 
 def beats_chance(r_precision_1: float, sizes: dict[str, int]) -> bool:

@@ -7,15 +7,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from surefoot.config.motion import MatchingTraining
 from surefoot.evaluator.embedding import Evaluator, motion_batch
 from surefoot.evaluator.networks import MovementDecoder
 from surefoot.evaluator.words import WordVectors
+from surefoot.mocap.features import frozen, played_backwards
 from surefoot.mocap.samples import UNIT, MotionData, Sample
 from surefoot.runner.task import Task, device_of, epoch_rows, on_device
 
 WINDOW = 24
 REGULARISATION = 0.001
-MARGIN = 10
+MARGIN, DECOY_MARGIN = 10, 3
+DECOYS = 8  # of each kind, in a batch
 
 
 def autoencoder_losses(frames: Tensor, latents: Tensor, rebuilt: Tensor) -> list[Tensor]:
@@ -28,6 +31,14 @@ def matching_losses(texts: Tensor, motions: Tensor, shift: int) -> tuple[Tensor,
     others = functional.pairwise_distance(texts, motions.roll(-shift, 0))
     near = functional.pairwise_distance(texts, motions).square().mean()
     return near, (MARGIN - others).relu().square().mean()
+
+
+def decoy_loss(texts: Tensor, motions: Tensor, decoys: Tensor) -> Tensor:
+    """`decoys` are the first few motions frozen, and then the same reversed."""
+    few = len(decoys) // 2
+    real = functional.pairwise_distance(texts[:few], motions[:few])
+    fake = functional.pairwise_distance(texts[:few], decoys.unflatten(0, (2, few)))
+    return (DECOY_MARGIN + real - fake).relu().square().mean(1).sum()
 
 
 class Movements(Task[Tensor]):
@@ -68,6 +79,7 @@ class Pairs(NamedTuple):
     text_lengths: Tensor
     frames: Tensor
     frame_counts: Tensor
+    """The clips, and then the decoys of the first few."""
     shift: int
 
 
@@ -79,12 +91,13 @@ class Matching(Task[Pairs]):
         self,
         evaluator: Evaluator,
         data: MotionData,
-        batch_size: int,
+        settings: MatchingTraining,
         seed: int,
         *,
         learn_words: bool,
     ) -> None:
-        super().__init__(batch_size)
+        super().__init__(settings.batch_size)
+        self.decoy_weight = settings.decoy_weight
         self.evaluator, self.encoders, self.data, self.seed = (
             evaluator,
             evaluator.encoders,
@@ -108,6 +121,12 @@ class Matching(Task[Pairs]):
     def _pairs(self, samples: list[Sample], rng: np.random.Generator) -> Pairs:
         annotations, clips = self.data.draw(samples, rng)
         texts = self.evaluator.words.encode([note.tokens for note in annotations])
+        if self.decoy_weight:
+            few = clips[:DECOYS]
+            clips += [
+                *map(frozen, few),
+                *(played_backwards(clip, self.data.skeleton) for clip in few),
+            ]
         arrays = *texts, *motion_batch(clips, self.evaluator.statistics)
         words, classes, lengths, frames, counts = map(torch.from_numpy, arrays)
         # Never 0, which would push true pairs apart.
@@ -120,13 +139,21 @@ class Matching(Task[Pairs]):
             [samples[row] for row in chosen], np.random.default_rng([self.seed, step])
         )
 
-    def _embed(self, pairs: Pairs) -> tuple[Tensor, Tensor]:
+    def _embed(self, pairs: Pairs) -> tuple[Tensor, Tensor, Tensor | float]:
+        """Texts, motions, and the loss of the decoys."""
         texts = self.encoders.texts(self.vectors[pairs.words], pairs.classes, pairs.text_lengths)
-        return texts, self.encoders.motions(pairs.frames, pairs.frame_counts)
+        embedded = self.encoders.motions(pairs.frames, pairs.frame_counts)
+        motions, decoys = embedded[: len(texts)], embedded[len(texts) :]
+        return (
+            texts,
+            motions,
+            self.decoy_weight and self.decoy_weight * decoy_loss(texts, motions, decoys),
+        )
 
     def loss(self, batch: Pairs) -> Tensor:
-        near, far = matching_losses(*self._embed(batch), batch.shift)
-        return near + far
+        texts, motions, of_decoys = self._embed(batch)
+        near, far = matching_losses(texts, motions, batch.shift)
+        return near + far + of_decoys
 
     def clipped_together(self) -> list[list[nn.Parameter]]:
         text = [self.vectors, *self.encoders.text_encoder.parameters()]
@@ -138,6 +165,9 @@ class Matching(Task[Pairs]):
         losses = []
         for rows in np.array_split(rng.permutation(len(samples)), max(1, len(samples) // 32)):
             pairs = on_device(self._pairs([samples[row] for row in rows], rng), device_of(self))
-            embedded = self._embed(pairs)
-            losses += [float(sum(matching_losses(*embedded, s))) for s in range(1, len(rows))]
+            texts, motions, of_decoys = self._embed(pairs)
+            losses += [
+                float(sum(matching_losses(texts, motions, s)) + of_decoys)
+                for s in range(1, len(rows))
+            ]
         return {"val_loss": float(np.mean(losses))}

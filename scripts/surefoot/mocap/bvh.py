@@ -1,5 +1,6 @@
-"""Reads BVH: a hierarchy of joints, and a row of channel values for each frame."""
+"""BVH: a hierarchy of joints, and a row of channel values for each frame."""
 
+import io
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,23 +37,34 @@ class Bvh:
     values: Floats
     """[frames, all joints' channels]"""
 
-    def positions(self, wanted: set[int]) -> dict[int, Floats]:
-        """[frames, 3] for each wanted joint. Fingers and faces are never computed."""
+    def columns(self, joint: int, kind: str = "") -> list[int]:
+        """Where `values` has that joint's channels, or those of `position` or `rotation`."""
+        first = sum(len(earlier.channels) for earlier in self.joints[:joint])
+        channels = self.joints[joint].channels
+        return [first + place for place, name in enumerate(channels) if name.endswith(kind)]
+
+    def transforms(self, wanted: set[int]) -> tuple[dict[int, Floats], dict[int, Floats]]:
+        """Places [frames, 3] and turns [frames, 3, 3] of those joints and all above them.
+
+        Fingers and faces are never computed. The root's parent is -1.
+        """
         needed = set(wanted)
         for number in reversed(range(1, len(self.joints))):
             if number in needed:
                 needed.add(self.joints[number].parent)
-        frames, column = len(self.values), 0
+        frames = len(self.values)
         places: dict[int, Floats] = {-1: np.zeros((frames, 3))}
         turns: dict[int, Floats] = {-1: np.broadcast_to(np.eye(3), (frames, 3, 3))}
-        for number, joint in enumerate(self.joints):
-            values = self.values[:, column : column + len(joint.channels)]
-            column += len(joint.channels)
-            if number in needed:
-                shift, turn = _local_transform(joint, values)
-                above = turns[joint.parent]
-                places[number] = places[joint.parent] + (above @ shift[..., None])[..., 0]
-                turns[number] = above @ turn
+        for number in sorted(needed):
+            joint = self.joints[number]
+            shift, turn = _local_transform(joint, self.values[:, self.columns(number)])
+            above = turns[joint.parent]
+            places[number] = places[joint.parent] + (above @ shift[..., None])[..., 0]
+            turns[number] = above @ turn
+        return places, turns
+
+    def positions(self, wanted: set[int]) -> dict[int, Floats]:
+        places, _ = self.transforms(wanted)
         return {number: places[number] for number in wanted}
 
 
@@ -140,6 +152,20 @@ def parse(text: str) -> Bvh:
     return Bvh(joints, 1 / seconds, np.stack(rows))
 
 
-def read(path: Path) -> Bvh:
+def text_of(content: bytes, encoding: str = "utf-8-sig") -> str:
     # Only a joint's name can hold other characters than ASCII, and those that we look for do not.
-    return parse(path.read_text(encoding="utf-8-sig", errors="replace"))
+    return io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace").read()
+
+
+def read(path: Path) -> Bvh:
+    return parse(text_of(path.read_bytes()))
+
+
+def with_motion(original: bytes, values: Floats) -> bytes:
+    """That file with other frames. Its hierarchy and frame time stay, byte for byte."""
+    text = text_of(original, "latin-1")
+    motion = MOTION.search(text)
+    assert motion
+    head = f"{text[: motion.start()]}MOTION\nFrames: {len(values)}\nFrame Time: {motion['time']}"
+    rows = (" ".join(f"{value:.5f}" for value in row) for row in values)
+    return "\n".join([head, *rows, ""]).encode("latin-1")

@@ -6,8 +6,8 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
+from surefoot.artifacts.tables import read_table
 from surefoot.errors import UserError
-from surefoot.mocap.tables import read_table
 
 COLUMNS = {
     "id": "id",

@@ -114,6 +114,18 @@ def recover_joints[Array: Any](features: Array, skeleton: Skeleton, xp: ModuleTy
     return joints
 
 
+def frozen(clip: Floats) -> Floats:
+    return np.broadcast_to(clip.mean(0), clip.shape)
+
+
+def played_backwards(clip: Floats, skeleton: Skeleton) -> Floats:
+    yaw, root, _, _, _, velocities, _ = skeleton.groups
+    backwards = clip[::-1].copy()
+    for rates in (yaw, root, velocities):
+        backwards[:, rates] *= -1
+    return backwards
+
+
 def statistics(clips: Iterable[Floats], skeleton: Skeleton) -> tuple[Floats, Floats]:
     """Each channel's mean, and its group's average standard deviation."""
     count, total, squares = 0, np.zeros(skeleton.width), np.zeros(skeleton.width)

@@ -1,7 +1,11 @@
 """A verified dataset as trainers read it: one array of frames, and an index into it."""
 
+import hashlib
+import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -62,6 +66,39 @@ class MotionData:
 
     def share_used(self, *splits: str) -> float:
         return sum(len(self.splits[s]) for s in splits) / sum(len(self.all[s]) for s in splits)
+
+    def digest_of(self, split: str) -> str:
+        """Equal where a split has the same clips and captions, whatever the other splits hold."""
+        digest = hashlib.sha256()
+        for sample in self.all[split]:
+            digest.update(self.clip(sample).tobytes())
+            digest.update(json.dumps([note.caption for note in sample.annotations]).encode())
+        return digest.hexdigest()
+
+    @cached_property
+    def _training_captions(self) -> dict[tuple[str, ...], Annotation]:
+        notes = (note for sample in self.all["train"] for note in sample.annotations)
+        return {Annotation.of(note.caption).tokens: note for note in notes}
+
+    @cached_property
+    def _lexicon(self) -> dict[str, str]:
+        """Each plain word's commonest lemma and tag in the training captions."""
+        pairs = Counter(
+            pair
+            for words, note in self._training_captions.items()
+            if len(words) == len(note.tokens)
+            for pair in zip(words, note.tokens, strict=True)
+        )
+        return dict(pair for pair, _ in reversed(pairs.most_common()))
+
+    def is_unseen(self, caption: str) -> bool:
+        """Letter case and punctuation make no caption new."""
+        return Annotation.of(caption).tokens not in self._training_captions
+
+    def annotated(self, caption: str) -> Annotation:
+        """A model's caption, with tokens as the dataset's own captions have them."""
+        words = Annotation.of(caption).tokens
+        return Annotation(caption, tuple(self._lexicon.get(word, word) for word in words))
 
     def clip(self, sample: Sample) -> Floats:
         return self.frames[sample.start : sample.start + sample.length]

@@ -15,6 +15,8 @@ CONTACTS = 4
 @dataclass(frozen=True)
 class Skeleton:
     fps: float
+    metres: float
+    """Of one unit of length."""
     chains: tuple[tuple[int, ...], ...]
     rest: dict[str, tuple[int, ...]]
     """For each direction, the joints whose bones point that way at rest."""
@@ -57,6 +59,7 @@ class Skeleton:
 
 HUMANML3D = Skeleton(
     fps=20,
+    metres=1,
     chains=(
         (0, 2, 5, 8, 11),
         (0, 1, 4, 7, 10),
@@ -78,6 +81,7 @@ HUMANML3D = Skeleton(
 )
 KIT_ML = Skeleton(
     fps=12.5,
+    metres=0.001,
     chains=(
         (0, 11, 12, 13, 14, 15),
         (0, 16, 17, 18, 19, 20),

@@ -1,18 +1,20 @@
-"""The head that turns four holder states into a latent. Parameter names are MotionGPT3's."""
+"""The head that turns four holder states into latents. Parameter names are MotionGPT3's."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surefoot.config.motion import HeadSettings
+from surefoot.config.motion import HeadSettings, VaeShape
+from surefoot.motion_lm.sequences import WAVES, RunAttention, Runs
 from surefoot.motion_lm.vae import LearnedPositions
 
 STEPS = 1000
 ALPHA_BAR = np.cumprod(1 - np.linspace(0.00085, 0.012, STEPS))
 SAMPLING_STEPS = np.linspace(0, STEPS - 1, 100).round().astype(int)
+FLOW_STEPS = 8
 FREQUENCIES = 128
 NORM_EPSILON = 1e-6
 
@@ -57,8 +59,8 @@ class ResidualBlock(nn.Module):
         self.in_ln, self.mlp = nn.LayerNorm(width, NORM_EPSILON), _two_layers(width, width)
         self.adaLN_modulation = nn.Sequential(nn.SiLU(), nn.Linear(width, 3 * width))
 
-    def forward(self, states: Tensor, context: Tensor) -> Tensor:
-        shift, scale, gate = self.adaLN_modulation(context).chunk(3, dim=-1)
+    def forward(self, states: Tensor, context: Tensor, motion: Tensor) -> Tensor:
+        shift, scale, gate = self.adaLN_modulation(context).index_select(1, motion).chunk(3, dim=-1)
         output: Tensor = states + gate * self.mlp(self.in_ln(states) * (1 + scale) + shift)
         return output
 
@@ -70,56 +72,101 @@ class FinalLayer(nn.Module):
         self.linear = nn.Linear(width, latent)
         self.adaLN_modulation = nn.Sequential(nn.SiLU(), nn.Linear(width, 2 * width))
 
-    def forward(self, states: Tensor, context: Tensor) -> Tensor:
-        shift, scale = self.adaLN_modulation(context).chunk(2, dim=-1)
+    def forward(self, states: Tensor, context: Tensor, motion: Tensor) -> Tensor:
+        shift, scale = self.adaLN_modulation(context).index_select(1, motion).chunk(2, dim=-1)
         output: Tensor = self.linear(self.norm(states) * (1 + scale) + shift)
         return output
 
 
 class DiffusionHead(nn.Module):
+    """Latents are [copies, N, L]. Copies differ in their noise level, or in their condition."""
+
     alpha_bar: Tensor
 
-    def __init__(self, settings: HeadSettings, inputs: int, latent: int) -> None:
+    def __init__(self, settings: HeadSettings, inputs: int, vae: VaeShape) -> None:
         super().__init__()
-        width, self.predicts_noise = settings.head_width, settings.prediction == "epsilon"
+        width, blocks, self.prediction = (
+            settings.head_width,
+            settings.head_blocks,
+            settings.prediction,
+        )
         self.cond_embed, self.time_embed = Condition(inputs, width, settings.dropout), Time(width)
-        self.input_proj, self.final_layer = nn.Linear(latent, width), FinalLayer(width, latent)
-        self.res_blocks = nn.ModuleList(ResidualBlock(width) for _ in range(settings.head_blocks))
+        self.input_proj, self.final_layer = (
+            nn.Linear(vae.latent, width),
+            FinalLayer(width, vae.latent),
+        )
+        self.res_blocks = nn.ModuleList(ResidualBlock(width) for _ in range(blocks))
         self.register_buffer("alpha_bar", torch.from_numpy(ALPHA_BAR).float(), persistent=False)
+        self.over_time = bool(vae.frames_per_latent)
+        if self.over_time:
+            self.progress_embed = nn.Linear(2 * WAVES, width)
+            self.attentions = nn.ModuleList(RunAttention(width) for _ in range(blocks))
 
-    def forward(self, noisy: Tensor, steps: Tensor, condition: Tensor) -> Tensor:
+    def forward(self, noisy: Tensor, steps: Tensor, condition: Tensor, runs: Runs) -> Tensor:
+        """`steps` and `condition` broadcast to [copies, motions] and [copies, motions, width]."""
         states, context = self.input_proj(noisy), self.time_embed(steps) + condition
-        for block in self.res_blocks:
-            states = block(states, context)
-        prediction: Tensor = self.final_layer(states, context)
+        if self.over_time:
+            states = (
+                states + self.progress_embed(runs.progress) + context.index_select(1, runs.motion)
+            )
+        for layer, block in enumerate(self.res_blocks):
+            if self.over_time:
+                states = self.attentions[layer](states, runs)
+            states = block(states, context, runs.motion)
+        prediction: Tensor = self.final_layer(states, context, runs.motion)
         return prediction
 
     def add_noise(self, latents: Tensor, steps: Tensor, noise: Tensor) -> Tensor:
+        if self.prediction == "flow":
+            return torch.lerp(latents, noise, (steps[..., None] + 1) / STEPS)
         kept = self.alpha_bar[steps][..., None]
         return kept.sqrt() * latents + (1 - kept).sqrt() * noise
 
-    def losses(self, latents: Tensor, states: Tensor, steps: Tensor, noise: Tensor) -> Tensor:
-        """[B], of latents [B, L], states [B, 4, D], steps [B, draws] and noise [B, draws, L]."""
-        latents, condition = latents[:, None], self.cond_embed(states)[:, None]
-        prediction: Tensor = self(self.add_noise(latents, steps, noise), steps, condition)
-        return (prediction - (noise if self.predicts_noise else latents)).square().mean((1, 2))
+    def losses(
+        self, latents: Tensor, states: Tensor, steps: Tensor, noise: Tensor, runs: Runs
+    ) -> Tensor:
+        """One a motion, of latents [N, L], states [motions, 4, D] and steps [copies, motions]."""
+        noisy = self.add_noise(latents, steps[:, runs.motion], noise)
+        target = {"x0": latents, "epsilon": noise, "flow": noise - latents}[self.prediction]
+        prediction: Tensor = self(noisy, steps, self.cond_embed(states), runs)
+        return runs.mean((prediction - target).square().mean(0)).mean(1)
 
     def sample(
-        self, states: Tensor, null: Tensor, guidance: float, noise: Iterator[Tensor]
+        self, states: Tensor, null: Tensor, guidance: float, noise: Iterator[Tensor], runs: Runs
     ) -> Tensor:
-        """Ancestral sampling. `noise` gives [B, L] for the start, and then for each step."""
+        """[N, L]. `noise` gives that shape for the start, and then for each step."""
         conditions = self.cond_embed(states)[None]
         if guidance != 1:
             conditions = torch.cat([conditions, self.cond_embed(null[None]).expand_as(conditions)])
-        latents = next(noise)
-        levels = [1.0, *ALPHA_BAR[SAMPLING_STEPS].tolist()]
-        for place, step in reversed(list(enumerate(SAMPLING_STEPS.tolist()))):
-            cleaner, now = levels[place : place + 2]
-            predictions = self(latents, torch.full((), step, device=latents.device), conditions)
-            clean = torch.lerp(predictions[-1], predictions[0], guidance)
-            if self.predicts_noise:
-                clean = (latents - math.sqrt(1 - now) * clean) / math.sqrt(now)
-            beta = 1 - now / cleaner
-            mean = beta * math.sqrt(cleaner) * clean + (1 - cleaner) * math.sqrt(1 - beta) * latents
-            latents = mean / (1 - now) + math.sqrt(beta * (1 - cleaner) / (1 - now)) * next(noise)
-        return latents
+
+        def guided(latents: Tensor, step: float) -> Tensor:
+            predictions = self(
+                latents[None], torch.full((), step, device=latents.device), conditions, runs
+            )
+            return torch.lerp(predictions[-1], predictions[0], guidance)
+
+        if self.prediction == "flow":
+            return _along_the_flow(guided, next(noise))
+        return _ancestrally(guided, noise, predicts_noise=self.prediction == "epsilon")
+
+
+def _along_the_flow(velocity: Callable[[Tensor, float], Tensor], latents: Tensor) -> Tensor:
+    for left in range(FLOW_STEPS, 0, -1):
+        latents = latents - velocity(latents, STEPS * left / FLOW_STEPS - 1) / FLOW_STEPS
+    return latents
+
+
+def _ancestrally(
+    predict: Callable[[Tensor, float], Tensor], noise: Iterator[Tensor], *, predicts_noise: bool
+) -> Tensor:
+    latents = next(noise)
+    levels = [1.0, *ALPHA_BAR[SAMPLING_STEPS].tolist()]
+    for place, step in reversed(list(enumerate(SAMPLING_STEPS.tolist()))):
+        cleaner, now = levels[place : place + 2]
+        clean = predict(latents, step)
+        if predicts_noise:
+            clean = (latents - math.sqrt(1 - now) * clean) / math.sqrt(now)
+        beta = 1 - now / cleaner
+        mean = beta * math.sqrt(cleaner) * clean + (1 - cleaner) * math.sqrt(1 - beta) * latents
+        latents = mean / (1 - now) + math.sqrt(beta * (1 - cleaner) / (1 - now)) * next(noise)
+    return latents

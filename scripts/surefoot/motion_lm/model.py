@@ -1,4 +1,4 @@
-"""The motion-language model, and the folder that holds all it needs to generate."""
+"""The motion-language model, and the folder that holds all it needs to generate and to caption."""
 
 import itertools
 from collections.abc import Sequence
@@ -12,34 +12,44 @@ from torch import Tensor, nn
 
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.motion import HeadSettings
-from surefoot.mocap.skeleton import Floats
+from surefoot.config.motion import HeadSettings, VaeShape
+from surefoot.mocap.samples import by_similar_length
+from surefoot.mocap.skeleton import BY_WIDTH, Floats, Skeleton
 from surefoot.motion_lm.backbone import Backbone, BackboneShape, TextModel
+from surefoot.motion_lm.codec import Codec
 from surefoot.motion_lm.diffusion import DiffusionHead
 from surefoot.motion_lm.packing import Packed, pack
-from surefoot.motion_lm.vae import Codec
-from surefoot.motion_lm.vocabulary import HOLDERS, Vocabulary
+from surefoot.motion_lm.sequences import RunReader, Runs, end_to_end
+from surefoot.motion_lm.vocabulary import HOLDERS, Exchange, Vocabulary
 from surefoot.runner.task import device_of, on_device
 from surefoot.runner.weights import WEIGHTS, load_weights, save_weights
 
-PROMPTS_AT_ONCE = 512
+PROMPTS_AT_ONCE = 128
+MOST_CAPTION_TOKENS, REPETITION_PENALTY = 40, 1.1
 
 
 class Network(nn.Module):
     """Every stage has the same parameters, whatever it trains and however it samples."""
 
-    def __init__(self, text: TextModel, settings: HeadSettings, latent: int) -> None:
+    def __init__(self, text: TextModel, settings: HeadSettings, vae: VaeShape) -> None:
         super().__init__()
         self.settings, width = settings, text.shape.width
         self.backbone = Backbone(text)
-        self.reader = nn.Linear(latent, HOLDERS * width)
-        self.head = DiffusionHead(settings, width, latent)
+        self.reader = (
+            RunReader(vae.latent, settings.head_width, HOLDERS * width)
+            if vae.frames_per_latent
+            else nn.Linear(vae.latent, HOLDERS * width)
+        )
+        self.head = DiffusionHead(settings, width, vae)
         self.null_condition = nn.Parameter(torch.zeros(HOLDERS, width))
 
-    def forward(self, packed: Packed, read: Tensor) -> tuple[Tensor, Tensor]:
-        """`read` is [input motions, L]. Returns text states, and [output motions, 4, D]."""
+    def forward(self, packed: Packed, read: Tensor, runs: Runs) -> tuple[Tensor, Tensor]:
+        """`read` is the input motions' latents. Returns text states, and [output motions, 4, D]."""
         width = self.null_condition.shape[1]
-        text, motion = self.backbone(packed, self.reader(read).view(-1, width))
+        summaries = (
+            self.reader(read, runs) if isinstance(self.reader, RunReader) else self.reader(read)
+        )
+        text, motion = self.backbone(packed, summaries.view(-1, width))
         return text, motion[packed.outputs].view(-1, HOLDERS, width)
 
 
@@ -49,7 +59,8 @@ class Usage:
 
     latent_scale: float
     """The network sees the VAE's latents times this, and its samples are divided by it."""
-    prompt: str
+    prompts: dict[str, str]
+    """For each use that it has trained: motion, caption, prediction and inbetween."""
     guidance: float
 
 
@@ -65,7 +76,7 @@ class MotionModel:
         config, codec = read_json(artifact.file("config.json")), Codec.of(artifact, "vae")
         head = HeadSettings(**config["head"])
         text = TextModel(BackboneShape(**config["backbone"]), head.dropout)
-        network = load_weights(Network(text, head, codec.vae.shape.width), artifact)
+        network = load_weights(Network(text, head, codec.vae.shape), artifact)
         return cls(network.eval(), codec, Vocabulary.of(artifact), Usage(**config["usage"]))
 
     def save(self, folder: Path) -> dict[str, int]:
@@ -75,26 +86,91 @@ class MotionModel:
         save_weights(self.network.state_dict(), folder / WEIGHTS)
         return self.vocabulary.save(folder)
 
-    def _sample(self, captions: Sequence[str], rng: np.random.Generator) -> Floats:
-        network, usage, device = self.network, self.usage, device_of(self.network)
-        shape = len(captions), self.codec.vae.shape.width
-        asked = [
-            self.vocabulary.exchange(usage.prompt, "<motion>", {"caption": c}).ids for c in captions
-        ]
-        packed = on_device(pack(asked, self.vocabulary.size), device)
-        _, states = network(packed, torch.zeros(0, shape[1], device=device))
+    @property
+    def skeleton(self) -> Skeleton:
+        return BY_WIDTH[len(self.codec.statistics.mean)]
+
+    def _scaled_means(self, clips: Sequence[Floats]) -> list[Floats]:
+        self.codec.vae.to(device_of(self.network))
+        return [both[:, 0] * self.usage.latent_scale for both in self.codec.encode(clips)]
+
+    def _run(self, asked: Sequence[list[int]], read: Sequence[Floats]) -> tuple[Tensor, Tensor]:
+        given = pack(asked, self.vocabulary.size), *end_to_end(read, self.codec.vae.shape.latent)
+        states: tuple[Tensor, Tensor] = self.network(
+            *(on_device(part, device_of(self.network)) for part in given)
+        )
+        return states
+
+    def _sample(
+        self,
+        asked: Sequence[Exchange],
+        read: Sequence[Floats],
+        lengths: Sequence[int],
+        rng: np.random.Generator,
+    ) -> list[Floats]:
+        network, shape, device = self.network, self.codec.vae.shape, device_of(self.network)
+        _, states = self._run([exchange.ids for exchange in asked], self._scaled_means(read))
+        counts = list(map(shape.latent_count, lengths))
         noise = (
-            torch.from_numpy(rng.standard_normal(shape, np.float32)).to(device)
+            torch.from_numpy(rng.standard_normal((sum(counts), shape.latent), np.float32)).to(
+                device
+            )
             for _ in itertools.count()
         )
-        scaled = network.head.sample(states, network.null_condition, usage.guidance, noise)
-        return (scaled / usage.latent_scale).cpu().numpy()
+        runs = on_device(Runs.of(counts), device)
+        scaled = network.head.sample(
+            states, network.null_condition, self.usage.guidance, noise, runs
+        )
+        latents = (scaled / self.usage.latent_scale).cpu().split(counts)
+        return self.codec.decode([run.numpy() for run in latents], lengths)
 
     @torch.no_grad()
     def generate(
         self, captions: Sequence[str], lengths: Sequence[int], rng: np.random.Generator
     ) -> list[Floats]:
         """Features as they are on disk, [length, F] for each caption."""
-        self.codec.vae.to(device_of(self.network))
-        latents = [self._sample(some, rng) for some in itertools.batched(captions, PROMPTS_AT_ONCE)]
-        return self.codec.decode(np.concatenate(latents), lengths)
+        clips, prompt = dict[int, Floats](), self.usage.prompts["motion"]
+        for rows in by_similar_length(lengths, PROMPTS_AT_ONCE):
+            asked = [
+                self.vocabulary.exchange(prompt, "<motion>", {"caption": captions[row]})
+                for row in rows
+            ]
+            clips.update(
+                zip(rows, self._sample(asked, [], [lengths[row] for row in rows], rng), strict=True)
+            )
+        return [clips[row] for row in range(len(captions))]
+
+    @torch.no_grad()
+    def answer(
+        self, use: str, given: Sequence[Floats], length: int, rng: np.random.Generator
+    ) -> Floats:
+        """What follows one clip, for `prediction`; or the whole between two, for `inbetween`."""
+        asked = self.vocabulary.exchange(self.usage.prompts[use], "<motion>", {})
+        return self._sample([asked], given, [length], rng)[0]
+
+    def _captions(self, read: Sequence[Floats]) -> list[str]:
+        vocabulary = self.vocabulary
+        prompt = vocabulary.question(self.usage.prompts["caption"], {}).ids
+        said, speaking = [list[int]() for _ in read], list(range(len(read)))
+        for _ in range(MOST_CAPTION_TOKENS):
+            text, _ = self._run(
+                [prompt + said[row] for row in speaking], [read[row] for row in speaking]
+            )
+            last = text.unflatten(0, (len(speaking), -1))[:, -1]
+            logits = self.network.backbone.logits(last)[:, : vocabulary.size].cpu().numpy()
+            for row, scores in zip(speaking, logits, strict=True):
+                again = scores[said[row]]
+                scores[said[row]] = np.minimum(
+                    again * REPETITION_PENALTY, again / REPETITION_PENALTY
+                )
+                said[row].append(int(scores.argmax()))
+            speaking = [row for row in speaking if said[row][-1] != vocabulary.end_of_text]
+            if not speaking:
+                break
+        return list(map(vocabulary.caption_of, said))
+
+    @torch.no_grad()
+    def caption(self, clips: Sequence[Floats]) -> list[str]:
+        """Greedily, as the benchmark does."""
+        batches = itertools.batched(self._scaled_means(clips), PROMPTS_AT_ONCE)
+        return [caption for batch in batches for caption in self._captions(batch)]

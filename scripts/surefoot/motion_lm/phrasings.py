@@ -6,11 +6,13 @@ Text slots are {caption}, {frames} and {seconds}. A name in angle brackets is a 
 """
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from surefoot.mocap.samples import Sample
+from surefoot.motion_lm.rewording import reworded
 
 MOTION_SLOT = re.compile(r"<(\w+)>")
 
@@ -86,9 +88,14 @@ TASKS = {
 }
 
 
-def motion_prompt(tasks: list[str]) -> str:
-    """The prompt with which a stage is scored and used: one that it has trained on."""
-    return TASKS["motion" if "motion" in tasks else "bare_motion"].prompts[0]
+def prompts_of(tasks: Sequence[str]) -> dict[str, str]:
+    """The prompts with which a stage is scored and used: those that it has trained on."""
+    return {
+        use: TASKS[task].prompts[0]
+        for use in ("motion", "caption", "prediction", "inbetween")
+        for task in (f"bare_{use}", use)
+        if task in tasks
+    }
 
 
 def text_slots(caption: str, frames: int, fps: float) -> dict[str, str]:
@@ -100,12 +107,19 @@ def without_motion(template: str) -> str:
 
 
 def draw_wording(
-    tasks: list[str], sample: Sample, frames: int, fps: float, rng: np.random.Generator
+    tasks: list[str],
+    sample: Sample,
+    frames: int,
+    fps: float,
+    rng: np.random.Generator,
+    rewording: float,
 ) -> tuple[str, str, dict[str, str]]:
     """A prompt, its answer and their text slots. Half of the captions come in quotes."""
     phrasings = TASKS[tasks[rng.integers(len(tasks))]]
     prompt, answer = (choices[rng.integers(len(choices))] for choices in phrasings)
     caption = sample.annotations[rng.integers(len(sample.annotations))].caption
+    if rng.random() < rewording and "{caption}" in prompt:
+        caption = reworded(caption, rng)
     if rng.random() < 0.5 and '"' not in caption:
         caption = f'"{caption}"'
     return prompt, answer, text_slots(caption, frames, fps)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+from surefoot.config.motion import TextModelSettings
 from surefoot.mocap.samples import MotionData, Sample
 from surefoot.motion_lm.backbone import TextModel
 from surefoot.motion_lm.packing import Packed, count_targets, pack
@@ -22,16 +23,22 @@ class NextToken(Task[Lines]):
     """On the wording of all tasks, filled with training captions and with the motions left out."""
 
     def __init__(
-        self, model: TextModel, vocabulary: Vocabulary, data: MotionData, batch_size: int, seed: int
+        self,
+        model: TextModel,
+        vocabulary: Vocabulary,
+        data: MotionData,
+        settings: TextModelSettings,
+        seed: int,
     ) -> None:
-        super().__init__(batch_size)
+        super().__init__(settings.batch_size)
+        self.rewording = settings.rewording
         self.model, self.vocabulary, self.data, self.seed = model, vocabulary, data, seed
 
     def _lines(self, samples: list[Sample], rows: range, rng: np.random.Generator) -> Lines:
         sequences, size = [], self.vocabulary.size
         for sample in samples:
             *wording, slots = draw_wording(
-                list(TASKS), sample, sample.length, self.data.skeleton.fps, rng
+                list(TASKS), sample, sample.length, self.data.skeleton.fps, rng, self.rewording
             )
             prompt, answer = map(without_motion, wording)
             sequences.append(self.vocabulary.exchange(prompt, answer, slots).ids)

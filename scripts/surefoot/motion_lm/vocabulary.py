@@ -67,11 +67,19 @@ class Vocabulary:
                 exchange.ids += [self.size + token for token in (START, *[holder] * HOLDERS, END)]
                 (exchange.reads if holder == INPUT else exchange.writes).append(part)
 
-    def exchange(self, prompt: str, answer: str, slots: dict[str, str]) -> Exchange:
-        """Training and generation both come here, so their prompts cannot differ."""
+    def question(self, prompt: str, slots: dict[str, str]) -> Exchange:
+        """Training and use both come here, so their prompts cannot differ."""
         exchange = Exchange()
         self._append(exchange, prompt, slots, INPUT)
         exchange.ids += self._separator()
+        return exchange
+
+    def caption_of(self, answer: list[int]) -> str:
+        text = self.tokenizer.decode([token for token in answer if token != self.end_of_text])
+        return " ".join(text.split()).strip('" ')
+
+    def exchange(self, prompt: str, answer: str, slots: dict[str, str]) -> Exchange:
+        exchange = self.question(prompt, slots)
         self._append(exchange, f" {answer}", slots, OUTPUT)
         exchange.ids.append(self.end_of_text)
         if len(exchange.ids) > MOST_TOKENS:  # The caption gives way, never the motion.

@@ -1,1 +1,1 @@
-"""The report: one page that works offline."""
+"""The report and the comparison of runs: pages that work offline."""

@@ -1,47 +1,56 @@
-"""Fills the page from the manifests of a run."""
+"""Fills the pages' templates."""
 
-from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from surefoot.artifacts.files import read_json
-from surefoot.artifacts.manifest import Artifact
+from surefoot.animation.picture import as_gif
+from surefoot.artifacts import scores
+from surefoot.artifacts.files import atomic, read_json
 from surefoot.mocap.preview import PREVIEW
-from surefoot.report.curves import as_address, loss_curve
+from surefoot.mocap.skeleton import BY_WIDTH
+from surefoot.report.curves import as_address, curves_of
+from surefoot.report.graph import layout
+from surefoot.report.results import Results
 
-METRICS = {
-    "r_precision_1": "R@1 ↑",
-    "r_precision_2": "R@2 ↑",
-    "r_precision_3": "R@3 ↑",
-    "fid": "FID ↓",
-    "mm_dist": "MM-Dist ↓",
-    "diversity": "Diversity",
-    "movement": "Movement",
-}
+PICTURE_PIXELS = 200
 
 
-def render(artifacts: Mapping[str, Artifact]) -> str:
-    """`artifacts` are by the name of their job."""
+def write_page(template: str, path: Path, **values: object) -> None:
     templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    curves = {
-        name: loss_curve(read_json(artifact.file("history.json")))
-        for name, artifact in artifacts.items()
-        if "history.json" in artifact.manifest.checksums
+    templates.globals["scores"] = scores
+    templates.filters["count"] = "{:,}".format
+    templates.filters["number"] = lambda value: "none" if value is None else f"{value:.3f}"
+    with atomic(path) as partial:
+        partial.write_text(templates.get_template(template).render(values), encoding="utf-8")
+
+
+def _animated(example: dict[str, Any]) -> dict[str, Any]:
+    skeleton = next(s for s in BY_WIDTH.values() if s.joints == len(example["real"][0]))
+    return example | {
+        name: as_address(as_gif(np.array(example[name]), skeleton, PICTURE_PIXELS), "gif")
+        for name in ("real", "generated")
     }
-    dataset = artifacts.get("dataset")
-    has_preview = dataset is not None and PREVIEW in dataset.manifest.checksums
-    return templates.get_template("page.html.jinja").render(
-        artifacts=artifacts,
-        facts={name: artifact.facts for name, artifact in artifacts.items()},
-        notices=[notice for artifact in artifacts.values() for notice in artifact.manifest.notices],
-        curves={name: curve for name, curve in curves.items() if curve},
-        metrics=METRICS,
-        preview=as_address(dataset.file(PREVIEW).read_bytes()) if dataset and has_preview else None,
+
+
+def write_report(results: Results, path: Path) -> None:
+    preview, examples = results.file("dataset", PREVIEW), results.file("evaluate", "examples.json")
+    write_page(
+        "report.html",
+        path,
+        results=results,
+        facts=results.facts,
+        settings=results.outline.settings,
+        graph=layout(results),
+        curves=dict(curves_of(results)),
+        preview=preview and as_address(preview.read_bytes()),
+        examples=list(map(_animated, read_json(examples))) if examples else [],
     )

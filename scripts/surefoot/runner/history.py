@@ -52,10 +52,13 @@ class History:
 class Trained:
     history: History
     world_size: int
+    kept_by: str | None = None
 
     @property
     def validation(self) -> dict[str, float]:
-        return self.history.validations[-1][1] if self.history.validations else {}
+        """Of the weights that were kept: the last, or the last with the lowest `kept_by`."""
+        latest_first = [metrics for _, metrics in reversed(self.history.validations)]
+        return min(latest_first, key=lambda metrics: metrics.get(self.kept_by or "", 0), default={})
 
     @property
     def loss(self) -> float | None:

@@ -1,6 +1,7 @@
 """What a model must offer to be trained."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +11,8 @@ from torch.utils.data import default_convert
 
 from surefoot.artifacts.job import Machine
 from surefoot.config.base import Training
+
+BATCHES_SORTED_TOGETHER = 8
 
 
 class Task[Batch](nn.Module, ABC):
@@ -82,6 +85,14 @@ def epoch_rows(count: int, batch_size: int, seed: int, step: int) -> np.ndarray:
             for epoch in np.unique(epochs)
         ]
     )
+
+
+def similar_rows(lengths: Sequence[int], batch_size: int, seed: int, step: int) -> list[int]:
+    """Like `epoch_rows`, but samples of similar length share a step, so little of it is padding."""
+    group, place = divmod(step, BATCHES_SORTED_TOGETHER)
+    drawn = epoch_rows(len(lengths), batch_size * BATCHES_SORTED_TOGETHER, seed, group)
+    order = np.random.default_rng([seed, group, 1]).permutation(BATCHES_SORTED_TOGETHER)
+    return sorted(drawn, key=lengths.__getitem__)[order[place] * batch_size :][:batch_size]
 
 
 def device_of(module: nn.Module) -> torch.device:

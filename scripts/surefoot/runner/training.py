@@ -135,4 +135,4 @@ def train(task: Task[Any], settings: Training, job: Job, name: str | None = None
         task.load_state_dict(loop.best)
     if job.rehearsal:
         _forecast(loop, job.rehearsal)
-    return Trained(loop.history, ranks)
+    return Trained(loop.history, ranks, task.keep_lowest)

@@ -1,15 +1,11 @@
-"""Writes `report.html`."""
+"""Writes a run's `report.html`."""
 
 from pathlib import Path
 
-from surefoot.artifacts.files import atomic
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
-from surefoot.report.page import render
+from surefoot.report.page import write_report
+from surefoot.report.results import Results
 
 
-def run(job: Job, *, artifacts: list[Path]) -> None:
-    names = job.setting("artifacts", list[str])
-    made = {name: Artifact.open(path) for name, path in zip(names, artifacts, strict=True)}
-    with atomic(job.out) as partial:
-        partial.write_text(render(made), encoding="utf-8")
+def run(job: Job, *, results: Path) -> None:
+    write_report(Results.of(results), job.out)

@@ -14,6 +14,7 @@ from surefoot.artifacts.files import atomic, digest_of
 from surefoot.artifacts.job import visible_gpus
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.brought import EvaluatorFiles
+from surefoot.config.motion import MotionSettings
 from surefoot.config.study import Hardware, Study
 from surefoot.images.apptainer import Image
 from surefoot.images.environments import Environment
@@ -27,20 +28,25 @@ def uses_gpu(study: Study, hardware: Hardware, *, slurm: bool) -> bool:
     return found if hardware.accelerator == "auto" else hardware.accelerator == "gpu"
 
 
-def readers_of(study: Study) -> list[str]:
-    """The environments that prepare data. Only GloVe's evaluators need plain captions tagged."""
-    if not (motion := study.motion):
-        return ["data"]
+def _needs_tags(motion: MotionSettings) -> bool:
+    """Only GloVe's evaluators need plain captions tagged."""
     reads_tags = motion.evaluator.word_vectors.source == "glove"
     if motion.evaluator.path:
         ours = Artifact.find(EvaluatorFiles.under(motion.evaluator.path).weights.parent)
         reads_tags = not ours or ours.facts["reads_tags"]
-    is_plain = not motion.dataset.path or Artifact.find(Path(motion.dataset.path))
-    return ["data", "tagger"] if reads_tags and is_plain else ["data"]
+    return reads_tags and bool(not motion.dataset.path or Artifact.find(Path(motion.dataset.path)))
+
+
+def readers_of(*studies: Study) -> list[str]:
+    """The environments that prepare data."""
+    tags = any(study.motion and _needs_tags(study.motion) for study in studies)
+    return ["data", "tagger"] if tags else ["data"]
 
 
 class Placement(BaseModel):
     study: Study
+    runs: dict[str, Study] = {}
+    """Of its variants and seeds."""
     cores: int
     slurm: bool
     environments: dict[str, str]
@@ -49,14 +55,21 @@ class Placement(BaseModel):
     revision: str = ""
 
     @classmethod
-    def choose(cls, study: Study, cores: int, *, slurm: bool) -> Self:
-        environments = {name: name for name in readers_of(study)} | {
+    def choose(cls, study: Study, runs: dict[str, Study], cores: int, *, slurm: bool) -> Self:
+        environments = {name: name for name in readers_of(study, *runs.values())} | {
             branch: "cuda" if uses_gpu(study, hardware, slurm=slurm) else "cpu"
             for branch, hardware in study.resources
             if getattr(study, branch)
         }
         images = {name: Image(Environment(kind)).path for name, kind in environments.items()}
-        return cls(study=study, cores=cores, slurm=slurm, environments=environments, images=images)
+        return cls(
+            study=study,
+            runs=runs,
+            cores=cores,
+            slurm=slurm,
+            environments=environments,
+            images=images,
+        )
 
     @classmethod
     def inherited(cls) -> Self:

@@ -14,6 +14,7 @@ from surefoot.config.files import load_study
 from surefoot.config.keys import lookup
 from surefoot.config.paths import clip_files, text_files
 from surefoot.config.study import Hardware
+from surefoot.config.variants import runs_of
 from surefoot.workflow.devices import Devices
 from surefoot.workflow.placement import Placement, readers_of
 from surefoot.workflow.runtime import Runtime
@@ -40,7 +41,9 @@ def follows(manifest: str | Path, wanted: Recipe) -> bool:
     return found is not None and found.manifest.follows(wanted)
 
 
-class Plan:
+class Origin:
+    """What all runs of a study have in common: the config, and where its jobs go."""
+
     def __init__(
         self,
         config: Mapping[str, Any],
@@ -52,30 +55,61 @@ class Plan:
     ) -> None:
         """`is_on_node`: this Snakemake runs one job for another, whose choices hold."""
         self.uses_slurm, self.is_on_node = uses_slurm, is_on_node
-        self._placement = Placement.inherited() if is_on_node else None
-        self.cores = self._placement.cores if self._placement else cores
-        self.study = self._placement.study if self._placement else load_study(config, config_files)
-        self.results = Path(self.study.results)
-        self.work, self.logs = self.results / "work", self.results / "logs"
-        self.branches = [name for name in ("xlnet", "motion") if getattr(self.study, name)]
-        self.runtimes = {
-            name: Runtime(name, self.work / "ready" / name, self.placement)
-            for name in (*readers_of(self.study), *self.branches)
-        }
+        self._placement = pinned = Placement.inherited() if is_on_node else None
+        self.cores = pinned.cores if pinned else cores
+        self.study = pinned.study if pinned else load_study(config, config_files)
+        self.runs = pinned.runs if pinned else runs_of(self.study, config)
 
     def placement(self) -> Placement:
         if not self._placement or not (
             self.is_on_node or self._placement.slurm == self.uses_slurm()
         ):
-            self._placement = Placement.choose(self.study, self.cores, slurm=self.uses_slurm())
+            self._placement = Placement.choose(
+                self.study, self.runs, self.cores, slurm=self.uses_slurm()
+            )
         return self._placement
+
+
+class Plan:
+    """Of the study as its top-level keys give it, or of one of its runs."""
+
+    def __init__(
+        self, origin: Origin, run: str = "", places: Mapping[str, Path] | None = None
+    ) -> None:
+        """`places` are where the run's outputs lie. Without them, it is only being sounded out."""
+        self.origin, self.run, self.places, self.cores = origin, run, places or {}, origin.cores
+        self.study = origin.runs[run] if run else origin.study
+        self.results = Path(self.study.results)
+        self.work, self.logs = self.results / "work", self.results / "logs"
+        runs = self.results / "runs" if places else self.work / "unplaced"
+        self.folder = runs / run if run else self.results
+        self.branches = [name for name in ("xlnet", "motion") if getattr(self.study, name)]
+        self.runtimes = {
+            name: Runtime(name, self.work / "ready" / name, self.placement)
+            for name in (*readers_of(self.study), *self.branches)
+        }
+        self.targets: dict[str, list[Path]] = {}
+        self.reported: dict[str, Path] = {}
+        """The manifests that the report shows."""
+        self.downloads: list[Path] = []
+
+    def placement(self) -> Placement:
+        common = self.origin.placement()
+        return common.model_copy(update={"study": self.study}) if self.run else common
+
+    def place(self, output: str) -> Path:
+        """Of a folder or file, named as it would lie in `results`."""
+        return self.places.get(output, self.folder / output)
+
+    def log(self, name: str) -> Path:
+        return self.logs / (f"{self.run}.{name}.log" if self.run else f"{name}.log")
 
     def hardware(self, branch: str) -> Hardware:
         hardware: Hardware = getattr(self.study.resources, branch)
         return hardware
 
     def rehearsal(self, branch: str) -> Path:
-        return self.work / f"{branch}_rehearsal" / MANIFEST
+        return self.place(f"work/{branch}_rehearsal") / MANIFEST
 
     def devices(self, branch: str, takes: Literal["all", "one", "rehearsal"]) -> Devices:
         """On one machine, branches that do not wait for each other share the cores."""
@@ -86,7 +120,7 @@ class Plan:
             takes=takes,
             local_cores=self.cores // (1 if chained else len(self.branches)),
             rehearsal=self.rehearsal(branch),
-            curves=self.logs / "tensorboard",
+            curves=self.logs / "tensorboard" / self.run,
         )
 
     @cached_property
@@ -105,6 +139,16 @@ class Plan:
         return {
             key: of(path) if (path := lookup(settings, key)) else [] for key, of in FILES_OF.items()
         }
+
+    @property
+    def tables(self) -> list[Path]:
+        table = self.study.xlnet and self.study.xlnet.finetune.table
+        return [Path(table)] if table else []
+
+    @property
+    def users_files(self) -> list[Path]:
+        groups = *self.raw_files.values(), *self.brought.values(), self.tables
+        return [file for group in groups for file in group]
 
     @cached_property
     def megabytes(self) -> dict[str, float]:

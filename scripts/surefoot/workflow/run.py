@@ -6,27 +6,41 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 from surefoot.artifacts.files import digest_of, try_lock
 from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.artifacts.outline import OUTLINE
 from surefoot.errors import UserError
 from surefoot.images.apptainer import ROOTLESS, UNBOXED, can_mount, cannot_run
 from surefoot.images.environments import cache
 from surefoot.slurm import executor
 from surefoot.workflow.binds import folders_to_bind
+from surefoot.workflow.lineage import STORE, Lineage, same_rules
 from surefoot.workflow.plan import Plan
-from surefoot.workflow.runtime import CODE, revision, scratch, step_variables
+from surefoot.workflow.runtime import CODE, Runtime, revision, scratch, step_variables
 
 USERS_BINDS = "SUREFOOT_USERS_BINDS"
+
+
+def _remove_other_shards(lineage: Lineage) -> None:
+    """Those of another count go stale from here on, and would redo all if that count returned."""
+    for branch in lineage.plan.branches:
+        for folder in {step.outputs[0].parent for step in lineage.steps.values()}:
+            for shard in folder.glob("[!.]*") if folder.parent.name == f"{branch}_shards" else []:
+                if not shard.name.endswith(f"_of_{lineage.plan.shards(branch)}"):
+                    shutil.rmtree(shard)
 
 
 class Run:
     def __init__(self, plan: Plan, *, snakemake_uses_apptainer: bool) -> None:
         """Sets what jobs inherit, here and again on each node."""
         self.plan = plan
+        self.lineages: list[Lineage] = []
+        """The top-level study's, and then those of its variants and seeds."""
+        self._plans = [plan, *(Plan(plan.origin, run) for run in plan.origin.runs)]
         self._lock: IO[str] | None = None
         self._started = 0.0
         family = f"surefoot-{digest_of(str(plan.results.resolve()))[:8]}-"
@@ -39,6 +53,15 @@ class Run:
         if plan.study.containers:
             self._prepare_containers(snakemake_uses_apptainer)
 
+    @property
+    def asked_for(self) -> list[Lineage]:
+        """With variants or seeds, the top-level study only lends them what they share with it."""
+        return self.lineages[1:] or self.lineages
+
+    @property
+    def runtimes(self) -> dict[str, Runtime]:
+        return {name: runtime for each in self._plans for name, runtime in each.runtimes.items()}
+
     def _prepare_containers(self, snakemake_uses_apptainer: bool) -> None:
         if not snakemake_uses_apptainer:
             raise UserError(
@@ -50,14 +73,14 @@ class Run:
                 f"Snakemake takes no image path with a space. Move {cache()} with SUREFOOT_CACHE."
             )
         plan = self.plan
-        files = [f for group in (*plan.raw_files.values(), *plan.brought.values()) for f in group]
+        files = [file for each in self._plans for file in each.users_files]
         folders = CODE, scratch(), plan.results, Path(tempfile.gettempdir())
         # A node inherits the login node's binds, and may lack its temporary folder.
         users = os.environ.setdefault(USERS_BINDS, os.environ.get("APPTAINER_BIND", ""))
         binds = [*users.split(","), *map(str, folders_to_bind(folders, files))]
         os.environ.update(ROOTLESS, APPTAINER_BIND=",".join(filter(None, dict.fromkeys(binds))))
         os.environ.setdefault("APPTAINER_QUIET", "1")
-        if plan.is_on_node and not can_mount():
+        if plan.origin.is_on_node and not can_mount():
             os.environ["APPTAINER_UNSQUASH"] = "1"
 
     def start(self) -> None:
@@ -82,20 +105,24 @@ class Run:
         if placement.slurm:
             placement.pin(plan.work / "placements")
             self.submissions.member = placement.digest
-        # Shards of another count go stale from here on, and would redo all if that count returned.
-        for branch in plan.branches:
-            for shard in plan.work.glob(f"{branch}_shards/*/[!.]*"):
-                if not shard.name.endswith(f"_of_{plan.shards(branch)}"):
-                    shutil.rmtree(shard)
+        rules = same_rules(self.lineages)
+        for lineage in self.lineages:
+            _remove_other_shards(lineage)
+        (plan.results / OUTLINE).unlink(missing_ok=True)  # The study may have gained variants.
+        for lineage in self.asked_for:
+            lineage.write_outline(rules)
+            if lineage.plan.run:
+                lineage.link_outputs()
         # The cache may have been emptied, or the locks changed, since the rule `image` ran. Running
         # that rule again would retrain everything after it, so its work is repeated here.
-        for command in {r.provide_command for r in plan.runtimes.values() if r.ready.exists()}:
+        for command in {r.provide_command for r in self.runtimes.values() if r.ready.exists()}:
             if status := subprocess.run(command, shell=True, check=False).returncode:
                 sys.exit(status)
 
     def prune_resume_state(self) -> None:
         """Snakemake discards an output that it did not see finish, so trainers leave this to us."""
-        for state in self.plan.results.glob("*/.*.resume"):
+        results = self.plan.results
+        for state in [*results.glob("*/.*.resume"), *results.glob(f"{STORE}/*/*/.*.resume")]:
             if (state.with_name(state.stem[1:]) / MANIFEST).exists():
                 shutil.rmtree(state)
 
@@ -118,8 +145,9 @@ class Run:
                     "If memory ran out, set resources.*.memory_gb lower. The same command resumes."
                 )
 
-
-def notices(manifests: Iterable[str | Path]) -> list[str]:
-    """Of the finished artifacts, to be repeated as the last thing on the screen."""
-    found = filter(None, (Artifact.find(Path(manifest).parent) for manifest in manifests))
-    return [notice for artifact in found for notice in artifact.manifest.notices]
+    def notices(self) -> Iterator[str]:
+        """Of the finished artifacts, to be repeated as the last thing on the screen."""
+        for plan in (lineage.plan for lineage in self.asked_for):
+            found = (Artifact.find(Path(manifest).parent) for manifest in plan.reported.values())
+            for artifact in filter(None, found):
+                yield from (f"{plan.run}: " * bool(plan.run) + n for n in artifact.manifest.notices)

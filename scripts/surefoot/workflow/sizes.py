@@ -72,9 +72,11 @@ def of_motion(motion: MotionSettings) -> Size:
     )
     tokens = MOST_TOKENS * max(text.batch_size, *(stage.batch_size for _, stage in motion.stages))
     branch = _transformer(text.layers, text.width, 4 * text.width, tokens, text.heads * MOST_TOKENS)
-    head = 6 * motion.model.head_blocks * motion.model.head_width**2
+    latents = vae.latent_count(MOST_FRAMES)
+    rows, width = tokens // MOST_TOKENS, motion.model.head_width
+    head = _transformer(motion.model.head_blocks, width, 2 * width, rows * latents, 4 * latents)
     stage = Size(
-        2 * branch.parameters + text.vocab_size * text.width + head,
-        branch.saved_numbers + tokens * text.vocab_size,
+        2 * branch.parameters + text.vocab_size * text.width + head.parameters,
+        branch.saved_numbers + head.saved_numbers + tokens * text.vocab_size,
     )
     return Size(*map(max, autoencoder, stage))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tokenizers import AddedToken, processors
+from tokenizers import AddedToken, Tokenizer, processors
 
 from surefoot.artifacts.files import write_json
 from surefoot.config.xlnet import ModelSettings
@@ -21,7 +21,9 @@ SPECIAL_TOKENS = {
 }
 
 
-def write_config(settings: ModelSettings, vocab_size: int, dropout: float, folder: Path) -> None:
+def write_config(
+    settings: ModelSettings, vocab_size: int, dropout: float, folder: Path, **more: object
+) -> None:
     config = settings.model_dump() | {
         "model_type": "xlnet",
         "architectures": ["XLNetLMHeadModel"],
@@ -38,10 +40,19 @@ def write_config(settings: ModelSettings, vocab_size: int, dropout: float, folde
         "bos_token_id": RESERVED.index("<s>"),
         "eos_token_id": RESERVED.index("</s>"),
     }
-    write_json(folder / "config.json", config)
+    write_json(folder / "config.json", config | more)
 
 
-def write_tokenizer(encoder: Encoder, folder: Path) -> None:
+def classifier_config(labels: list[str]) -> dict[str, object]:
+    return {
+        "architectures": ["XLNetForSequenceClassification"],
+        "id2label": dict(enumerate(labels)),
+        "label2id": {label: number for number, label in enumerate(labels)},
+        "use_mems_eval": False,
+    }
+
+
+def tokenizer_of(encoder: Encoder) -> Tokenizer:
     tokenizer = fast_tokenizer.convert(encoder)
     tokenizer.add_special_tokens([AddedToken(t, special=True) for t in SPECIAL_TOKENS.values()])
     tokenizer.post_processor = processors.TemplateProcessing(
@@ -49,7 +60,12 @@ def write_tokenizer(encoder: Encoder, folder: Path) -> None:
         pair="$A:0 <sep>:0 $B:1 <sep>:1 <cls>:2",
         special_tokens=[("<sep>", SEP), ("<cls>", CLS)],
     )
-    (folder / "tokenizer.json").write_text(tokenizer.to_str(), encoding="utf-8")
+    tokenizer.encode_special_tokens = True
+    return tokenizer
+
+
+def write_tokenizer(encoder: Encoder, folder: Path, **more: object) -> None:
+    (folder / "tokenizer.json").write_text(tokenizer_of(encoder).to_str(), encoding="utf-8")
     config = SPECIAL_TOKENS | {
         # XLNetTokenizer would replace our normalisation with one that strips marks.
         "tokenizer_class": "PreTrainedTokenizerFast",
@@ -57,4 +73,4 @@ def write_tokenizer(encoder: Encoder, folder: Path) -> None:
         "padding_side": "left",  # XLNet's heads read the last position.
         "model_input_names": ["input_ids", "token_type_ids", "attention_mask"],
     }
-    write_json(folder / "tokenizer_config.json", config)
+    write_json(folder / "tokenizer_config.json", config | more)

@@ -1,7 +1,8 @@
-"""XLNet for pretraining.
+"""XLNet.
 
-Both streams travel in one tensor, [B, S + N, D]: the reuse part's tokens and targets, then the
-second part's. The last layer computes the targets alone, as nothing reads its content stream.
+In pretraining, both streams travel in one tensor, [B, S + N, D]: the reuse part's tokens and
+targets, then the second part's. The last layer computes the targets alone, as nothing reads its
+content stream.
 """
 
 import math
@@ -22,9 +23,10 @@ from surefoot.xlnet.attention import (
     RelativeAttention,
     frequencies,
 )
-from surefoot.xlnet.parts import Part, parts_of
+from surefoot.xlnet.parts import Part, parts_of, unmasked_parts
 from surefoot.xlnet.permutation import Targets, find_targets, visibility
 
+PADDING_SEGMENT = 3
 INIT_STD = 0.02
 NORM_EPSILON = 1e-12
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -52,6 +54,12 @@ class Outputs(NamedTuple):
     """[B, N]: 0 where there is no target."""
     memory: Tensor
     """[B, layers, M, D], for the next batch."""
+
+
+def _working_type(tensor: Tensor) -> torch.dtype:
+    device = tensor.device.type
+    halved = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    return torch.get_autocast_dtype(device) if halved else tensor.dtype
 
 
 class Layer(nn.Module):
@@ -129,14 +137,22 @@ class XLNet(nn.Module):
         table = torch.cat([angle.sin(), angle.cos()], -1)
         return PositionCodes(self.dropout(table) if drops else table, sign, seq_len - 1)
 
+    def summarise(self, ids: Tensor, seg_id: Tensor) -> Tensor:
+        """[B, S], padded on the left, to the last token's state [B, D]. All tokens see all."""
+        (rows, length), states = ids.shape, self.dropout(self.embedding(ids))
+        whole, last = unmasked_parts(seg_id, seg_id == PADDING_SEGMENT, _working_type(states))
+        codes = self._position_codes(ids.new_zeros(rows), length, 0)
+        for number, layer in enumerate(self.layers):
+            queries, part = (states[:, -1:], last) if layer is self.layers[-1] else (states, whole)
+            states = layer(queries, states, states[:, :0], [part], codes, self.biases_of(number))
+        summary: Tensor = self.dropout(states[:, 0])
+        return summary
+
     def forward(self, inputs: Inputs, memory: Tensor, reuse_len: int, num_predict: int) -> Outputs:
         (rows, seq_len), mem_len = inputs.ids.shape, memory.shape[2]
         targets = find_targets(inputs.ids, inputs.is_masked, num_predict)
         sees = visibility(inputs.ids, inputs.is_masked, inputs.order, targets.positions, reuse_len)
-        device = memory.device.type
-        halved = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
-        kind = torch.get_autocast_dtype(device) if halved else memory.dtype
-        parts = parts_of(inputs.seg_id, sees, targets, reuse_len, mem_len, kind)
+        parts = parts_of(inputs.seg_id, sees, targets, reuse_len, mem_len, _working_type(memory))
         codes = self._position_codes(inputs.backwards, seq_len, mem_len)
 
         sizes = [reuse_len, targets.in_reuse, seq_len - reuse_len, num_predict - targets.in_reuse]

@@ -84,3 +84,13 @@ def parts_of(
             )
         )
     return parts
+
+
+def unmasked_parts(seg_id: Tensor, padding: Tensor, kind: torch.dtype) -> tuple[Part, Part]:
+    """For fine-tuning, with no memory: all tokens as queries, and the last one alone."""
+    rows, length = seg_id.shape
+    columns = torch.arange(length, device=seg_id.device).expand(rows, 1, -1)
+    other = (seg_id[:, None] != seg_id[:, :, None]).to(kind)
+    blocked = torch.where(padding, -torch.inf, 0.0).to(kind)[:, None].expand(-1, length, -1)
+    whole = Part(length, slice(2 * length - 1), columns[:, :0], other, blocked, False)
+    return whole, Part(0, whole.distances, columns, other[:, -1:], blocked[:, -1:], False)

@@ -101,5 +101,25 @@ class Pretraining(Task[Batch]):
         loss, baseline_loss, count = sum_over_devices(sums).tolist()
         return {"val_loss": loss / count, "unigram_entropy": baseline_loss / count}
 
+    @torch.no_grad()
+    def filled_in(self, rows: int) -> list[list[tuple[int, int | None]]]:
+        """The start of some held-out rows: each id, with the model's guess if it was hidden."""
+        forwards = range(min(rows, int(np.argmax([*reversed_rows(self.layout), True]))))
+        file, number = self.held_out[len(self.held_out) // 2]
+        batch = self._batch(file, number, forwards, [VALIDATION, 0, 0])
+        targets, states, _, _ = self._advance(batch, self.model.empty_memory(len(forwards), 0))
+        guesses = (states @ self.model.embedding.weight.T + self.model.output_bias).argmax(2)
+        shown = batch.inputs.ids[:, : self.layout.reuse_len].tolist()
+        hidden = (
+            dict(zip(places[real].tolist(), guess[real].tolist(), strict=True))
+            for places, guess, real in zip(
+                targets.positions, guesses, targets.real.bool(), strict=True
+            )
+        )
+        return [
+            [(piece, guessed.get(place)) for place, piece in enumerate(ids)]
+            for ids, guessed in zip(shown, hidden, strict=True)
+        ]
+
     def optimiser(self, settings: Training) -> torch.optim.Optimizer:
         return OriginalAdam(self.model, self.settings)

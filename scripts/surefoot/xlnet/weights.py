@@ -86,7 +86,7 @@ def settings_of(artifact: Artifact) -> tuple[ModelSettings, int]:
     return ModelSettings(**known), config["n_token"]
 
 
-def load(artifact: Artifact) -> XLNet:
-    model = XLNet(*settings_of(artifact))
+def load(artifact: Artifact, dropout: float = 0.0) -> XLNet:
+    model = XLNet(*settings_of(artifact), dropout)
     set_weights(model, safetensors.torch.load_file(artifact.file(WEIGHTS)))
     return model

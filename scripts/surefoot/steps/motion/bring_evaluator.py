@@ -24,4 +24,8 @@ def run(job: Job) -> None:
             job.inputs["finest.tar"] = checksum(files.weights)
             evaluator = Evaluator.read(files, Path(job.recipe.settings["word_vectors"] or folder))
             evaluator.save(draft.folder)
-            draft.facts = {"widths": evaluator.encoders.widths._asdict(), "reads_tags": True}
+            draft.facts = {
+                "widths": evaluator.encoders.widths._asdict(),
+                "reads_tags": True,
+                "brought_official": True,
+            }

@@ -7,8 +7,8 @@ from surefoot.artifacts.job import Job
 from surefoot.config.brought import checkpoint_or_ours
 from surefoot.errors import UserError
 from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm.codec import Codec
 from surefoot.motion_lm.originals import in_layout_of, mld_vae
-from surefoot.motion_lm.vae import Codec
 from surefoot.runner.weights import read_foreign
 
 

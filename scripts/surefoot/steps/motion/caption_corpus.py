@@ -6,6 +6,7 @@ from pathlib import Path
 from surefoot.artifacts.job import Job
 from surefoot.mocap.samples import MotionData
 from surefoot.motion_lm.phrasings import TASKS, text_slots, without_motion
+from surefoot.motion_lm.rewording import REQUESTS, SUBJECTS
 from surefoot.text.corpus import write_small_corpus
 
 
@@ -17,6 +18,7 @@ def run(job: Job, *, dataset: Path) -> None:
         without_motion(template).format_map(text_slots("", 20 + 7 * n % 180, data.skeleton.fps))
         for n, template in enumerate(templates * 4)
     ]
+    wording += [f"{opening} is" for opening in (*SUBJECTS, *REQUESTS) * 4]
     # Any prompt in plain English can then be spelt, whichever letters the captions have.
     alphabet = " ".join(string.ascii_lowercase + string.digits + ",;!?'")
     with job.publish("corpus") as draft:

@@ -1,42 +1,101 @@
-"""Scores the VAE and each stage on the test split, beside real, shuffled and frozen motions."""
+"""Scores the VAE and each stage on the test split, beside real motions and their decoys."""
 
 import math
 import time
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from surefoot.artifacts.files import atomic, write_json
+from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
+from surefoot.artifacts.scores import write_scores
+from surefoot.config.motion import ScoringSettings
 from surefoot.errors import UserError
 from surefoot.evaluator.embedding import Evaluator
+from surefoot.evaluator.language import BertScore
 from surefoot.evaluator.metrics import interval
-from surefoot.evaluator.protocol import POOL, Replication, beats_chance, sizes
+from surefoot.evaluator.protocol import POOL, Replication, beats_chance, departures, sizes
+from surefoot.mocap.features import recover_joints
 from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm.codec import Codec
 from surefoot.motion_lm.model import MotionModel
-from surefoot.motion_lm.vae import Codec
+from surefoot.motion_lm.scoring import Scoring
 from surefoot.runner.task import device_for
 
 METRICS_FORMAT_VERSION = 1
+FROZEN_BELOW = 0.5  # of the real clips' movement
+EXAMPLES = 6
 
 
-def _replicate(
-    draw: Replication, codec: Codec, models: dict[str, MotionModel], rng: np.random.Generator
-) -> dict[str, dict[str, float]]:
-    captions, lengths = [note.caption for note in draw.annotations], list(map(len, draw.clips))
-    rows = draw.real_and_shuffled() | {"frozen": draw.frozen()}
-    rows["vae"] = draw.score(codec.reconstruct(draw.clips, rng))
-    return rows | {
-        name: draw.score(m.generate(captions, lengths, rng)) for name, m in models.items()
-    }
+def _replicated(
+    job: Job, scoring: Scoring, scorer: Evaluator, data: MotionData, replications: int
+) -> dict[str, Any]:
+    progress, started = Progress("replication", replications), time.monotonic()
+    scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for number in range(1 if job.rehearsal else replications):
+        for row, values in scoring.rows(Replication(scorer, data, "test", number)).items():
+            for metric, value in values.items():
+                if not math.isfinite(value):
+                    raise UserError(
+                        f"{row} gives a {metric} of {value}. Lower its guidance or rate."
+                    )
+                scores[row][metric].append(value)
+        progress.update(number + 1)
+    if job.rehearsal:
+        times = replications / data.share_used("test")
+        job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
+    return {row: {m: interval(v) for m, v in values.items()} for row, values in scores.items()}
+
+
+def _warn(job: Job, rows: dict[str, Any], last: str, protocol: dict[str, int]) -> None:
+    if protocol["pool_size"] < POOL:
+        job.notice(
+            f"The test split is so small that pools hold {protocol['pool_size']}, not {POOL}."
+        )
+    ours, shuffled = (rows[row]["r_precision_1"]["mean"] for row in (last, "shuffled"))
+    if not beats_chance(ours, protocol):
+        job.notice(
+            f"The motion model is no better than its baseline: R-precision@1 is {ours:.3f}, and "
+            f"shuffled captions give {shuffled:.3f}. Train for more steps, or on more clips."
+        )
+    if (movement := rows[last]["movement"]["mean"]) < FROZEN_BELOW:
+        job.notice(
+            f"The generated motions are nearly frozen, whatever their R-precision: they move "
+            f"{movement:.2f} times as much as real ones, and the VAE's reconstructions "
+            f"{rows['vae']['movement']['mean']:.2f} times. Train the lower of the two for longer."
+        )
+
+
+def _examples(model: MotionModel, draw: Replication, seed: int) -> list[dict[str, Any]]:
+    """For the report: the first of a random order, so none is picked for looking good."""
+    captions, clips = draw.captions[:EXAMPLES], draw.clips[:EXAMPLES]
+    generated = model.generate(captions, draw.lengths[:EXAMPLES], np.random.default_rng(seed))
+    said = model.caption(clips) if "caption" in model.usage.prompts else [None] * len(clips)
+    return [
+        {"caption": caption, "said": words}
+        | {
+            name: recover_joints(clip, draw.data.skeleton).astype(float).round(3).tolist()
+            for name, clip in (("real", real), ("generated", made))
+        }
+        for caption, words, real, made in zip(captions, said, clips, generated, strict=True)
+    ]
 
 
 def run(
-    job: Job, *, dataset: Path, evaluator: Path, vae: Path, stages: list[Path], metrics: Path
+    job: Job,
+    *,
+    dataset: Path,
+    evaluator: Path,
+    vae: Path,
+    stages: list[Path],
+    metrics: Path,
+    bertscore: Path | None = None,
 ) -> None:
-    data = MotionData(job.read(dataset, "samples"), few=bool(job.rehearsal))
+    samples, settings = job.read(dataset, "samples"), job.setting("scoring", ScoringSettings)
+    data = MotionData(samples, few=bool(job.rehearsal))
     yardstick, autoencoder = job.read(evaluator, "evaluator"), job.read(vae, "vae")
     names, device = job.setting("stages", list[str]), device_for(job.machine)
     trained = {
@@ -48,53 +107,40 @@ def run(
     models = {name: MotionModel.of(artifact) for name, artifact in trained.items()}
     for network in (scorer.encoders, codec.vae, *(model.network for model in models.values())):
         network.to(device)
+    similarity = None
+    if bertscore:
+        folder = job.read(bertscore, "download").folder
+        similarity = BertScore(folder, settings.bertscore, data.all["test"], str(device))
+    varied = {"last": names[-1:], "all": names, "none": []}[settings.multimodality]
+    scoring = Scoring(codec, models, varied, similarity, job.seed)
+    rows = _replicated(job, scoring, scorer, data, settings.replications)
 
-    replications, started = job.setting("replications", int), time.monotonic()
-    progress = Progress("replication", replications)
-    scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for number in range(1 if job.rehearsal else replications):
-        draw, rng = (
-            Replication(scorer, data, "test", number),
-            np.random.default_rng([job.seed, number, 1]),
-        )
-        for row, values in _replicate(draw, codec, models, rng).items():
-            for metric, value in values.items():
-                if not math.isfinite(value):
-                    raise UserError(
-                        f"{row} gives a {metric} of {value}. Lower its guidance or rate."
-                    )
-                scores[row][metric].append(value)
-        progress.update(number + 1)
-    if job.rehearsal:
-        times = replications / data.share_used("test")
-        job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
-
-    rows = {row: {m: interval(v) for m, v in values.items()} for row, values in scores.items()}
-    protocol = sizes(len(data.splits["test"]))
-    if protocol["pool_size"] < POOL:
-        job.notice(
-            f"The test split is so small that pools hold {protocol['pool_size']}, not {POOL}."
-        )
-    precision = {row: rows[row]["r_precision_1"]["mean"] for row in (names[-1], "shuffled")}
-    if not beats_chance(precision[names[-1]], protocol):
-        job.notice(
-            f"The motion model is no better than its baseline: R-precision@1 is "
-            f"{precision[names[-1]]:.3f}, and shuffled captions give {precision['shuffled']:.3f}. "
-            "Train for more steps, or on more clips."
-        )
-    guidance = {name: model.usage.guidance for name, model in models.items()}
+    counts = sizes(len(data.splits["test"]))
+    _warn(job, rows, names[-1], counts)
+    differences = departures(counts, settings.replications, yardstick.facts, samples.facts)
+    protocol = {
+        "split": "test",
+        "test_split": data.digest_of("test"),
+        "replications": settings.replications,
+        **counts,
+        "unseen_samples": sum(
+            any(data.is_unseen(note.caption) for note in sample.annotations)
+            for sample in data.splits["test"]
+        ),
+        "guidance": {name: model.usage.guidance for name, model in models.items()},
+        "bertscore": similarity
+        and settings.bertscore.model_dump() | {"rescaled": similarity.is_rescaled},
+        "comparable_with_published": not differences,
+        "differences_from_published": differences,
+    }
     result = {
         "format_version": METRICS_FORMAT_VERSION,
         "evaluator": yardstick.digest,
-        "protocol": {
-            "split": "test",
-            "replications": replications,
-            **protocol,
-            "guidance": guidance,
-        },
+        "protocol": protocol,
         "rows": rows,
     }
-    with atomic(metrics) as partial:
-        write_json(partial, result)
+    write_scores(metrics, result)
     with job.publish("scores") as draft:
+        draw = Replication(scorer, data, "test", 0)
+        write_json(draft.folder / "examples.json", _examples(models[names[-1]], draw, job.seed))
         draft.facts = result

@@ -35,9 +35,7 @@ def run(job: Job, *, dataset: Path, word_vectors: Path) -> None:
     movements = Movements(evaluator, data, settings.movement.batch_size, job.seed)
     first = train(movements, settings.movement, job, "movement")
     learn_words = vectors.facts["source"] == "captions"
-    matching = Matching(
-        evaluator, data, settings.matching.batch_size, job.seed, learn_words=learn_words
-    )
+    matching = Matching(evaluator, data, settings.matching, job.seed, learn_words=learn_words)
     second = train(matching, settings.matching, job, "matching")
     with job.publish("evaluator") as draft:
         matching.result().save(draft.folder, settings.matching.steps)

@@ -3,12 +3,10 @@
 import time
 from pathlib import Path
 
-import numpy as np
-
 from surefoot.artifacts.job import Job
 from surefoot.mocap.samples import MotionData
-from surefoot.motion_lm.latents import encode_pieces, unit_scale
-from surefoot.motion_lm.vae import Codec
+from surefoot.motion_lm.codec import Codec
+from surefoot.motion_lm.latents import EncodedPieces
 from surefoot.runner.task import device_for
 
 
@@ -19,16 +17,15 @@ def run(job: Job, *, dataset: Path, vae: Path) -> None:
     codec = Codec.of(trained)
     codec.vae.to(device_for(job.machine))
     started = time.monotonic()
-    distributions, frame_counts = encode_pieces(codec, data, data.splits["train"])
+    pieces = EncodedPieces.encode(codec, data, data.splits["train"])
     if job.rehearsal:
         job.rehearsal.more_seconds += (time.monotonic() - started) * (
             1 / data.share_used("train") - 1
         )
     with job.publish("latents") as draft:
-        np.save(draft.folder / "distributions.npy", distributions)
-        np.save(draft.folder / "frame_counts.npy", frame_counts)
+        pieces.save(draft.folder)
         draft.facts = {
-            "scale": unit_scale(distributions),
+            "scale": pieces.unit_scale(),
             "vae": trained.digest,
             "dataset": samples.digest,
         }

@@ -20,6 +20,7 @@ def run(
     start: Path,
     evaluator: Path | None = None,
     vae: Path | None = None,
+    bertscore: Path | None = None,
 ) -> None:
     """`start` is the text model's, or a whole model. What is brought takes part as it is."""
     job.read(dataset, "samples")
@@ -46,6 +47,7 @@ def run(
             evaluate.run,
             vae=vae,
             stages=stages,
+            bertscore=bertscore,
             metrics=rehearsed.scratch / "m",
             **scoring,
         )

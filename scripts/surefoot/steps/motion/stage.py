@@ -1,23 +1,30 @@
 """Trains one stage, from the text model or from the stage before."""
 
+import time
 from pathlib import Path
+from statistics import median_low
 
 import numpy as np
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.motion import HeadSettings, Stage
+from surefoot.config.motion import HeadSettings, Stage, VaeShape
 from surefoot.evaluator.embedding import Evaluator
 from surefoot.evaluator.protocol import Replication
 from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm.choosing import with_best_guidance
+from surefoot.motion_lm.codec import Codec
 from surefoot.motion_lm.gpt2 import load_gpt2
+from surefoot.motion_lm.latents import EncodedPieces
 from surefoot.motion_lm.model import MotionModel, Network, Usage
-from surefoot.motion_lm.phrasings import motion_prompt
+from surefoot.motion_lm.phrasings import prompts_of
 from surefoot.motion_lm.stage import StageTraining
-from surefoot.motion_lm.vae import Codec
 from surefoot.motion_lm.vocabulary import Vocabulary
 from surefoot.runner.loop import reseed
+from surefoot.runner.task import device_for
 from surefoot.runner.training import train
+
+GUIDANCE_DRAWS = 3
 
 
 def _starting_point(
@@ -31,7 +38,7 @@ def _starting_point(
     head = job.setting("model", HeadSettings)
     start.check_files()
     reseed(job.seed)
-    network = Network(load_gpt2(start.folder, head.dropout), head, vae.facts["shape"]["width"])
+    network = Network(load_gpt2(start.folder, head.dropout), head, VaeShape(**vae.facts["shape"]))
     return network, latents.facts["scale"]
 
 
@@ -46,19 +53,30 @@ def run(
     job.read(check, "evaluator_check").require("evaluator", yardstick.digest)
 
     network, scale = _starting_point(job, before, autoencoder, encoded)
-    usage = Usage(scale, motion_prompt(list(settings.tasks)), settings.guidance)
+    usage = Usage(scale, prompts_of(settings.tasks), median_low(settings.guidance))
     model = MotionModel(network, Codec.of(autoencoder), Vocabulary.of(before), usage)
     data = MotionData(samples, few=bool(job.rehearsal))
-    pieces = np.load(encoded.file("distributions.npy")), np.load(encoded.file("frame_counts.npy"))
-    validation = Replication(Evaluator.of(yardstick), data, "val", 0)
+    pieces, scorer = EncodedPieces.of(encoded), Evaluator.of(yardstick)
+    validation = Replication(scorer, data, "val", 0)
     # A stage draws its own batches, or it would repeat those of the stage before.
     depth = before.facts.get("stages", 0) + 1
     seed = int(np.random.SeedSequence([job.seed, depth]).generate_state(1)[0])
     trained = train(StageTraining(model, settings, pieces, validation, seed), settings, job)
+    network.eval().to(device_for(job.machine))
+    draws = [
+        Replication(scorer, data, "val", 1 + n)
+        for n in range(1 if job.rehearsal else GUIDANCE_DRAWS)
+    ]
+    started = time.monotonic()
+    model = with_best_guidance(model, settings.guidance, draws)
+    if job.rehearsal:
+        times = GUIDANCE_DRAWS / data.share_used("val")
+        job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
     with job.publish("motion_model") as draft:
         trained.record_in(draft)
         draft.facts = model.save(draft.folder) | {
             "stages": depth,
+            "prediction": network.settings.prediction,
             "vae": autoencoder.digest,
             "statistics": data.fingerprint,
             "parameters": sum(weight.numel() for weight in network.parameters()),

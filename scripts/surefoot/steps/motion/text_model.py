@@ -37,7 +37,7 @@ def run(job: Job, *, dataset: Path, start: Path) -> None:
     data = MotionData(job.read(dataset, "samples"), few=bool(job.rehearsal))
     brought = settings.hub or settings.path
     model, vocabulary = _brought(job, start.parent) if brought else _new(job, settings, start)
-    task = NextToken(model, vocabulary, data, settings.batch_size, job.seed)
+    task = NextToken(model, vocabulary, data, settings, job.seed)
     trained = train(task, settings, job)
     with job.publish("text_model") as draft:
         save_gpt2(model, vocabulary.end_of_text, draft.folder)

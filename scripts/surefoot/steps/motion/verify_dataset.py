@@ -25,7 +25,7 @@ def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
             job.notice(flaw)
         if len(reader.flaws) > FLAWS_SHOWN:
             job.notice(f"The dataset has {len(reader.flaws) - FLAWS_SHOWN} more such flaws.")
-        if Artifact.find(folder):
+        if built_here := bool(Artifact.find(folder)):
             job.read(folder, "dataset").check_files()
         else:
             job.notice("The dataset has no manifest, so it was checked by its content alone.")
@@ -38,6 +38,7 @@ def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
             "samples": {split: len(samples) for split, samples in index.items()},
             "out_of_range": reader.out_of_range,
             "flaws": len(reader.flaws),
+            "built_here": built_here,
             "tagged": not all(token.endswith(f"/{UNTAGGED}") for token in tokens),
         }
     counts = ", ".join(f"{len(samples)} {split}" for split, samples in index.items())

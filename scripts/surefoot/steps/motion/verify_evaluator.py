@@ -38,4 +38,4 @@ def run(job: Job, *, dataset: Path, evaluator: Path) -> None:
     elif not job.rehearsal:
         log.info("real validation pairs reach R-precision@1 %.3f in pools of %d", precision, pool)
     with job.publish("evaluator_check") as draft:
-        draft.facts = {"evaluator": yardstick.digest, "real": scores}
+        draft.facts = {"evaluator": yardstick.digest, "real": scores, "pool_size": pool}

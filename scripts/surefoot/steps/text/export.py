@@ -19,7 +19,7 @@ def run(job: Job, *, model: Path, tokenizer: Path, huggingface: Path, metrics: P
     trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
     trained.require("tokenizer", pieces.digest)
     settings, vocab_size = weights.settings_of(trained)
-    if settings.n_head * settings.d_head == settings.d_model:
+    if settings.fits_transformers:
         with Job(job.name, job.recipe, huggingface, inputs=job.inputs).publish(
             "huggingface"
         ) as draft:

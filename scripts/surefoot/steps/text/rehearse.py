@@ -1,17 +1,27 @@
-"""Rehearses pretraining and the export."""
+"""Rehearses pretraining, the export and any fine-tuning."""
 
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
 from surefoot.steps.rehearsal import rehearsal
-from surefoot.steps.text import export, pretrain
+from surefoot.steps.text import export, finetune, pretrain
 
 
 def run(
-    job: Job, *, records: Path, index: Path, tokenizer: Path, start: Path | None = None
+    job: Job,
+    *,
+    records: Path,
+    index: Path,
+    tokenizer: Path,
+    start: Path | None = None,
+    labelled: Path | None = None,
 ) -> None:
     job.read(index, "record_index")
     with rehearsal(job) as stage:
         model = stage.play("pretrain", pretrain.run, records=records, index=index, start=start)
         outputs = {name: stage.scratch / name for name in ("huggingface", "metrics")}
         stage.play("export", export.run, brief=True, model=model, tokenizer=tokenizer, **outputs)
+        if labelled:
+            stage.play(
+                "finetune", finetune.run, model=model, tokenizer=tokenizer, labelled=labelled
+            )

@@ -41,8 +41,8 @@ def _readings(path: Path, encoding: str) -> Iterator[Rows]:
         text = path.read_text("utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
     except UnicodeError as error:
         raise UserError(
-            f"{path} is not {encoding} text ({error}). Save it as UTF-8, or set its source's "
-            "`encoding`."
+            f"{path} is not {encoding} text ({error}). Save it as UTF-8, or set the "
+            "`encoding` beside its key."
         ) from error
     for separator in "\t,;|":
         yield _split(text, separator)

@@ -1,0 +1,79 @@
+"""Legs of a rig's own proportions, whose planted feet stay where they are."""
+
+import numpy as np
+from scipy import ndimage
+
+from surefoot.animation.geometry import length, square_to, unit
+from surefoot.mocap.skeleton import Floats
+
+HIP, KNEE, ANKLE, TOE = range(4)
+FLAT = np.array([1, 0, 1])
+NEAR_FLOOR, SLOW = 0.05, 0.6  # in legs, and in legs a second
+HIGHEST_ANKLE = 0.15  # of a flat foot, in legs
+SHORTEST_CONTACT, EASING = 0.1, 0.2  # seconds
+MOST_SHIFT = 0.25  # in legs
+
+
+def _frames(seconds: float, fps: float) -> int:
+    return max(1, round(seconds * fps))
+
+
+def planted(feet: Floats, leg: float, fps: float) -> np.ndarray:
+    """[T, side, ankle or toe], from [T, side, ankle or toe, 3]: low and slow."""
+    heights = feet[..., 1] - np.percentile(feet[..., 1].min((1, 2)), 10)
+    flat_ankle = min(np.percentile(heights[..., 0].min(1), 10), HIGHEST_ANKLE * leg)
+    speeds = length(np.gradient(feet * FLAT, axis=0))[..., 0] * fps
+    down = (heights < np.array([flat_ankle, 0]) + NEAR_FLOOR * leg) & (speeds < SLOW * leg)
+    span = np.ones((_frames(SHORTEST_CONTACT, fps), 1, 1), bool)
+    return np.asarray(ndimage.binary_opening(down, span))
+
+
+def _drift(feet: Floats, down: np.ndarray, fps: float) -> Floats:
+    """[T, 3]: how far the planted joints have slid on average, which the whole body takes back."""
+    stays = (down[1:] & down[:-1])[..., None]
+    slides = (np.diff(feet * FLAT, axis=0) * stays).sum((1, 2)) / np.maximum(stays.sum((1, 2)), 1)
+    eased = ndimage.uniform_filter1d(slides, _frames(EASING, fps), axis=0)
+    return np.concatenate([np.zeros((1, 3)), eased.cumsum(0)])
+
+
+def _to_hold(track: Floats, down: np.ndarray, leg: float) -> Floats:
+    """[T, 3]: the shift that holds a joint in each contact, and passes to the next in the air."""
+    shifts = np.zeros_like(track)
+    for (contact,) in ndimage.find_objects(ndimage.label(down)[0]):
+        shifts[contact] = (track[contact].mean(0) - track[contact]) * FLAT
+    if not down.any():
+        return shifts
+    # A foot that the motion drags far is let go, before it tears the legs apart.
+    shifts *= np.minimum(1, MOST_SHIFT * leg / np.maximum(length(shifts), 1e-12))
+    times = np.arange(len(track))
+    return np.column_stack([np.interp(times, times[down], axis[down]) for axis in shifts.T])
+
+
+def _knees(legs: Floats, thigh: Floats, shin: Floats, ahead: Floats) -> Floats:
+    reach = legs[:, :, ANKLE] - legs[:, :, HIP]
+    distance = np.clip(length(reach), np.abs(thigh - shin) + 1e-9, thigh + shin)
+    along = (thigh**2 - shin**2 + distance**2) / (2 * distance)
+    outward = unit(square_to(ahead, unit(reach)))
+    height = np.sqrt(np.maximum(thigh**2 - along**2, 0))
+    return np.asarray(legs[:, :, HIP] + along * unit(reach) + height * outward)
+
+
+def with_feet_held(legs: Floats, down: np.ndarray, ahead: Floats, fps: float) -> Floats:
+    """`legs` are [T, side, joint, 3], and `ahead` [T, side, 3] is where each knee points."""
+    thigh, shin, foot = length(np.diff(legs[0], axis=1)).swapaxes(0, 1)
+    leg = float((thigh + shin).mean())
+    legs = legs - _drift(legs[:, :, ANKLE:], down, fps)[:, None, None]
+    for side in range(2):
+        ankle, toe = legs[:, side, ANKLE], legs[:, side, TOE]
+        legs[:, side, ANKLE:] += _to_hold(toe, down[:, side, 1], leg)[:, None]
+        ankle += _to_hold(ankle, down[:, side, 0], leg)
+        ankle[:] = toe + foot[side] * unit(ankle - toe)
+    # Where a leg no longer reaches its foot, the hips sink.
+    reach = legs[:, :, HIP] - legs[:, :, ANKLE]
+    highest = np.sqrt(np.maximum((thigh + shin)[:, 0] ** 2 - length(reach * FLAT)[..., 0] ** 2, 0))
+    lacking = np.where(down.any(2), reach[..., 1] - highest, 0).max(1).clip(0, MOST_SHIFT * leg)
+    span = _frames(EASING, fps) | 1
+    sinking = ndimage.uniform_filter1d(ndimage.maximum_filter1d(lacking, span), span)
+    legs[:, :, HIP, 1] -= sinking[:, None]
+    legs[:, :, KNEE] = _knees(legs, thigh, shin, ahead)
+    return legs

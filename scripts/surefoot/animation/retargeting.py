@@ -1,0 +1,148 @@
+"""Puts 22 joint positions on a rig.
+
+Each body part gets the turn that takes it from the rig's reference pose to the motion's. Other
+joints, such as fingers, are carried along.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from surefoot.animation import feet
+from surefoot.animation.geometry import (
+    between,
+    frame,
+    length,
+    square_to,
+    steady_angles,
+    swing,
+    unit,
+)
+from surefoot.animation.rig import Rig
+from surefoot.mocap.bvh import Bvh
+from surefoot.mocap.skeleton import HUMANML3D, Floats
+
+LEGS = [[1, 4, 7, 10], [2, 5, 8, 11]]
+STRAIGHT_BELOW = 0.35  # The sine of a bend that says less of a limb's twist than anatomy does.
+FASTEST_TWIST = np.radians(300)  # a second
+
+
+class Limb(NamedTuple):
+    names: tuple[str, str]
+    joints: list[int]
+    direction: tuple[int, int, int]
+    hinge: tuple[int, int, int]
+    """In a T-pose, the axis about which its middle joint bends."""
+
+
+LEFT_LEG = Limb(("left_hip", "left_knee"), [1, 4, 7], (0, -1, 0), (1, 0, 0))
+RIGHT_LEG = Limb(("right_hip", "right_knee"), [2, 5, 8], (0, -1, 0), (1, 0, 0))
+LEFT_ARM = Limb(("left_shoulder", "left_elbow"), [16, 18, 20], (1, 0, 0), (0, -1, 0))
+RIGHT_ARM = Limb(("right_shoulder", "right_elbow"), [17, 19, 21], (-1, 0, 0), (0, 1, 0))
+
+
+def _pelvis(joints: Floats) -> Floats:
+    return frame(joints[:, 1] - joints[:, 2], joints[:, 3] - joints[:, 1:3].mean(1))
+
+
+def _chest(joints: Floats) -> Floats:
+    upwards = frame(joints[:, 12] - joints[:, 6], joints[:, 16] - joints[:, 17])
+    return upwards[..., [1, 0, 2]] * (1, 1, -1)
+
+
+def _upper_bone(limb: Limb, joints: Floats, body: Floats, fps: float) -> Floats:
+    """Its frames: along it, and along the hinge. A limit on the twist's speed rules out flips."""
+    upper, lower = unit(np.diff(joints[:, limb.joints], axis=1)).swapaxes(0, 1)
+    usual = np.matvec(swing(body @ limb.direction, upper), body @ limb.hinge)
+    hinges = unit(np.cross(upper, lower) + STRAIGHT_BELOW * usual)
+    for now in range(1, len(hinges)):
+        carried = unit(square_to(hinges[now - 1], upper[now]))
+        sideways = np.cross(upper[now], carried)
+        wanted = np.arctan2(hinges[now] @ sideways, hinges[now] @ carried)
+        twist = np.clip(wanted, -FASTEST_TWIST / fps, FASTEST_TWIST / fps)
+        hinges[now] = np.cos(twist) * carried + np.sin(twist) * sideways
+    return frame(upper, hinges)
+
+
+def _with_rig_legs(rig: Rig, joints: Floats, pelvis: Floats, fps: float) -> Floats:
+    """The motion at the rig's size, on legs of its proportions with their feet held."""
+    own, theirs = joints[:, LEGS], rig.pose[LEGS]
+    bones = length(np.diff(theirs, axis=1))
+    leg = float(bones[:, :2].sum(1).mean())
+    joints = joints * leg / length(np.diff(own, axis=2))[:, :, :2].sum(2).mean()
+    own = joints[:, LEGS]
+    hips = own[:, :, 0].mean(1, keepdims=True) + (theirs[:, 0] - theirs[:, 0].mean(0)) @ pelvis.mT
+    legs = np.concatenate([hips[:, :, None], unit(np.diff(own, axis=2)) * bones], 2).cumsum(2)
+    legs[..., 1] -= np.median(legs[..., 1].min((1, 2)) - own[..., 1].min((1, 2)))
+    thighs = [_upper_bone(limb, joints, _pelvis(joints), fps) for limb in (LEFT_LEG, RIGHT_LEG)]
+    ahead = np.stack(thighs, 1)[..., 2]
+    down = feet.planted(legs[:, :, feet.ANKLE :], leg, fps)
+    joints[:, LEGS] = feet.with_feet_held(legs, down, ahead, fps)
+    return joints
+
+
+def _spine_turns(rig: Rig, pelvis: Floats, chest: Floats) -> dict[int, Floats]:
+    tree, found = rig.tree, rig.tree.found
+    to_arms = set(tree.path_to(found["left_shoulder"])) & set(tree.path_to(found["right_shoulder"]))
+    to_legs = {*tree.path_to(found["left_hip"])[:-1], *tree.path_to(found["right_hip"])[:-1]}
+    spine = sorted(to_arms - to_legs)
+    top = max(joint for joint in rig.above_legs if rig.can(joint, "rotation"))
+    return {top: pelvis} | {
+        joint: between(pelvis, chest, place / len(spine)) for place, joint in enumerate(spine, 1)
+    }
+
+
+def _turns(rig: Rig, joints: Floats, fps: float) -> tuple[dict[int, Floats], Floats]:
+    """For each joint that is driven, in our axes; and the path of the point between the hips."""
+    pose, found = rig.pose[None], rig.tree.found
+    hips, shoulders = _pelvis(joints), _chest(joints)
+    pelvis, chest = hips @ _pelvis(pose).mT, shoulders @ _chest(pose).mT
+    turns, joints = _spine_turns(rig, pelvis, chest), _with_rig_legs(rig, joints, pelvis, fps)
+
+    def aimed(carried: Floats, start: int, end: int) -> Floats:
+        at_rest = np.matvec(carried, pose[:, end] - pose[:, start])
+        return swing(at_rest, joints[:, end] - joints[:, start]) @ carried
+
+    turns.setdefault(found["neck"], aimed(chest, 12, 15))
+    for limbs, body, body_at_rest in (
+        ((LEFT_LEG, RIGHT_LEG), hips, _pelvis(pose)),
+        ((LEFT_ARM, RIGHT_ARM), shoulders, _chest(pose)),
+    ):
+        for limb in limbs:
+            upper, lower = (found[name] for name in limb.names)
+            at_rest = _upper_bone(limb, pose, body_at_rest, fps)
+            turns[upper] = _upper_bone(limb, joints, body, fps) @ at_rest.mT
+            turns[lower] = aimed(turns[upper], *limb.joints[1:])
+    for side, (_, _, ankle, toe) in zip(("left", "right"), LEGS, strict=True):
+        turns[found[f"{side}_ankle"]] = aimed(turns[found[f"{side}_knee"]], ankle, toe)
+    return turns, joints[:, 1:3].mean(1)
+
+
+def retarget(joints: Floats, rig: Rig) -> Bvh:
+    """From [T, 22, 3] at 20 fps with Y up, to the rig's channels at its own rate."""
+    reference, times = rig.reference, np.arange(len(joints))
+    wanted = np.arange(0, len(joints) - 1 + 1e-3, HUMANML3D.fps / reference.fps)
+    if len(wanted) < 2:
+        wanted = np.array([0, len(joints) - 1])
+    turns, path = _turns(
+        rig, make_interp_spline(times, joints.astype(float))(wanted), reference.fps
+    )
+    moved = replace(reference, values=np.tile(reference.values, (len(wanted), 1)))
+    _, at_rest = reference.transforms(set(turns))
+    for number in sorted(n for n in turns if rig.can(n, "rotation")):
+        joint = reference.joints[number]
+        above = moved.transforms({number})[1][joint.parent]
+        local = above.mT @ rig.axes.T @ turns[number] @ rig.axes @ at_rest[number]
+        order = "".join(name[0] for name in joint.channels if name.endswith("rotation")).upper()
+        moved.values[:, moved.columns(number, "rotation")] = steady_angles(local, order)
+
+    hips, mover = {rig.tree.found[f"{side}_hip"] for side in ("left", "right")}, rig.mover
+    places, facing = moved.transforms(hips)
+    parent = reference.joints[mover].parent
+    place = places[mover] + path @ rig.axes - np.mean([places[hip] for hip in hips], 0)
+    shift = np.matvec(facing[parent].mT, place - places[parent])
+    axes = ["xyz".index(c[0]) for c in reference.joints[mover].channels if c.endswith("position")]
+    moved.values[:, moved.columns(mover, "position")] = shift[:, axes]
+    return moved

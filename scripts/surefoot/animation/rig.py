@@ -1,0 +1,139 @@
+"""A BVH skeleton to be moved: its body joints, its axes, and a pose that turns start from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from surefoot.animation.geometry import unit
+from surefoot.config.motion import CaptureSettings
+from surefoot.errors import UserError
+from surefoot.mocap import bvh, orientation
+from surefoot.mocap.hierarchy import Hierarchy
+from surefoot.mocap.landmarks import humanml3d_joints
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
+
+STANDS_STRAIGHT = 0.8
+SIDED = {
+    "hip": (1, (0.75, -0.66, 0)),
+    "knee": (4, (0, -1, 0)),
+    "ankle": (7, (0, -1, 0)),
+    "foot": (10, (0, -0.4, 0.92)),
+    "collar": (13, (0.55, 0.83, 0)),
+    "shoulder": (16, (1, 0, 0)),
+    "elbow": (18, (1, 0, 0)),
+    "wrist": (20, (1, 0, 0)),
+}
+OWN_JOINTS = {
+    number: (name, (0, 1, 0))
+    for number, name in zip(
+        (0, 3, 6, 9, 12, 15), ("pelvis", "spine1", "spine2", "spine3", "neck", "head"), strict=True
+    )
+} | {
+    left + right: (f"{side}_{part}", (x * (1 - 2 * right), y, z))
+    for part, (left, (x, y, z)) in SIDED.items()
+    for right, side in enumerate(("left", "right"))
+}
+"""SMPL's names, each with the direction of its bone in a T-pose."""
+
+
+def _own_hierarchy(joint: int = 0) -> Iterator[str]:
+    name, direction = OWN_JOINTS[joint]
+    along = unit(np.array(direction, float))
+    yield from (f"{'JOINT' if joint else 'ROOT'} {name}", "{")
+    yield "\tOFFSET {:.5f} {:.5f} {:.5f}".format(*along * BONE_METRES[joint])
+    # With Y outermost, the root can face any way without nearing gimbal lock.
+    root = "6 Xposition Yposition Zposition Yrotation Xrotation Zrotation"
+    yield f"\tCHANNELS {'3 Zrotation Yrotation Xrotation' if joint else root}"
+    children = sorted(child for parent, child in HUMANML3D.bones if parent == joint)
+    for child in children:
+        yield from (f"\t{line}" for line in _own_hierarchy(child))
+    if not children:
+        tip = "\t\tOFFSET {:.5f} {:.5f} {:.5f}".format(*0.08 * along)
+        yield from ("\tEnd Site", "\t{", tip, "\t}")
+    yield "}"
+
+
+def own_joints(posed: bvh.Bvh) -> Floats:
+    """[T, 22, 3], of a motion on `Rig.own()`."""
+    numbers = {joint.name: number for number, joint in enumerate(posed.joints)}
+    places = posed.positions(set(numbers.values()))
+    return np.stack([places[numbers[name]] for _, (name, _) in sorted(OWN_JOINTS.items())], 1)
+
+
+def _straightness(joints: Floats) -> Floats:
+    """1 for each frame in which both legs hang straight under the trunk, and lie apart."""
+    trunk = unit(joints[:, 12] - joints[:, 1:3].mean(1))
+    legs = unit(
+        np.concatenate([joints[:, 1:3] - joints[:, 4:6], joints[:, 4:6] - joints[:, 7:9]], 1)
+    )
+    square = np.vecdot(unit(joints[:, 1] - joints[:, 2]), unit(joints[:, 16] - joints[:, 17]))
+    return np.asarray(np.minimum(np.vecdot(legs, trunk[:, None]).min(1), square))
+
+
+@dataclass(frozen=True)
+class Rig:
+    original: bytes
+    reference: bvh.Bvh
+    """One frame: the rest pose, or if that is no human pose, the file's straightest."""
+    tree: Hierarchy
+    axes: Floats
+    """[3, 3], from the file's axes to ours. It mirrors if the file is left-handed."""
+    pose: Floats
+    """[22, 3]: the reference, in our axes and the file's units."""
+
+    @classmethod
+    def of(cls, original: bytes, settings: CaptureSettings) -> Self:
+        parsed = bvh.parse(bvh.text_of(original))
+        names = settings.joint_names
+        at_rest = parsed.values[:1].copy()
+        for joint in range(len(parsed.joints)):
+            at_rest[:, parsed.columns(joint, "rotation")] = 0
+        candidates = replace(parsed, values=np.concatenate([at_rest, parsed.values]))
+        poses = humanml3d_joints(candidates, names)
+        straight = _straightness(poses)
+        chosen = 0 if straight[0] > STANDS_STRAIGHT else int(straight.argmax())
+        up = orientation.likely_up(poses[1:], poses[:1]) if settings.up == "auto" else settings.up
+        axes = orientation.turned_up(np.eye(3), up).T
+        if orientation.is_mirror_image(poses[1:]):
+            axes[0] *= -1
+        reference = replace(parsed, values=candidates.values[[chosen]])
+        rig = cls(
+            original, reference, Hierarchy(parsed.joints, names), axes, poses[chosen] @ axes.T
+        )
+        rig._check()
+        return rig
+
+    @classmethod
+    def own(cls) -> Self:
+        """HumanML3D's skeleton, in metres, with Y up."""
+        motion = "MOTION", "Frames: 1", f"Frame Time: {1 / HUMANML3D.fps}", "0 " * 3 * 23
+        text = "\n".join(["HIERARCHY", *_own_hierarchy(), *motion])
+        return cls.of(text.encode(), CaptureSettings(up="y"))
+
+    def can(self, joint: int, kind: str) -> bool:
+        return len(self.reference.columns(joint, kind)) == 3
+
+    @cached_property
+    def above_legs(self) -> list[int]:
+        """From the root to the joint that carries both legs and the trunk."""
+        paths = (self.tree.path_to(self.tree.found[n]) for n in ("left_hip", "right_hip", "neck"))
+        return sorted(set.intersection(*map(set, paths)))
+
+    @property
+    def mover(self) -> int:
+        return max(joint for joint in self.above_legs if self.can(joint, "position"))
+
+    def _check(self) -> None:
+        for kind in ("position", "rotation"):
+            if not any(self.can(joint, kind) for joint in self.above_legs):
+                raise UserError(f"no joint above its legs has three {kind} channels")
+        for name, joint in self.tree.found.items():
+            if name.endswith(("hip", "knee", "shoulder", "elbow")) and not self.can(
+                joint, "rotation"
+            ):
+                raise UserError(
+                    f"its joint {self.tree.joints[joint].name} lacks a rotation channel"
+                )

@@ -1,0 +1,69 @@
+"""`outline.json`: the steps that a run is to take, so that a report can tell which are done."""
+
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ValidationError
+
+from surefoot.artifacts.manifest import Artifact, Recipe
+from surefoot.errors import UserError
+
+OUTLINE = "outline.json"
+FORMAT_VERSION = 1
+
+
+class Step(BaseModel):
+    """Its paths start at the outline's folder, and have `*` for a shard's number."""
+
+    artifact: str
+    logs: list[str]
+    recipe: Recipe
+    reads: list[str]
+    waits_for: list[str]
+
+
+class Outline(BaseModel):
+    format_version: int = FORMAT_VERSION
+    run: str
+    settings: dict[str, Any]
+    steps: dict[str, Step]
+    reported: dict[str, str]
+    """Folders, by the names that the report knows."""
+
+    @classmethod
+    def of(cls, folder: Path) -> Self:
+        path = folder / OUTLINE
+        if not path.is_file():
+            raise UserError(
+                f"{folder} has no {OUTLINE}. Name a `results` folder in which the workflow has "
+                "started, or one under its `runs`."
+            )
+        try:
+            outline = cls.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise UserError(
+                f"{path} is damaged. The workflow writes it whenever it runs."
+            ) from error
+        if outline.format_version > FORMAT_VERSION:
+            raise UserError(f"{path} is of a later surefoot. Upgrade this one.")
+        return outline
+
+    def finished(self, folder: Path) -> dict[str, Artifact]:
+        """By step. What earlier settings or inputs have left behind does not count."""
+        done: dict[str, Artifact] = {}
+        needs = {name: step.reads for name, step in self.steps.items()}
+        for name in TopologicalSorter(needs).static_order():
+            step = self.steps[name]
+            found = next(filter(None, map(Artifact.find, matching(folder, step.artifact))), None)
+            if found and found.manifest.follows(step.recipe) and done.keys() >= set(step.reads):
+                inputs = found.manifest.inputs
+                read = (done[n] for n in step.reads if "*" not in self.steps[n].artifact)
+                if all(a.manifest.kind not in inputs or a.digest in inputs.values() for a in read):
+                    done[name] = found
+        return done
+
+
+def matching(folder: Path, pattern: str) -> list[Path]:
+    path = folder / pattern
+    return sorted(path.parent.glob(path.name)) if "*" in path.name else [path]

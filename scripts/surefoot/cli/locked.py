@@ -1,0 +1,40 @@
+"""Runs a module of ours in a locked environment, for commands that need PyTorch or TensorFlow."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from surefoot.images.apptainer import ROOTLESS, Image
+from surefoot.images.environments import Environment
+from surefoot.workflow.binds import folders_to_bind
+from surefoot.workflow.runtime import CODE, scratch, step_variables
+
+
+def _python(
+    names: Sequence[str], folders: Sequence[Path], files: Sequence[Path]
+) -> list[str | Path]:
+    """In an image, if the workflow has built one; the same locks unboxed cost less to provide."""
+    environments = list(map(Environment, names))
+    for environment in environments:
+        if (image := Image(environment).path).exists() and shutil.which("apptainer"):
+            binds = [f"--bind={f}" for f in folders_to_bind([CODE, scratch(), *folders], [*files])]
+            return ["apptainer", "--quiet", "exec", "--home", Path.cwd(), *binds, image, "python"]
+    chosen = next((each for each in environments if each.python.exists()), environments[0])
+    chosen.install()
+    return [chosen.python]
+
+
+def run_locked(
+    environments: Sequence[str],
+    arguments: Sequence[str],
+    folders: Sequence[Path],
+    files: Sequence[Path],
+) -> int:
+    """In the first of `environments` that is to hand. `folders` and `files` are what it opens."""
+    scratch().mkdir(parents=True, exist_ok=True)
+    command = [*_python(environments, folders, files), "-m", *arguments]
+    return subprocess.run(
+        command, env=os.environ | step_variables() | ROOTLESS, check=False
+    ).returncode

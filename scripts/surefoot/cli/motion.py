@@ -1,0 +1,131 @@
+"""`surefoot generate` and `surefoot caption`."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from cyclopts.validators import Number
+from pydantic import ValidationError
+
+from surefoot.artifacts.manifest import Artifact
+from surefoot.cli.locked import run_locked
+from surefoot.config.motion import CaptureSettings
+from surefoot.errors import UserError
+from surefoot.use.requests import Generation, Request
+
+FEWEST_FRAMES, MOST_FRAMES, MOST_CHARACTERS = 8, 196, 500
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Reading:
+    """How clips and the rig are read, where it cannot be found out.
+
+    Parameters
+    ----------
+    up
+        The axis that points up: x, y, z, -x, -y or -z.
+    fps
+        A clip's frames a second. By default a BVH file's own, and 20 for `.npy`.
+    joint_map
+        A YAML file with the skeleton's names for joints such as `left_knee`.
+    """
+
+    up: Annotated[str, Parameter(allow_leading_hyphen=True)] = "auto"
+    fps: float | None = None
+    joint_map: str | None = None
+
+    def checked(self) -> CaptureSettings:
+        try:
+            return CaptureSettings(**asdict(self))
+        except ValidationError as error:
+            first = error.errors()[0]
+            option = str(first["loc"][0]).replace("_", "-")
+            raise UserError(f"--{option} {first['input']}: {first['msg']}.") from error
+
+
+def _run(command: str, request: Request, folders: list[Path], files: list[Path]) -> int:
+    model = Artifact.open(request.model, "motion_model").folder
+    for file in files:
+        if not file.is_file():
+            raise UserError(f"{file} is not a file. Check the path.")
+    arguments = ["surefoot.use", command, request.model_dump_json()]
+    return run_locked(["cpu", "cuda"], arguments, [model, *folders], [*model.iterdir(), *files])
+
+
+def generate(
+    model: Path,
+    /,
+    *,
+    out: Path,
+    text: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    after: Annotated[Path | None, Parameter(name="--continue")] = None,
+    between: tuple[Path, Path] | None = None,
+    frames: Annotated[int, Parameter(validator=Number(gte=FEWEST_FRAMES, lte=MOST_FRAMES))] = 80,
+    count: Annotated[int, Parameter(validator=Number(gte=1, lte=1000))] = 1,
+    seed: Annotated[int, Parameter(validator=Number(gte=0))] = 0,
+    guidance: Annotated[float | None, Parameter(validator=Number(gte=1, lte=20))] = None,
+    rig: Path | None = None,
+    reading: Reading = Reading(),
+) -> int:
+    """Make motions for a text, continue a clip, or fill the gap between two.
+
+    Writes joints (`.npy`), BVH and a preview (`.gif`) for each, and prints their paths.
+
+    Example: `surefoot generate results/motion/model --text "a person walks" --out walks`
+
+    Parameters
+    ----------
+    model
+        A model's folder, such as `results/motion/model`.
+    out
+        The folder to write to.
+    text
+        What the body is to do.
+    after
+        A BVH or `.npy` clip to go on from.
+    between
+        Two clips to join.
+    frames
+        New frames, at the dataset's rate: 20 a second for ours. At most 196, or 98 for a gap.
+    count
+        How many motions to make.
+    seed
+        The same seed gives the same motions.
+    guidance
+        How strictly to follow the text. By default what validation chose.
+    rig
+        A BVH file whose skeleton, units and frame rate the BVH output takes.
+    """
+    if [text, after, between].count(None) != 2:
+        raise UserError("Give one of --text, --continue and --between.")
+    if text is not None and not 0 < len(text := " ".join(text.split())) <= MOST_CHARACTERS:
+        raise UserError(f"--text has {len(text)} characters. Give 1 to {MOST_CHARACTERS}.")
+    if between and frames > MOST_FRAMES // 2:
+        raise UserError(f"--frames is {frames}, and a gap has at most {MOST_FRAMES // 2}.")
+    clips = [after] if after else list(between or [])
+    request = Generation(
+        model=model, clips=clips, capture=reading.checked(), text=text, frames=frames,
+        count=count, seed=seed, guidance=guidance, rig=rig, out=out,
+    )  # fmt: skip
+    out.mkdir(parents=True, exist_ok=True)
+    return _run("generate", request, [out], [*clips, *filter(None, [rig])])
+
+
+def caption(model: Path, clip: Path, /, *more: Path, reading: Reading = Reading()) -> int:
+    """Print what happens in a clip.
+
+    Example: `surefoot caption results/motion/model take.bvh`
+
+    Parameters
+    ----------
+    model
+        A model's folder, such as `results/motion/model`.
+    clip
+        BVH, or `.npy` with joints or features.
+    more
+        Further clips. Each line then starts with its file.
+    """
+    clips = [clip, *more]
+    return _run("caption", Request(model=model, clips=clips, capture=reading.checked()), [], clips)

@@ -1,0 +1,56 @@
+"""`surefoot report` and `surefoot compare`."""
+
+from pathlib import Path
+
+from surefoot.artifacts.outline import OUTLINE, Outline
+from surefoot.cli.locked import run_locked
+from surefoot.errors import UserError
+
+
+def _write(out: Path, folders: list[Path]) -> int:
+    # A run shares artifacts with its study, and may have brought others from anywhere.
+    needed = [out.parent]
+    for folder in folders:
+        outline = Outline.of(folder)
+        needed += [folder / "../.." if outline.run else folder]
+        needed += filter(Path.exists, (folder / path for path in outline.reported.values()))
+    out.parent.mkdir(parents=True, exist_ok=True)
+    return run_locked(["cpu", "cuda"], ["surefoot.report", *map(str, [out, *folders])], needed, [])
+
+
+def report(results: Path = Path("results"), /, *, out: Path | None = None) -> int:
+    """Write the report of a run as far as it has come.
+
+    Example: `surefoot report results`
+
+    Parameters
+    ----------
+    results
+        A run's folder.
+    out
+        The page to write. By default `report.html` in that folder.
+    """
+    return _write(out or results / "report.html", [results])
+
+
+def compare(*results: Path, out: Path = Path("comparison.html")) -> int:
+    """Set runs side by side: the settings that differ, their scores, and their curves.
+
+    Prints the tables, warns where scores do not compare, and writes a page with the curves.
+
+    Example: `surefoot compare results other/results`
+
+    Parameters
+    ----------
+    results
+        Folders of runs. One with variants or seeds stands for all its runs.
+    out
+        The page to write.
+    """
+    folders = []
+    for folder in results:
+        runs = sorted(path.parent for path in folder.glob(f"runs/*/{OUTLINE}"))
+        folders += [folder] if (folder / OUTLINE).exists() or not runs else runs
+    if len(folders) < 2:
+        raise UserError("Name at least two runs, or a study with variants or seeds.")
+    return _write(out, folders)

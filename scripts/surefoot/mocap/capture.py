@@ -1,0 +1,104 @@
+"""Reads a capture, BVH or `.npy`, as 22 upright joints at 20 fps."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from surefoot.artifacts.files import digest_of
+from surefoot.config.motion import CaptureSettings
+from surefoot.errors import UserError
+from surefoot.mocap import bvh, features, orientation
+from surefoot.mocap.landmarks import humanml3d_joints
+from surefoot.mocap.names import without_namespace
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
+
+METRES = {"m": 1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+STATURES = 0.5, 2.6  # metres
+
+
+class Capture(NamedTuple):
+    joints: Floats
+    rig: str
+    """Equal for files with the same joints."""
+    up: str
+
+
+class _Raw(NamedTuple):
+    joints: Floats
+    fps: float
+    rig: str = ""
+    rest_pose: Floats | None = None
+
+
+def _read(path: Path, source: CaptureSettings) -> _Raw:
+    if path.suffix.lower() == ".bvh":
+        parsed = bvh.read(path)
+        at_rest = replace(parsed, values=np.zeros_like(parsed.values[:1]))
+        joints, rest_pose = (
+            humanml3d_joints(each, source.joint_names) for each in (parsed, at_rest)
+        )
+        rig = digest_of([without_namespace(joint.name) for joint in parsed.joints])
+        return _Raw(joints, source.fps or parsed.fps, rig, rest_pose)
+    try:
+        joints = np.load(path, mmap_mode="r").astype(np.float64)
+    except (ValueError, EOFError, AttributeError, TypeError) as error:
+        raise UserError("it is not a NumPy array of numbers") from error
+    if joints.shape[1:] != (22, 3) or not len(joints):
+        raise UserError(f"its shape is {list(joints.shape)}, where [frames, 22, 3] is expected")
+    if not np.isfinite(joints).all():
+        raise UserError(f"frame {np.argmin(np.isfinite(joints).all((1, 2)))} is not finite")
+    return _Raw(joints, source.fps or HUMANML3D.fps)
+
+
+def _check_unit(joints: Floats, unit: str | float) -> None:
+    height = orientation.stature(joints) * (METRES[unit] if isinstance(unit, str) else unit)
+    if not STATURES[0] < height < STATURES[1]:
+        raise UserError(f"with the source's `unit` ({unit}), its body is {height:.3g} m tall")
+
+
+def _starts_with_a_jump(joints: Floats, times_the_rest: float) -> bool:
+    jumps = np.linalg.norm(np.diff(joints[:12], axis=0), axis=2).mean(1)
+    shin = np.linalg.norm(joints[0, 4] - joints[0, 7])
+    return len(jumps) > 1 and bool(jumps[0] > max(times_the_rest * jumps[1:].max(), shin / 5))
+
+
+def _without_rest_pose(joints: Floats) -> Floats:
+    """Exporters put a T-pose first. The next frame takes its place, so that times hold."""
+    arms = joints[0, [20, 18, 16, 17, 19, 21]]
+    span, reach = (
+        np.linalg.norm(arms[0] - arms[-1]),
+        np.linalg.norm(np.diff(arms, axis=0), axis=1).sum(),
+    )
+    leaves_t_pose = span > 0.95 * reach and _starts_with_a_jump(joints - joints[:, :1], 1.5)
+    if leaves_t_pose or _starts_with_a_jump(joints, 5):
+        return np.concatenate([joints[1:2], joints[1:]])
+    return joints
+
+
+def _at_20_fps(joints: Floats, fps: float) -> Floats:
+    if len(joints) < 2 or np.isclose(fps, HUMANML3D.fps, rtol=1e-4):
+        return joints
+    wanted = np.arange(0, len(joints) - 1 + 1e-3, fps / HUMANML3D.fps)
+    return np.asarray(make_interp_spline(np.arange(len(joints)), joints, k=1)(wanted))
+
+
+def read_capture(path: Path, settings: CaptureSettings) -> Capture:
+    """Raises `UserError` with the reason; the caller knows the file."""
+    raw = _read(path, settings)
+    if settings.unit:
+        _check_unit(raw.joints, settings.unit)
+    # Twice, as a filter may have smeared the T-pose over a few of the file's frames.
+    joints = _without_rest_pose(_at_20_fps(_without_rest_pose(raw.joints), raw.fps))
+    up = orientation.likely_up(joints, raw.rest_pose) if settings.up == "auto" else settings.up
+    joints = orientation.turned_up(joints, up)
+    return Capture(
+        joints * (-1, 1, 1) if orientation.is_mirror_image(joints) else joints, raw.rig, up
+    )
+
+
+def features_of(joints: Floats) -> Floats:
+    placed = features.canonical(features.retarget(joints, HUMANML3D, BONE_METRES), HUMANML3D)
+    return features.extract(placed, HUMANML3D)

@@ -1,0 +1,58 @@
+"""A VAE with a latent for each short span of a clip: it keeps the timing that one vector loses."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from surefoot.config.motion import VaeShape
+from surefoot.motion_lm.vae import beyond, filled_with_last_frame
+
+
+class Neighbours(nn.Module):
+    """A residual convolution over three tokens. Padding reads as zeros, like a clip's ends."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(dropout)
+        self.gather, self.mix = nn.Linear(3 * width, width), nn.Linear(width, width)
+
+    def forward(self, states: Tensor, padding: Tensor) -> Tensor:
+        seen = functional.pad(self.norm(states).masked_fill(padding[..., None], 0), (0, 0, 1, 1))
+        gathered = self.gather(torch.cat([seen[:, :-2], seen[:, 1:-1], seen[:, 2:]], dim=-1))
+        output: Tensor = states + self.dropout(self.mix(functional.gelu(gathered)))
+        return output
+
+
+class ConvVae(nn.Module):
+    def __init__(self, shape: VaeShape, features: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.shape, width, token = shape, shape.width, features * shape.frames_per_token
+        self.tokens_a_latent = shape.frames_per_latent // shape.frames_per_token
+        self.from_frames, self.to_frames = nn.Linear(token, width), nn.Linear(width, token)
+        self.encoder = nn.ModuleList(Neighbours(width, dropout) for _ in range(shape.layers))
+        self.decoder = nn.ModuleList(Neighbours(width, dropout) for _ in range(shape.layers))
+        self.to_latent = nn.Linear(self.tokens_a_latent * width, 2 * shape.latent_width)
+        self.from_latent = nn.Linear(shape.latent_width, self.tokens_a_latent * width)
+
+    def _through(self, blocks: nn.ModuleList, states: Tensor, lengths: Tensor) -> Tensor:
+        spans = -(-lengths // self.shape.frames_per_latent)
+        padding = beyond(spans * self.tokens_a_latent, states.shape[1])
+        for block in blocks:
+            states = block(states, padding)
+        return states
+
+    def encode(self, frames: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """[B, T, F] to the mean and log variance, [B, spans, L] each."""
+        rows, spans = len(frames), self.shape.latent_count(frames.shape[1])
+        frames = filled_with_last_frame(frames, lengths, spans * self.shape.frames_per_latent)
+        states = self.from_frames(frames.reshape(rows, spans * self.tokens_a_latent, -1))
+        states = self._through(self.encoder, states, lengths)
+        mean, log_variance = self.to_latent(states.reshape(rows, spans, -1)).chunk(2, dim=-1)
+        return mean, log_variance + self.shape.log_variance_offset
+
+    def decode(self, latents: Tensor, lengths: Tensor, longest: int) -> Tensor:
+        rows, spans, _ = latents.shape
+        states = self.from_latent(latents).reshape(rows, -1, self.shape.width)
+        frames: Tensor = self.to_frames(self._through(self.decoder, states, lengths))
+        frames = frames.reshape(rows, spans * self.shape.frames_per_latent, -1)
+        return frames[:, :longest].masked_fill(beyond(lengths, longest)[..., None], 0)

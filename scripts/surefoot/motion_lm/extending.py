@@ -1,0 +1,33 @@
+"""Continues a clip, or fills the gap between two, as the stages trained it. All are features."""
+
+import numpy as np
+
+from surefoot.mocap.skeleton import Floats
+from surefoot.motion_lm.latents import PIECES
+from surefoot.motion_lm.model import MotionModel
+
+BLENDED_FRAMES = 10
+
+
+def _joined_to(last: Floats, new: Floats) -> Floats:
+    """The step from the given frame to the new ones fades out, instead of showing as a jump."""
+    span = min(BLENDED_FRAMES, len(new))
+    fading = np.cos(np.pi / 2 * np.minimum(np.arange(1, len(new) + 1) / span, 1)) ** 2
+    return np.asarray(new + fading[:, None] * (last - new[0]))
+
+
+def continued(model: MotionModel, clip: Floats, frames: int, rng: np.random.Generator) -> Floats:
+    _, share = PIECES["beginning"]
+    beginning = clip[-max(1, round(frames * share / (1 - share))) :]
+    rest = model.answer("prediction", [beginning], frames, rng)
+    return np.concatenate([clip, _joined_to(clip[-1], rest)])
+
+
+def bridged(
+    model: MotionModel, first: Floats, second: Floats, frames: int, rng: np.random.Generator
+) -> Floats:
+    _, share = PIECES["head"]
+    edge = max(1, round(frames * share / (1 - 2 * share)))
+    whole = model.answer("inbetween", [first[-edge:], second[:edge]], frames + 2 * edge, rng)
+    gap = _joined_to(second[0], _joined_to(first[-1], whole[edge:-edge])[::-1])[::-1]
+    return np.concatenate([first, gap, second])

@@ -1,0 +1,85 @@
+"""A run's folder as the pages see it: what is planned, and what of that is done."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from surefoot.artifacts.files import read_json
+from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.outline import Outline, matching
+
+LAST_LINE = re.compile(r": done in (.+), peak memory (.+)")
+
+
+class Cost(NamedTuple):
+    job: str
+    time: str
+    memory: str
+
+
+@dataclass(frozen=True)
+class Results:
+    folder: Path
+    outline: Outline
+    steps: dict[str, Artifact]
+    """The finished ones."""
+    made: dict[str, Artifact]
+    """Those of them that are reported, and what the user brought."""
+
+    @classmethod
+    def of(cls, folder: Path) -> Self:
+        outline = Outline.of(folder)
+        steps = outline.finished(folder)
+        makers = {step.artifact: name for name, step in outline.steps.items()}
+        found = {
+            name: steps.get(makers[path]) if path in makers else Artifact.find(folder / path)
+            for name, path in outline.reported.items()
+        }
+        return cls(folder, outline, steps, {name: each for name, each in found.items() if each})
+
+    @property
+    def facts(self) -> dict[str, dict[str, Any]]:
+        return {name: artifact.facts for name, artifact in self.made.items()}
+
+    @property
+    def pending(self) -> list[str]:
+        return [name for name in self.outline.steps if name not in self.steps]
+
+    @property
+    def notices(self) -> list[str]:
+        return [notice for each in self.made.values() for notice in each.manifest.notices]
+
+    def file(self, artifact: str, name: str) -> Path | None:
+        found = self.made.get(artifact)
+        return found.file(name) if found and name in found.manifest.checksums else None
+
+    @property
+    def histories(self) -> dict[str, dict[str, Any]]:
+        """Of the models that took a step."""
+        files = {name: self.file(name, "history.json") for name in self.made}
+        read = {name: read_json(path) for name, path in files.items() if path}
+        return {name: history for name, history in read.items() if history["losses"]}
+
+    @property
+    def rejected(self) -> list[list[str]]:
+        if not (path := self.file("dataset", "rejected.tsv")):
+            return []
+        with path.open(encoding="utf-8", newline="") as file:
+            return list(csv.reader(file, delimiter="\t"))[1:]
+
+    def costs(self) -> Iterator[Cost]:
+        """From each job's log, so a resumed trainer counts its last part."""
+        for name in filter(self.steps.__contains__, self.outline.steps):
+            patterns = self.outline.steps[name].logs
+            logs = [log for each in patterns for log in matching(self.folder, each) if log.exists()]
+            by_job = {log.stem.rpartition(".")[2]: log for log in sorted(logs, key=_age)}
+            for job, log in sorted(by_job.items()):
+                if found := LAST_LINE.search(log.read_text(encoding="utf-8", errors="replace")):
+                    yield Cost(job, *found.groups())
+
+
+def _age(path: Path) -> float:
+    return path.stat().st_mtime

@@ -1,0 +1,83 @@
+"""Scores the fine-tuned models against their baselines, and exports the best by validation."""
+
+import csv
+import shutil
+from collections import defaultdict
+from pathlib import Path
+
+from surefoot.artifacts.files import atomic, digest_of, read_json
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.scores import as_cell, shown, write_scores
+from surefoot.config.xlnet import FinetuneSettings
+from surefoot.runner.weights import WEIGHTS
+from surefoot.steps.text.finetune import PREDICTIONS
+from surefoot.text.encoding import Encoder
+from surefoot.text.labelled import Labelled
+from surefoot.xlnet import export, weights
+from surefoot.xlnet.verdict import compare_arms
+
+METRICS_FORMAT_VERSION = 1
+MOSTLY_TRUNCATED = 0.25
+
+
+def _write_predictions(path: Path, table: Labelled, predicted: list[int]) -> None:
+    with atomic(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+        rows = csv.writer(file)
+        rows.writerow(["text", "text2", "label", "predicted"])
+        for (text, second, label), guess in zip(table.splits["test"], predicted, strict=True):
+            rows.writerow(map(as_cell, (text, second, table.labels[label], table.labels[guess])))
+
+
+def _export(job: Job, best: Artifact, model: Artifact, pieces: Artifact, labels: list[str]) -> None:
+    shape, vocab_size = weights.settings_of(model)
+    settings = FinetuneSettings(**best.manifest.settings["finetune"])
+    with job.publish("huggingface") as draft:
+        more = export.classifier_config(labels)
+        export.write_config(shape, vocab_size, settings.dropout, draft.folder, **more)
+        export.write_tokenizer(Encoder.of(pieces), draft.folder, model_max_length=settings.max_len)
+        shutil.copyfile(best.file(WEIGHTS), draft.folder / WEIGHTS)
+
+
+def run(
+    job: Job, *, runs: list[Path], model: Path, tokenizer: Path, labelled: Path, metrics: Path
+) -> None:
+    trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
+    examples = job.read(labelled, "labelled")
+    table = Labelled.of(examples)
+    classifiers = [job.read(path, "classifier", role=path.parent.name) for path in runs]
+    predictions = defaultdict(list)
+    for classifier in classifiers:
+        predicted = read_json(classifier.file(PREDICTIONS))
+        predictions[classifier.manifest.settings["arm"]].append(predicted)
+    rows, gain = compare_arms([example.label for example in table.splits["test"]], predictions)
+    best = max(classifiers, key=lambda each: each.facts["validation"]["macro_f1"])
+
+    if gain["accuracy"]["mean"] <= gain["accuracy"]["ci95"]:
+        job.notice(
+            f"Pretraining is no better than its baseline on your table: accuracy changes by "
+            f"{shown(gain['accuracy'])}. More rows or repeats narrow the interval."
+        )
+    if (truncated := best.facts["truncated_share"]) > MOSTLY_TRUNCATED:
+        job.notice(f"{truncated:.0%} of the table's rows were cut to xlnet.finetune.max_len.")
+    result = {
+        "format_version": METRICS_FORMAT_VERSION,
+        "protocol": examples.facts
+        | {
+            "test_split": digest_of([table.labels, table.splits["test"]]),
+            "repeats": len(predictions["pretrained"]),
+            "baseline": job.setting("baseline", str),
+            "exported": {key: best.manifest.settings[key] for key in ("arm", "repeat")},
+        },
+        "rows": rows,
+        "gain": gain,
+    }
+    _write_predictions(
+        metrics.with_name("predictions.csv"), table, read_json(best.file(PREDICTIONS))
+    )
+    if weights.settings_of(trained)[0].fits_transformers:
+        exporting = Job(job.name, job.recipe, metrics.with_name("classifier"), inputs=job.inputs)
+        _export(exporting, best, trained, pieces, table.labels)
+    write_scores(metrics, result)
+    with job.publish("verdict") as draft:
+        draft.facts = result

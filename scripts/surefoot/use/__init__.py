@@ -1,0 +1,1 @@
+"""What `surefoot generate` and `surefoot caption` run, in the environment that has PyTorch."""

@@ -1,0 +1,16 @@
+"""`python -m surefoot.use generate|caption REQUEST`, with the request as JSON."""
+
+import sys
+
+from surefoot.errors import explained
+from surefoot.use.captioning import caption
+from surefoot.use.generating import generate
+from surefoot.use.requests import Generation, Request
+
+if __name__ == "__main__":
+    command, request = sys.argv[1:]
+    with explained():
+        if command == "generate":
+            generate(Generation.model_validate_json(request))
+        else:
+            caption(Request.model_validate_json(request))

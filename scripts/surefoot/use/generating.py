@@ -1,0 +1,67 @@
+"""Writes joints, BVH and a preview for each generated motion."""
+
+import io
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from surefoot.animation.picture import as_gif
+from surefoot.animation.retargeting import retarget
+from surefoot.animation.rig import Rig, own_joints
+from surefoot.artifacts.files import atomic
+from surefoot.errors import UserError
+from surefoot.mocap.bvh import with_motion
+from surefoot.mocap.features import recover_joints
+from surefoot.mocap.skeleton import HUMANML3D, Floats, Skeleton
+from surefoot.motion_lm.extending import bridged, continued
+from surefoot.motion_lm.model import MotionModel
+from surefoot.use.inputs import naming, open_model, read_clip
+from surefoot.use.requests import Generation
+
+USES = "motion", "prediction", "inbetween"
+"""By the number of clips given."""
+
+
+def _features(model: MotionModel, request: Generation, clips: list[Floats], number: int) -> Floats:
+    """Each motion has its own noise, so it is the same whatever `count` is."""
+    rng = np.random.default_rng([request.seed, number])
+    if request.text:
+        return model.generate([request.text], [request.frames], rng)[0]
+    if len(clips) == 1:
+        return continued(model, clips[0], request.frames, rng)
+    return bridged(model, clips[0], clips[1], request.frames, rng)
+
+
+def _files(joints: Floats, skeleton: Skeleton, rig: Rig | None) -> dict[str, bytes]:
+    files = {}
+    if skeleton == HUMANML3D:
+        own = Rig.own()
+        posed = retarget(joints, own)
+        chosen, moved = (rig, retarget(joints, rig)) if rig else (own, posed)
+        files["bvh"], joints = with_motion(chosen.original, moved.values), own_joints(posed)
+    np.save(array := io.BytesIO(), joints.astype(np.float32))
+    return files | {"npy": array.getvalue(), "gif": as_gif(joints, skeleton)}
+
+
+def generate(request: Generation) -> None:
+    model, rig = open_model(request.model, USES[len(request.clips)]), None
+    if request.guidance:
+        model = replace(model, usage=replace(model.usage, guidance=request.guidance))
+    if request.rig and model.skeleton != HUMANML3D:
+        raise UserError("--rig needs a model of HumanML3D's 22 joints, and this one has KIT-ML's.")
+    if request.rig:
+        with naming(request.rig):
+            rig = Rig.of(request.rig.read_bytes(), request.capture)
+    clips = [read_clip(path, request.capture, model.skeleton) for path in request.clips]
+    subject = request.text or " ".join(path.stem for path in request.clips)
+    name = "-".join(re.findall(r"\w+", subject.lower()))[:50] or "motion"
+    for number in range(request.count):
+        joints = recover_joints(_features(model, request, clips, number), model.skeleton)
+        if not np.isfinite(joints).all():
+            raise UserError("The model gave a motion that is not finite. Lower --guidance.")
+        for suffix, content in _files(joints, model.skeleton, rig).items():
+            path = request.out / f"{name}_seed{request.seed}_{number}.{suffix}"
+            with atomic(path) as partial:
+                partial.write_bytes(content)
+            print(path)
