@@ -8,9 +8,15 @@ min_version("9.27")
 ROOT = Path(workflow.current_basedir.get_path_or_uri(secret_free=True))
 sys.path.insert(0, str(ROOT / "scripts"))
 
-if not workflow.overwrite_configfiles:
+from surefoot import USUAL_CONFIG
 
-    configfile: str(ROOT / "config" / "config.yaml")
+# A workflow that uses this one as a module hands it a section, and its files are its own affair.
+is_module = config is not workflow.config
+config_files = [] if is_module else workflow.overwrite_configfiles or [USUAL_CONFIG]
+
+if not (is_module or workflow.overwrite_configfiles):
+
+    configfile: str(USUAL_CONFIG)
 
 
 include: "rules/common.smk"

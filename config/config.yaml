@@ -1,13 +1,23 @@
-# The demo study: made-up text and captures, and tiny models. It is read only when you give no
-# --configfile. README.md, beside this file, lists every key.
-results: results
+# The study that runs when you give no --configfile. As it stands it is the demo: made-up text and
+# captures, and tiny models. For your own data, remove `preset: demo` and fill in the commented keys.
+# Leave out `xlnet` or `motion`, and that branch does not run. Every key is in config/README.md
+# (in a study: .surefoot/config/README.md), and `./run snakemake --dry-run` lists any mistakes.
+results: results # Relative paths start at the working directory.
 seed: 0
 
 xlnet:
-  preset: demo
+  preset: demo # demo, small (the default), base or large
+  # corpus: {files: [text/]} # a sentence a line, and a blank line between documents
+  # train: {steps: 2000, learning_rate: 0.0015}
+  # finetune: {table: labelled.tsv} # columns text and label: did pretraining help?
 
 motion:
-  preset: demo
+  preset: demo # demo, small (the default) or paper
+  # dataset: {sources: [{path: mocap/, captions: mocap/captions.tsv}]} # BVH; columns id and caption
   evaluator:
     word_vectors:
-      source: xlnet # This makes the DAG one chain. The other presets keep the evaluator apart.
+      source: xlnet # This makes the DAG one chain. Remove it to keep the evaluator apart.
+
+# resources: {xlnet: {devices: 1, nodes: 1}} # GPUs a node, or CPU processes where there is no GPU
+# seeds: [0, 1]
+# variants: {usual: {}, slower: {xlnet.train.learning_rate: 0.0005}}

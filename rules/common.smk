@@ -19,7 +19,7 @@ def uses_slurm():
 with explained():
     origin = Origin(
         config,
-        workflow.overwrite_configfiles,
+        config_files,
         cores=workflow.resource_settings.cores or 1,
         uses_slurm=uses_slurm,
         is_on_node=workflow.remote_exec,

@@ -2,10 +2,12 @@
 
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from browser import open_offline
 from harness import MotionBranch, TextBranch, build_dataset, verify_dataset
 from surefoot import ROOT
 from surefoot.demo.mocap import write_takes
@@ -87,3 +89,14 @@ def samples(tmp_path_factory, dataset):
 @pytest.fixture(scope="session")
 def motion_branch(tmp_path_factory, samples):
     return MotionBranch(tmp_path_factory.mktemp("motion_branch"), samples)
+
+
+@pytest.fixture(scope="session")
+def stages(tmp_path_factory, motion_branch):
+    return motion_branch.all_stages(tmp_path_factory.mktemp("stages"))
+
+
+@pytest.fixture
+def browse(need, tmp_path):
+    need("chromium", "chromium")
+    return partial(open_offline, scratch=tmp_path)

@@ -15,6 +15,7 @@ from surefoot import ROOT
 from surefoot.artifacts.job import Job, Machine
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged
+from surefoot.config.motion import Stages
 from surefoot.config.resolve import resolve
 from surefoot.errors import UserError
 from surefoot.images.environments import Environment
@@ -202,6 +203,20 @@ class MotionBranch:
         return Artifact.open(
             run_step("motion.stage", out, wanted, machine, **usual | (inputs or {}))
         )
+
+    def all_stages(self, folder):
+        trained, start = {}, self.text_model
+        for name, guidance in zip(Stages.model_fields, (3, 1, 1, [2, 7.5]), strict=True):
+            trained[name] = self.stage(
+                folder / name, name, inputs={"start": start}, guidance=guidance
+            )
+            start = trained[name].folder
+        return trained
+
+
+def surefoot(*arguments, cwd=None):
+    command = [ROOT / "run", "surefoot", *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
 
 
 def step_command(step, out, recipe, *options, **inputs):

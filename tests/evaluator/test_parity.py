@@ -97,7 +97,8 @@ def test_metrics_match(motion_reference, case):
         name: given[name].astype(np.float64) for name in ("text", "real", "generated", "mm")
     }
     for row in ("real", "generated"):
-        precision, distance = metrics.matching(embedded["text"], embedded[row], 32)
+        ranks, distances = metrics.matching(embedded["text"], embedded[row], 32)
+        precision, distance = [(ranks < top).mean() for top in (1, 2, 3)], distances.mean()
         diversity = metrics.mean_pair_distance(
             embedded[row], given["diversity_first"], given["diversity_second"]
         )

@@ -8,6 +8,7 @@ import torch
 
 from harness import run_step
 from surefoot.artifacts.manifest import Artifact
+from surefoot.config.motion import MatchingTraining
 from surefoot.errors import UserError
 from surefoot.evaluator import metrics
 from surefoot.evaluator.embedding import Evaluator
@@ -30,7 +31,8 @@ def data(samples):
 
 def test_a_model_that_always_gives_the_same_motion_scores_chance():
     texts = np.random.default_rng(0).normal(size=(64, 8))
-    assert metrics.matching(texts, np.ones((64, 8)), 32)[0] == [1 / 32, 2 / 32, 3 / 32]
+    ranks, _ = metrics.matching(texts, np.ones((64, 8)), 32)
+    assert ranks.tolist() == [*range(32)] * 2
 
 
 def test_one_nan_motion_spoils_every_score_instead_of_passing_for_a_match(evaluator, data):
@@ -40,7 +42,7 @@ def test_one_nan_motion_spoils_every_score_instead_of_passing_for_a_match(evalua
 
 
 def test_a_true_pair_is_never_pushed_apart(evaluator, data):
-    task = Matching(evaluator, data, 3, 0, learn_words=True)
+    task = Matching(evaluator, data, MatchingTraining(batch_size=3), 0, learn_words=True)
     assert {task.batch(step, range(3)).shift for step in range(30)} == {1, 2}
 
 

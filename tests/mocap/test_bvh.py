@@ -50,6 +50,7 @@ def imported_joints(path):
     [
         ("Xrotation Yrotation Zrotation", "0 0 0", (13, 20, 30)),
         ("Yrotation Xrotation Zrotation", "0 0 0", (10, 17, 30)),
+        ("Xrotation Yrotation Zrotation", "0 0.0002 0", (13, 20, 30)),
         ("Xrotation Yrotation Zrotation", "0 0 5", (16, 20, 30)),
     ],
 )

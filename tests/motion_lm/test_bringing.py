@@ -17,8 +17,8 @@ from surefoot.artifacts.manifest import Artifact
 from surefoot.errors import UserError
 from surefoot.images.environments import Environment
 from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm.codec import Codec
 from surefoot.motion_lm.model import MotionModel
-from surefoot.motion_lm.vae import Codec
 from surefoot.runner.weights import read_foreign
 from surefoot.workflow.plan import recipe
 
@@ -63,7 +63,7 @@ def test_mlds_checkpoint_gives_its_latents(checkpoint, motion_reference, samples
     mean, _ = Codec.of(Artifact.open(vae)).vae.encode(
         *(torch.from_numpy(theirs[n]) for n in ("features", "lengths"))
     )
-    assert_allclose(mean.detach(), theirs["mu"], rtol=0, atol=1e-5)
+    assert_allclose(mean.detach()[:, 0], theirs["mu"], rtol=0, atol=1e-5)
 
 
 def test_motiongpt3s_checkpoint_is_scored_as_it_is_and_trained_on(

@@ -11,6 +11,7 @@ from surefoot.motion_lm import diffusion
 from surefoot.motion_lm.backbone import Backbone, BackboneShape, TextModel
 from surefoot.motion_lm.originals import backbone_weights
 from surefoot.motion_lm.packing import count_targets, pack
+from surefoot.motion_lm.sequences import Runs
 from surefoot.motion_lm.vae import Vae, divergence
 
 
@@ -31,15 +32,22 @@ def reference(motion_reference):
 
 def test_the_vae_matches(reference):
     weights, theirs = reference("vae")
-    shape = VaeShape(width=16, feed_forward=24, layers=5, frames_per_token=1, log_variance_offset=0)
+    shape = VaeShape(
+        frames_per_latent=0,
+        width=16,
+        feed_forward=24,
+        layers=5,
+        frames_per_token=1,
+        log_variance_offset=0,
+    )
     vae = Vae(shape, 263).eval()
     vae.load_state_dict(weights)
     mean, log_variance = vae.encode(theirs["features"], theirs["lengths"])
-    assert_close(mean, theirs["mu"])
-    assert_close(log_variance, theirs["logvar"])
+    assert_close(mean[:, 0], theirs["mu"])
+    assert_close(log_variance[:, 0], theirs["logvar"])
     assert_close(divergence(mean, log_variance).mean(), theirs["kl"])
-    assert_close(mean + (log_variance / 2).exp() * theirs["eps"], theirs["z"])
-    assert_close(vae.decode(theirs["z"], theirs["lengths"], 28), theirs["decoded"])
+    assert_close(mean[:, 0] + (log_variance[:, 0] / 2).exp() * theirs["eps"], theirs["z"])
+    assert_close(vae.decode(theirs["z"][:, None], theirs["lengths"], 28), theirs["decoded"])
 
 
 def backbone_with(weights):
@@ -66,17 +74,21 @@ def test_the_backbone_matches_and_padding_is_no_target(reference):
 
 def test_the_diffusion_head_and_its_sampler_match(reference):
     weights, theirs = reference("diffusion")
-    head = diffusion.DiffusionHead(HeadSettings(head_width=48, prediction="epsilon"), 32, 16).eval()
+    settings = HeadSettings(head_width=48, prediction="epsilon")
+    head = diffusion.DiffusionHead(settings, 32, VaeShape(frames_per_latent=0, width=16)).eval()
     head.load_state_dict({name.removeprefix("net."): weight for name, weight in weights.items()})
-    steps, condition = theirs["t"][:, None], head.cond_embed(theirs["cond"])[:, None]
+    steps, condition = theirs["t"][None], head.cond_embed(theirs["cond"])
+    runs = Runs.of([1] * len(condition))
+    clean, noise, noisy = (theirs[name].transpose(0, 1) for name in ("x0", "noise", "x_t"))
     assert_close(diffusion.ALPHA_BAR, theirs["alpha_bar"])
     assert sorted(theirs["sampling_timesteps"].tolist()) == diffusion.SAMPLING_STEPS.tolist()
-    assert_close(head.add_noise(theirs["x0"], steps, theirs["noise"]), theirs["x_t"])
-    assert_close(condition, theirs["cond_pooled"])
-    assert_close(head(theirs["x_t"], steps, condition), theirs["eps_pred"])
-    losses = head.losses(theirs["x0"][:, 0], theirs["cond"], steps, theirs["noise"])
-    assert_close(losses, theirs["loss_per_sample"])
+    assert_close(head.add_noise(clean, steps, noise), noisy)
+    assert_close(condition, theirs["cond_pooled"][:, 0])
+    assert_close(head(noisy, steps, condition, runs)[0], theirs["eps_pred"][:, 0])
+    assert_close(
+        head.losses(clean[0], theirs["cond"], steps, noise, runs), theirs["loss_per_sample"]
+    )
     for guidance in (1, 3):
-        noise = (draw[:, 0] for draw in (theirs["x_start_noise"], *theirs["step_noise"]))
-        sample = head.sample(theirs["cond"], theirs["null_cond"], guidance, noise)
+        draws = (draw[:, 0] for draw in (theirs["x_start_noise"], *theirs["step_noise"]))
+        sample = head.sample(theirs["cond"], theirs["null_cond"], guidance, draws, runs)
         assert_close(sample, theirs[f"sample_cfg{guidance}"][:, 0], tolerance=1e-3)

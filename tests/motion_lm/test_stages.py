@@ -1,6 +1,5 @@
 """The stages, and the defects of MotionGPT3 that they must not have."""
 
-import json
 import shutil
 
 import numpy as np
@@ -15,26 +14,18 @@ from surefoot.config.brought import GPT2_FILES
 from surefoot.config.motion import Stages
 from surefoot.config.resolve import resolve
 from surefoot.errors import UserError
+from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm import choosing
 from surefoot.motion_lm.diffusion import DiffusionHead
 from surefoot.motion_lm.gpt2 import load_gpt2, load_vocabulary
 from surefoot.motion_lm.latents import PIECES
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.packing import pack
 from surefoot.motion_lm.phrasings import MOTION_SLOT, TASKS, text_slots
+from surefoot.motion_lm.sequences import Runs
 from surefoot.motion_lm.stage import StageTraining
 from surefoot.motion_lm.vocabulary import MOST_TOKENS, OUTPUT
 from surefoot.workflow.plan import recipe
-
-
-@pytest.fixture(scope="module")
-def stages(motion_branch, tmp_path_factory):
-    folder, trained, start = tmp_path_factory.mktemp("stages"), {}, motion_branch.text_model
-    for name, guidance in zip(Stages.model_fields, (3, 1, 1, 7.5), strict=True):
-        trained[name] = motion_branch.stage(
-            folder / name, name, inputs={"start": start}, guidance=guidance
-        )
-        start = trained[name].folder
-    return trained
 
 
 @pytest.fixture
@@ -91,7 +82,7 @@ def test_frozen_parts_have_no_dropout_gradient_or_optimiser_state(samples, tmp_p
 def test_each_stage_is_scored_with_a_prompt_that_it_trained_on(stages):
     for name, stage in Stages():
         trained_on = [prompt for task in stage.tasks for prompt in TASKS[task].prompts]
-        assert MotionModel.of(stages[name]).usage.prompt in trained_on
+        assert set(MotionModel.of(stages[name]).usage.prompts.values()) <= set(trained_on)
 
 
 def test_every_task_of_the_config_has_wording_whose_slots_all_fill(stages):
@@ -120,9 +111,9 @@ def test_any_caption_stays_text_and_leaves_room_for_the_motion(stages, caption):
 def test_two_input_motions_each_fill_their_own_block(stages):
     model = MotionModel.of(stages["stage3"])
     exchange = model.vocabulary.exchange("<head><gap><tail>", "<motion>", {})
-    packed, read = pack([exchange.ids], model.vocabulary.size), torch.randn(2, 32)
-    before, _ = model.network(packed, read)
-    after, _ = model.network(packed, torch.stack([read[0], -read[1]]))
+    packed, read = pack([exchange.ids], model.vocabulary.size), torch.randn(5, 12)
+    before, _ = model.network(packed, read, Runs.of([2, 3]))
+    after, _ = model.network(packed, torch.cat([read[:2], -read[2:]]), Runs.of([2, 3]))
     # The text tokens are the delimiters: the first block's two, then the second's.
     assert_close(after[:3], before[:3])
     assert not torch.allclose(after[3], before[3])
@@ -134,12 +125,67 @@ def test_the_network_sees_latents_of_unit_spread_and_its_samples_are_scaled_back
     motion_branch.stage(tmp_path / "out", "stage1", batch_size=300, steps=1)
     task, clip = tasks_seen[0], tasks_seen[0].data.clip(tasks_seen[0].data.splits["train"][0])
     assert task.batch(0, range(300)).written.std().item() == pytest.approx(1, abs=0.03)
-    latent = task.model.codec.encode([clip])[:, 0]
+    latent = task.model.codec.encode([clip])[0][:, 0]
     monkeypatch.setattr(
         DiffusionHead, "sample", lambda *_: torch.tensor(latent * task.model.usage.latent_scale)
     )
     generated = task.model.generate(["any"], [len(clip)], np.random.default_rng(0))
-    assert_close(generated, task.model.codec.decode(latent, [len(clip)]))
+    assert_close(generated, task.model.codec.decode([latent], [len(clip)]))
+
+
+def test_a_clips_latents_and_its_motion_do_not_depend_on_the_rest_of_the_batch(stages, samples):
+    data, model = MotionData(Artifact.open(samples)), MotionModel.of(stages["stage3"])
+    long = data.clip(data.splits["train"][0])
+    (alone,), (beside, other) = (
+        model.codec.encode(each) for each in ([long[:21]], [long[:21], long])
+    )
+    assert_close(beside, alone, rtol=0, atol=1e-4)
+    together = model.codec.decode([alone[:, 0], other[:, 0]], [21, len(long)])
+    assert_close(together[0], model.codec.decode([alone[:, 0]], [21])[0], rtol=0, atol=1e-4)
+    head, latents = model.network.head, torch.randn(1, 8, 12)
+    steps, condition = torch.full((1, 2), 500), torch.randn(2, 64)
+    both = head(latents, steps, condition, Runs.of([3, 5]))
+    assert_close(both[:, :3], head(latents[:, :3], steps[:, :1], condition[:1], Runs.of([3])))
+
+
+def test_a_stage_hands_on_its_best_checkpoint_and_the_guidance_that_validates_best(
+    motion_branch, tmp_path, monkeypatch
+):
+    distances, seen = iter([3.0, 1.0, 2.0]), []
+
+    def validate(task):
+        seen.append(task.network.null_condition.detach().clone())
+        return {"distance": next(distances)}
+
+    def score(model, draw):
+        assert set(draw.samples) == set(draw.data.splits["val"])
+        return {"distance": abs(model.usage.guidance - 2.5)}
+
+    monkeypatch.setattr(StageTraining, "validate", validate)
+    monkeypatch.setattr(choosing, "_of_motions", score)
+    stage = motion_branch.stage(
+        tmp_path / "out", "stage1", save_steps=1, batch_size=64, guidance=[1, 2.5, 4]
+    )
+    assert [torch.equal(weights_of(stage)["null_condition"], w) for w in seen] == [
+        False,
+        True,
+        False,
+    ]
+    assert MotionModel.of(stage).usage.guidance == 2.5
+
+
+def test_other_test_clips_change_no_weight_and_no_choice(motion_branch, stages, dataset, tmp_path):
+    changed = shutil.copytree(dataset, tmp_path / "dataset")
+    (changed / "manifest.json").unlink()
+    for name in (changed / "test.txt").read_text().split():
+        clip = changed / f"new_joint_vecs/{name}.npy"
+        np.save(clip, np.load(clip)[:3:-1])
+        (changed / f"texts/{name}.txt").write_text("a zebra quacks#a/X zebra/X quacks/X#0.0#0.0\n")
+    other = MotionBranch(tmp_path, verify_dataset(tmp_path / "samples", changed))
+    assert Artifact.open(other.samples).digest != Artifact.open(motion_branch.samples).digest
+    assert Artifact.open(other.evaluator).digest == Artifact.open(motion_branch.evaluator).digest
+    for ours, theirs in zip(stages.values(), other.all_stages(tmp_path).values(), strict=True):
+        assert ours.manifest.checksums == theirs.manifest.checksums
 
 
 def test_a_fault_in_the_diffusion_loss_is_never_swallowed(motion_branch, tmp_path, monkeypatch):
@@ -201,26 +247,6 @@ def test_the_text_model_is_a_gpt2_and_loads_strictly(motion_branch, tmp_path):
     save_file(weights, brought / "model.safetensors")
     with pytest.raises(UserError, match=r"has no h.0.ln_2.bias"):
         load_gpt2(brought)
-
-
-def test_small_splits_are_scored_with_the_sizes_that_they_allow(motion_branch, stages, tmp_path):
-    inputs = {
-        "dataset": motion_branch.samples,
-        "evaluator": motion_branch.evaluator,
-        "vae": motion_branch.vae,
-    }
-    wanted, models = (
-        recipe(1, 0, stages=list(stages), replications=2),
-        [s.folder for s in stages.values()],
-    )
-    scores = run_step(
-        "motion.evaluate", tmp_path / "out", wanted, stages=models, metrics=tmp_path / "m", **inputs
-    )
-    metrics = json.loads((tmp_path / "m").read_text())
-    assert (metrics["protocol"]["pool_size"], metrics["protocol"]["diversity_pairs"]) == (6, 6)
-    assert metrics["rows"]["frozen"]["movement"]["mean"] == pytest.approx(0, abs=1e-6)
-    assert metrics["rows"]["real"]["movement"]["mean"] == pytest.approx(1, abs=0.05)
-    assert "no better than its baseline" in Artifact.open(scores).manifest.notices[-1]
 
 
 @pytest.mark.slow

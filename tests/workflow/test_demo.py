@@ -1,28 +1,43 @@
-"""The whole DAG, in its images, with the demo's data and a few steps of each training."""
+"""The whole DAG, in its images, with made-up data and a few steps of each training."""
 
+import json
 import os
 import re
 import shutil
-import subprocess
 
 import pytest
 
-from harness import TINY_MOTION, TINY_XLNET, Study
+from harness import TINY_MOTION, TINY_XLNET, Study, surefoot
 from surefoot import ROOT
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged, nested
+from surefoot.demo.mocap import write_takes
 
 CONFIG = {
     "xlnet": merged(TINY_XLNET, nested("train.mem_len", 0)),
     "motion": merged(TINY_MOTION, nested("evaluator.word_vectors.source", "xlnet")),
 }
+HOSTILE = "<script>alert(1)</script>"
 STAGES = ["stage1", "stage2_align", "stage2_instruct", "stage3"]
 SCORING = {"evaluate", "write_report"}
-AFTER_XLNET = {"export", "word_vectors", "train_evaluator", "verify_evaluator", *STAGES, *SCORING}
+AFTER_XLNET = {
+    "export",
+    "fill_in",
+    "word_vectors",
+    "train_evaluator",
+    "verify_evaluator",
+    *STAGES,
+    *SCORING,
+}
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
+    takes = tmp_path_factory.mktemp("takes")
+    write_takes(takes, takes_of_each=1)
+    table = takes / "captions.tsv"
+    table.write_text(table.read_text().replace("a person", f"{HOSTILE} a person"))
+    CONFIG["motion"]["dataset"] = {"sources": {"path": str(takes), "captions": str(table)}}
     study = Study(tmp_path_factory.mktemp("demo") / "Jo's study").configure(**CONFIG)
     study.screen = study.run()
     return study
@@ -45,6 +60,8 @@ def test_every_output_of_the_design_is_made_in_an_image(finished):
         "motion/dataset/rejected.tsv",
         "motion/evaluator/finest.tar",
         "motion/model/model.safetensors",
+        "motion/metrics.csv",
+        "motion/metrics.tex",
         "logs/stage3.log",
         "report.html",
     ):
@@ -76,7 +93,7 @@ def test_stage_3_validates_with_its_evaluator(finished):
     assert scores["mm_dist"] > 0
     metrics = finished.read("motion/metrics.json")
     assert metrics["evaluator"] == evaluator
-    assert list(metrics["rows"]) == ["real", "shuffled", "frozen", "vae", *STAGES]
+    assert list(metrics["rows"]) == ["real", "shuffled", "frozen", "reversed", "vae", *STAGES]
     assert all(row["r_precision_3"].keys() == {"mean", "ci95"} for row in metrics["rows"].values())
 
 
@@ -93,10 +110,40 @@ def test_each_trainers_cost_is_told_before_the_first_of_its_branch_starts(finish
 def test_a_model_no_better_than_its_baseline_is_flagged_on_screen_and_in_the_report(finished):
     flag = "The motion model is no better than its baseline"
     assert flag in "\n".join(finished.screen.splitlines()[-8:])
-    page = (finished.results / "report.html").read_text()
-    assert flag in page
-    assert page.count("<img") == 9
-    assert not re.search(r'(src|href)="(?!data:)', page)
+    assert flag in (finished.results / "report.html").read_text()
+
+
+def test_the_report_opens_offline_with_every_picture_and_a_caption_stays_text(finished, browse):
+    page = browse(finished.results / "report.html")
+    assert page["pictures"] == {"drawn": 21, "broken": 0}
+    assert f"{HOSTILE} a person" in page["text"]
+    for section in ("Steps", "Held-out text, filled in", "Time and memory", "Methods", "CIDEr"):
+        assert section in page["text"]
+    assert "has not finished" not in page["text"]
+
+
+def test_a_run_that_has_not_finished_has_a_report_without_what_is_stale(finished, browse, tmp_path):
+    results = shutil.copytree(finished.results, tmp_path / "results")
+    (results / "motion/stage2_instruct/manifest.json").unlink()
+    assert surefoot("report", results).returncode == 0
+    text = browse(results / "report.html")["text"]
+    assert "Still to run: stage2_instruct, stage3, evaluate." in text
+    assert ("held-out loss is" in text, "R-precision@3 is" in text) == (True, False)
+
+
+def test_compare_warns_of_another_evaluator(finished, tmp_path):
+    other = shutil.copytree(finished.results, tmp_path / "other")
+    scores = other / "work/scores/manifest.json"
+    scores.write_text(
+        scores.read_text().replace(finished.read("motion/metrics.json")["evaluator"], "0")
+    )
+    manifest = json.loads(scores.read_text())
+    del manifest["inputs"]["evaluator"]
+    scores.write_text(json.dumps(manifest))
+    done = surefoot("compare", finished.results, other, cwd=tmp_path)
+    assert re.findall("warning: (.*) \\(", done.stdout) == [
+        "Motion scores do not compare: there is another evaluator"
+    ], done.stderr
 
 
 def test_a_second_run_has_nothing_to_do(finished):
@@ -158,20 +205,12 @@ def test_new_resources_rewrite_no_records_even_when_something_else_is_redone(stu
 
 
 def test_surefoot_verify_passes_our_outputs_and_names_damage(finished, tmp_path):
-    def verify(folder):
-        return subprocess.run(
-            [ROOT / "run", "surefoot", "verify", folder],
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-
     for name in ("xlnet/records", "motion/dataset"):
-        done = verify(finished.results / name)
+        done = surefoot("verify", finished.results / name)
         assert (done.returncode, "are sound" in done.stderr) == (0, True), done.stderr
     damaged = shutil.copytree(finished.results / "xlnet/records", tmp_path / "records")
     os.truncate(next(damaged.glob("tfrecords/train-*")), 1000)
-    done = verify(damaged)
+    done = surefoot("verify", damaged)
     assert done.returncode == 1
     assert re.search(r"train-0-0.*, record \d+ .* cut short", done.stderr)
     assert "Traceback" not in done.stderr

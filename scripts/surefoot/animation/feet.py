@@ -10,7 +10,8 @@ HIP, KNEE, ANKLE, TOE = range(4)
 FLAT = np.array([1, 0, 1])
 NEAR_FLOOR, SLOW = 0.05, 0.6  # in legs, and in legs a second
 HIGHEST_ANKLE = 0.15  # of a flat foot, in legs
-SHORTEST_CONTACT, EASING = 0.1, 0.2  # seconds
+BEHIND_BODY = 0.8
+SHORTEST_CONTACT, EASING = 0.05, 0.2  # seconds
 MOST_SHIFT = 0.25  # in legs
 
 
@@ -18,14 +19,30 @@ def _frames(seconds: float, fps: float) -> int:
     return max(1, round(seconds * fps))
 
 
-def planted(feet: Floats, leg: float, fps: float) -> np.ndarray:
-    """[T, side, ankle or toe], from [T, side, ankle or toe, 3]: low and slow."""
-    heights = feet[..., 1] - np.percentile(feet[..., 1].min((1, 2)), 10)
+def _heights(legs: Floats, leg: float) -> Floats:
+    """[T, side, ankle or toe]: above where each would be in a flat foot on the floor."""
+    heights = legs[:, :, ANKLE:, 1] - np.percentile(legs[:, :, ANKLE:, 1].min((1, 2)), 10)
     flat_ankle = min(np.percentile(heights[..., 0].min(1), 10), HIGHEST_ANKLE * leg)
-    speeds = length(np.gradient(feet * FLAT, axis=0))[..., 0] * fps
-    down = (heights < np.array([flat_ankle, 0]) + NEAR_FLOOR * leg) & (speeds < SLOW * leg)
-    span = np.ones((_frames(SHORTEST_CONTACT, fps), 1, 1), bool)
-    return np.asarray(ndimage.binary_opening(down, span))
+    return np.asarray(heights - (flat_ankle, 0))
+
+
+def _planted(legs: Floats, leg: float, fps: float) -> np.ndarray:
+    """[T, side, ankle or toe]: low, and slower than the body, which a swinging foot overtakes."""
+    speeds = length(np.diff(legs * FLAT, axis=0))[..., 0] * fps
+    slow = np.maximum(SLOW * leg, BEHIND_BODY * speeds[:, :, HIP].mean(1))
+    low = _heights(legs, leg) < NEAR_FLOOR * leg
+    stays = low[1:] & low[:-1] & (speeds[:, :, ANKLE:] < slow[:, None, None])
+    stays = ndimage.binary_opening(stays, np.ones((_frames(SHORTEST_CONTACT, fps), 1, 1), bool))
+    padded = np.pad(stays, ((1, 1), (0, 0), (0, 0)))
+    return np.asarray(padded[1:] | padded[:-1])
+
+
+def _to_clear_floor(heights: Floats, down: np.ndarray, leg: float, fps: float) -> Floats:
+    """[T]: the lift that keeps a swinging foot from brushing the floor."""
+    if not down.any():
+        return np.zeros(len(down))
+    airborne = np.minimum(1, ndimage.distance_transform_edt(~down) / (SHORTEST_CONTACT * fps))
+    return np.asarray(airborne * np.maximum(0, NEAR_FLOOR * leg - heights))
 
 
 def _drift(feet: Floats, down: np.ndarray, fps: float) -> Floats:
@@ -58,16 +75,19 @@ def _knees(legs: Floats, thigh: Floats, shin: Floats, ahead: Floats) -> Floats:
     return np.asarray(legs[:, :, HIP] + along * unit(reach) + height * outward)
 
 
-def with_feet_held(legs: Floats, down: np.ndarray, ahead: Floats, fps: float) -> Floats:
+def with_feet_held(legs: Floats, ahead: Floats, fps: float) -> Floats:
     """`legs` are [T, side, joint, 3], and `ahead` [T, side, 3] is where each knee points."""
     thigh, shin, foot = length(np.diff(legs[0], axis=1)).swapaxes(0, 1)
     leg = float((thigh + shin).mean())
+    down, heights = _planted(legs, leg, fps), _heights(legs, leg).min(2)
     legs = legs - _drift(legs[:, :, ANKLE:], down, fps)[:, None, None]
     for side in range(2):
         ankle, toe = legs[:, side, ANKLE], legs[:, side, TOE]
         legs[:, side, ANKLE:] += _to_hold(toe, down[:, side, 1], leg)[:, None]
         ankle += _to_hold(ankle, down[:, side, 0], leg)
         ankle[:] = toe + foot[side] * unit(ankle - toe)
+        lift = _to_clear_floor(heights[:, side], down[:, side].any(1), leg, fps)
+        legs[:, side, ANKLE:, 1] += lift[:, None]
     # Where a leg no longer reaches its foot, the hips sink.
     reach = legs[:, :, HIP] - legs[:, :, ANKLE]
     highest = np.sqrt(np.maximum((thigh + shin)[:, 0] ** 2 - length(reach * FLAT)[..., 0] ** 2, 0))

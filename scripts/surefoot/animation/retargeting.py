@@ -78,8 +78,7 @@ def _with_rig_legs(rig: Rig, joints: Floats, pelvis: Floats, fps: float) -> Floa
     legs[..., 1] -= np.median(legs[..., 1].min((1, 2)) - own[..., 1].min((1, 2)))
     thighs = [_upper_bone(limb, joints, _pelvis(joints), fps) for limb in (LEFT_LEG, RIGHT_LEG)]
     ahead = np.stack(thighs, 1)[..., 2]
-    down = feet.planted(legs[:, :, feet.ANKLE :], leg, fps)
-    joints[:, LEGS] = feet.with_feet_held(legs, down, ahead, fps)
+    joints[:, LEGS] = feet.with_feet_held(legs, ahead, fps)
     return joints
 
 

@@ -44,9 +44,10 @@ def _own_hierarchy(joint: int = 0) -> Iterator[str]:
     along = unit(np.array(direction, float))
     yield from (f"{'JOINT' if joint else 'ROOT'} {name}", "{")
     yield "\tOFFSET {:.5f} {:.5f} {:.5f}".format(*along * BONE_METRES[joint])
-    # With Y outermost, the root can face any way without nearing gimbal lock.
-    root = "6 Xposition Yposition Zposition Yrotation Xrotation Zrotation"
-    yield f"\tCHANNELS {'3 Zrotation Yrotation Xrotation' if joint else root}"
+    # The middle axis locks at a right angle, so it is never the one that a joint turns most about.
+    order = "YXZ" if not joint or name.endswith("elbow") else "ZYX"
+    moves = "3" if joint else "6 Xposition Yposition Zposition"
+    yield f"\tCHANNELS {moves} {' '.join(f'{axis}rotation' for axis in order)}"
     children = sorted(child for parent, child in HUMANML3D.bones if parent == joint)
     for child in children:
         yield from (f"\t{line}" for line in _own_hierarchy(child))

@@ -1,22 +1,46 @@
 """`surefoot`: the commands around the workflow."""
 
-from cyclopts import App
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
 
-from surefoot import __version__
+from cyclopts import App, CycloptsError
+
+from surefoot import ROOT, __version__
 from surefoot.cli.doctor import doctor
+from surefoot.cli.init import init
 from surefoot.cli.motion import caption, generate
 from surefoot.cli.pages import compare, report
 from surefoot.cli.verify import verify
 from surefoot.errors import explained
+from surefoot.images.environments import Environment
 
-app = App(name="surefoot", help="The commands around the workflow.", version=__version__)
-app.command(generate)
-app.command(caption)
-app.command(report)
-app.command(compare)
-app.command(doctor)
-app.command(verify)
+MISUSED = 2
+NEED_LOCKS: list[Callable[..., object]] = [doctor, verify, report, compare, generate, caption]
+HELP = """The commands around the workflow.
+
+Each exits with 0 on success, 1 on a fault that it names, and 2 on a mistake in its options.
+
+Example: `surefoot init study`, and then in that folder `./run snakemake --cores all`
+"""
+
+app = App(name="surefoot", help=HELP, version=__version__)
+for place, command in enumerate([init, *NEED_LOCKS]):
+    app.command(command, sort_key=place)
+
+
+def main() -> None:
+    try:
+        chosen, given, _ = app.parse_args(exit_on_error=False, print_error=True)
+    except CycloptsError:
+        sys.exit(MISUSED)
+    is_locked = Path(sys.prefix).is_relative_to(Environment("workflow").prefix.parent)
+    if chosen in NEED_LOCKS and not is_locked:
+        os.execv(sys.executable, [sys.executable, "-I", f"{ROOT}/run", "surefoot", *sys.argv[1:]])
+    with explained():
+        sys.exit(chosen(*given.args, **given.kwargs))
+
 
 if __name__ == "__main__":
-    with explained():
-        app()
+    main()

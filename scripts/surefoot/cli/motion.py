@@ -2,17 +2,12 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
-from pydantic import ValidationError
 
-from surefoot.artifacts.manifest import Artifact
-from surefoot.cli.locked import run_locked
-from surefoot.config.motion import CaptureSettings
 from surefoot.errors import UserError
-from surefoot.use.requests import Generation, Request
 
 FEWEST_FRAMES, MOST_FRAMES, MOST_CHARACTERS = 8, 196, 500
 
@@ -36,22 +31,30 @@ class Reading:
     fps: float | None = None
     joint_map: str | None = None
 
-    def checked(self) -> CaptureSettings:
-        try:
-            return CaptureSettings(**asdict(self))
-        except ValidationError as error:
-            first = error.errors()[0]
-            option = str(first["loc"][0]).replace("_", "-")
-            raise UserError(f"--{option} {first['input']}: {first['msg']}.") from error
 
+def _run(command: str, reading: Reading, **request: Any) -> int:
+    from pydantic import ValidationError
 
-def _run(command: str, request: Request, folders: list[Path], files: list[Path]) -> int:
-    model = Artifact.open(request.model, "motion_model").folder
+    from surefoot.artifacts.manifest import Artifact
+    from surefoot.cli.locked import run_locked
+    from surefoot.use.requests import REQUESTS
+
+    try:
+        checked = REQUESTS[command](capture=asdict(reading), **request)
+    except ValidationError as error:
+        first = error.errors()[0]
+        option = str(first["loc"][:2][-1]).replace("_", "-")
+        raise UserError(f"--{option} {first['input']}: {first['msg']}.") from error
+    folders = [Artifact.open(checked.model, "motion_model").folder]
+    files = [*checked.clips, *filter(None, [request.get("rig")])]
     for file in files:
         if not file.is_file():
             raise UserError(f"{file} is not a file. Check the path.")
-    arguments = ["surefoot.use", command, request.model_dump_json()]
-    return run_locked(["cpu", "cuda"], arguments, [model, *folders], [*model.iterdir(), *files])
+    if out := request.get("out"):
+        out.mkdir(parents=True, exist_ok=True)
+        folders.append(out)
+    arguments = ["surefoot.use", command, checked.model_dump_json()]
+    return run_locked(["cpu", "cuda"], arguments, folders, [*folders[0].iterdir(), *files])
 
 
 def generate(
@@ -105,12 +108,10 @@ def generate(
     if between and frames > MOST_FRAMES // 2:
         raise UserError(f"--frames is {frames}, and a gap has at most {MOST_FRAMES // 2}.")
     clips = [after] if after else list(between or [])
-    request = Generation(
-        model=model, clips=clips, capture=reading.checked(), text=text, frames=frames,
-        count=count, seed=seed, guidance=guidance, rig=rig, out=out,
+    return _run(
+        "generate", reading, model=model, clips=clips, text=text, frames=frames, count=count,
+        seed=seed, guidance=guidance, rig=rig, out=out,
     )  # fmt: skip
-    out.mkdir(parents=True, exist_ok=True)
-    return _run("generate", request, [out], [*clips, *filter(None, [rig])])
 
 
 def caption(model: Path, clip: Path, /, *more: Path, reading: Reading = Reading()) -> int:
@@ -127,5 +128,4 @@ def caption(model: Path, clip: Path, /, *more: Path, reading: Reading = Reading(
     more
         Further clips. Each line then starts with its file.
     """
-    clips = [clip, *more]
-    return _run("caption", Request(model=model, clips=clips, capture=reading.checked()), [], clips)
+    return _run("caption", reading, model=model, clips=[clip, *more])

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from surefoot.artifacts.outline import OUTLINE, Outline
-from surefoot.cli.locked import run_locked
 from surefoot.errors import UserError
 
 
 def _write(out: Path, folders: list[Path]) -> int:
+    from surefoot.artifacts.outline import Outline
+    from surefoot.cli.locked import run_locked
+
     # A run shares artifacts with its study, and may have brought others from anywhere.
     needed = [out.parent]
     for folder in folders:
@@ -47,6 +48,8 @@ def compare(*results: Path, out: Path = Path("comparison.html")) -> int:
     out
         The page to write.
     """
+    from surefoot.artifacts.outline import OUTLINE
+
     folders = []
     for folder in results:
         runs = sorted(path.parent for path in folder.glob(f"runs/*/{OUTLINE}"))

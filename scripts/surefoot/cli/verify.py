@@ -3,8 +3,6 @@
 import tempfile
 from pathlib import Path
 
-from surefoot.cli.locked import run_locked
-from surefoot.config.brought import DATASET_FILES
 from surefoot.errors import UserError
 
 
@@ -22,6 +20,9 @@ def verify(folder: Path, *, tokenizer: Path | None = None) -> int:
     tokenizer
         The `spiece.model` of the records. Without it, ids are checked against `corpus_info.json`.
     """
+    from surefoot.cli.locked import run_locked
+    from surefoot.config.brought import DATASET_FILES
+
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Name the folder of the records or the dataset.")
     if any((folder / name).exists() for name in (*DATASET_FILES, "new_joint_vecs")):

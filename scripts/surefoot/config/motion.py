@@ -41,13 +41,12 @@ InstructedTask = Literal[
     "caption", "caption_with_frames", "caption_with_seconds", "prediction", "inbetween",
 ]  # fmt: skip
 TextTask = Literal["frames", "seconds", "caption_of_frames", "caption_of_seconds", "any_caption"]
-MORE_MOTION = ("motion",) * 4
+MORE_MOTION: list[InstructedTask] = ["motion"] * 4
 Tasks = Annotated[
     list[Literal[BareTask, InstructedTask, TextTask]],
     Field(
         min_length=1,
-        description="Drawn uniformly, so one named twice counts twice. `bare_motion` or `motion` must "
-        "be among them.",
+        description="Drawn uniformly, repeats too. One must be `bare_motion` or `motion`.",
     ),
 ]
 

@@ -14,6 +14,7 @@ from surefoot.mocap.skeleton import Floats
 CHANNELS = {axis + kind for axis in "xyz" for kind in ("position", "rotation")}
 MOST_JOINTS = 1000
 LARGEST_VALUE = 1e9
+ABOUT_ZERO = 0.05  # of a bone's length
 FRAME_RATES = 1, 2000
 MOTION = re.compile(
     r"^[ \t]*MOTION\s+Frames\s*:\s*(?P<frames>\d{1,9})\s+Frame\s*Time\s*:\s*(?P<time>\S+)",
@@ -71,8 +72,8 @@ class Bvh:
 def _local_transform(joint: Joint, values: Floats) -> tuple[Floats, Floats]:
     shift = np.tile(joint.offset, (len(values), 1))
     moves = [i for i, channel in enumerate(joint.channels) if channel.endswith("position")]
-    # Position channels replace the offset, unless an exporter has only filled them with zeros.
-    if values[:, moves].any():
+    # Position channels replace the offset, unless an exporter has left them at about zero.
+    if np.abs(values[:, moves]).max(initial=0) > ABOUT_ZERO * np.linalg.norm(joint.offset):
         shift[:, ["xyz".index(joint.channels[i][0]) for i in moves]] = values[:, moves]
     turns = [i for i in range(len(joint.channels)) if i not in moves]
     if not turns:

@@ -1,5 +1,6 @@
 """What a command hands to the locked environment."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -23,3 +24,6 @@ class Generation(Request):
     guidance: float | None
     rig: Path | None
     out: Path
+
+
+REQUESTS: dict[str, Callable[..., Request]] = {"caption": Request, "generate": Generation}

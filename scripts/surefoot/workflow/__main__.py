@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from surefoot import ROOT
+from surefoot import ROOT, USUAL_CONFIG
 from surefoot.config.files import read_config
 from surefoot.errors import explained
 
@@ -22,17 +22,20 @@ def _own_profile(word: str) -> str:
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("snakemake", add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="+", type=Path, default=[])
-    parser.add_argument("--snakefile")
+    parser.add_argument("--snakefile", "-s")
+    parser.add_argument("--workflow-profile")
     known, _ = parser.parse_known_args(arguments)
     for path in known.configfile:
         read_config(path)
     # From a study's folder, `--profile profiles/slurm` still means ours.
     arguments = [_own_profile(word) for word in arguments]
-    has_own = known.snakefile or "-s" in arguments
-    os.execvp(
-        "snakemake",
-        ["snakemake", *([] if has_own else [f"--snakefile={ROOT}/Snakefile"]), *arguments],
-    )
+    if known.snakefile:  # It may use ours as a module, whose rules need our profile.
+        ours = [] if known.workflow_profile else [f"--workflow-profile={ROOT}/profiles/default"]
+    else:
+        ours = [f"--snakefile={ROOT}/Snakefile"]
+        if not known.configfile:
+            read_config(USUAL_CONFIG)
+    os.execvp("snakemake", ["snakemake", *ours, *arguments])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,58 @@
+"""`surefoot init`."""
+
+import shutil
+from pathlib import Path
+
+from surefoot import OWN_COPY, ROOT, __version__
+from surefoot.errors import UserError
+
+PARTS = (
+    "Snakefile",
+    "run",
+    "LICENSE",
+    "config",
+    "containers",
+    "envs",
+    "profiles",
+    "rules",
+    "scripts",
+)
+RUN = f"""#!/bin/sh
+# Runs this study with its own copy of surefoot {__version__}. See ./run --help.
+exec python3 "$(dirname "$0")/{OWN_COPY}/run" "$@"
+"""
+IGNORED = "/results/\n/.snakemake/\n__pycache__/\n"
+
+
+def init(folder: Path, /) -> None:
+    """Make a study: a commented config, a copy of the workflow, and the `run` that starts it.
+
+    The study needs neither this installation nor a checkout afterwards.
+
+    Example: `surefoot init study`
+
+    Parameters
+    ----------
+    folder
+        A new folder, or one that holds your data.
+    """
+    for name in ("config.yaml", "run", OWN_COPY):
+        if (folder / name).exists():
+            raise UserError(f"{folder / name} exists, and would be lost. Name another folder.")
+    copy = folder / OWN_COPY
+    copy.mkdir(parents=True)
+    for part in PARTS:
+        if (ROOT / part).is_dir():
+            shutil.copytree(ROOT / part, copy / part, ignore=shutil.ignore_patterns("__pycache__"))
+        else:
+            shutil.copy(ROOT / part, copy / part)
+    (copy / "VERSION").write_text(f"{__version__}\n", encoding="utf-8")
+    shutil.copyfile(ROOT / "config" / "config.yaml", folder / "config.yaml")
+    (folder / "run").write_text(RUN, encoding="utf-8")
+    (folder / "run").chmod(0o755)
+    if not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text(IGNORED, encoding="utf-8")
+    print(
+        f"Made {folder} with surefoot {__version__}. Its config.yaml is the demo until you edit it."
+    )
+    print("In that folder, run: ./run snakemake --cores all")

@@ -1,0 +1,129 @@
+"""Motions on other skeletons, and in Blender."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from harness import PATIENCE, surefoot
+from surefoot.animation.geometry import length, unit
+from surefoot.animation.retargeting import retarget
+from surefoot.animation.rig import OWN_JOINTS, Rig, own_joints
+from surefoot.config.motion import CaptureSettings
+from surefoot.demo.mocap import take
+from surefoot.errors import UserError
+from surefoot.mocap import bvh, features
+from surefoot.mocap.capture import read_capture
+from surefoot.mocap.landmarks import humanml3d_joints
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
+
+LIMBS = (1, 4), (4, 7), (2, 5), (5, 8), (16, 18), (18, 20), (17, 19), (19, 21)
+WILD = """accad_female1_walk bandai_namco_walk cmu_daz_09_01 cmu_motionbuilder_14_08
+fair_zup_wave_hello makehuman_pose rokoko_dance toolbox_walk01""".split()
+IN_BLENDER = """
+import bpy, json, sys
+bpy.ops.import_anim.bvh(filepath=sys.argv[-2], axis_forward="Y", axis_up="Z")
+rig, frames = bpy.context.object, []
+for frame in range(1, 1 + int(rig.animation_data.action.frame_range[1])):
+    bpy.context.scene.frame_set(frame)
+    frames.append({bone.name: list(rig.matrix_world @ bone.head) for bone in rig.pose.bones})
+json.dump(frames, open(sys.argv[-1], "w"))
+"""
+
+
+def motion(action):
+    joints = humanml3d_joints(bvh.parse(take(action, "slowly", np.random.default_rng(0))))
+    return features.canonical(features.retarget(joints, HUMANML3D, BONE_METRES), HUMANML3D)
+
+
+def on_rig(joints, rig):
+    """The written file, read back; and its joints in our axes, at our size and 20 fps."""
+    moved = bvh.parse(bvh.text_of(bvh.with_motion(rig.original, retarget(joints, rig).values)))
+    own = humanml3d_joints(moved) @ rig.axes.T
+    own *= BONE_METRES[[4, 7]].sum() / length(np.diff(own[0, [1, 4, 7]], axis=0)).sum()
+    frames = np.round(np.arange(len(joints) - 1) * moved.fps / HUMANML3D.fps).astype(int)
+    return moved, own[frames]
+
+
+def degrees_apart(ours, theirs, start, end):
+    directions = (
+        unit(joints[: len(ours), end] - joints[: len(ours), start]) for joints in (ours, theirs)
+    )
+    return np.degrees(np.arccos(np.vecdot(*directions).clip(-1, 1))).mean()
+
+
+def largest_step(moved):
+    """The largest turn of any joint between two frames, in degrees a second."""
+    _, turns = moved.transforms(set(range(len(moved.joints))))
+    steps = (Rotation.from_matrix(each[1:] @ each[:-1].mT).magnitude() for each in turns.values())
+    return np.degrees(max(map(np.max, steps))) * moved.fps
+
+
+def sliding(joints):
+    """In cm/s, of toes within 2 cm of the floor."""
+    toes = joints[:, 10:12]
+    low = toes[..., 1] < toes[..., 1].min() + 0.02
+    return 2000 * length(np.diff(toes[..., ::2], axis=0))[low[1:] & low[:-1]].mean()
+
+
+@pytest.mark.parametrize("name", WILD)
+def test_another_exporters_skeleton_stands_upright_and_follows_a_real_walk(shared, name):
+    folder = shared / "data/bvh-in-the-wild"
+    captured = read_capture(folder / "accad_female1_walk.bvh", CaptureSettings()).joints
+    walk = features.canonical(features.retarget(captured, HUMANML3D, BONE_METRES), HUMANML3D)
+    original, rig = (
+        bvh.read(folder / f"{name}.bvh"),
+        Rig.of((folder / f"{name}.bvh").read_bytes(), CaptureSettings()),
+    )
+    moved, joints = on_rig(walk, rig)
+    assert (repr(moved.joints), moved.fps) == (repr(original.joints), original.fps)
+    assert max(degrees_apart(joints, walk, *bone) for bone in (*LIMBS, (0, 12))) < 10
+    assert abs(joints[..., 1].min()) < 0.05
+    assert joints[-1, 0, ::2] == pytest.approx(walk[-2, 0, ::2], abs=0.15 * length(walk[-1, 0])[0])
+    assert sliding(joints) < 5
+    assert largest_step(moved) < 800
+
+
+def test_feet_that_glide_are_held():
+    gliding = motion("waves the left hand")
+    gliding[..., 2] += 0.015 * np.arange(len(gliding))[:, None]
+    assert sliding(gliding) > 25
+    assert sliding(on_rig(gliding, Rig.own())[1]) < 1
+
+
+@pytest.mark.parametrize("action", ["raises both arms", "turns to the left", "runs forward"])
+def test_no_joint_flips_on_a_rig_whose_arms_hang_down(action):
+    rig = Rig.of(take("bows", "slowly", np.random.default_rng(1)).encode(), CaptureSettings())
+    moved, joints = on_rig(motion(action), rig)
+    assert max(degrees_apart(joints, motion(action), *bone) for bone in LIMBS[4:]) < 1
+    assert largest_step(moved) < 900
+
+
+def test_a_rig_that_cannot_bend_or_travel_is_refused():
+    parsed = take("bows", "slowly", np.random.default_rng(0))
+    rig = Rig.of(parsed.encode(), CaptureSettings())
+    header = parsed.replace("6 Xposition Yposition Zposition", "3").encode()
+    with pytest.raises(UserError, match="three position channels"):
+        Rig.of(bvh.with_motion(header, rig.reference.values[:, 3:]), CaptureSettings())
+
+
+def test_blender_puts_the_joints_where_the_npy_has_them(stages, need, tmp_path):
+    need("blender", "blender")
+    done = surefoot("generate", stages["stage3"].folder, "--text=walks", f"--out={tmp_path}")
+    assert done.returncode == 0, done.stderr
+    (written,), seen = tmp_path.glob("*.bvh"), tmp_path / "seen.json"
+    options = ["--background", "--factory-startup", "--python-exit-code", "1"]
+    command = ["blender", *options, "--python-expr", IN_BLENDER, "--", written, seen]
+    subprocess.run(
+        command, check=True, timeout=PATIENCE, env={"PATH": "/usr/bin", "HOME": str(tmp_path)}
+    )
+    names = [name for _, (name, _) in sorted(OWN_JOINTS.items())]
+    theirs = np.array([[frame[name] for name in names] for frame in json.loads(seen.read_text())])
+    assert length(theirs - np.load(written.with_suffix(".npy"))).max() < 0.01
+
+
+def test_our_own_skeleton_keeps_the_motion():
+    joints = motion("squats down")
+    assert length(own_joints(retarget(joints, Rig.own())) - joints).mean() < 0.05

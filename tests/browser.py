@@ -1,0 +1,37 @@
+"""Opens a page in headless Chromium, in a namespace with no network."""
+
+import html
+import json
+import re
+import subprocess
+
+from harness import PATIENCE
+
+# The page allows no script of its own, so another page frames it and looks inside.
+ONLOOKER = """<!doctype html><pre id=seen></pre><script>
+function look(page) {
+  const drawn = [...page.images].filter(image => image.naturalWidth > 0).length;
+  const pictures = {drawn, broken: page.images.length - drawn};
+  const text = page.body.innerText;
+  seen.textContent = JSON.stringify({pictures, scripts: page.scripts.length, text});
+}
+</script><iframe src="URI" width=1200 onload="look(this.contentDocument)"></iframe>"""
+CHROMIUM = "chromium --headless --no-sandbox --disable-gpu --allow-file-access-from-files"
+
+
+def open_offline(page, scratch):
+    """What it shows. A message on its console, such as a refused request, fails the test."""
+    onlooker = scratch / "onlooker.html"
+    onlooker.write_text(ONLOOKER.replace("URI", page.as_uri()))
+    options = [f"--user-data-dir={scratch}/chromium", "--enable-logging=stderr", "--dump-dom"]
+    done = subprocess.run(
+        ["unshare", "--map-root-user", "--net", *CHROMIUM.split(), *options, onlooker.as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+        check=True,
+    )
+    assert not re.findall(".*:CONSOLE.*", done.stderr)
+    seen = json.loads(html.unescape(re.search('id="seen">(.*?)</pre>', done.stdout, re.S)[1]))
+    assert seen["scripts"] == 0
+    return seen

@@ -1,0 +1,132 @@
+"""Variants, seeds and fine-tuning, each added to a study that has finished."""
+
+import csv
+import json
+import re
+import subprocess
+
+import pytest
+import torch
+
+from harness import TINY_XLNET, Study, surefoot
+from surefoot import ROOT
+from surefoot.config.keys import merged
+from surefoot.config.resolve import ConfigError, resolve
+from surefoot.config.variants import runs_of
+
+RATES = {"slow": {"xlnet.train.learning_rate": 0.001}, "usual": {}}
+RUNS = ["slow-seed0", "slow-seed1", "usual-seed0", "usual-seed1"]
+GRID = {"xlnet": TINY_XLNET, "variants": RATES, "seeds": [0, 1]}
+
+
+def kinds_of(rules):
+    return sorted(re.sub(r"^run\d+_\w+_seed\d_", "", rule) for rule in rules)
+
+
+@pytest.fixture(scope="module")
+def grid(tmp_path_factory):
+    study = Study(tmp_path_factory.mktemp("grid")).configure(**GRID)
+    study.screen = study.run()
+    return study
+
+
+@pytest.fixture
+def study(grid):
+    yield grid
+    grid.configure(**GRID)
+
+
+def test_two_rates_and_two_seeds_write_their_records_once(grid):
+    assert len(re.findall(r"write_records\w*: done", grid.screen)) == 1
+    runs = [grid.results / "runs" / name for name in RUNS]
+    assert {(run / "xlnet/records").resolve() for run in runs} == {grid.results / "xlnet/records"}
+    assert len({(run / "xlnet/model/model.safetensors").read_bytes() for run in runs}) == 4
+    made = [json.loads((run / "xlnet/model/manifest.json").read_text()) for run in runs]
+    assert [(m["settings"]["train"]["learning_rate"], m["seed"]) for m in made] == [
+        (0.001, 0), (0.001, 1), (0.004, 0), (0.004, 1),
+    ]  # fmt: skip
+    assert "Nothing to be done" in grid.run()
+
+
+def test_adding_removing_or_renaming_variants_retrains_no_other(study):
+    variants = [
+        {"name": "new", "xlnet": {"train": {"steps": 7}}},
+        {"name": "renamed", **RATES["slow"]},
+    ]
+    planned = kinds_of(study.configure(**GRID | {"variants": variants}).planned())
+    assert (planned.count("pretrain"), planned.count("write_records")) == (2, 0)
+    assert not study.configure(xlnet=TINY_XLNET).planned("xlnet") - {"xlnet"}
+
+
+def test_compare_shows_what_differs_and_overlays_the_curves(grid, browse, tmp_path):
+    done = surefoot("compare", grid.results, cwd=tmp_path)
+    differing = done.stdout.partition("XLNet, in nats")[0].strip().splitlines()[1:]
+    assert [line.split() for line in differing] == [
+        ["seed", "0", "1", "0", "1"],
+        ["xlnet.train.learning_rate", "0.001", "0.001", "0.004", "0.004"],
+    ], done.stderr
+    assert "warning" not in done.stdout
+    page = browse(grid.results / "report.html")
+    assert page["pictures"] == {"drawn": 1, "broken": 0}
+    assert all(name in page["text"] for name in RUNS)
+
+
+def test_a_variants_mistakes_are_named_with_it():
+    config = {
+        "xlnet": {"preset": "demo"},
+        "variants": {"a": {"xlnet.train.step": 1}, "b": {"results": "x"}},
+    }
+    with pytest.raises(ConfigError) as failure:
+        runs_of(resolve(config), config)
+    assert [m.key for m in failure.value.mistakes] == [
+        "variants.a.xlnet.train.step",
+        "variants.b.results",
+    ]
+
+
+def test_a_table_is_fine_tuned_on_without_retraining_and_transformers_agrees(
+    study, stories, browse
+):
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    lines = sorted(set(stories.read_text().split("\n")) - {""})[::3][:150]
+    rows = [
+        (f"={line}", lines[n // 2] * (n % 3), "<b>long" if len(line) > 45 else "short")
+        for n, line in enumerate(lines)
+    ]
+    with (study.folder / "table.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("text", "text2", "label"), *rows])
+    finetune = {"table": "table.csv", "steps": 60, "max_len": 48, "learning_rate": 0.01}
+    study.configure(xlnet=merged(TINY_XLNET, {"finetune": finetune}))
+    assert "pretrain" not in study.planned()
+    study.run()
+    metrics, folder = study.read("xlnet/finetune/metrics.json"), study.results / "xlnet/finetune"
+    for row in ("pretrained", "baseline"):
+        assert {m: set(score) for m, score in metrics["rows"][row].items()} == {
+            "accuracy": {"mean", "ci95"},
+            "macro_f1": {"mean", "ci95"},
+        }
+    with (folder / "predictions.csv").open(encoding="utf-8-sig") as file:
+        ours = list(csv.DictReader(file))
+    assert all(row["text"].startswith("'=") for row in ours)
+    model = AutoModelForSequenceClassification.from_pretrained(folder / "classifier")
+    texts = [(row["text"][1:], row["text2"]) if row["text2"] else row["text"][1:] for row in ours]
+    batch = AutoTokenizer.from_pretrained(folder / "classifier")(
+        texts, padding=True, truncation=True, return_tensors="pt"
+    )
+    with torch.no_grad():
+        theirs = [model.config.id2label[n] for n in model(**batch).logits.argmax(1).tolist()]
+    assert theirs == [row["predicted"] for row in ours]
+    assert set(theirs) == {"<b>long", "short"}
+    assert "<b>long, short" in browse(study.results / "report.html")["text"]
+
+
+def test_another_workflow_uses_ours_as_a_module(tmp_path):
+    manual = (ROOT / "docs/running.md").read_text()
+    snakefile = re.search(r"```python\n(module .*?)```", manual, re.S)[1]
+    (tmp_path / "Snakefile").write_text(snakefile.replace(".surefoot", str(ROOT)))
+    (tmp_path / "my.yaml").write_text(json.dumps({"other": 1, "surefoot": {"xlnet": TINY_XLNET}}))
+    command = [ROOT / "run", "snakemake", "-s", "Snakefile", "--cores=2", "--configfile=my.yaml"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "size.txt").read_text().endswith("spiece.model\n")
