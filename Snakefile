@@ -11,10 +11,10 @@ sys.path.insert(0, str(ROOT / "scripts"))
 from surefoot import USUAL_CONFIG
 
 # A workflow that uses this one as a module hands it a section, and its files are its own affair.
-is_module = config is not workflow.config
+is_module = not workflow.modifier.is_main_snakefile()
 config_files = [] if is_module else workflow.overwrite_configfiles or [USUAL_CONFIG]
 
-if not (is_module or workflow.overwrite_configfiles):
+if is_module or not workflow.overwrite_configfiles:
 
     configfile: str(USUAL_CONFIG)
 
@@ -43,4 +43,4 @@ rule all:
     default_target: True
     input:
         plan.results / "report.html",
-        [each.targets[branch] for each in PLANS for branch in each.branches],
+        [target(branch) for branch in plan.branches],

@@ -33,9 +33,17 @@ def lineage_of(plan, rules_before):
     return Lineage(plan, list(workflow.rules)[rules_before:])
 
 
-onstart:
+def start(log=None):
     with explained():
         this_run.start()
+
+
+onstart:
+    start()
+
+
+if is_module:  # Snakemake passes over a module's handlers, and ours is needed.
+    workflow._onstart = start
 
 
 onerror:

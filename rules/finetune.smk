@@ -1,7 +1,7 @@
 # Fine-tuning the pretrained model and its baseline on the user's table.
 
 FINETUNE_METRICS = plan.place("xlnet/finetune") / "metrics.json"
-XLNET_ONE = plan.devices("xlnet", "one")
+XLNET_ONE = plan.devices("xlnet", "one", jobs=2 * xlnet.finetune.repeats)
 # With no step of our own, the starting checkpoint is the pretrained model itself.
 baseline_start = XLNET_START if xlnet.train.steps else []
 CLASSIFIERS = []

@@ -7,7 +7,7 @@ def target(name):
     """Looked up only when it is asked for, which a study without its branch is told."""
 
     def outputs(wildcards):
-        if not (found := [path for each in PLANS for path in each.targets.get(name, [])]):
+        if not (found := [str(path) for each in PLANS for path in each.targets.get(name, [])]):
             section = (
                 "motion" if name.startswith("motion") else "xlnet.corpus" if xlnet else "xlnet"
             )
@@ -23,7 +23,7 @@ def target(name):
 rule prepare:
     input:
         [runtime.ready for runtime in this_run.runtimes.values()],
-        [each.downloads for each in PLANS],
+        [str(path) for each in PLANS for path in each.downloads],
     log:
         plan.log("prepare"),
     localrule: True

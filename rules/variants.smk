@@ -31,6 +31,10 @@ for number, run in enumerate(origin.runs, 1):
 for alike in same_rules(this_run.lineages).values():
     workflow.ruleorder(*(making.rule for making in alike))
 
+# An input written as `rules.x.output` insists on that rule, whatever the order.
+for defined in list(workflow.rules)[rules_before:]:
+    defined.dependencies.clear()
+
 LAST = plan.runtimes[plan.branches[-1]]
 
 

@@ -24,6 +24,8 @@ WILD = """accad_female1_walk bandai_namco_walk cmu_daz_09_01 cmu_motionbuilder_1
 fair_zup_wave_hello makehuman_pose rokoko_dance toolbox_walk01""".split()
 IN_BLENDER = """
 import bpy, json, sys
+from io_anim_bvh import import_bvh
+import_bvh.open = lambda path, mode: open(path)  # Debian 12's asks for "rU", which its Python lacks.
 bpy.ops.import_anim.bvh(filepath=sys.argv[-2], axis_forward="Y", axis_up="Z")
 rig, frames = bpy.context.object, []
 for frame in range(1, 1 + int(rig.animation_data.action.frame_range[1])):

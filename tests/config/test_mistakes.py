@@ -82,7 +82,9 @@ REFUSED = [
         ["each of 20 nodes", "needs a row"],
     ),
     ({"results": f"{__file__}/results"}, ["cannot be written"]),
-    ({"motion.vae.layers": 4}, ["Use 5"]),
+    ({"motion.vae.layers": 4, "motion.vae.frames_per_latent": 0}, ["Use 5"]),
+    ({"motion.vae.frames_per_latent": 6}, ["motion.vae.frames_per_token"]),
+    ({"xlnet.finetune.table": "none.tsv"}, ["is not a file"]),
     ({"motion.vae.width": 30}, ["motion.vae.heads"]),
     ({"motion.stages.stage4": {}}, ["Did you mean motion.stages.stage"]),
     ({"motion.stages.stage3.tasks": ["caption"]}, ["Add bare_motion or motion"]),
@@ -118,7 +120,7 @@ def test_all_mistakes_are_reported_together_even_within_one_section():
         "xlnet.records.batch_size": "many",
         "xlnet.train.lerning_rate": 0.1,
         "xlnet.model.d_model": 33,
-        "motion.vae.layers": 2,
+        "motion.vae.width": 30,
         "sed": 1,
     }
     assert {mistake.split(":")[0] for mistake in mistakes_in(changes)} == set(changes)

@@ -131,6 +131,25 @@ def test_a_run_that_has_not_finished_has_a_report_without_what_is_stale(finished
     assert ("held-out loss is" in text, "R-precision@3 is" in text) == (True, False)
 
 
+def test_the_manuals_commands_run_on_a_finished_study(finished, takes, tmp_path):
+    for name in ("results", "other/results"):
+        shutil.copytree(finished.results, tmp_path / name)
+    for number, name in enumerate(("take", "other", "rig"), 1):
+        shutil.copy(takes / f"take00{number}.bvh", tmp_path / f"{name}.bvh")
+    (tmp_path / "run").symlink_to(ROOT / "run")
+    pages = "".join(
+        (ROOT / f"docs/{page}.md").read_text() for page in ("first-run", "generating", "studies")
+    )
+    commands = re.findall(r"^\./run surefoot .*", pages, re.M)
+    subprocess.run(["bash", "-ec", "\n".join(commands)], cwd=tmp_path, check=True)
+    made = {
+        folder: len(list(tmp_path.glob(f"{folder}/*.bvh")))
+        for folder in ("walks", "waves", "longer", "joined")
+    }
+    assert made == {"walks": 2, "waves": 4, "longer": 1, "joined": 1}
+    assert (tmp_path / "comparison.html").exists()
+
+
 def test_compare_warns_of_another_evaluator(finished, tmp_path):
     other = shutil.copytree(finished.results, tmp_path / "other")
     scores = other / "work/scores/manifest.json"

@@ -60,7 +60,7 @@ def test_adding_removing_or_renaming_variants_retrains_no_other(study):
 
 def test_compare_shows_what_differs_and_overlays_the_curves(grid, browse, tmp_path):
     done = surefoot("compare", grid.results, cwd=tmp_path)
-    differing = done.stdout.partition("XLNet, in nats")[0].strip().splitlines()[1:]
+    differing = done.stdout.partition("XLNet, in")[0].strip().splitlines()[1:]
     assert [line.split() for line in differing] == [
         ["seed", "0", "1", "0", "1"],
         ["xlnet.train.learning_rate", "0.001", "0.001", "0.004", "0.004"],
@@ -130,3 +130,4 @@ def test_another_workflow_uses_ours_as_a_module(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "size.txt").read_text().endswith("spiece.model\n")
+    assert (tmp_path / "results/outline.json").exists()

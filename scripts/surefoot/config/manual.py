@@ -18,7 +18,8 @@ INTRODUCTION = """\
 
 <!-- Generated from scripts/surefoot/config by `./run python -m surefoot.config.manual`. -->
 
-Pass your file with `--configfile my.yaml`. Without one, `config.yaml` runs the demo.
+Pass your file with `--configfile my.yaml`. Without one, it is a study's own `config.yaml`, or in a
+checkout the one beside this page, which runs the demo.
 `snakemake -n` lists every mistake at once, and unknown keys are refused. For completion in an
 editor, start the file with `# yaml-language-server: $schema=PATH/TO/config/schema.json`.
 

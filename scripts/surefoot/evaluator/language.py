@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import warnings
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -15,6 +16,8 @@ from surefoot.config.motion import BertScoreSettings
 from surefoot.errors import UserError
 from surefoot.mocap.samples import Sample
 
+# It only reads that array.
+warnings.filterwarnings("ignore", "The given NumPy array is not writable", module="bert_score")
 REFERENCES = 3
 References = tuple[str, ...]
 

@@ -24,7 +24,7 @@ def _any_shard(path: object) -> Path:
 
 @dataclass(frozen=True)
 class Making:
-    """One of Snakemake's rules, with artifacts named by their folders."""
+    """One of Snakemake's rules, with artifacts named by their folders, and `*` for shards."""
 
     rule: str
     recipe: Recipe
@@ -38,7 +38,7 @@ class Making:
 def _makings(rules: Iterable[Any]) -> Iterator[Making]:
     def folders(files: Any) -> list[Path]:
         paths = files if isinstance(files, list) else [files]
-        return [folder_of(Path(path)) for path in paths]
+        return [_any_shard(folder_of(Path(path))) for path in paths]
 
     for rule in rules:
         if "recipe" in rule.params.keys():  # noqa: SIM118
@@ -59,12 +59,12 @@ class Lineage:
         }
         self.steps.pop("report", None)
         self._makers = {
-            _any_shard(output): name for name, each in self.steps.items() for output in each.outputs
+            output: name for name, each in self.steps.items() for output in each.outputs
         }
         self.signature = cache(self._signature)
 
     def _makers_of(self, paths: Iterable[Path]) -> list[str]:
-        return list(dict.fromkeys(filter(None, (self._makers.get(_any_shard(p)) for p in paths))))
+        return list(dict.fromkeys(filter(None, map(self._makers.get, paths))))
 
     def _signature(self, step: str) -> str:
         making = self.steps[step]
@@ -84,8 +84,8 @@ class Lineage:
             root = results if signature in usual else results / STORE / signature
             for output in making.outputs:
                 within = output.relative_to(self.plan.folder)
-                # A file within a public folder is placed with that folder.
-                name = within if within.parts[0] == "work" else Path(*within.parts[:2])
+                # Shards, and files within a public folder, are placed with their folder.
+                name = Path(*within.parts[: 3 if within.parts[0] == "work" else 2])
                 places[str(name)] = root / name
         return places
 
@@ -100,7 +100,7 @@ class Lineage:
         plan = self.plan
 
         def relative(path: Path) -> str:
-            return os.path.relpath(_any_shard(folder_of(path)), plan.folder)
+            return os.path.relpath(folder_of(path), plan.folder)
 
         needed = self._needed(map(folder_of, map(Path, plan.reported.values())), set())
         outline = Outline(

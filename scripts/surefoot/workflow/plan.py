@@ -99,6 +99,9 @@ class Plan:
 
     def place(self, output: str) -> Path:
         """Of a folder or file, named as it would lie in `results`."""
+        folder, _, name = output.rpartition("/")
+        if folder in self.places:
+            return self.places[folder] / name
         return self.places.get(output, self.folder / output)
 
     def log(self, name: str) -> Path:
@@ -111,14 +114,16 @@ class Plan:
     def rehearsal(self, branch: str) -> Path:
         return self.place(f"work/{branch}_rehearsal") / MANIFEST
 
-    def devices(self, branch: str, takes: Literal["all", "one", "rehearsal"]) -> Devices:
-        """On one machine, branches that do not wait for each other share the cores."""
+    def devices(
+        self, branch: str, takes: Literal["all", "one", "rehearsal"], jobs: int = 1
+    ) -> Devices:
+        """On one machine, cores are shared by `jobs`, and by branches that run side by side."""
         motion = self.study.motion
         chained = motion and motion.evaluator.word_vectors.source == "xlnet"
         return Devices(
             **vars(self.runtimes[branch]),
             takes=takes,
-            local_cores=self.cores // (1 if chained else len(self.branches)),
+            local_cores=self.cores // jobs // (1 if chained else len(self.branches)),
             rehearsal=self.rehearsal(branch),
             curves=self.logs / "tensorboard" / self.run,
         )
