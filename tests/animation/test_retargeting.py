@@ -25,7 +25,7 @@ fair_zup_wave_hello makehuman_pose rokoko_dance toolbox_walk01""".split()
 IN_BLENDER = """
 import bpy, json, sys
 from io_anim_bvh import import_bvh
-import_bvh.open = lambda path, mode: open(path)  # Debian 12's asks for "rU", which its Python lacks.
+import_bvh.open = lambda path, mode: open(path)  # It asks for "rU", which Python 3.11 lacks.
 bpy.ops.import_anim.bvh(filepath=sys.argv[-2], axis_forward="Y", axis_up="Z")
 rig, frames = bpy.context.object, []
 for frame in range(1, 1 + int(rig.animation_data.action.frame_range[1])):

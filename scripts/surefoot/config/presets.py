@@ -24,6 +24,7 @@ _PUBLISHED_XLNET = {
         "save_steps": 200,
         "batch_size": 32,
         "learning_rate": 3e-5,
+        "even_top_layer": False,
         "dropout": 0.1,
     },
 }

@@ -176,6 +176,7 @@ def _usual_with_brought(given: Mapping[str, Any]) -> dict[str, Any]:
     if has_start:
         usual["xlnet.train.learning_rate"] = CONTINUED_RATE
         usual["xlnet.finetune.learning_rate"] = CONTINUED_FINETUNE_RATE
+        usual["xlnet.finetune.even_top_layer"] = False
     if has_start or (
         records and not (records_folder(Path(records).expanduser()) / MANIFEST).exists()
     ):

@@ -173,6 +173,11 @@ class FinetuneSettings(Training):
     save_steps: SaveSteps = 50
     batch_size: BatchSize = 16
     learning_rate: LearningRate = 3e-4
+    embedding_rate_factor: Positive = 1.0
+    """On the word embeddings' rate, which is already in proportion to their size."""
+    even_top_layer: bool = True
+    """Start the last layer's attention even over all tokens. A small pretrained model looks only at
+    neighbours, so its `<cls>` would not see the text. False by default with a starting model."""
     dropout: Share = 0.0
     """On states."""
 

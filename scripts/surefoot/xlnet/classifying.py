@@ -9,12 +9,13 @@ from tokenizers import Encoding, Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
+from surefoot.config.base import Training
 from surefoot.config.xlnet import FinetuneSettings
 from surefoot.runner.dropout import Dropout
-from surefoot.runner.task import Task, device_of, on_device, similar_rows
+from surefoot.runner.task import Task, adam, device_of, on_device, similar_rows
 from surefoot.text.labelled import Labelled
 from surefoot.text.symbols import PAD
-from surefoot.xlnet.model import INIT_STD, PADDING_SEGMENT, XLNet
+from surefoot.xlnet.model import INIT_STD, PADDING_SEGMENT, Layer, XLNet
 from surefoot.xlnet.verdict import scores_of
 from surefoot.xlnet.weights import public_views
 
@@ -33,6 +34,16 @@ class Classifier(nn.Module):
             nn.init.normal_(layer.weight, std=INIT_STD)
             nn.init.zeros_(layer.bias)
         xlnet.mask_embedding.requires_grad = xlnet.output_bias.requires_grad = False
+
+    @torch.no_grad()
+    def even_out_top_layer(self) -> None:
+        top, layer = len(self.xlnet.layers) - 1, self.xlnet.layers[-1]
+        assert isinstance(layer, Layer)
+        attention = layer.attention
+        for weight in (attention.query.weight, attention.position.weight, attention.segments):
+            weight.zero_()
+        if self.xlnet.settings.untie_r:
+            self.xlnet.biases_of(top).content.zero_()
 
     def forward(self, ids: Tensor, seg_id: Tensor) -> Tensor:
         summary = self.summary(self.xlnet.summarise(ids, seg_id)).tanh()
@@ -78,6 +89,9 @@ class Classifying(Task[Texts]):
         """With `few`, for a rehearsal, only some rows are scored."""
         super().__init__(settings.batch_size)
         self.model, self.seed = model, seed
+        # Adam's steps have one size, so embeddings that pretraining has grown would learn slower.
+        growth = float(model.xlnet.embedding.weight.detach().std()) / INIT_STD
+        self.embedding_rate_factor = settings.embedding_rate_factor * growth
         tokenizer.enable_truncation(settings.max_len)
         self.splits = {
             name: [(tokenizer.encode(text, second or None), label) for text, second, label in rows]
@@ -107,6 +121,13 @@ class Classifying(Task[Texts]):
             batch = on_device(_padded([rows[row] for row in some]), device_of(self))
             predicted.update(zip(some, self.model(*batch[:2]).argmax(1).tolist(), strict=True))
         return [predicted[row] for row in range(len(rows))]
+
+    def optimiser(self, settings: Training) -> torch.optim.Optimizer:
+        table = self.model.xlnet.embedding.weight
+        others = [weight for weight in self.trained_parameters() if weight is not table]
+        return adam(
+            [{"params": [table], "rate_factor": self.embedding_rate_factor}, {"params": others}]
+        )
 
     def validate(self) -> dict[str, float]:
         scores = scores_of([label for _, label in self.splits["val"]], self.predict("val"))

@@ -43,6 +43,8 @@ def run(
     reseed(seed)
     xlnet = _starting_point(job, trained, start, settings.dropout)
     classifier = Classifier(xlnet, len(table.labels), settings.dropout)
+    if settings.even_top_layer:
+        classifier.even_out_top_layer()
     words = export.tokenizer_of(Encoder.of(pieces))
     task = Classifying(classifier, words, table, settings, seed, few=bool(job.rehearsal))
     result = train(task, settings, job)
