@@ -33,17 +33,17 @@ def lineage_of(plan, rules_before):
     return Lineage(plan, list(workflow.rules)[rules_before:])
 
 
-def start(log=None):
+def start_run(log=None):
     with explained():
         this_run.start()
 
 
 onstart:
-    start()
+    start_run()
 
 
 if is_module:  # Snakemake passes over a module's handlers, and ours is needed.
-    workflow._onstart = start
+    workflow._onstart = start_run
 
 
 onerror:
