@@ -11,7 +11,7 @@ from surefoot.errors import UserError
 from surefoot.text.labelled import read_labelled
 from surefoot.xlnet.verdict import compare_arms, scores_of
 
-ROWS = [(f'"Text" {n}, said; he', ("spam", "ham", "eggs")[n % 3]) for n in range(60)]
+ROWS = [(f'"Téxt" {n}, said; he', ("spam", "ham", "eggs")[n % 3]) for n in range(60)]
 
 
 def read(path, rows, header=("text", "label"), above=(), **dialect):
@@ -24,7 +24,12 @@ def test_a_table_as_people_save_it_gives_the_same_splits(tmp_path):
     clean = read(tmp_path / "a.tsv", ROWS, delimiter="\t")
     assert [len(rows) for rows in clean.splits.values()] == [42, 6, 12]
     untidy = [
-        (label.upper() if n < 3 else f" {label}", n, text) for n, (text, label) in enumerate(ROWS)
+        (
+            label.upper() if n < 3 else f" {label}",
+            n,
+            text.replace("é", "e\N{COMBINING ACUTE ACCENT}"),
+        )
+        for n, (text, label) in enumerate(ROWS)
     ]
     header, title = ("Class", "id", "Sentence"), [["My survey"], []]
     assert read(tmp_path / "b.csv", [*untidy[::-1], ()], header, title, delimiter=";") == clean

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import unicodedata
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -80,7 +81,9 @@ def _cells(
                 f"{path}, line {line}, closes a quote that an earlier row opened, which would join "
                 "the rows between them. Remove that quote, or close it in its own row."
             )
-        cells = [" ".join(cell.split()) for cell in row] + [""] * len(headings)
+        cells = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in row] + [""] * len(
+            headings
+        )
         if any(cells[len(headings) :]):
             raise UserError(
                 f"{path}, line {line}, has more cells than the header's {len(headings)}. "
