@@ -25,6 +25,7 @@ def step_variables() -> dict[str, str]:
     caches = (
         "NUMBA_CACHE_DIR",
         "MPLCONFIGDIR",
+        "KERAS_HOME",
         "TRITON_CACHE_DIR",
         "TORCHINDUCTOR_CACHE_DIR",
         "CUDA_CACHE_PATH",
