@@ -33,6 +33,22 @@ def lineage_of(plan, rules_before):
     return Lineage(plan, list(workflow.rules)[rules_before:])
 
 
+def target(name):
+    """Looked up only when it is asked for, which a study without its branch is told."""
+
+    def outputs(wildcards):
+        if not (found := [str(path) for each in PLANS for path in each.targets.get(name, [])]):
+            section = (
+                "motion" if name.startswith("motion") else "xlnet.corpus" if xlnet else "xlnet"
+            )
+            sys.exit(
+                f"error: The target {name} needs the section `{section}`. Add it to the config."
+            )
+        return found
+
+    return outputs
+
+
 def start_run(log=None):
     with explained():
         this_run.start()

@@ -1,10 +1,10 @@
 # Fine-tuning the pretrained model and its baseline on the user's table.
 
 FINETUNE_METRICS = plan.place("xlnet/finetune") / "metrics.json"
-XLNET_ONE = plan.devices("xlnet", "one", jobs=2 * xlnet.finetune.repeats)
+XLNET_ONE = plan.devices("xlnet", "one", jobs=len(FINETUNINGS))
 # With no step of our own, the starting checkpoint is the pretrained model itself.
 baseline_start = XLNET_START if xlnet.train.steps else []
-CLASSIFIERS = []
+CLASSIFIERS = {name: private(name) for name in FINETUNINGS}
 
 
 rule read_labels:
@@ -28,39 +28,35 @@ rule read_labels:
         "{params.command} 2>&1 | tee {log:q}"
 
 
-for arm in ("pretrained", "baseline"):
-    for repeat in range(xlnet.finetune.repeats):
-        name = f"finetune_{arm}_{repeat}"
-        CLASSIFIERS.append(private(name))
-        REPORTED[name] = private(name)
+for name, wanted in FINETUNINGS.items():
 
-        rule:
-            name:
-                name
-            input:
-                model=XLNET_MODEL,
-                tokenizer=TOKENIZER,
-                labelled=LABELLED,
-                start=baseline_start if arm == "baseline" else [],
-                after=XLNET.ready,
-            output:
-                artifact=private(name),
-            log:
-                log_of(name),
-            container:
-                XLNET_ONE.container
-            threads: XLNET_ONE.threads
-            resources:
-                **XLNET_ONE.resources_of("finetune"),
-            params:
-                **XLNET_ONE.step("text.finetune", finetune_recipe(arm, repeat), name),
-            shell:
-                "{params.command} 2>&1 | tee {log:q}"
+    rule:
+        name:
+            name
+        input:
+            model=XLNET_MODEL,
+            tokenizer=TOKENIZER,
+            labelled=LABELLED,
+            start=baseline_start if wanted.settings["arm"] == "baseline" else [],
+            after=XLNET.ready,
+        output:
+            artifact=CLASSIFIERS[name],
+        log:
+            log_of(name),
+        container:
+            XLNET_ONE.container
+        threads: XLNET_ONE.threads
+        resources:
+            **XLNET_ONE.resources_of("finetune"),
+        params:
+            **XLNET_ONE.step("text.finetune", wanted, name),
+        shell:
+            "{params.command} 2>&1 | tee {log:q}"
 
 
 rule judge:
     input:
-        runs=CLASSIFIERS,
+        runs=list(CLASSIFIERS.values()),
         model=XLNET_MODEL,
         tokenizer=TOKENIZER,
         labelled=LABELLED,
@@ -87,5 +83,5 @@ rule judge:
         "{params.command} 2>&1 | tee {log:q}"
 
 
-REPORTED.update(read_labels=LABELLED, judge=rules.judge.output.artifact)
+REPORTED.update(CLASSIFIERS, read_labels=LABELLED, judge=rules.judge.output.artifact)
 TARGETS["xlnet"] += rules.judge.output

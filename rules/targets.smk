@@ -3,22 +3,6 @@
 PLANS = [lineage.plan for lineage in this_run.asked_for]
 
 
-def target(name):
-    """Looked up only when it is asked for, which a study without its branch is told."""
-
-    def outputs(wildcards):
-        if not (found := [str(path) for each in PLANS for path in each.targets.get(name, [])]):
-            section = (
-                "motion" if name.startswith("motion") else "xlnet.corpus" if xlnet else "xlnet"
-            )
-            sys.exit(
-                f"error: The target {name} needs the section `{section}`. Add it to the config."
-            )
-        return found
-
-    return outputs
-
-
 # With no output it always runs, and so does `onstart`, which provides what the cache has lost.
 rule prepare:
     input:

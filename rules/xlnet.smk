@@ -15,13 +15,14 @@ pretrain_recipe = recipe(
     **start_of_recipe,
 )
 export_recipe = recipe(1)
-
-
-def finetune_recipe(arm, repeat):
-    return recipe(1, study.seed, finetune=xlnet.finetune.of_training, arm=arm, repeat=repeat)
-
-
-also_rehearsed = {"finetune": finetune_recipe("pretrained", 0)} if LABELLED else {}
+FINETUNINGS = {
+    f"finetune_{arm}_{repeat}": recipe(
+        1, study.seed, finetune=xlnet.finetune.of_training, arm=arm, repeat=repeat
+    )
+    for repeat in range(xlnet.finetune.repeats)
+    for arm in ("pretrained", "baseline")
+}
+also_rehearsed = {"finetune": FINETUNINGS["finetune_pretrained_0"]} if LABELLED else {}
 xlnet_rehearsal = (
     plan.rehearsal("xlnet"),
     recipe(1, pretrain=pretrain_recipe, export=export_recipe, **also_rehearsed),
