@@ -165,7 +165,7 @@ class FinetuneSettings(Training):
     """The share of texts that is only scored."""
     seed: Seed = 0
     """Chooses the splits."""
-    repeats: Annotated[Size, Field(ge=2, le=100)] = 5
+    repeats: Annotated[Size, Field(ge=2, le=100)] = 4
     """Trainings of the pretrained model, and of its baseline, each with another seed."""
     max_len: Annotated[Size, Field(ge=8)] = 128
     """The most tokens in a row. Longer texts lose their ends."""
