@@ -78,7 +78,7 @@ def test_motiongpt3s_checkpoint_is_scored_as_it_is_and_trained_on(
         "model": {"path": str(checkpoint)},
         "text_model": {"path": str(gpt2)},
         "stages": stages,
-        "scoring": {"replications": 2},
+        "scoring": {"replications": 2, "multimodality": "none"},
     }
     study = Study(tmp_path / "study").configure(motion=motion)
     study.run()

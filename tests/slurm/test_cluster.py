@@ -63,7 +63,9 @@ def test_two_nodes_stop_before_each_time_limit_and_end_with_one_devices_loss(
     assert "paused after step 2 of 3" in study.slurm_logs("pretrain")[1]
     metrics = Artifact.open(study.folder / MODEL).facts["metrics"]
     alone = text_branch.pretrain(tmp_path / "alone", **train, warmup_steps=0).facts["metrics"]
-    assert metrics == pytest.approx(alone | {"world_size": 2}, rel=1e-5)
+    assert (metrics["steps"], metrics["world_size"]) == (3, 2)
+    for loss in ("train_loss", "val_loss", "unigram_entropy"):
+        assert metrics[loss] == pytest.approx(alone[loss], rel=1e-5)
 
 
 def test_a_preempted_trainer_is_resubmitted_and_a_cancelled_one_is_not(

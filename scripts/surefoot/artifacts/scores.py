@@ -56,7 +56,7 @@ def grouped(rows: Rows) -> dict[str, Rows]:
 def shown(score: Mapping[str, float] | None, sign: str = "±") -> str:
     if not score:
         return ""
-    digits = 3 if abs(score["mean"]) < 10 else 1
+    digits = 3 if abs(score["mean"]) < 10 else 2
     return f"{score['mean']:.{digits}f} {sign} {score['ci95']:.{digits}f}"
 
 
