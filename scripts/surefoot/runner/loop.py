@@ -9,8 +9,6 @@ from typing import Any, cast
 
 import numpy as np
 import torch
-from pytorch_lightning import LightningModule
-from pytorch_lightning.strategies import ParallelStrategy
 from torch import Tensor, distributed
 from torch.utils.tensorboard import SummaryWriter
 
@@ -20,6 +18,7 @@ from surefoot.config.base import Training
 from surefoot.runner.checkpoints import Checkpoints
 from surefoot.runner.clock import GO_ON, REASONS, Clock
 from surefoot.runner.history import DivergedError, History
+from surefoot.runner.lightning import LightningModule, ParallelStrategy
 from surefoot.runner.memory import rows_that_fit
 from surefoot.runner.schedule import learning_rate
 from surefoot.runner.task import Task, on_device, split, sum_over_devices

@@ -1,20 +1,13 @@
 """Trains a `Task` to its last step, from wherever it stopped."""
 
-import logging
 import os
 import signal
 import sys
-import warnings
 from typing import Any
 
 import numpy as np
 import torch
 import torch.utils.deterministic
-from lightning_fabric.plugins.environments.lightning import LightningEnvironment
-from lightning_fabric.utilities.warnings import PossibleUserWarning
-from pytorch_lightning import Trainer
-from pytorch_lightning.strategies import DDPStrategy
-from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch.utils.data import DataLoader, Dataset
 
 from surefoot.artifacts.job import Forecast, Job
@@ -22,14 +15,9 @@ from surefoot.config.base import Training
 from surefoot.errors import Paused, UserError
 from surefoot.runner.checkpoints import KEPT, Checkpoints
 from surefoot.runner.history import DivergedError, Trained
+from surefoot.runner.lightning import DDPStrategy, LightningEnvironment, SIGTERMException, Trainer
 from surefoot.runner.loop import UNTIMED_STEPS, Loop
 from surefoot.runner.task import Task
-
-logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
-logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
-# Lightning's tips on loader workers and eval mode do not apply to this loop.
-warnings.filterwarnings("ignore", category=PossibleUserWarning)
-warnings.filterwarnings("ignore", category=FutureWarning, module="pytorch_lightning")
 
 
 class _Steps(Dataset[list[Any]]):
@@ -105,7 +93,6 @@ def train(task: Task[Any], settings: Training, job: Job, name: str | None = None
                 pin_memory=job.machine.gpu,
             )
             trainer.fit(loop, steps)
-
         elif not loop.history.validations:
             loop.run_validation()
     except DivergedError as error:
