@@ -18,6 +18,7 @@ from surefoot.workflow.runtime import scratch
 os.environ.pop("SUREFOOT_SITE", None)
 os.environ["XDG_CONFIG_HOME"] = os.devnull  # The developer's site file is not the tests'.
 os.environ.update(OMP_NUM_THREADS="1", NUMBA_CACHE_DIR=str(scratch() / "numba-tests"))
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # A spinning thread would take another test's core.
 
 
 def pytest_addoption(parser):
