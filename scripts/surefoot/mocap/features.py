@@ -5,8 +5,7 @@ term, arms that start from the root's rotation, no rotation in frame 0, and a ya
 is wrong in the frame where the heading passes 180 degrees.
 """
 
-import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -27,15 +26,20 @@ def _turn(vectors: Any, angle: Any, xp: ModuleType = np) -> Any:
     return xp.stack([cos * x + sin * z, y, cos * z - sin * x], -1)
 
 
-def _unit(vectors: Floats, what: str) -> Floats:
+def _unit(vectors: Floats, faults: Sequence[str]) -> Floats:
+    """[T, N, any]. `faults` says for each of the N what it means to have no length."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     if not (lengths > 1e-9).all():
-        raise UserError(f"{what} in frame {np.argmin(lengths > 1e-9)}")
+        frame, which, _ = np.argwhere(~(lengths > 1e-9))[0]
+        raise UserError(f"{faults[which]} in frame {frame}")
     return np.asarray(vectors / lengths)
 
 
-def _direction(joints: Floats, parent: int, child: int) -> Floats:
-    return _unit(joints[:, child] - joints[:, parent], f"joints {parent} and {child} coincide")
+def _directions(joints: Floats, skeleton: Skeleton) -> Floats:
+    """[T, bones, 3]"""
+    parents, children = np.transpose(skeleton.bones)
+    faults = [f"joints {parent} and {child} coincide" for parent, child in skeleton.bones]
+    return _unit(joints[:, children] - joints[:, parents], faults)
 
 
 def _turn_to_front(across: Floats) -> Floats:
@@ -49,12 +53,12 @@ def mirror(joints: Floats) -> Floats:
 
 def retarget(joints: Floats, skeleton: Skeleton, bone_lengths: Floats) -> Floats:
     """Keeps each bone's direction, and scales the root's path by the legs: units do not matter."""
-    directions = {child: _direction(joints, parent, child) for parent, child in skeleton.bones}
+    directions = _directions(joints, skeleton)
     leg = [(parent, child) for parent, child in skeleton.bones if child in skeleton.leg]
     own_leg = sum(np.linalg.norm(joints[0, child] - joints[0, parent]) for parent, child in leg)
     result = joints * (bone_lengths[list(skeleton.leg)].sum() / own_leg)
-    for parent, child in skeleton.bones:
-        result[:, child] = result[:, parent] + directions[child] * bone_lengths[child]
+    for bone, (parent, child) in enumerate(skeleton.bones):
+        result[:, child] = result[:, parent] + directions[:, bone] * bone_lengths[child]
     return np.asarray(result)
 
 
@@ -67,24 +71,24 @@ def canonical(joints: Floats, skeleton: Skeleton) -> Floats:
 
 def _local_rotations(joints: Floats, heading: Floats, skeleton: Skeleton) -> Floats:
     """[T, J - 1, 6]: the first two columns of each matrix."""
-    root, rest = Rotation.from_rotvec(heading[:, None] * (0, 1, 0)), skeleton.rest_directions
-    columns = np.empty((len(joints), skeleton.joints, 2, 3))
+    children = [child for _, child in skeleton.bones]
+    bones, rest = _directions(joints, skeleton), skeleton.rest_directions[children]
+    arcs = np.concatenate([np.cross(rest, bones), 1 + (bones * rest).sum(2, keepdims=True)], 2)
+    faults = [f"the bone of joint {n} points exactly against its rest direction" for n in children]
+    turns = np.empty((len(joints), skeleton.joints, 3, 3))
+    turns[:, 0] = Rotation.from_rotvec(heading[:, None] * (0, 1, 0)).as_matrix()
+    own = Rotation.from_quat(_unit(arcs, faults).reshape(-1, 4)).as_matrix()
+    turns[:, children] = own.reshape(len(joints), -1, 3, 3)
+    above = np.zeros(skeleton.joints, int)  # Each chain starts from the root's turn.
     for chain in skeleton.chains:
-        above = root
-        for parent, child in itertools.pairwise(chain):
-            bone = _direction(joints, parent, child)
-            arc = np.column_stack([np.cross(rest[child], bone), 1 + bone @ rest[child]])
-            opposite = f"the bone of joint {child} points exactly against its rest direction"
-            own = Rotation.from_quat(_unit(arc, opposite))
-            columns[:, child] = (above.inv() * own).as_matrix().mT[:, :2]
-            above = own
-    return columns[:, 1:].reshape(len(joints), -1, 6)
+        above[list(chain[2:])] = chain[1:-1]
+    return (turns[:, 1:].mT[:, :, :2] @ turns[:, above[1:]]).reshape(len(joints), -1, 6)
 
 
 def extract(joints: Floats, skeleton: Skeleton) -> Floats:
     """Canonical joints [T, J, 3] to features [T - 1, F]."""
     a, b, c, d = (joints[:, joint] for joint in skeleton.facing)
-    across = _unit(b - a + c - d, "the hips and shoulders give no heading")
+    across = _unit((b - a + c - d)[:, None], ["the hips and shoulders give no heading"])[:, 0]
     heading = _turn_to_front(gaussian_filter1d(across, HEADING_SMOOTHING, axis=0, mode="nearest"))
     heading[0] = 0
     steps, root = np.diff(joints, axis=0), joints[:-1, 0]
