@@ -13,6 +13,8 @@ from surefoot import ROOT
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged, nested
 from surefoot.demo.mocap import write_takes
+from surefoot.report.graph import COLUMN, ROW, layout
+from surefoot.report.results import Results
 
 CONFIG = {
     "xlnet": merged(TINY_XLNET, nested("train.mem_len", 0)),
@@ -121,6 +123,15 @@ def test_the_report_opens_offline_with_every_picture_and_a_caption_stays_text(fi
     for section in ("Steps", "Held-out text, filled in", "Time and memory", "Methods", "CIDEr"):
         assert section in page["text"]
     assert "has not finished" not in page["text"]
+
+
+def test_no_edge_of_the_reports_dag_passes_behind_a_step(finished):
+    nodes = layout(Results.of(finished.results)).values()
+    assert len([node for node in nodes if not node.name]) > 5  # The demo has such long edges.
+    for node in nodes:
+        assert all(level == node.y // ROW - 1 for _, level in node.after)
+        beside = (other for other in nodes if other.y == node.y and other is not node)
+        assert not node.name or all(abs(other.x - node.x) > COLUMN / 2 for other in beside)
 
 
 def test_a_run_that_has_not_finished_has_a_report_without_what_is_stale(finished, browse, tmp_path):
