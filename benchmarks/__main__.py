@@ -8,10 +8,10 @@ from typing import Literal
 
 import cyclopts
 
-from benchmarks import records, workflow, xlnet_step
+from benchmarks import bf16, records, workflow, xlnet_step
 from surefoot import ROOT
 
-Name = Literal["xlnet", "reading", "records", "mocap", "demo"]
+Name = Literal["xlnet", "reading", "bf16", "records", "mocap", "demo"]
 
 
 def main(
@@ -21,7 +21,7 @@ def main(
     dropout: float = 0.0,
     steps: int = 3,
 ) -> None:
-    """Times surefoot and its peers in turns. All of them take about 20 minutes on 2 cores.
+    """Times surefoot and its peers in turns. All of them take about 25 minutes on 2 cores.
 
     They read `data/text` and `data/mocap` of the folder that SUREFOOT_SHARED names.
 
@@ -42,6 +42,7 @@ def main(
             xlnet_step.run, data, precision=precision, batch=batch, dropout=dropout, steps=steps
         ),
         "reading": partial(xlnet_step.small, data),
+        "bf16": partial(bf16.run, data),
         "records": partial(records.run, data),
         "mocap": partial(workflow.mocap_import, data),
         "demo": workflow.demo,
