@@ -143,6 +143,15 @@ def test_a_run_that_has_not_finished_has_a_report_without_what_is_stale(finished
     assert ("held-out loss is" in text, "R-precision@3 is" in text) == (True, False)
 
 
+def test_a_run_stays_finished_when_other_cores_have_removed_its_shards(finished, tmp_path):
+    results = shutil.copytree(finished.results, tmp_path / "results")
+    for shards in ("xlnet_shards", "motion_shards"):
+        shutil.rmtree(results / "work" / shards)
+    assert Results.of(results).pending == []
+    shutil.rmtree(results / "xlnet/records")
+    assert {"encode", "write_records", "pretrain"} <= set(Results.of(results).pending)
+
+
 def test_the_manuals_commands_run_on_a_finished_study(finished, takes, tmp_path):
     for name in ("results", "other/results"):
         shutil.copytree(finished.results, tmp_path / name)

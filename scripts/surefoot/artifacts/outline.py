@@ -1,5 +1,6 @@
 """`outline.json`: the steps that a run is to take, so that a report can tell which are done."""
 
+from collections.abc import Iterable
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, Self
@@ -21,6 +22,10 @@ class Step(BaseModel):
     recipe: Recipe
     reads: list[str]
     waits_for: list[str]
+
+    @property
+    def is_sharded(self) -> bool:
+        return "*" in self.artifact
 
 
 class Outline(BaseModel):
@@ -51,17 +56,32 @@ class Outline(BaseModel):
 
     def finished(self, folder: Path) -> dict[str, Artifact]:
         """By step. What earlier settings or inputs have left behind does not count."""
-        done: dict[str, Artifact] = {}
-        needs = {name: step.reads for name, step in self.steps.items()}
-        for name in TopologicalSorter(needs).static_order():
+        done, removed = dict[str, Artifact](), set[str]()
+        for name in self._in_order():
             step = self.steps[name]
+            if set(step.reads) - done.keys() - removed:
+                continue
             found = next(filter(None, map(Artifact.find, matching(folder, step.artifact))), None)
-            if found and found.manifest.follows(step.recipe) and done.keys() >= set(step.reads):
+            if not found and step.is_sharded:
+                removed.add(name)  # Another number of cores does that, and redoes nothing.
+            elif found and found.manifest.follows(step.recipe):
                 inputs = found.manifest.inputs
-                read = (done[n] for n in step.reads if "*" not in self.steps[n].artifact)
+                read = (done[n] for n in step.reads if not self.steps[n].is_sharded)
                 if all(a.manifest.kind not in inputs or a.digest in inputs.values() for a in read):
                     done[name] = found
         return done
+
+    def pending(self, finished: Iterable[str]) -> list[str]:
+        """What a finished step has read is past, even if it is no longer there."""
+        past = set(finished)
+        for name in reversed(self._in_order()):
+            if name in past:
+                past.update(self.steps[name].reads)
+        return [name for name in self.steps if name not in past]
+
+    def _in_order(self) -> list[str]:
+        needs = {name: step.reads for name, step in self.steps.items()}
+        return list(TopologicalSorter(needs).static_order())
 
 
 def matching(folder: Path, pattern: str) -> list[Path]:

@@ -46,7 +46,7 @@ class Results:
 
     @property
     def pending(self) -> list[str]:
-        return [name for name in self.outline.steps if name not in self.steps]
+        return self.outline.pending(self.steps)
 
     @property
     def notices(self) -> list[str]:
