@@ -81,6 +81,8 @@ def _with_baselines(history: History, results: Results) -> tuple[str, list[Line]
         ]
     if quantity == WATCHED["val_loss"]:
         return "loss", [Line("training", history["losses"], "-"), Line("held out", points)]
+    if quantity == WATCHED["mpjpe_mm"] and len(points) == 1:
+        return "loss", [Line("training", history["losses"], "-")]
     lines, check = [Line("model", points)], results.facts.get("verify_evaluator")
     if quantity == WATCHED["r_precision_3"] and check:
         lines.append(_level("real clips", check["real"]["r_precision_3"], history))
