@@ -172,12 +172,14 @@ def test_a_limit_of_a_third_of_the_training_changes_no_byte(study, cluster, from
         "xlnet": from_records(steps=14_000, save_steps=5000, dropout=0.1),
         "resources": {"xlnet": {"threads": 1}},
     }
-    digests = []
-    for minutes in (60, 1):
-        study.configure(**config, site={"max_minutes": minutes}).run(
-            MODEL, "--forcerun", "pretrain"
-        )
-        digests.append(Artifact.open(study.folder / MODEL).digest)
+
+    def digest_with_limit(minutes):
+        study.configure(**config, site={"max_minutes": minutes})
+        study.run(MODEL, "--forcerun", "pretrain")
+        return Artifact.open(study.folder / MODEL).digest
+
+    uninterrupted = digest_with_limit(60)
+    (took,) = cluster.jobs(study, "pretrain", "%M")
+    assert digest_with_limit(max(1, round(int(took.partition(":")[0]) / 3))) == uninterrupted
     print(cluster.jobs(study, "pretrain", "%T after %M of %l"))
     assert len(cluster.jobs(study, "pretrain")) > 3
-    assert digests[0] == digests[1]
