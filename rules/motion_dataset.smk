@@ -41,7 +41,7 @@ if not motion.dataset.path:
             **DATA.step(
                 "motion.import_mocap",
                 recipe(
-                    2,
+                    3,
                     dataset=motion.dataset.without("val_share", "test_share", "seed"),
                     files=takes,
                 ),

@@ -1,8 +1,11 @@
+import itertools
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
 
 from surefoot.config.motion import DatasetSettings, Source
 from surefoot.demo.mocap import take
@@ -60,6 +63,16 @@ def test_rotations_apply_in_their_order_and_positions_replace_offsets(order, own
     )
 
 
+@pytest.mark.parametrize("order", ["".join(axes) for axes in itertools.permutations("XYZ")])
+def test_a_joint_turns_as_scipys_intrinsic_euler_angles(order):
+    parsed = bvh.parse(TWO_BONES.format(" ".join(f"{axis}rotation" for axis in order), "0 0 0"))
+    values = np.random.default_rng(0).uniform(-360, 360, (20, 12))
+    _, turns = replace(parsed, values=values).transforms({1})
+    root = Rotation.from_euler(order, values[:, 3:6], degrees=True)
+    child = Rotation.from_euler("ZXY", values[:, 9:], degrees=True)
+    assert_allclose(turns[1], (root * child).as_matrix(), atol=1e-12)
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -89,6 +102,8 @@ def test_a_file_as_exporters_write_it_gives_the_same_joints(tmp_path, change):
         (lambda text: "\n".join(text.split("\n")[:-9]), r"says Frames: \d+, and holds \d+"),
         (lambda text: text.replace("OFFSET 0 12 0", "OFFSET 0 nan 0"), "line 8 .* NaN"),
         (lambda text: text.replace("OFFSET 0 12 0", "OFFSET 0 1,2 0"), "line 8 .* not a number"),
+        (lambda text: text + "inf " * 66, r"line \d+ .* NaN, or beyond"),
+        (lambda text: text + "#1 " * 66, r"line \d+ .* not a number"),
         (lambda text: text.replace("Time: 0.05", "Time: 20"), "Frame Time of 20"),
         (lambda text: text.replace("}\nMOTION", "MOTION"), "unfinished"),
         (

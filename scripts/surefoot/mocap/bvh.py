@@ -1,12 +1,14 @@
 """BVH: a hierarchy of joints, and a row of channel values for each frame."""
 
 import io
+import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from surefoot.errors import UserError
 from surefoot.mocap.skeleton import Floats
@@ -16,6 +18,7 @@ MOST_JOINTS = 1000
 LARGEST_VALUE = 1e9
 ABOUT_ZERO = 0.05  # of a bone's length
 FRAME_RATES = 1, 2000
+BRACE = re.compile(r"([{}])")
 MOTION = re.compile(
     r"^[ \t]*MOTION\s+Frames\s*:\s*(?P<frames>\d{1,9})\s+Frame\s*Time\s*:\s*(?P<time>\S+)",
     re.IGNORECASE | re.MULTILINE | re.ASCII,
@@ -53,33 +56,46 @@ class Bvh:
         for number in reversed(range(1, len(self.joints))):
             if number in needed:
                 needed.add(self.joints[number].parent)
-        frames = len(self.values)
-        places: dict[int, Floats] = {-1: np.zeros((frames, 3))}
-        turns: dict[int, Floats] = {-1: np.broadcast_to(np.eye(3), (frames, 3, 3))}
+        # Frames come last here, so that each operation runs over long rows.
+        frames, values = len(self.values), np.ascontiguousarray(self.values.T)
+        starts = list(accumulate((len(joint.channels) for joint in self.joints), initial=0))
+        places: dict[int, Floats] = {-1: np.zeros((3, frames))}
+        axes: dict[int, Floats] = {-1: np.repeat(np.eye(3)[..., None], frames, 2)}
         for number in sorted(needed):
-            joint = self.joints[number]
-            shift, turn = _local_transform(joint, self.values[:, self.columns(number)])
-            above = turns[joint.parent]
-            places[number] = places[joint.parent] + (above @ shift[..., None])[..., 0]
-            turns[number] = above @ turn
-        return places, turns
+            joint, own = self.joints[number], values[starts[number] : starts[number + 1]]
+            above = axes[joint.parent]
+            places[number] = places[joint.parent] + (above * _shift(joint, own)[:, None]).sum(0)
+            axes[number] = _turned(above, joint, own)
+        return {n: rows.T for n, rows in places.items()}, {n: rows.T for n, rows in axes.items()}
 
     def positions(self, wanted: set[int]) -> dict[int, Floats]:
         places, _ = self.transforms(wanted)
         return {number: places[number] for number in wanted}
 
 
-def _local_transform(joint: Joint, values: Floats) -> tuple[Floats, Floats]:
-    shift = np.tile(joint.offset, (len(values), 1))
+def _shift(joint: Joint, values: Floats) -> Floats:
+    """[3, frames or 1], from the joint's own values [channels, frames]."""
     moves = [i for i, channel in enumerate(joint.channels) if channel.endswith("position")]
     # Position channels replace the offset, unless an exporter has left them at about zero.
-    if np.abs(values[:, moves]).max(initial=0) > ABOUT_ZERO * np.linalg.norm(joint.offset):
-        shift[:, ["xyz".index(joint.channels[i][0]) for i in moves]] = values[:, moves]
-    turns = [i for i in range(len(joint.channels)) if i not in moves]
-    if not turns:
-        return shift, np.eye(3)
-    order = "".join(joint.channels[i][0] for i in turns).upper()
-    return shift, Rotation.from_euler(order, values[:, turns], degrees=True).as_matrix()
+    if not moves or np.abs(values[moves]).max() <= ABOUT_ZERO * math.hypot(*joint.offset):
+        return joint.offset[:, None]
+    shift = np.repeat(joint.offset[:, None], values.shape[1], 1)
+    shift[["xyz".index(joint.channels[i][0]) for i in moves]] = values[moves]
+    return shift
+
+
+def _turned(axes: Floats, joint: Joint, values: Floats) -> Floats:
+    """Axes [3 axes, 3, frames] after the joint's rotations, each about an axis as it then lies.
+
+    SciPy's `Rotation.from_euler` takes ten times as long, and was half of an import's time.
+    """
+    turned, radians = axes.copy(), np.radians(values)
+    for channel, cos, sin in zip(joint.channels, np.cos(radians), np.sin(radians), strict=True):
+        if channel.endswith("rotation"):
+            about = "xyz".index(channel[0])
+            first, second = turned[about - 2], turned[about - 1]
+            first[:], second[:] = cos * first + sin * second, cos * second - sin * first
+    return turned
 
 
 def _numbers(words: list[str], count: int, line: int) -> Floats:
@@ -92,6 +108,15 @@ def _numbers(words: list[str], count: int, line: int) -> Floats:
     if not (np.abs(numbers) < LARGEST_VALUE).all():
         raise UserError(f"line {line} has a value that is NaN, or beyond {LARGEST_VALUE:g}")
     return numbers
+
+
+def _frames(lines: dict[int, str], width: int) -> Floats:
+    """Reads all lines at once. Only a faulty file is read line by line, to say where and why."""
+    with suppress(ValueError):
+        values = np.loadtxt(lines.values(), comments=None, ndmin=2)
+        if values.shape == (len(lines), width) and (np.abs(values) < LARGEST_VALUE).all():
+            return values
+    return np.stack([_numbers(line.split(), width, number) for number, line in lines.items()])
 
 
 def _channels(words: list[str], line: int) -> list[str]:
@@ -107,8 +132,8 @@ def _hierarchy(text: str) -> list[Joint]:
     joints: list[Joint] = []
     within: list[int] = []
     for line, statements in enumerate(text.split("\n"), 1):
-        for statement in re.split(r"([{}])", statements):
-            keyword, *words = statement.split() or [""]
+        for statement in filter(str.strip, BRACE.split(statements)):
+            keyword, *words = statement.split()
             keyword, announced = keyword.upper(), len(joints) - 1
             if keyword in ("ROOT", "JOINT", "END") and bool(within) == bool(joints):
                 name = "" if keyword == "END" else " ".join(words)
@@ -121,7 +146,7 @@ def _hierarchy(text: str) -> list[Joint]:
                 joints[within[-1]].offset = _numbers(words, 3, line)
             elif keyword == "CHANNELS" and within:
                 joints[within[-1]].channels = _channels(words, line)
-            elif keyword not in ("", "HIERARCHY"):
+            elif keyword != "HIERARCHY":
                 raise UserError(
                     f"line {line} has {keyword[:30]!r} where it does not fit one skeleton"
                 )
@@ -146,11 +171,12 @@ def parse(text: str) -> Bvh:
     if not 1 / FRAME_RATES[1] <= seconds <= 1 / FRAME_RATES[0]:
         raise UserError(f"line {first}: a Frame Time of {seconds:g} is not in seconds a frame")
     lines = enumerate(text[motion.end() :].split("\n"), first)
-    rows = [_numbers(words, width, number) for number, line in lines if (words := line.split())]
+    rows = {number: line for number, line in lines if line.strip()}
+    values = _frames(rows, width) if rows else np.empty((0, width))
     # Exporters miscount by one; more than that is a file that was cut or joined.
     if not rows or abs(len(rows) - int(motion["frames"])) > 1:
         raise UserError(f"it says Frames: {motion['frames']}, and holds {len(rows)}")
-    return Bvh(joints, 1 / seconds, np.stack(rows))
+    return Bvh(joints, 1 / seconds, values)
 
 
 def text_of(content: bytes, encoding: str = "utf-8-sig") -> str:

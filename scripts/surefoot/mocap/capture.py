@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from surefoot.artifacts.files import digest_of
 from surefoot.config.motion import CaptureSettings
@@ -82,7 +81,9 @@ def _at_20_fps(joints: Floats, fps: float) -> Floats:
     if len(joints) < 2 or np.isclose(fps, HUMANML3D.fps, rtol=1e-4):
         return joints
     wanted = np.arange(0, len(joints) - 1 + 1e-3, fps / HUMANML3D.fps)
-    return np.asarray(make_interp_spline(np.arange(len(joints)), joints, k=1)(wanted))
+    before = np.minimum(wanted.astype(int), len(joints) - 2)
+    onwards = (wanted - before)[:, None, None]
+    return np.asarray((1 - onwards) * joints[before] + onwards * joints[before + 1])
 
 
 def read_capture(path: Path, settings: CaptureSettings) -> Capture:

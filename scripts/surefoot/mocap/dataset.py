@@ -1,7 +1,6 @@
 """Splits imported takes, and writes them in HumanML3D's layout."""
 
 import csv
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -15,24 +14,19 @@ from surefoot.errors import UserError
 from surefoot.mocap.captions import Annotation
 from surefoot.mocap.features import recover_joints, statistics
 from surefoot.mocap.importing import Imported
+from surefoot.mocap.samples import FEWEST_TO_SCORE
 from surefoot.mocap.skeleton import HUMANML3D, Floats
-
-FEWEST_TO_SCORE = 2
-
-
-def fingerprint(clip: Floats) -> bytes:
-    return hashlib.blake2b(np.ascontiguousarray(clip).data, digest_size=16).digest()
 
 
 def split_takes(
-    takes: Sequence[Imported], clips: Mapping[str, Floats], settings: DatasetSettings
+    takes: Sequence[Imported], fingerprints: Mapping[str, str], settings: DatasetSettings
 ) -> dict[str, list[str]]:
     """Clip ids by split. Pieces, mirrors and takes that share a clip stay together."""
     kept = {take.id: take for take in takes if take.clips}
-    related, owner = DisjointSet(kept), dict[bytes, str]()
+    related, owner = DisjointSet(kept), dict[str, str]()
     for take in kept.values():
         for clip in take.clips:
-            related.merge(take.id, owner.setdefault(fingerprint(clips[clip.id]), take.id))
+            related.merge(take.id, owner.setdefault(fingerprints[clip.id], take.id))
     groups = sorted(related.subsets(), key=lambda group: digest_of([settings.seed, min(group)]))
     test, val = (
         max(FEWEST_TO_SCORE, round(share * len(groups)))

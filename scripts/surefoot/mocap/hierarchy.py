@@ -23,7 +23,7 @@ class UnknownJointsError(UserError):
 
 class Hierarchy:
     def __init__(self, joints: list[Joint], joint_map: Mapping[str, str | None]) -> None:
-        self.joints, self.meanings = joints, meanings([joint.name for joint in joints])
+        self.joints, self.meanings = joints, meanings(tuple(joint.name for joint in joints))
         self.found: dict[str, int] = {}
         """By the names of a joint map."""
         for ours, theirs in joint_map.items():

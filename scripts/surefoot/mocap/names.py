@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 SIDES = {"l": "left", "left": "left", "lf": "left", "r": "right", "right": "right", "rt": "right"}
@@ -42,7 +42,8 @@ def _meaning(words: list[str]) -> Meaning:
     return Meaning(side, PARTS.get(rest), bool(HELPER.search(rest)))
 
 
-def meanings(names: Sequence[str]) -> list[Meaning]:
+@lru_cache  # A source's files have few rigs among them.
+def meanings(names: tuple[str, ...]) -> tuple[Meaning, ...]:
     """`mixamorig:LeftForeArm`, `lForeArm` and `Anna_FOREARM_L` are all the left elbow."""
     split = [
         [
@@ -56,4 +57,4 @@ def meanings(names: Sequence[str]) -> list[Meaning]:
     shared = (start for start, count in leading.items() if count > 0.8 * sum(map(bool, split)))
     prefix = list(max([(), *shared]))  # Each holds the shorter ones.
     own = (words[len(prefix) :] if words[: len(prefix)] == prefix else words for words in split)
-    return [_meaning([word for word in words if word not in NOISE]) for words in own]
+    return tuple(_meaning([word for word in words if word not in NOISE]) for words in own)

@@ -39,10 +39,11 @@ def upright_share(joints: Floats) -> float:
 
 def likely_up(joints: Floats, rest_pose: Floats | None) -> str:
     """People mostly stand; but one who lies down still has a floor at 0, and an upright rig."""
+    height = max(stature(joints), 1e-12)
 
     def evidence(up: str) -> float:
         turned = turned_up(joints, up)
-        lowest = np.median(turned[..., 1].min(1)) / max(stature(joints), 1e-12)
+        lowest = np.median(turned[..., 1].min(1)) / height
         at_rest = 0 if rest_pose is None else upright_share(turned_up(rest_pose, up))
         return (
             upright_share(turned)

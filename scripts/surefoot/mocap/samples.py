@@ -19,6 +19,7 @@ from surefoot.mocap.skeleton import BY_WIDTH, Floats
 SPLITS = ("train", "val", "test")
 FRAMES, INDEX = "frames.f32", "samples.json"
 UNIT = 4  # The evaluator reads frames in fours.
+FEWEST_TO_SCORE = 2
 REHEARSED_SAMPLES = 256  # Fewer are batched so much worse that forecasts come out long.
 
 
@@ -124,6 +125,10 @@ def _spread(samples: list[Sample]) -> list[Sample]:
     by_length = sorted(samples, key=lambda sample: sample.length)
     places = np.unique(np.linspace(0, len(samples) - 1, REHEARSED_SAMPLES).astype(int))
     return [by_length[place] for place in places]
+
+
+def fingerprint(clip: Floats) -> str:
+    return hashlib.blake2b(np.ascontiguousarray(clip).data, digest_size=16).hexdigest()
 
 
 def padded(clips: Sequence[Floats], length: int) -> Floats:

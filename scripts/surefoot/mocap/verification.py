@@ -13,8 +13,7 @@ import numpy as np
 
 from surefoot.errors import UserError
 from surefoot.mocap.captions import Annotation
-from surefoot.mocap.dataset import FEWEST_TO_SCORE, fingerprint
-from surefoot.mocap.samples import SPLITS, Sample, Statistics
+from surefoot.mocap.samples import FEWEST_TO_SCORE, SPLITS, Sample, Statistics, fingerprint
 from surefoot.mocap.skeleton import BY_WIDTH, LONGEST_CLIP, Floats
 
 MOST_FLAWED = 0.25
@@ -103,9 +102,10 @@ class DatasetReader:
                 f"{path} has the shape {list(clip.shape)}, and Mean.npy asks for "
                 f"[frames, {self.skeleton.width}]. Extract its features again, or unlist it."
             )
-        if len(bad := np.argwhere(~np.isfinite(clip))):
+        if not (finite := np.isfinite(clip)).all():
+            frame, channel = np.argwhere(~finite)[0]
             raise FlawError(
-                f"{path} holds NaN or infinity, first in frame {bad[0, 0]}, channel {bad[0, 1]}"
+                f"{path} holds NaN or infinity, first in frame {frame}, channel {channel}"
             )
         annotations = []
         for number, line in _lines(texts):
@@ -160,7 +160,7 @@ class DatasetReader:
     def read(self, frames: BinaryIO) -> dict[str, list[Sample]]:
         """Writes the frames of all sound clips, and returns the samples that lie in them."""
         index: dict[str, list[Sample]] = {}
-        seen: dict[bytes, tuple[str, str]] = {}
+        seen: dict[str, tuple[str, str]] = {}
         written, total, squares = 0, np.zeros(self.skeleton.width), np.zeros(self.skeleton.width)
         for split, names in _read_splits(self.folder).items():
             index[split], flawed = [], 0

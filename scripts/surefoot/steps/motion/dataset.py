@@ -9,10 +9,10 @@ from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.motion import DatasetSettings
-from surefoot.mocap.dataset import fingerprint, split_takes, write_dataset
+from surefoot.mocap.dataset import split_takes, write_dataset
 from surefoot.mocap.importing import Imported
 from surefoot.mocap.preview import PREVIEW, write_preview
-from surefoot.mocap.samples import FRAMES
+from surefoot.mocap.samples import FRAMES, fingerprint
 from surefoot.mocap.skeleton import HUMANML3D, Floats
 from surefoot.mocap.sources import check_ids, check_source
 from surefoot.steps.motion.import_mocap import TAKES, Takes
@@ -40,10 +40,11 @@ def run(job: Job, *, imported: list[Path]) -> None:
     check_ids(takes)
     kept = {clip.id for take in takes for clip in take.clips}
     clips = {name: clip for _, arrays in shards for name, clip in arrays.items() if name in kept}
+    fingerprints = {name: fingerprint(clip) for name, clip in clips.items()}
     # Named by their content, which is the same for any number of shards.
-    job.inputs["clips"] = digest_of({name: fingerprint(clip).hex() for name, clip in clips.items()})
+    job.inputs["clips"] = digest_of(fingerprints)
 
-    splits = split_takes(takes, clips, settings)
+    splits = split_takes(takes, fingerprints, settings)
     if rejected := sum(len(take.rejected) for take in takes):
         job.notice(f"{rejected} clip(s) were left out; the dataset's rejected.tsv says why.")
     with job.publish("dataset") as draft:
