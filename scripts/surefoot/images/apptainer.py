@@ -118,7 +118,7 @@ class Image:
                 stream=True,  # The only mode in which spython reports a failure.
                 options=[
                     "--ignore-fakeroot-command",
-                    "--mksquashfs-args=-comp zstd -Xcompression-level 1",
+                    "--mksquashfs-args=-comp lz4",  # Each job unpacks its libraries anew.
                     "--warn-unused-build-args",
                     f"--build-arg=INSTALLERS={installers.name}",
                     f"--build-arg=NAME={self.name}",
