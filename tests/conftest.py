@@ -26,6 +26,8 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    # A file of whole runs takes minutes. Started last, it would leave the other cores idle.
+    items.sort(key=lambda item: item.path.parent.name not in ("motion_lm", "slurm", "workflow"))
     for item in items:
         if "slow" in item.keywords and not config.getoption("--slow"):
             item.add_marker(pytest.mark.skip(reason="a long check: add --slow"))
