@@ -169,7 +169,7 @@ class FinetuneSettings(Training):
     """Trainings of the pretrained model, and of its baseline, each with another seed."""
     max_len: Annotated[Size, Field(ge=8)] = 128
     """The most tokens in a row. Longer texts lose their ends."""
-    steps: Annotated[Steps, Field(ge=1)] = 250
+    steps: Annotated[Steps, Field(ge=1)] = 200
     save_steps: SaveSteps = 50
     batch_size: BatchSize = 16
     learning_rate: LearningRate = 3e-4
