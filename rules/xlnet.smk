@@ -22,7 +22,11 @@ FINETUNINGS = {
     for repeat in range(xlnet.finetune.repeats)
     for arm in ("pretrained", "baseline")
 }
-also_rehearsed = {"finetune": FINETUNINGS["finetune_pretrained_0"]} if LABELLED else {}
+also_rehearsed = {}
+if LABELLED:
+    also_rehearsed.update(
+        finetune=FINETUNINGS["finetune_pretrained_0"], finetunings=len(FINETUNINGS)
+    )
 xlnet_rehearsal = (
     plan.rehearsal("xlnet"),
     recipe(1, pretrain=pretrain_recipe, export=export_recipe, **also_rehearsed),

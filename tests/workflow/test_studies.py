@@ -10,6 +10,7 @@ import torch
 
 from harness import TINY_XLNET, Study, surefoot
 from surefoot import ROOT
+from surefoot.artifacts.progress import duration
 from surefoot.config.keys import merged
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.variants import runs_of
@@ -99,7 +100,10 @@ def test_a_table_is_fine_tuned_on_without_retraining_and_transformers_agrees(
     finetune = {"table": "table.csv", "steps": 60, "max_len": 48, "learning_rate": 0.01}
     study.configure(xlnet=merged(TINY_XLNET, {"finetune": finetune}))
     assert "pretrain" not in study.planned()
-    study.run()
+    screen = study.run()
+    costs = study.read("work/xlnet_rehearsal/manifest.json")["facts"]
+    whole = costs["pretrain"]["seconds"] + 4 * costs["finetune"]["seconds"]
+    assert f"in all, about {duration(whole)} of jobs" in screen
     metrics, folder = study.read("xlnet/finetune/metrics.json"), study.results / "xlnet/finetune"
     for row in ("pretrained", "baseline"):
         assert {m: set(score) for m, score in metrics["rows"][row].items()} == {

@@ -32,11 +32,18 @@ class Rehearsal:
     costs: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def play(
-        self, name: str, run: Callable[..., None], *, brief: bool = False, **inputs: object
+        self,
+        name: str,
+        run: Callable[..., None],
+        *,
+        brief: bool = False,
+        jobs: int = 1,
+        **inputs: object,
     ) -> Path:
         """Runs a step with the recipe that the real job will get, and returns its artifact.
 
-        A `brief` step takes seconds whatever its settings, and gets no forecast.
+        A `brief` step takes seconds whatever its settings, and gets no forecast. Of a step that
+        runs as several `jobs`, the time and memory are one's, and the disk is that of all.
         """
         forecast, out = Forecast(), self.scratch / name
         gc.collect()
@@ -53,16 +60,17 @@ class Rehearsal:
             return out
         starting = self.start_seconds if forecast.resume_bytes else 0
         cost = self.costs[name] = {
+            "jobs": jobs,
             "seconds": starting + time.monotonic() - started + forecast.more_seconds,
             "memory_bytes": peak_memory(),
             "gpu_bytes": forecast.gpu_bytes,
-            "disk_bytes": sum(path.stat().st_size for path in files_under(out))
+            "disk_bytes": jobs * sum(path.stat().st_size for path in files_under(out))
             + forecast.resume_bytes,
         }
         log.info(
             "%s will take about %s, %s of memory%s and %s of disk",
             name,
-            duration(cost["seconds"]),
+            duration(cost["seconds"]) + (f" in each of {jobs} jobs" if jobs > 1 else ""),
             size(cost["memory_bytes"]),
             f", {size(forecast.gpu_bytes)} on each GPU" if forecast.gpu_bytes else "",
             size(cost["disk_bytes"]),
@@ -80,7 +88,8 @@ def rehearsal(job: Job) -> Iterator[Rehearsal]:
             yield played
         draft.facts = played.costs
         costs = played.costs.values()
-        log.info("in all, about %s of jobs", duration(sum(cost["seconds"] for cost in costs)))
+        seconds = sum(cost["jobs"] * cost["seconds"] for cost in costs)
+        log.info("in all, about %s of jobs", duration(seconds))
         needed, free = max(cost["disk_bytes"] for cost in costs), disk_usage(draft.folder).free
         if needed > free:
             raise UserError(

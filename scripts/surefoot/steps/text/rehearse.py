@@ -23,5 +23,10 @@ def run(
         stage.play("export", export.run, brief=True, model=model, tokenizer=tokenizer, **outputs)
         if labelled:
             stage.play(
-                "finetune", finetune.run, model=model, tokenizer=tokenizer, labelled=labelled
+                "finetune",
+                finetune.run,
+                jobs=job.setting("finetunings", int),
+                model=model,
+                tokenizer=tokenizer,
+                labelled=labelled,
             )
