@@ -17,7 +17,7 @@ pretrain_recipe = recipe(
 export_recipe = recipe(1)
 FINETUNINGS = {
     f"finetune_{arm}_{repeat}": recipe(
-        1, study.seed, finetune=xlnet.finetune.of_training, arm=arm, repeat=repeat
+        2, study.seed, finetune=xlnet.finetune.of_training, arm=arm, repeat=repeat
     )
     for repeat in range(xlnet.finetune.repeats)
     for arm in ("pretrained", "baseline")

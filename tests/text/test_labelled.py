@@ -77,3 +77,8 @@ def test_luck_rarely_passes_for_a_gain_even_when_all_repeats_agree():
         )
         gains.append(abs(gain["accuracy"]["mean"]) > gain["accuracy"]["ci95"])
     assert sum(gains) <= 3
+
+
+def test_longer_texts_get_fewer_rows_a_batch_unless_the_user_names_a_size():
+    assert [FinetuneSettings().rows_for(tokens) for tokens in (20, 78, 128, 512)] == [16, 14, 8, 8]
+    assert FinetuneSettings(batch_size=32).rows_for(128) == 32

@@ -122,7 +122,8 @@ def test_a_table_is_fine_tuned_on_without_retraining_and_transformers_agrees(
         theirs = [model.config.id2label[n] for n in model(**batch).logits.argmax(1).tolist()]
     assert theirs == [row["predicted"] for row in ours]
     assert set(theirs) == {"<b>long", "short"}
-    assert "<b>long, short" in browse(study.results / "report.html")["text"]
+    report = browse(study.results / "report.html")["text"]
+    assert ("<b>long, short" in report, "60 steps of 16 rows" in report) == (True, True)
 
 
 def test_another_workflow_uses_ours_as_a_module(tmp_path):

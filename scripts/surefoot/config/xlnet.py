@@ -169,9 +169,10 @@ class FinetuneSettings(Training):
     """Trainings of the pretrained model, and of its baseline, each with another seed."""
     max_len: Annotated[Size, Field(ge=8)] = 128
     """The most tokens in a row. Longer texts lose their ends."""
-    steps: Annotated[Steps, Field(ge=1)] = 200
+    steps: Annotated[Steps, Field(ge=1)] = 250
     save_steps: SaveSteps = 50
-    batch_size: BatchSize = 16
+    batch_size: Size | None = None
+    """Rows of one update. By default as many as hold about 1,100 tokens, from 8 to 16."""
     learning_rate: LearningRate = 3e-4
     embedding_rate_factor: Positive = 1.0
     """On the word embeddings' rate, which is already in proportion to their size."""
@@ -180,6 +181,10 @@ class FinetuneSettings(Training):
     neighbours, so its `<cls>` would not see the text. False by default with a starting model."""
     dropout: Share = 0.0
     """On states."""
+
+    def rows_for(self, mean_tokens: float) -> int:
+        """So that a table of long texts takes no longer than one of passages."""
+        return self.batch_size or min(16, max(8, int(1100 / mean_tokens)))
 
     @property
     def of_table(self) -> dict[str, Any]:

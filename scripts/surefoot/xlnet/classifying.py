@@ -1,6 +1,7 @@
 """Fine-tuning XLNet to classify texts, as a task for the runner."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -87,19 +88,19 @@ class Classifying(Task[Texts]):
         few: bool = False,
     ) -> None:
         """With `few`, for a rehearsal, only some rows are scored."""
-        super().__init__(settings.batch_size)
-        self.model, self.seed = model, seed
-        # Adam's steps have one size, so embeddings that pretraining has grown would learn slower.
-        growth = float(model.xlnet.embedding.weight.detach().std()) / INIT_STD
-        self.embedding_rate_factor = settings.embedding_rate_factor * growth
         tokenizer.enable_truncation(settings.max_len)
-        self.splits = {
+        splits = {
             name: [(tokenizer.encode(text, second or None), label) for text, second, label in rows]
             for name, all_rows in labelled.splits.items()
             for rows in [all_rows[:REHEARSED_ROWS] if few and name != "train" else all_rows]
         }
-        self.validation_share = len(self.splits["val"]) / len(labelled.splits["val"])
-        self.lengths = [len(encoding) for encoding, _ in self.splits["train"]]
+        lengths = [len(encoding) for encoding, _ in splits["train"]]
+        super().__init__(settings.rows_for(fmean(lengths)))
+        self.model, self.seed, self.splits, self.lengths = model, seed, splits, lengths
+        self.validation_share = len(splits["val"]) / len(labelled.splits["val"])
+        # Adam's steps have one size, so embeddings that pretraining has grown would learn slower.
+        growth = float(model.xlnet.embedding.weight.detach().std()) / INIT_STD
+        self.embedding_rate_factor = settings.embedding_rate_factor * growth
 
     def batch(self, step: int, rows: range) -> Texts:
         chosen = similar_rows(self.lengths, self.batch_size, self.seed, step)

@@ -55,6 +55,7 @@ def run(
         result.record_in(draft)
         rows = [encoding for split in task.splits.values() for encoding, _ in split]
         draft.facts = {
+            "batch_size": task.batch_size,
             "validation": result.validation,
             "truncated_share": sum(bool(encoding.overflowing) for encoding in rows) / len(rows),
         }

@@ -66,6 +66,7 @@ def run(
         | {
             "test_split": digest_of([table.labels, table.splits["test"]]),
             "repeats": len(predictions["pretrained"]),
+            "batch_size": best.facts["batch_size"],
             "baseline": job.setting("baseline", str),
             "exported": {key: best.manifest.settings[key] for key in ("arm", "repeat")},
         },
