@@ -80,5 +80,5 @@ def test_luck_rarely_passes_for_a_gain_even_when_all_repeats_agree():
 
 
 def test_longer_texts_get_fewer_rows_a_batch_unless_the_user_names_a_size():
-    assert [FinetuneSettings().rows_for(tokens) for tokens in (20, 78, 128, 512)] == [16, 14, 8, 8]
+    assert [FinetuneSettings().rows_for(tokens) for tokens in (20, 80, 128, 512)] == [16, 16, 10, 8]
     assert FinetuneSettings(batch_size=32).rows_for(128) == 32

@@ -172,7 +172,7 @@ class FinetuneSettings(Training):
     steps: Annotated[Steps, Field(ge=1)] = 250
     save_steps: SaveSteps = 50
     batch_size: Size | None = None
-    """Rows of one update. By default as many as hold about 1,100 tokens, from 8 to 16."""
+    """Rows of one update. By default as many as hold 1,280 tokens, from 8 to 16."""
     learning_rate: LearningRate = 3e-4
     embedding_rate_factor: Positive = 1.0
     """On the word embeddings' rate, which is already in proportion to their size."""
@@ -184,7 +184,7 @@ class FinetuneSettings(Training):
 
     def rows_for(self, mean_tokens: float) -> int:
         """So that a table of long texts takes no longer than one of passages."""
-        return self.batch_size or min(16, max(8, int(1100 / mean_tokens)))
+        return self.batch_size or min(16, max(8, int(1280 / mean_tokens)))
 
     @property
     def of_table(self) -> dict[str, Any]:

@@ -19,8 +19,15 @@ def run(
     job.read(index, "record_index")
     with rehearsal(job) as stage:
         model = stage.play("pretrain", pretrain.run, records=records, index=index, start=start)
-        outputs = {name: stage.scratch / name for name in ("huggingface", "metrics")}
-        stage.play("export", export.run, brief=True, model=model, tokenizer=tokenizer, **outputs)
+        stage.play(
+            "export",
+            export.run,
+            brief=True,
+            model=model,
+            tokenizer=tokenizer,
+            huggingface=stage.scratch / "huggingface",
+            metrics=stage.scratch / "metrics",
+        )
         if labelled:
             stage.play(
                 "finetune",
