@@ -1,5 +1,7 @@
+import os
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -23,3 +25,16 @@ def test_a_lock_pins_every_direct_dependency_and_names_no_address(name):
     for spec in (*direct_dependencies(name, "conda"), *direct_dependencies(name, "pip")):
         package = re.match(r"[\w-]+", spec)[0]
         assert re.search(rf"^{package}==", locked, re.MULTILINE), "run: ./run lock"
+
+
+@pytest.mark.parametrize("options", [[], ["--unboxed"]], ids=["image", "environment"])
+def test_an_installer_has_condas_downloads_to_itself(options, tmp_path):
+    lock = tmp_path / "cache/downloads/conda.lock"
+    (mock := tmp_path / "micromamba").write_text(
+        f"#!/bin/sh\nflock --nonblock {lock} touch $0.shared || touch $0.alone\nexit 1\n"
+    )
+    mock.chmod(0o755)
+    own = {"SUREFOOT_CACHE": str(tmp_path / "cache"), "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    command = [sys.executable, "-m", "surefoot.images", "data", *options]
+    done = subprocess.run(command, env=os.environ | own, capture_output=True, check=False)
+    assert [path.suffix for path in tmp_path.glob("micromamba.*")] == [".alone"], done.stderr

@@ -8,7 +8,12 @@ import pytest
 
 from surefoot import ROOT, __version__
 from surefoot.cli.__main__ import NEED_LOCKS
-from surefoot.images.environments import installer_variables, micromamba
+from surefoot.images.environments import (
+    conda_downloads,
+    installer_variables,
+    micromamba,
+    only_builder_of,
+)
 
 
 def run(*command, cwd, status=0):
@@ -24,17 +29,9 @@ def run(*command, cwd, status=0):
 def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("installed")
     only_conda_forge = "--override-channels", "--channel=conda-forge"
-    run(
-        micromamba(),
-        "create",
-        "--yes",
-        "--prefix",
-        folder / "venv",
-        *only_conda_forge,
-        "python=3.11",
-        "pip",
-        cwd=folder,
-    )
+    create = micromamba(), "create", "--yes", "--prefix", folder / "venv", *only_conda_forge
+    with only_builder_of(conda_downloads()):
+        run(*create, "python=3.11", "pip", cwd=folder)
     run("uv", "build", "--out-dir", folder, ROOT, cwd=folder)
     run(folder / "venv/bin/pip", "install", *folder.glob("*.whl"), cwd=folder)
     return folder

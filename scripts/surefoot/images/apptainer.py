@@ -16,7 +16,9 @@ from surefoot.errors import UserError
 from surefoot.images.environments import (
     Environment,
     cache,
+    conda_downloads,
     installer_variables,
+    lock_of,
     micromamba,
     only_builder_of,
 )
@@ -96,6 +98,7 @@ class Image:
             "MICROMAMBA": "" if copied_in.exists() else micromamba(),
             "UV": Path(sys.executable).with_name("uv"),
             "PYTHON": sys.executable,
+            "CONDA_TURN": lock_of(conda_downloads()),
             "CONDA_LOCK": self.environment.conda_lock,
             "PIP_LOCK": self.environment.pip_lock,
         }

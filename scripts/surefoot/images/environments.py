@@ -45,17 +45,26 @@ def cache() -> Path:
 def installer_variables() -> dict[str, str]:
     """Downloads stay beside the environments, so that they are linked instead of copied."""
     return os.environ | {
-        "MAMBA_ROOT_PREFIX": str(cache() / "downloads" / "conda"),
-        "CONDA_PKGS_DIRS": str(cache() / "downloads" / "conda" / "pkgs"),
+        "MAMBA_ROOT_PREFIX": str(conda_downloads()),
+        "CONDA_PKGS_DIRS": str(conda_downloads() / "pkgs"),
         "UV_CACHE_DIR": str(cache() / "downloads" / "pypi"),
     }
+
+
+def conda_downloads() -> Path:
+    """Two micromambas would unpack over each other here, despite their own locks. So take turns."""
+    return cache() / "downloads" / "conda"
+
+
+def lock_of(target: Path) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target.with_name(f"{target.name}.lock")
 
 
 @contextmanager
 def only_builder_of(target: Path) -> Iterator[None]:
     """Makes a second study wait while the first builds the same thing."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with target.with_name(f"{target.name}.lock").open("w") as lock:
+    with lock_of(target).open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
@@ -142,10 +151,11 @@ class Environment:
             print(f"Installing the {self.name} environment into {self.prefix}", file=sys.stderr)
             if self.prefix.exists():
                 shutil.rmtree(self.prefix)
-            install_command(
-                micromamba(), "create", "--yes", "--prefix", self.prefix,
-                *CONDA_FORGE_ONLY, "--no-deps", "--file", self.conda_lock,
-            )  # fmt: skip
+            with only_builder_of(conda_downloads()):
+                install_command(
+                    micromamba(), "create", "--yes", "--prefix", self.prefix,
+                    *CONDA_FORGE_ONLY, "--no-deps", "--file", self.conda_lock,
+                )  # fmt: skip
             uv = shutil.which("uv", path=f"{self.prefix}/bin:{Path(sys.executable).parent}")
             install_command(
                 uv or "uv", "pip", "install", "--quiet", "--python", self.python,
