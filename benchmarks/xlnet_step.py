@@ -12,6 +12,7 @@ import torch
 
 from benchmarks.measuring import make_corpus, make_records, make_tokenizer, show, text_settings
 from surefoot.config.xlnet import XlnetSettings
+from surefoot.runner.linear import linear
 from surefoot.workflow.plan import recipe
 from surefoot.workflow.runtime import step_variables
 
@@ -28,7 +29,7 @@ def product_rate(precision: str) -> float:
     matrix, times = torch.randn(size, size, device=device, dtype=kind), []
     for _ in range(30):
         started = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()
+        linear(matrix, matrix)[0, 0].item()
         times.append(time.perf_counter() - started)
     return 2 * size**3 / min(times)
 

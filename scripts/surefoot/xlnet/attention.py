@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from surefoot.config.xlnet import ModelSettings
 from surefoot.runner.dropout import is_eager_cpu
+from surefoot.runner.linear import Linear, linear
 from surefoot.xlnet.kernels import Operands, fused, head_by_head
 from surefoot.xlnet.parts import Part
 
@@ -27,8 +27,8 @@ class PositionCodes:
     def project(self, weight: Tensor) -> Tensor:
         """[B, P, H * E]. Only the sines change sign, so one product serves a distance both ways."""
         if self.table.dim() == 3:
-            return functional.linear(self.table, weight)
-        halves = map(functional.linear, self.table.chunk(2, -1), weight.chunk(2, -1))
+            return linear(self.table, weight)
+        halves = map(linear, self.table.chunk(2, -1), weight.chunk(2, -1))
         sines, cosines = (
             torch.cat([half.flip(0), half[1 : self.below_zero + 1]]) for half in halves
         )
@@ -50,10 +50,10 @@ class RelativeAttention(nn.Module):
         super().__init__()
         self.heads, self.dropatt, self.scale = settings.n_head, dropatt, settings.d_head**-0.5
         width, inner = settings.d_model, settings.n_head * settings.d_head
-        self.query = nn.Linear(width, inner, bias=False)
-        self.key_value = nn.Linear(width, 2 * inner, bias=False)
-        self.position = nn.Linear(width, inner, bias=False)
-        self.output = nn.Linear(inner, width, bias=False)
+        self.query = Linear(width, inner, bias=False)
+        self.key_value = Linear(width, 2 * inner, bias=False)
+        self.position = Linear(width, inner, bias=False)
+        self.output = Linear(inner, width, bias=False)
         self.segments = nn.Parameter(torch.empty(2, settings.n_head, settings.d_head))
 
     def forward(

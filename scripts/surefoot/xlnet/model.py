@@ -17,6 +17,7 @@ from torch.utils.checkpoint import checkpoint
 
 from surefoot.config.xlnet import ModelSettings
 from surefoot.runner.dropout import Dropout
+from surefoot.runner.linear import Linear, linear
 from surefoot.xlnet.attention import (
     AttentionBiases,
     PositionCodes,
@@ -67,9 +68,9 @@ class Layer(nn.Module):
         super().__init__()
         self.attention = RelativeAttention(settings, dropatt)
         self.attention_norm = nn.LayerNorm(settings.d_model, NORM_EPSILON)
-        self.expand = nn.Linear(settings.d_model, settings.d_inner)
+        self.expand = Linear(settings.d_model, settings.d_inner)
         self.activation = ACTIVATIONS[settings.ff_activation]
-        self.contract = nn.Linear(settings.d_inner, settings.d_model)
+        self.contract = Linear(settings.d_inner, settings.d_model)
         self.output_norm = nn.LayerNorm(settings.d_model, NORM_EPSILON)
         self.dropout = Dropout(dropout)
 
@@ -175,7 +176,7 @@ class XLNet(nn.Module):
                 states = layer(*given)
 
         states = self.dropout(states)
-        logits = functional.linear(states, self.embedding.weight, self.output_bias)
+        logits = linear(states, self.embedding.weight, self.output_bias)
         labels = inputs.ids.gather(1, targets.positions)
         losses = functional.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none")
         remembered = torch.cat([memory, torch.stack(reused, dim=1)], dim=2)[:, :, reuse_len:]

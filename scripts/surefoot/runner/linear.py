@@ -1,0 +1,63 @@
+"""Linear layers that are faster on AMD's processors, and PyTorch's own anywhere else.
+
+PyTorch gives fp32 products to MKL, which is tuned for Intel's. It also holds oneDNN, whose kernels
+depend on the instruction set alone.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from surefoot.runner.dropout import is_eager_cpu
+
+PREFERS_ONEDNN = torch.cpu.get_capabilities()["cpu_name"].startswith("AMD")
+# oneDNN first copies an operand into its own layout, which only large products repay.
+FEWEST_ROWS, NARROWEST_FOR_WEIGHT_GRADIENT = 128, 512
+
+
+def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+    return product
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(rows, weight)
+        return _product(rows, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, above: Tensor) -> tuple[Tensor | None, ...]:
+        rows, weight = context.saved_tensors
+        for_rows, for_weight, for_bias = context.needs_input_grad
+        if not for_weight:
+            of_weight = None
+        elif min(weight.shape) < NARROWEST_FOR_WEIGHT_GRADIENT:
+            of_weight = above.T @ rows
+        else:
+            of_weight, _ = torch.mkldnn_linear_backward_weights(
+                above.to_mkldnn(), rows.to_mkldnn(), weight, bias_defined=False
+            )
+        of_rows = _product(above, weight.T) if for_rows else None
+        return of_rows, of_weight, above.sum(0) if for_bias else None
+
+
+def linear(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    pays = (
+        PREFERS_ONEDNN
+        and is_eager_cpu(states)
+        and states.dtype == torch.float32
+        and not torch.is_autocast_enabled("cpu")
+        and states.shape[:-1].numel() >= FEWEST_ROWS
+    )
+    if not pays:
+        return functional.linear(states, weight, bias)
+    product: Tensor = _OneDnnLinear.apply(states.flatten(0, -2), weight.contiguous(), bias)  # type: ignore[no-untyped-call]
+    return product.view(*states.shape[:-1], -1)
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:  # noqa: A002
+        return linear(input, self.weight, self.bias)
