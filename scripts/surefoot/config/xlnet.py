@@ -174,6 +174,9 @@ class FinetuneSettings(Training):
     batch_size: Size | None = None
     """Rows of one update. By default as many as hold 1,280 tokens, from 8 to 16."""
     learning_rate: LearningRate = 3e-4
+    warmup_steps: Count = Field(default_factory=lambda given: given["steps"] * 30 // 100)
+    """By default 30% of `steps`. After a shorter warm-up, the repeats lie further apart."""
+    decay_method: Literal["poly", "cos"] = "poly"
     embedding_rate_factor: Positive = 1.0
     """On the word embeddings' rate, which is already in proportion to their size."""
     even_top_layer: bool = True
