@@ -82,3 +82,15 @@ def test_a_mistake_is_named_and_writes_nothing(model, tmp_path, arguments, statu
     done = surefoot("generate", model, f"--out={tmp_path}", *arguments)
     assert (done.returncode, words in done.stderr) == (status, True), done.stderr
     assert not contents(tmp_path)
+
+
+def test_no_prompt_overwrites_anothers_files_or_the_users_own(model, tmp_path):
+    alike = "a person walks forward slowly and then turns around to the "
+    (tmp_path / "a-walk_seed0_0.bvh").write_text("mine")
+    for text in (f"{alike}left", f"{alike}right", "a walk", "a walk"):
+        before = contents(tmp_path)
+        done = surefoot("generate", model, "--text", text, "--frames=8", f"--out={tmp_path}")
+        assert done.returncode == 0, done.stderr
+        assert before.items() <= contents(tmp_path).items()
+    assert len(contents(tmp_path)) == 1 + 3 * 3
+    assert f"{tmp_path}/a-walk-2_seed0_0.bvh" in done.stdout.splitlines()

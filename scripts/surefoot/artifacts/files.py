@@ -60,7 +60,10 @@ def _remove(path: Path) -> None:
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
-    """Yields a hidden name for a new file or folder, which becomes `target` only on success."""
+    """Yields a hidden name for a new file or folder, which becomes `target` only on success.
+
+    A file never takes the place of a folder, nor a folder that of a file.
+    """
     target = target.resolve()
     partial, old = (target.with_name(f".{target.name}.{end}") for end in ("partial", "old"))
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -68,7 +71,7 @@ def atomic(target: Path) -> Iterator[Path]:
     _remove(old)
     try:
         yield partial
-        if target.is_dir():
+        if target.is_dir() and partial.is_dir():
             target.rename(old)
         partial.rename(target)
     except OSError as error:

@@ -1,5 +1,6 @@
 """`surefoot init`."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -37,7 +38,7 @@ def init(folder: Path, /) -> None:
         A new folder, or one that holds your data.
     """
     for name in ("config.yaml", "run", OWN_COPY):
-        if (folder / name).exists():
+        if os.path.lexists(folder / name):
             raise UserError(f"{folder / name} exists, and would be lost. Name another folder.")
     copy = folder / OWN_COPY
     copy.mkdir(parents=True)
@@ -50,7 +51,7 @@ def init(folder: Path, /) -> None:
     shutil.copyfile(ROOT / "config" / "config.yaml", folder / "config.yaml")
     (folder / "run").write_text(RUN, encoding="utf-8")
     (folder / "run").chmod(0o755)
-    if not (folder / ".gitignore").exists():
+    if not os.path.lexists(folder / ".gitignore"):
         (folder / ".gitignore").write_text(IGNORED, encoding="utf-8")
     print(
         f"Made {folder} with surefoot {__version__}. Its config.yaml is the demo until you edit it."

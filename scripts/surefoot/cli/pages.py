@@ -5,10 +5,13 @@ from pathlib import Path
 from surefoot.errors import UserError
 
 
-def _write(out: Path, folders: list[Path]) -> int:
+def _write(out: Path, usual_name: str, folders: list[Path]) -> int:
     from surefoot.artifacts.outline import Outline
+    from surefoot.artifacts.ownership import check_page
     from surefoot.cli.locked import run_locked
 
+    out = out / usual_name if out.is_dir() else out
+    check_page(out)
     # A run shares artifacts with its study, and may have brought others from anywhere.
     needed = [out.parent]
     for folder in folders:
@@ -29,9 +32,9 @@ def report(results: Path = Path("results"), /, *, out: Path | None = None) -> in
     results
         A run's folder.
     out
-        The page to write. By default `report.html` in that folder.
+        The page to write, or a folder for it. By default `report.html` in the run's folder.
     """
-    return _write(out or results / "report.html", [results])
+    return _write(out or results / "report.html", "report.html", [results])
 
 
 def compare(*results: Path, out: Path = Path("comparison.html")) -> int:
@@ -46,7 +49,7 @@ def compare(*results: Path, out: Path = Path("comparison.html")) -> int:
     results
         Folders of runs. One with variants or seeds stands for all its runs.
     out
-        The page to write.
+        The page to write, or a folder for it.
     """
     from surefoot.artifacts.outline import OUTLINE
 
@@ -56,4 +59,4 @@ def compare(*results: Path, out: Path = Path("comparison.html")) -> int:
         folders += [folder] if (folder / OUTLINE).exists() or not runs else runs
     if len(folders) < 2:
         raise UserError("Name at least two runs, or a study with variants or seeds.")
-    return _write(out, folders)
+    return _write(out, "comparison.html", folders)

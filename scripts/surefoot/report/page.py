@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from surefoot.animation.picture import as_gif
 from surefoot.artifacts import scores
 from surefoot.artifacts.files import atomic, read_json
+from surefoot.artifacts.ownership import check_page
 from surefoot.mocap.preview import PREVIEW
 from surefoot.mocap.skeleton import BY_WIDTH
 from surefoot.report.curves import as_address, curves_of
@@ -19,6 +20,7 @@ PICTURE_PIXELS = 200
 
 
 def write_page(template: str, path: Path, **values: object) -> None:
+    check_page(path)
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,

@@ -1,15 +1,18 @@
 """Writes joints, BVH and a preview for each generated motion."""
 
 import io
+import itertools
+import os
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from surefoot.animation.picture import as_gif
 from surefoot.animation.retargeting import retarget
 from surefoot.animation.rig import Rig, own_joints
-from surefoot.artifacts.files import atomic
+from surefoot.artifacts.files import atomic, digest_of
 from surefoot.errors import UserError
 from surefoot.mocap.bvh import with_motion
 from surefoot.mocap.features import recover_joints
@@ -21,6 +24,7 @@ from surefoot.use.requests import Generation
 
 USES = "motion", "prediction", "inbetween"
 """By the number of clips given."""
+LONGEST_NAME = 50
 
 
 def _features(model: MotionModel, request: Generation, clips: list[Floats], number: int) -> Floats:
@@ -44,6 +48,26 @@ def _files(joints: Floats, skeleton: Skeleton, rig: Rig | None) -> dict[str, byt
     return files | {"npy": array.getvalue(), "gif": as_gif(joints, skeleton)}
 
 
+def _name_of(subject: str) -> str:
+    """A name that is cut short ends in a digest of the whole, so that no two are the same."""
+    name = "-".join(re.findall(r"\w+", subject.lower())) or "motion"
+    return name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}-{digest_of(name)[:6]}"
+
+
+def _free_paths(start: Path, end: str, files: dict[str, bytes]) -> dict[Path, bytes]:
+    """Numbers the name until no file with other content has it."""
+    names = itertools.chain([start], (f"{start}-{number}" for number in itertools.count(2)))
+    choices = ({Path(f"{name}{end}.{kind}"): new for kind, new in files.items()} for name in names)
+    return next(
+        paths
+        for paths in choices
+        if all(
+            not os.path.lexists(path) or (path.is_file() and path.read_bytes() == new)
+            for path, new in paths.items()
+        )
+    )
+
+
 def generate(request: Generation) -> None:
     model, rig = open_model(request.model, USES[len(request.clips)]), None
     if request.guidance:
@@ -54,14 +78,13 @@ def generate(request: Generation) -> None:
         with naming(request.rig):
             rig = Rig.of(request.rig.read_bytes(), request.capture)
     clips = [read_clip(path, request.capture, model.skeleton) for path in request.clips]
-    subject = request.text or " ".join(path.stem for path in request.clips)
-    name = "-".join(re.findall(r"\w+", subject.lower()))[:50] or "motion"
+    start = request.out / _name_of(request.text or " ".join(path.stem for path in request.clips))
     for number in range(request.count):
         joints = recover_joints(_features(model, request, clips, number), model.skeleton)
         if not np.isfinite(joints).all():
             raise UserError("The model gave a motion that is not finite. Lower --guidance.")
-        for suffix, content in _files(joints, model.skeleton, rig).items():
-            path = request.out / f"{name}_seed{request.seed}_{number}.{suffix}"
+        files = _files(joints, model.skeleton, rig)
+        for path, content in _free_paths(start, f"_seed{request.seed}_{number}", files).items():
             with atomic(path) as partial:
                 partial.write_bytes(content)
             print(path)
