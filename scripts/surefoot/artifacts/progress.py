@@ -4,6 +4,8 @@ import logging
 import time
 from pathlib import Path
 
+from surefoot.artifacts.state import report_progress
+
 log = logging.getLogger(__name__)
 SECONDS_BETWEEN_LINES = 20
 
@@ -31,10 +33,11 @@ class Progress:
         self.unit, self.total, self.first = unit, total, done
         self.started = self.last_line = time.monotonic()
 
-    def update(self, done: int, detail: str = "") -> None:
+    def update(self, done: int, detail: str = "", loss: float | None = None) -> None:
         now = time.monotonic()
         if now - self.last_line < SECONDS_BETWEEN_LINES or done <= self.first:
             return
         self.last_line = now
         left = (now - self.started) / (done - self.first) * (self.total - done)
         log.info("%s %d of %d%s, %s left", self.unit, done, self.total, detail, duration(left))
+        report_progress(step=done, steps=self.total, loss=loss, seconds_left=left)

@@ -16,6 +16,7 @@ from cyclopts import App, Parameter
 from surefoot.artifacts.job import Job, Machine
 from surefoot.artifacts.manifest import Recipe, folder_of
 from surefoot.artifacts.progress import duration, peak_memory, size
+from surefoot.artifacts.state import recorded, report_progress
 from surefoot.errors import UserError, explained
 from surefoot.steps.seat import join_other_nodes, only_writer, own_gpus
 
@@ -57,6 +58,7 @@ def main(
     with ExitStack() as seat:
         if is_first:
             seat.enter_context(only_writer(job))
+        seat.enter_context(recorded(out, job.name, is_first_rank=is_first))
         if is_first_here and machine.gpu_locks:  # CUDA reads its devices once, when it starts.
             seat.enter_context(own_gpus(machine.gpus, machine.gpu_locks))
         run = partial(_imported(f"surefoot.steps.{step}").run, job)
@@ -73,6 +75,7 @@ def main(
                 f"{job.name} ran out of memory. Give it more, set resources.*.memory_gb so that "
                 "batches are sliced, or choose a smaller model or shorter sequences."
             ) from error
+        report_progress(peak_memory=peak_memory())
     log.info(
         "done in %s, peak memory %s", duration(time.monotonic() - started), size(peak_memory())
     )
