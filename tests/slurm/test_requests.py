@@ -40,6 +40,17 @@ def test_the_site_file_places_gpu_jobs_and_a_study_overrules_it(tmp_path, monkey
         pretraining()
 
 
+def test_gpu_jobs_have_their_own_account_and_qos_and_memory_may_go_unasked():
+    site = {"account": "lab", "qos": "short", "gpu_account": "lab-gpu", "gpu_qos": "long"}
+    site |= {"gpu_type": "a100-80gb", "constraint": "ib&[rack1|rack2]", "request_memory": False}
+    assert pretraining(site=site) == {
+        "slurm_account": "lab-gpu", "qos": "long", "constraint": "ib&[rack1|rack2]",
+        "gres": "gpu:a100-80gb:1", "mem_mb": 0, "nodes": 1, "threads": 4,
+    }  # fmt: skip
+    on_cpus = pretraining(site=site, resources={"xlnet": {"accelerator": "cpu"}})
+    assert (on_cpus["slurm_account"], on_cpus["qos"]) == ("lab", "short")
+
+
 def test_a_larger_model_asks_for_more_memory():
     asked = [
         pretraining({"preset": preset, "corpus": {"files": __file__}})["mem_mb"]

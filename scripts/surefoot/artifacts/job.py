@@ -60,6 +60,8 @@ class Machine:
     stop_early_seconds: float = 0
     recompute: bool = False
     compile: bool = False
+    image: str | None = None
+    """The user's own image or interpreter that the job runs in, as its manifest records it."""
     keep_resume_state: bool = False
     """After publishing too, for a workflow that removes it once it has seen the output."""
 
@@ -149,7 +151,7 @@ class Job:
                 figures=draft.figures,
                 notices=self.notices,
                 inputs=self.inputs,
-                image=os.environ.get("SUREFOOT_IMAGE"),
+                image=self.machine.image or os.environ.get("SUREFOOT_IMAGE"),
                 revision=os.environ.get("SUREFOOT_REVISION", __version__),
             )
             # A node that loses power must not leave a manifest that outlives its files.

@@ -289,6 +289,23 @@ def _would_be_lost(results: Path) -> Iterator[Path]:
             yield path
 
 
+def _own_software(study: Study, branch: str) -> Mistakes:
+    hardware = getattr(study.resources, branch)
+    image, python = f"resources.{branch}.image", f"resources.{branch}.python"
+    for key, path in ((image, hardware.image), (python, hardware.python)):
+        if path and not Path(path).exists():
+            yield Mistake(key, path, f"does not exist. Relative paths start at {Path.cwd()}.")
+    if hardware.image and hardware.python:
+        reason = "cannot be combined with {0}, which runs outside any image. Remove one of them."
+        yield _conflict(image, hardware.image, reason, python)
+    elif hardware.image and not study.containers:
+        reason = "needs Apptainer, and {0} is false. Remove one of them."
+        yield _conflict(image, hardware.image, reason, "containers")
+    if hardware.image and any(map(str.isspace, str(Path(hardware.image).absolute()))):
+        reason = "has a space in its full path, which Snakemake refuses for an image. Move it."
+        yield Mistake(image, hardware.image, reason)
+
+
 def _results(study: Study) -> Mistakes:
     results = Path(study.results).resolve()
     nearest = next(path for path in (results, *results.parents) if path.exists())
@@ -310,12 +327,14 @@ def conflicts(study: Study, given: Given) -> Mistakes:
     if study.xlnet:
         yield from _xlnet(study.xlnet, given)
         yield from _training(study, "xlnet", study.xlnet)
+        yield from _own_software(study, "xlnet")
     if study.motion:
         yield from _dataset(study.motion)
         yield from _evaluator(study, study.motion)
         yield from _motion_models(study.motion)
         yield from _brought_model(study.motion, given)
         yield from _training(study, "motion", study.motion)
+        yield from _own_software(study, "motion")
     if not (study.xlnet or study.motion):
         yield _conflict(
             "xlnet", ..., "and {0} are both missing, so nothing would run. Add one.", "motion"

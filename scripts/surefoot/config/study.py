@@ -31,6 +31,12 @@ class Hardware(Section):
     """Machines that train one model together. More than one needs SLURM."""
     accelerator: Literal["auto", "cpu", "gpu"] = "auto"
     """`auto` takes GPUs if this machine has any; on SLURM, if `site` has a `gpu_` key."""
+    image: Location | None = None
+    """An Apptainer image of your own, in which this branch trains and is scored. It serves drivers
+    and GPUs that surefoot's image does not."""
+    python: Location | None = None
+    """The path of a Python interpreter with which this branch trains and is scored, outside any
+    container. It cannot be combined with `image`."""
     threads: Size | None = None
     """CPU threads of a trainer on each node. By default the branch's share of `--cores`; on SLURM,
     4 for each device."""
@@ -49,8 +55,8 @@ class Hardware(Section):
 class XlnetHardware(Hardware):
     recompute: bool = False
     """Activation checkpointing: far less memory for a row, and about a third more time."""
-    compile: bool = False
-    """Pass the layers through `torch.compile`. For GPUs: the CPU image has no compiler."""
+    compile: bool = True
+    """Whether the layers pass through `torch.compile` on GPUs. On CPUs they never do."""
 
 
 class Site(Section):
@@ -60,14 +66,26 @@ class Site(Section):
     """For jobs without a GPU. By default the cluster's."""
     gpu_partition: str | None = None
     """For jobs with GPUs. By default `partition`."""
-    gpu_type: Annotated[str, Field(pattern=r"^[\w.]+$")] | None = None
-    """As `sinfo -o %G` shows it, such as `a100`. By default any."""
+    gpu_type: Annotated[str, Field(pattern=r"^[^\s:,]+$")] | None = None
+    """The type of GPU as `sinfo -o %G` shows it, such as `a100-80gb`. By default any."""
     account: str | None = None
-    """By default your own default account."""
+    """The account that jobs are charged to. By default your own default account."""
+    gpu_account: str | None = None
+    """The account for jobs with GPUs. By default `account`."""
     qos: str | None = None
-    """The quality of service."""
+    """The quality of service (QOS) that jobs ask for. By default the account's."""
+    gpu_qos: str | None = None
+    """The quality of service for jobs with GPUs. By default `qos`."""
+    constraint: str | None = None
+    """The features that the nodes of all jobs must have, as `sbatch --constraint` takes them."""
+    request_memory: bool = True
+    """Whether jobs ask for memory. Set `false` where the site rejects `--mem`."""
     max_minutes: Size = 1440
-    """The most time that one job asks for. The partition's own limit holds too."""
+    """The most time that one job asks for. The cluster's own limits hold too."""
+
+    @property
+    def names_gpus(self) -> bool:
+        return any((self.gpu_partition, self.gpu_type, self.gpu_account, self.gpu_qos))
 
 
 class Resources(Section):

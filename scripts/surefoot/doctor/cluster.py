@@ -20,20 +20,15 @@ def _described(found: Partition) -> Finding:
     return Finding("ok", "Partition", f"{name}: {time}; {found.nodes} node(s) of up to {each}.")
 
 
-def request_options(site: Site, devices: Devices) -> list[str]:
+def request_options(devices: Devices) -> list[str]:
     """For `sbatch` and `srun`: the place that the branch's trainers ask for."""
-    options = {
-        "partition": devices.partition,
-        "account": site.account,
-        "qos": site.qos,
-        "gres": devices.gres,
-    }
+    options = devices.place() | {"gres": devices.gres}
     return [f"--{name}={value}" for name, value in options.items() if value]
 
 
 def _trainers(site: Site, devices: Devices) -> Finding:
     subject, key = devices.name, f"resources.{devices.name}"
-    found = partition(devices.partition)
+    found = partition(devices.place()["partition"])
     where = f"Partition {found.name}"
     if not found.is_up:
         return Finding(
@@ -53,10 +48,10 @@ def _trainers(site: Site, devices: Devices) -> Finding:
     # Only SLURM itself knows the limits of accounts and qualities of service.
     minutes = int(min(found.minutes, site.max_minutes))
     ask(
-        "sbatch", "--test-only", "--wrap=true", *request_options(site, devices),
+        "sbatch", "--test-only", "--wrap=true", *request_options(devices),
         f"--nodes={devices.nodes}", f"--ntasks={devices.nodes}", f"--time={minutes}",
         f"--cpus-per-task={min(devices.threads(), found.cores)}",
-        f"--mem={min(devices.memory_mb, found.memory_mb)}",
+        *[f"--mem={min(devices.memory_mb, found.memory_mb)}"] * site.request_memory,
     )  # fmt: skip
     kind = "GPU(s)" if devices.gpu else "CPU process(es)"
     text = (

@@ -14,12 +14,28 @@ from surefoot.errors import UserError
 from surefoot.images.apptainer import Image, can_mount, check_host
 from surefoot.images.environments import Environment, cache
 from surefoot.workflow.placement import Placement
+from surefoot.workflow.plan import Plan
 
 # While it is built, an image takes its downloads, their unpacked files and itself.
 BUILD_BYTES = {"data": 4e9, "tagger": 2e9, "cpu": 4e9, "cuda": 16e9}
 RESULTS_BYTES = 2e9
 OLDEST_DRIVERS = {12: 525, 13: 580}  # by CUDA's major version
 OLDEST_CAPABILITY = 7.5  # that the locked PyTorch has kernels for
+OWN_PYTORCH = "or name a PyTorch that serves it with resources.*.image or resources.*.python."
+
+
+def _locked_environments(placement: Placement) -> list[str]:
+    used = {kind for name, kind in placement.environments.items() if not placement.own(name)}
+    return sorted(used)
+
+
+def own_software(plan: Plan) -> Iterator[Finding]:
+    for branch in plan.branches:
+        try:
+            if own := plan.runtimes[branch].own_software():
+                yield Finding("ok", branch, f"runs in {own}.")
+        except UserError as error:
+            yield Finding("problem", branch, str(error))
 
 
 def containers(placement: Placement) -> Iterator[Finding]:
@@ -36,7 +52,7 @@ def containers(placement: Placement) -> Iterator[Finding]:
     if not can_mount():
         text = "/dev/fuse is closed to you, so images are folders of many files. Check your quota."
         yield Finding("note", "FUSE", text)
-    for name in sorted(set(placement.environments.values())):
+    for name in _locked_environments(placement):
         image = Image(Environment(name))
         if not image.path.exists():
             text = (
@@ -51,7 +67,8 @@ def containers(placement: Placement) -> Iterator[Finding]:
             yield Finding("problem", "Image", str(error))
 
 
-def gpus(*, wanted: bool) -> Iterator[Finding]:
+def gpus(*, wanted: bool, locked: bool = True) -> Iterator[Finding]:
+    """Only the `locked` PyTorch has known limits. A user's own may serve any driver and GPU."""
     way_out = "Or set resources.*.accelerator to cpu."
     if not shutil.which("nvidia-smi"):
         if wanted:
@@ -75,15 +92,15 @@ def gpus(*, wanted: bool) -> Iterator[Finding]:
     for name, driver, capability, memory in (
         line.split(", ") for line in asked.stdout.splitlines()
     ):
-        if int(driver.split(".")[0]) < OLDEST_DRIVERS[cuda]:
+        if locked and int(driver.split(".")[0]) < OLDEST_DRIVERS[cuda]:
             text = f"{name} has driver {driver}, and CUDA {cuda} needs {OLDEST_DRIVERS[cuda]}."
-            yield Finding(level, "GPU", f"{text} Ask for an update. {way_out}")
-        elif float(capability) < OLDEST_CAPABILITY:
+            yield Finding(level, "GPU", f"{text} Ask for an update, {OWN_PYTORCH} {way_out}")
+        elif locked and float(capability) < OLDEST_CAPABILITY:
             text = (
                 f"{name} has compute capability {capability}, and PyTorch needs "
                 f"{OLDEST_CAPABILITY}."
             )
-            yield Finding(level, "GPU", f"{text} Use a newer one. {way_out}")
+            yield Finding(level, "GPU", f"{text} Use a newer one, {OWN_PYTORCH} {way_out}")
         else:
             yield Finding("ok", "GPU", f"{name}, {memory}, driver {driver}.")
 
@@ -113,9 +130,7 @@ def disks(placement: Placement) -> Iterator[Finding]:
             Image(environment).path if placement.study.containers else environment.prefix
         ).exists()
 
-    builds = [
-        BUILD_BYTES[name] for name in set(placement.environments.values()) if is_missing(name)
-    ]
+    builds = [BUILD_BYTES[name] for name in _locked_environments(placement) if is_missing(name)]
     yield _folder("Cache", cache(), sum(builds), "SUREFOOT_CACHE")
     yield _folder("Temporary", Path(tempfile.gettempdir()), max(builds, default=0) / 2, "TMPDIR")
     yield _folder("Results", Path(placement.study.results), RESULTS_BYTES, "The key `results`")

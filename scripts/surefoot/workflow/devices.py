@@ -78,6 +78,7 @@ class Devices(Runtime):
             return super().start_of_command()
         srun = ["srun", f"--nodes={self.nodes}", f"--ntasks={self.nodes}", "--ntasks-per-node=1"]
         srun += ["--kill-on-bad-exit", "--cpu-bind=none"]
+        srun += ["--wait=0"]  # A site's WaitTime would kill the first rank while it publishes.
         enter = ["apptainer", "exec", "--home", Path.cwd(), super().container()]
         return [*srun, *(enter if self.boxed else []), *super().start_of_command()]
 
@@ -98,7 +99,10 @@ class Devices(Runtime):
             "recompute": getattr(hardware, "recompute", None),
             "compile": getattr(hardware, "compile", False) and self.gpu,
         }
-        return [f"--machine.{name}={value}" for name, value in machine.items() if value is not None]
+        given = (
+            f"--machine.{name}={value}" for name, value in machine.items() if value is not None
+        )
+        return [*super().options(), *given]
 
     def _minutes(self, job: str | None) -> int:
         rehearsed = Artifact.find(self.rehearsal.parent)
@@ -110,12 +114,7 @@ class Devices(Runtime):
     @property
     def memory_mb(self) -> int:
         each = self.size.beside_gpu_gb if self.gpu else self.memory_gb or self.size.cpu_gb(1)
-        return math.ceil(1000 * (self.processes * each + 2 * SNAKEMAKE_GB))
-
-    @property
-    def partition(self) -> str | None:
-        site = self.placement().study.site
-        return (self.gpu and site.gpu_partition) or site.partition
+        return self.requested_mb(math.ceil(1000 * (self.processes * each + 2 * SNAKEMAKE_GB)))
 
     @property
     def gres(self) -> str | None:
@@ -132,7 +131,6 @@ class Devices(Runtime):
             # With `input`, Snakemake asks again once the rehearsal has run.
             "runtime": lambda wildcards, input: self._minutes(job),  # noqa: A006
             "mem_mb": lambda wildcards: self.memory_mb,
-            "slurm_partition": lambda wildcards: self.partition,
             "gres": lambda wildcards: self.gres,
             "nodes": lambda wildcards: self.nodes,
             # With `mpi`, the plugin leaves `srun` to the command. One task a node starts its ranks.

@@ -24,7 +24,7 @@ PINNED = "SUREFOOT_PLACEMENT"
 
 def uses_gpu(study: Study, hardware: Hardware, *, slurm: bool) -> bool:
     here = visible_gpus() and Path("/dev/nvidiactl").exists()
-    found = bool(study.site.gpu_partition or study.site.gpu_type if slurm else here)
+    found = study.site.names_gpus if slurm else bool(here)
     return found if hardware.accelerator == "auto" else hardware.accelerator == "gpu"
 
 
@@ -62,6 +62,9 @@ class Placement(BaseModel):
             if getattr(study, branch)
         }
         images = {name: Image(Environment(kind)).path for name, kind in environments.items()}
+        for branch, hardware in study.resources:
+            if hardware.image:
+                images[branch] = Path(hardware.image).absolute()
         return cls(
             study=study,
             runs=runs,
@@ -85,6 +88,11 @@ class Placement(BaseModel):
         with atomic(path) as partial:
             partial.write_text(self.model_dump_json(), encoding="utf-8")
         os.environ[PINNED] = str(path)
+
+    def own(self, name: str) -> Hardware | None:
+        """The resources of the branch of that name, if they name an image or an interpreter."""
+        hardware: Hardware | None = getattr(self.study.resources, name, None)
+        return hardware if hardware and (hardware.image or hardware.python) else None
 
     def gpu(self, branch: str) -> bool:
         return self.environments[branch] == "cuda"

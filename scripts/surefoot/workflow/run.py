@@ -52,6 +52,8 @@ class Run:
         os.environ.pop("SUREFOOT_IMAGE", None)
         if plan.study.containers:
             self._prepare_containers(snakemake_uses_apptainer)
+        for runtime in plan.runtimes.values():
+            runtime.own_software()
 
     @property
     def asked_for(self) -> list[Lineage]:
@@ -80,7 +82,8 @@ class Run:
         binds = [*users.split(","), *map(str, folders_to_bind(folders, files))]
         os.environ.update(ROOTLESS, APPTAINER_BIND=",".join(filter(None, dict.fromkeys(binds))))
         os.environ.setdefault("APPTAINER_QUIET", "1")
-        if plan.origin.is_on_node and not can_mount():
+        has_own_image = any(plan.hardware(branch).image for branch in plan.branches)
+        if (plan.origin.is_on_node or has_own_image) and not can_mount():
             os.environ["APPTAINER_UNSQUASH"] = "1"
 
     def start(self) -> None:

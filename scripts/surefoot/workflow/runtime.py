@@ -12,6 +12,7 @@ from typing import Any
 from surefoot import ROOT, __version__
 from surefoot.artifacts.manifest import Recipe
 from surefoot.images.environments import Environment, cache
+from surefoot.images.own import IMAGES_PYTHON, check_own
 from surefoot.workflow.placement import Placement
 
 CODE = ROOT / "scripts"
@@ -38,6 +39,8 @@ def step_variables() -> dict[str, str]:
         # By default glibc returns each freed tensor to the system, and faults its pages in again.
         "MALLOC_MMAP_THRESHOLD_": str(2**25),
         "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
+        # PyTorch would compile some products with Triton, even where nothing is to be compiled.
+        "TORCH_DISABLE_NATIVE_JIT": "1",
         "TORCH_CPP_LOG_LEVEL": "ERROR",
         "TF_CPP_MIN_LOG_LEVEL": "3",
         "TF_ENABLE_ONEDNN_OPTS": "0",
@@ -99,30 +102,62 @@ class Runtime(Host):
 
     @property
     def boxed(self) -> bool:
-        return self.placement().study.containers
+        own = self.placement().own(self.name)
+        return bool(own.image) if own else self.placement().study.containers
+
+    @property
+    def gpu(self) -> bool:
+        return False
+
+    def own_software(self) -> str | None:
+        """Checks and describes the user's own image or interpreter, if the branch has one."""
+        own = self.placement().own(self.name)
+        return check_own(self.name, own, step_variables()) if own else None
 
     def container(self, wildcards: Any = None) -> str | None:
         return str(self.placement().images[self.name]) if self.boxed else None
 
     @property
     def provide_command(self) -> str:
+        if own := self.own_software():
+            return shlex.join(["echo", f"{self.name} runs in {own}."])
         words = [sys.executable, "-m", "surefoot.images", self.environment.name]
         return shlex.join(words if self.boxed else [*words, "--unboxed"])
 
     def start_of_command(self) -> list[object]:
+        if own := self.placement().own(self.name):
+            return [Path(own.python).absolute() if own.python else IMAGES_PYTHON]
         return ["python" if self.boxed else self.environment.python]
+
+    def options(self) -> list[object]:
+        return [f"--machine.image={own}"] if (own := self.own_software()) else []
+
+    def place(self) -> dict[str, str | None]:
+        """Where on the cluster the job runs, by the names of `sbatch`'s options."""
+        site = self.placement().study.site
+        return {
+            "partition": (self.gpu and site.gpu_partition) or site.partition,
+            "account": (self.gpu and site.gpu_account) or site.account,
+            "qos": (self.gpu and site.gpu_qos) or site.qos,
+            "constraint": site.constraint,
+        }
+
+    def requested_mb(self, megabytes: int) -> int:
+        """A request of 0 leaves out `--mem`."""
+        return megabytes if self.placement().study.site.request_memory else 0
 
     def resources(self, minutes: float = 15, gb: float = 2) -> dict[str, Any]:
         """A rule's `resources`. A job that runs out of either goes again with twice that."""
         return {
             "runtime": math.ceil(minutes),
-            "mem_mb": math.ceil(1000 * (gb + SNAKEMAKE_GB)),
+            "mem_mb": lambda wildcards: self.requested_mb(math.ceil(1000 * (gb + SNAKEMAKE_GB))),
             **self.site_resources(),
         }
 
     def site_resources(self) -> dict[str, Any]:
-        def of_site(key: str) -> Callable[[Any], str | None]:
-            return lambda wildcards: getattr(self.placement().study.site, key)
-
-        names = {"slurm_partition": "partition", "slurm_account": "account", "qos": "qos"}
-        return {resource: of_site(key) for resource, key in names.items()}
+        return {
+            "slurm_partition": lambda wildcards: self.place()["partition"],
+            "slurm_account": lambda wildcards: self.place()["account"],
+            "qos": lambda wildcards: self.place()["qos"],
+            "constraint": lambda wildcards: self.place()["constraint"],
+        }
