@@ -1,7 +1,6 @@
 # The plan, and what happens when a run starts and ends.
 
 from snakemake.settings.types import DeploymentMethod
-from snakemake_executor_plugin_slurm import ExecutorSettings as SlurmSettings
 
 from surefoot.errors import explained
 from surefoot.workflow.lineage import Lineage, same_rules
@@ -13,7 +12,7 @@ def uses_slurm():
     """A dry run is not told its executor, but `--jobs` gives a cluster's profile away."""
     if workflow.executor_plugin and workflow.dryrun:
         return (workflow.resource_settings.nodes or 1) > 1
-    return isinstance(workflow.executor_settings, SlurmSettings)
+    return bool(workflow.executor_plugin) and workflow.executor_plugin.name == "surefoot"
 
 
 with explained():
@@ -22,7 +21,6 @@ with explained():
         config_files,
         cores=workflow.resource_settings.cores or 1,
         uses_slurm=uses_slurm,
-        is_on_node=workflow.remote_exec,
     )
     plan = Plan(origin)
     methods = workflow.deployment_settings.deployment_method

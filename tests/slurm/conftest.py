@@ -38,7 +38,7 @@ class ClusterStudy(Study):
     cluster: Cluster
 
     def command(self, *arguments):
-        options = ["--profile=profiles/slurm", "--slurm-init-seconds-before-status-checks=1"]
+        options = ["--profile=profiles/slurm", "--seconds-between-status-checks=2"]
         snakemake = [ROOT / "run", "snakemake", *arguments, *options, "--configfile=study.yaml"]
         return [*self.cluster.on_login_node(self.folder), *snakemake]
 
@@ -69,6 +69,8 @@ def cluster(need):
     for program, package in (
         ("slurmctld",) * 2,
         ("slurmd",) * 2,
+        ("slurmdbd",) * 2,
+        ("mariadbd", "mariadb-server"),
         ("munged", "munge"),
         ("ip", "iproute2"),
     ):

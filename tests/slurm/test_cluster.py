@@ -58,7 +58,7 @@ def test_two_nodes_stop_before_each_time_limit_and_end_with_one_devices_loss(
         xlnet=from_records(**train), resources={"xlnet": hardware}, site={"max_minutes": 5}
     )
     screen = study.run(MODEL)
-    assert cluster.jobs(study, "pretrain", "%N %l") == ["node[1-2] 5:00"] * 3
+    assert cluster.jobs(study, "pretrain", "%T %N %l") == ["COMPLETED node[1-2] 5:00"] * 3
     assert "Error in rule" not in screen
     assert "paused after step 2 of 3" in study.slurm_logs("pretrain")[1]
     metrics = Artifact.open(study.folder / MODEL).facts["metrics"]
@@ -86,9 +86,9 @@ def test_a_preempted_trainer_is_resubmitted_and_a_cancelled_one_is_not(
 
 
 def test_a_job_that_is_killed_for_memory_gets_more(study, cluster, large_text):
-    screen = study.run(CORPUS, "--set-resources", "corpus:mem_mb=80")
+    screen = study.run(CORPUS, "--set-resources", "corpus:mem_mb=25")
     asked = cluster.jobs(study, "corpus", "%m")
-    assert asked[:2] == ["80M", "160M"]
+    assert asked[:2] == ["25M", "50M"]
     assert screen.count("ran out of memory. Submitting it again") == len(asked) - 1
 
 
@@ -135,7 +135,7 @@ def test_a_wrong_partition_in_the_site_file_is_named(study, large_text, tmp_path
     [
         ({}, 0, r"note +xlnet +trains on 1 x 1 CPU process.*For GPUs, set gpu_partition"),
         (
-            {"site": {"gpu_type": "fake"}},
+            {"site": {"gpu_type": "fake-80gb"}},
             0,
             r"ok +xlnet +trains on 1 x 1 GPU\(s\) in main, 120 min",
         ),
@@ -156,7 +156,10 @@ def test_the_doctor_holds_a_study_against_the_partitions(study, cluster, config,
     )
     assert done.returncode == status, done.stdout + done.stderr
     assert re.search(line, done.stdout)
-    assert "main (default): 120 min; 2 node(s) of up to 2 cores, 8 GB, 2 GPUs (fake)" in done.stdout
+    assert (
+        "main (default): 120 min; 2 node(s) of up to 2 cores, 8 GB, 2 GPUs (fake-80gb)"
+        in done.stdout
+    )
 
 
 def test_the_doctor_tries_the_images_on_a_node(study, cluster):

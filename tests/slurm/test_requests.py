@@ -7,7 +7,7 @@ import pytest
 from harness import TINY_XLNET
 from surefoot.errors import UserError
 from surefoot.slurm.endings import Ending, Request, ending_of, next_request
-from surefoot.slurm.queries import seconds_in
+from surefoot.slurm.limits import seconds_in
 from surefoot.workflow.plan import Origin, Plan
 
 MOST = Request(60, 8000)
@@ -16,7 +16,8 @@ MOST = Request(60, 8000)
 def pretraining(xlnet=TINY_XLNET, takes="all", **config):
     devices = Plan(Origin({"xlnet": xlnet, **config}, [], 64, lambda: True)).devices("xlnet", takes)
     resources = devices.resources_of("pretrain")
-    del resources["runtime"]
+    for name in ("runtime", "max_minutes", "image", "results"):
+        del resources[name]
     asked = {name: value(None) for name, value in resources.items()}
     return {name: value for name, value in asked.items() if value is not None} | {
         "threads": devices.threads()
@@ -31,7 +32,7 @@ def test_the_site_file_places_gpu_jobs_and_a_study_overrules_it(tmp_path, monkey
     config = {"resources": {"xlnet": {"devices": 2, "nodes": 2}}, "site": {"gpu_type": "h100"}}
     assert pretraining(**config) == {
         "slurm_partition": "gpu", "slurm_account": "1234", "gres": "gpu:h100:2", "mem_mb": 15000,
-        "nodes": 2, "mpi": "srun", "tasks": 2, "tasks_per_gpu": 0, "threads": 8,
+        "nodes": 2, "threads": 8,
     }  # fmt: skip
     rehearsal = pretraining(takes="rehearsal", **config)
     assert (rehearsal["gres"], rehearsal["nodes"], rehearsal["threads"]) == ("gpu:h100:1", 1, 4)
@@ -68,24 +69,24 @@ def test_slurms_durations_are_read(text, seconds):
 
 
 @pytest.mark.parametrize(
-    ("state", "log", "ending"),
+    ("state", "outcome", "log", "ending"),
     [
-        (
-            "FAILED",
-            "Traceback (most\nslurmstepd: error: Detected 1 oom_kill event in StepId=7.0",
-            Ending.MEMORY,
-        ),
-        ("FAILED", "srun: error: node1: task 0: Out Of Memory", Ending.MEMORY),
-        ("FAILED", "Command 'x' returned non-zero exit status 137.", Ending.KILLED),
-        ("FAILED", "error: no room\nCommand 'x' returned non-zero exit status 137.", Ending.ERROR),
-        ("FAILED", "error: The device ran out of memory with 4 rows at once.", Ending.ERROR),
-        ("TIMEOUT", "", Ending.TIMEOUT),
-        ("NODE_FAIL", "", Ending.LOST),
-        ("", "", Ending.LOST),
+        ("FAILED", "failed", "slurmstepd: error: Detected 1 oom_kill event in", Ending.MEMORY),
+        ("FAILED", None, "[2025-06-01T10:00:00.123] error: Detected 1 oom_kill", Ending.MEMORY),
+        ("FAILED", "failed", "srun: error: node1: task 0: Out Of Memory", Ending.MEMORY),
+        ("FAILED", "failed", "error: 'Out Of Memory' DUE TO TIME LIMIT.txt", Ending.ERROR),
+        ("FAILED", "killed", "", Ending.KILLED),
+        ("COMPLETED", "paused", "", Ending.PAUSED),
+        ("CANCELLED", "paused", "", Ending.CANCELLED),
+        (None, "paused", "slurmstepd: error: *** JOB 7 ON a CANCELLED AT 1 ***", Ending.CANCELLED),
+        ("TIMEOUT", None, "", Ending.TIMEOUT),
+        ("TIMEOUT", "done", "", Ending.DONE),
+        ("NODE_FAIL", None, "", Ending.LOST),
+        ("COMPLETED", None, "", None),
     ],
 )
-def test_a_jobs_end_is_told_from_its_state_and_log(state, log, ending):
-    assert ending_of(state, log) is ending
+def test_a_jobs_end_is_told_from_what_slurm_and_the_job_have_left(state, outcome, log, ending):
+    assert ending_of(state, outcome, log) is ending
 
 
 def test_jobs_go_on_while_there_is_progress_or_more_to_ask_for():

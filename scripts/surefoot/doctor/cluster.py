@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from surefoot.config.files import site_file
 from surefoot.config.study import Site
 from surefoot.doctor.finding import Finding
-from surefoot.slurm.queries import Partition, SlurmError, ask, partition, partitions
+from surefoot.slurm.commands import SlurmError, ask
+from surefoot.slurm.limits import Partition, partition, partitions
 from surefoot.workflow.devices import Devices
 from surefoot.workflow.plan import Plan
 

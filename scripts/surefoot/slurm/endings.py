@@ -1,4 +1,4 @@
-"""Why a job ended without its output, and whether another is worth submitting."""
+"""Why a job ended, and whether another is worth submitting."""
 
 import re
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ MOST_IDLE_ROUNDS = 3
 
 
 class Ending(Enum):
+    DONE = "is done"
     PAUSED = "saved and stopped"
     TIMEOUT = "reached its time limit"
     MEMORY = "ran out of memory"
@@ -19,36 +20,41 @@ class Ending(Enum):
     ERROR = "failed"
 
 
-def ending_of(state: str, log: str) -> Ending:
-    """From the job's state and SLURM's log. A step's death leaves the job itself merely FAILED.
+OUTCOMES = {
+    "done": Ending.DONE,
+    "paused": Ending.PAUSED,
+    "killed": Ending.KILLED,
+    "failed": Ending.ERROR,
+}
 
-    SLURM's words come first: when one rank is killed, the others end with errors of their own.
+
+def ending_of(state: str | None, outcome: str | None, log: str) -> Ending | None:
+    """Judges by SLURM's state, the command's outcome and the job's log, any of which may be lost.
+
+    SLURM's causes come before the command's: when one rank is killed, the others fail too. A kill
+    for memory often leaves the state at FAILED, so SLURM's own lines in the log count as well.
     """
+    said = "\n".join(re.findall(r"^(?:slurmstepd|srun:|\[[\dT:.-]+\] error:).*", log, re.M))
     memory = r"oom[-_]kill|Out Of Memory|exceeded (\w+ )?memory limit"
-    if state == "OUT_OF_MEMORY" or re.search(
-        rf"^.*(slurmstepd|srun).*({memory})", log, re.M | re.I
-    ):
+    if outcome == "done":
+        return Ending.DONE
+    if state == "OUT_OF_MEMORY" or re.search(memory, said, re.IGNORECASE):
         return Ending.MEMORY
-    if state in ("TIMEOUT", "DEADLINE") or "DUE TO TIME LIMIT" in log:
+    if state in ("TIMEOUT", "DEADLINE") or "DUE TO TIME LIMIT" in said:
         return Ending.TIMEOUT
-    if state in ("PREEMPTED", "NODE_FAIL", "BOOT_FAIL") or re.search("DUE TO (PREEMPT|NODE)", log):
+    if state in ("PREEMPTED", "NODE_FAIL", "BOOT_FAIL") or re.search("DUE TO (PREEMPT|NODE)", said):
         return Ending.LOST
-    if state == "CANCELLED" or re.search(r"\*\*\* JOB \d+ .*CANCELLED AT", log):
+    if state == "CANCELLED" or re.search(r"\*\*\* JOB \d+ .*CANCELLED AT", said):
         return Ending.CANCELLED
-    if re.search("^paused after step", log, re.M):
-        return Ending.PAUSED
-    if not state and "Error" not in log:  # It left the queue unseen; a rerun republishes.
-        return Ending.LOST
-    # Lightning also kills all ranks when one of them reports an error.
-    own_fault = re.search(r"^(\[rank\d+\]: )?(error: |Traceback )", log, re.M)
-    killed = re.search(r"non-zero exit status 137\.|^srun: error: .*: Killed$", log, re.M)
-    return Ending.KILLED if killed and not own_fault else Ending.ERROR
+    return OUTCOMES[outcome] if outcome else None
 
 
 @dataclass(frozen=True)
 class Request:
     minutes: int
+    """With 0, the job gets the cluster's default."""
     memory_mb: int
+    """With 0, the job gets the cluster's default."""
     idle_rounds: int = 0
     """Submissions in a row that were lost before any progress."""
 
@@ -60,7 +66,7 @@ class Request:
         )
 
     def __str__(self) -> str:
-        return f"{self.minutes} min and {self.memory_mb} MB"
+        return f"{self.minutes} min" + f" and {self.memory_mb} MB" * bool(self.memory_mb)
 
 
 def next_request(ending: Ending, last: Request, most: Request, *, progress: bool) -> Request:
@@ -71,15 +77,17 @@ def next_request(ending: Ending, last: Request, most: Request, *, progress: bool
             return more
         raise UserError(
             f"It saved no progress in {last.minutes} min, the most that a job may ask for. Raise "
-            "site.max_minutes, choose another partition, or raise resources.*.shards for data."
+            "site.max_minutes, choose another partition or QOS, or raise resources.*.shards for "
+            "data."
         )
     if ending in (Ending.MEMORY, Ending.KILLED):
         more = Request(last.minutes, 2 * last.memory_mb).within(most)
         if progress or more.memory_mb > last.memory_mb:
             return more
+        had = f"{last.memory_mb} MB, the most" if last.memory_mb else "the memory"
         raise UserError(
-            f"It had {last.memory_mb} MB, the most that the partition gives. Set "
-            "resources.*.memory_gb lower so that batches are sliced, or choose another partition."
+            f"It had {had} that the partition gives. Set resources.*.memory_gb lower so that "
+            "batches are sliced, or choose another partition."
         )
     if ending is Ending.LOST:
         idle_rounds = 0 if progress else last.idle_rounds + 1

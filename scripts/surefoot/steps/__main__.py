@@ -6,6 +6,7 @@ import logging
 import os
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -18,6 +19,7 @@ from surefoot.artifacts.manifest import Recipe, folder_of
 from surefoot.artifacts.progress import duration, peak_memory, size
 from surefoot.artifacts.state import recorded, report_progress
 from surefoot.errors import UserError, explained
+from surefoot.slurm.deadline import deadline
 from surefoot.steps.seat import join_other_nodes, only_writer, own_gpus
 
 log = logging.getLogger("surefoot")
@@ -43,6 +45,7 @@ def main(
     """Runs a module of `surefoot.steps`, such as `text.encode`, with a recipe given as JSON."""
     started = time.monotonic()
     out = folder_of(out)
+    machine = replace(machine, deadline=machine.deadline or deadline())
     job = Job(name or step, Recipe.model_validate_json(recipe), out, machine)
     if machine.launched_by_srun:
         join_other_nodes()

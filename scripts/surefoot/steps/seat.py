@@ -2,9 +2,12 @@
 
 import logging
 import os
+import re
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from ipaddress import ip_address
 from pathlib import Path
 
 from surefoot.artifacts.files import try_lock, wait_for_lock
@@ -15,6 +18,18 @@ log = logging.getLogger(__name__)
 FIRST_PORT, PORTS = 20_000, 10_000  # below those that Linux hands out
 
 
+def _interface_to(host: str) -> str | None:
+    """Returns the network interface by which this node reaches another."""
+    import psutil  # Only the images that train have it.
+
+    family, kind, _, _, address = socket.getaddrinfo(host, FIRST_PORT, type=socket.SOCK_DGRAM)[0]
+    with socket.socket(family, kind) as probe:
+        probe.connect(address)  # This sends nothing, and only chooses a route.
+        own = probe.getsockname()[0]
+    interfaces = psutil.net_if_addrs().items()
+    return next((name for name, found in interfaces if own in {a.address for a in found}), None)
+
+
 def join_other_nodes() -> None:
     """`srun` has started this command once on each node, from the first of them."""
     os.environ.update(
@@ -22,6 +37,14 @@ def join_other_nodes() -> None:
         MASTER_ADDR=os.environ["SLURM_LAUNCH_NODE_IPADDR"],
         MASTER_PORT=str(FIRST_PORT + int(os.environ["SLURM_JOB_ID"]) % PORTS),
     )
+    # gloo would announce the address of this node's name, which is often a loopback address.
+    if "GLOO_SOCKET_IFNAME" not in os.environ:
+        peer = os.environ["MASTER_ADDR"]
+        if ip_address(peer).is_loopback:  # This is the first node, so the last one is another.
+            nodes = re.sub(r"\[(?:[^]]*[,-])?(\d+)]", r"\1", os.environ["SLURM_STEP_NODELIST"])
+            peer = nodes.rpartition(",")[2]
+        if interface := _interface_to(peer):
+            os.environ["GLOO_SOCKET_IFNAME"] = interface
 
 
 @contextmanager

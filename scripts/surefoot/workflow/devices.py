@@ -7,9 +7,8 @@ from typing import Any, Literal
 
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.study import Hardware
-from surefoot.slurm.queries import deadline
 from surefoot.workflow import sizes
-from surefoot.workflow.runtime import SNAKEMAKE_GB, Runtime, scratch
+from surefoot.workflow.runtime import OVERHEAD_GB, Runtime, scratch
 
 CLUSTER_THREADS_A_DEVICE = 4
 UNREHEARSED_MINUTES, STARTING_MINUTES = 30, 10
@@ -94,7 +93,6 @@ class Devices(Runtime):
             "curves": self.curves,
             "save-minutes": hardware.save_minutes,
             "stop-early-seconds": hardware.stop_early_seconds,
-            "deadline": deadline(),
             "keep-resume-state": True,
             "recompute": getattr(hardware, "recompute", None),
             "compile": getattr(hardware, "compile", False) and self.gpu,
@@ -114,7 +112,7 @@ class Devices(Runtime):
     @property
     def memory_mb(self) -> int:
         each = self.size.beside_gpu_gb if self.gpu else self.memory_gb or self.size.cpu_gb(1)
-        return self.requested_mb(math.ceil(1000 * (self.processes * each + 2 * SNAKEMAKE_GB)))
+        return self.requested_mb(math.ceil(1000 * (self.processes * each + 2 * OVERHEAD_GB)))
 
     @property
     def gres(self) -> str | None:
@@ -123,18 +121,10 @@ class Devices(Runtime):
 
     def resources_of(self, job: str | None = None) -> dict[str, Any]:
         """A rule's `resources`. `job` names its forecast in the rehearsal."""
-
-        def if_several_nodes(value: Any) -> Any:
-            return lambda wildcards: value() if self.nodes > 1 else None
-
         return self.site_resources() | {
             # With `input`, Snakemake asks again once the rehearsal has run.
             "runtime": lambda wildcards, input: self._minutes(job),  # noqa: A006
             "mem_mb": lambda wildcards: self.memory_mb,
             "gres": lambda wildcards: self.gres,
             "nodes": lambda wildcards: self.nodes,
-            # With `mpi`, the plugin leaves `srun` to the command. One task a node starts its ranks.
-            "mpi": if_several_nodes(lambda: "srun"),
-            "tasks": if_several_nodes(lambda: self.nodes),
-            "tasks_per_gpu": if_several_nodes(lambda: 0),
         }

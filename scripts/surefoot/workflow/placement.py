@@ -1,16 +1,10 @@
-"""What a run decides once, where it starts, and all its jobs then keep to.
+"""What a run decides once, where it starts: its environments, its images and its executor."""
 
-Each SLURM job reads the Snakefile again, hours later and on another machine. By then the config
-file may have been edited, and the node has other devices than the login node.
-"""
-
-import os
 from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel
 
-from surefoot.artifacts.files import atomic, digest_of
 from surefoot.artifacts.job import visible_gpus
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.brought import EvaluatorFiles
@@ -18,8 +12,6 @@ from surefoot.config.motion import MotionSettings
 from surefoot.config.study import Hardware, Study
 from surefoot.images.apptainer import Image
 from surefoot.images.environments import Environment
-
-PINNED = "SUREFOOT_PLACEMENT"
 
 
 def uses_gpu(study: Study, hardware: Hardware, *, slurm: bool) -> bool:
@@ -52,7 +44,6 @@ class Placement(BaseModel):
     environments: dict[str, str]
     """Of each reader and each branch."""
     images: dict[str, Path]
-    revision: str = ""
 
     @classmethod
     def choose(cls, study: Study, runs: dict[str, Study], cores: int, *, slurm: bool) -> Self:
@@ -73,21 +64,6 @@ class Placement(BaseModel):
             environments=environments,
             images=images,
         )
-
-    @classmethod
-    def inherited(cls) -> Self:
-        return cls.model_validate_json(Path(os.environ[PINNED]).read_bytes())
-
-    @property
-    def digest(self) -> str:
-        return digest_of(self.model_dump(mode="json"))[:12]
-
-    def pin(self, folder: Path) -> None:
-        """For the jobs that this process submits, which inherit its variables."""
-        path = folder.absolute() / f"{self.digest}.json"
-        with atomic(path) as partial:
-            partial.write_text(self.model_dump_json(), encoding="utf-8")
-        os.environ[PINNED] = str(path)
 
     def own(self, name: str) -> Hardware | None:
         """The resources of the branch of that name, if they name an image or an interpreter."""

@@ -50,20 +50,14 @@ class Origin:
         config_files: Sequence[Path],
         cores: int,
         uses_slurm: Callable[[], bool] = lambda: False,
-        *,
-        is_on_node: bool = False,
     ) -> None:
-        """`is_on_node`: this Snakemake runs one job for another, whose choices hold."""
-        self.uses_slurm, self.is_on_node = uses_slurm, is_on_node
-        self._placement = pinned = Placement.inherited() if is_on_node else None
-        self.cores = pinned.cores if pinned else cores
-        self.study = pinned.study if pinned else load_study(config, config_files)
-        self.runs = pinned.runs if pinned else runs_of(self.study, config)
+        self.uses_slurm, self.cores = uses_slurm, cores
+        self.study = load_study(config, config_files)
+        self.runs = runs_of(self.study, config)
+        self._placement: Placement | None = None
 
     def placement(self) -> Placement:
-        if not self._placement or not (
-            self.is_on_node or self._placement.slurm == self.uses_slurm()
-        ):
+        if not self._placement or self._placement.slurm != self.uses_slurm():
             self._placement = Placement.choose(
                 self.study, self.runs, self.cores, slurm=self.uses_slurm()
             )

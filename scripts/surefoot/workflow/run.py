@@ -10,19 +10,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from surefoot.artifacts.files import digest_of, try_lock
+from surefoot.artifacts.files import try_lock
 from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.artifacts.outline import OUTLINE
 from surefoot.errors import UserError
 from surefoot.images.apptainer import ROOTLESS, UNBOXED, can_mount, cannot_run
 from surefoot.images.environments import cache
-from surefoot.slurm import executor
+from surefoot.slurm.deadline import export_deadline
+from surefoot.slurm.leftovers import cancel_unwanted
 from surefoot.workflow.binds import folders_to_bind
 from surefoot.workflow.lineage import STORE, Lineage, same_rules
 from surefoot.workflow.plan import Plan
 from surefoot.workflow.runtime import CODE, Runtime, revision, scratch, step_variables
-
-USERS_BINDS = "SUREFOOT_USERS_BINDS"
 
 
 def _remove_other_shards(lineage: Lineage) -> None:
@@ -36,18 +35,13 @@ def _remove_other_shards(lineage: Lineage) -> None:
 
 class Run:
     def __init__(self, plan: Plan, *, snakemake_uses_apptainer: bool) -> None:
-        """Sets what jobs inherit, here and again on each node."""
+        """Sets what jobs inherit."""
         self.plan = plan
         self.lineages: list[Lineage] = []
         """The top-level study's, and then those of its variants and seeds."""
         self._plans = [plan, *(Plan(plan.origin, run) for run in plan.origin.runs)]
         self._lock: IO[str] | None = None
         self._started = 0.0
-        family = f"surefoot-{digest_of(str(plan.results.resolve()))[:8]}-"
-        self.submissions = executor.Submissions(
-            family, plan.logs / "slurm", plan.study.site.max_minutes
-        )
-        executor.install(self.submissions)
         os.environ.update(step_variables())
         os.environ.pop("SUREFOOT_IMAGE", None)
         if plan.study.containers:
@@ -77,13 +71,12 @@ class Run:
         plan = self.plan
         files = [file for each in self._plans for file in each.users_files]
         folders = CODE, scratch(), plan.results, Path(tempfile.gettempdir())
-        # A node inherits the login node's binds, and may lack its temporary folder.
-        users = os.environ.setdefault(USERS_BINDS, os.environ.get("APPTAINER_BIND", ""))
+        users = os.environ.get("APPTAINER_BIND", "")
         binds = [*users.split(","), *map(str, folders_to_bind(folders, files))]
         os.environ.update(ROOTLESS, APPTAINER_BIND=",".join(filter(None, dict.fromkeys(binds))))
         os.environ.setdefault("APPTAINER_QUIET", "1")
         has_own_image = any(plan.hardware(branch).image for branch in plan.branches)
-        if (plan.origin.is_on_node or has_own_image) and not can_mount():
+        if has_own_image and not can_mount():
             os.environ["APPTAINER_UNSQUASH"] = "1"
 
     def start(self) -> None:
@@ -104,10 +97,11 @@ class Run:
         lock.touch()
         self._started = lock.stat().st_mtime  # by the file server's clock
         scratch().mkdir(parents=True, exist_ok=True)
-        os.environ["SUREFOOT_REVISION"] = placement.revision = revision()
+        os.environ["SUREFOOT_REVISION"] = revision()
         if placement.slurm:
-            placement.pin(plan.work / "placements")
-            self.submissions.member = placement.digest
+            cancel_unwanted(plan.results, self._artifacts())
+        else:
+            export_deadline()
         rules = same_rules(self.lineages)
         for lineage in self.lineages:
             _remove_other_shards(lineage)
@@ -122,6 +116,14 @@ class Run:
             if status := subprocess.run(command, shell=True, check=False).returncode:
                 sys.exit(status)
 
+    def _artifacts(self) -> Iterator[Path]:
+        for lineage in self.lineages:
+            for out in (step.outputs[0] for step in lineage.steps.values()):
+                branch = out.parents[1].name.removesuffix("_shards")
+                count = lineage.plan.shards(branch) if branch in lineage.plan.branches else 1
+                for shard in range(count):
+                    yield out.with_name(out.name.replace("*_of_*", f"{shard}_of_{count}"))
+
     def prune_resume_state(self) -> None:
         """Snakemake discards an output that it did not see finish, so trainers leave this to us."""
         results = self.plan.results
@@ -131,14 +133,12 @@ class Run:
 
     def failures(self) -> Iterator[str]:
         """Why this run's jobs failed. Snakemake's own account would push that off the screen."""
-        given_up = self.submissions.given_up
-        for log in sorted({*self.plan.logs.glob("*.log"), *given_up}):
-            is_new = log.exists() and log.stat().st_mtime >= self._started
+        for log in sorted(self.plan.logs.glob("*.log")):
+            is_new = log.stat().st_mtime >= self._started
             text = log.read_text(encoding="utf-8", errors="replace") if is_new else ""
             cause = re.search(r"^(\[rank\d+\]: )?(error: |Traceback |paused ).*", text, re.M | re.S)
-            if cause or log in given_up:
-                said = (given_up.get(log), cause and cause[0].strip())
-                yield "\n".join([f"{log.stem} did not finish ({log}):", *filter(None, said)])
+            if cause:
+                yield f"{log.stem} did not finish ({log}):\n{cause[0].strip()}"
             elif is_new and not (
                 log.stem.startswith(("image_", "prepare"))
                 or re.search(r": done in |^interrupted", text, re.M)

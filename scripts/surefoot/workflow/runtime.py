@@ -18,7 +18,7 @@ from surefoot.workflow.placement import Placement
 CODE = ROOT / "scripts"
 ONLY_WAITED_FOR = "after"
 """The name of the inputs that a rule depends on, but that its step is not told of."""
-SNAKEMAKE_GB = 0.5  # A SLURM job holds two of them beside its step.
+OVERHEAD_GB = 0.5  # A SLURM job also holds Apptainer, and the process that watches its step.
 
 
 def step_variables() -> dict[str, str]:
@@ -150,14 +150,18 @@ class Runtime(Host):
         """A rule's `resources`. A job that runs out of either goes again with twice that."""
         return {
             "runtime": math.ceil(minutes),
-            "mem_mb": lambda wildcards: self.requested_mb(math.ceil(1000 * (gb + SNAKEMAKE_GB))),
+            "mem_mb": lambda wildcards: self.requested_mb(math.ceil(1000 * (gb + OVERHEAD_GB))),
             **self.site_resources(),
         }
 
     def site_resources(self) -> dict[str, Any]:
+        """What the executor needs in order to submit a step's command."""
         return {
             "slurm_partition": lambda wildcards: self.place()["partition"],
             "slurm_account": lambda wildcards: self.place()["account"],
             "qos": lambda wildcards: self.place()["qos"],
             "constraint": lambda wildcards: self.place()["constraint"],
+            "max_minutes": lambda wildcards: self.placement().study.site.max_minutes,
+            "image": lambda wildcards: self.container(),
+            "results": lambda wildcards: self.placement().study.results,
         }

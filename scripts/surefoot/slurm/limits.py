@@ -1,47 +1,17 @@
-"""Asks SLURM's own commands."""
+"""The most that a job may ask for: the limits of partitions, accounts and qualities of service."""
 
+import getpass
 import math
-import os
 import re
-import subprocess
-import time
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
-from surefoot.errors import UserError
+from surefoot.slurm.commands import OutageError, SlurmError, ask
 
-PATIENCE_SECONDS = 120
-
-
-class SlurmError(UserError):
-    pass
-
-
-def ask(*command: str) -> str:
-    # Users' own defaults, such as SQUEUE_PARTITION, would hide jobs and partitions.
-    plain = {
-        k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SINFO_", "SCANCEL_"))
-    }
-    try:
-        done = subprocess.run(
-            command,
-            env=plain,
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE_SECONDS,
-            check=False,
-        )
-    except FileNotFoundError as error:
-        raise SlurmError(
-            f"{command[0]} is not on PATH. Start on a SLURM login node, load the site's SLURM "
-            "module, or leave out --profile profiles/slurm."
-        ) from error
-    except subprocess.TimeoutExpired as error:
-        raise SlurmError(f"{command[0]} gave no answer. Is the controller down?") from error
-    if done.returncode:
-        raise SlurmError(f"{command[0]} failed: {' '.join(done.stderr.split())}")
-    return done.stdout
+TOO_LONG = "MaxWallDurationPerJob"
+"""Part of SLURM's reason for refusing or holding a job that asks for more time than a MaxWall."""
+TOO_MANY = "SubmitJob"
+"""Part of every reason for refusing a job because too many have been submitted."""
 
 
 def seconds_in(duration: str) -> float:
@@ -52,20 +22,6 @@ def seconds_in(duration: str) -> float:
     return sum(
         int(n or 0) * unit for n, unit in zip(parts.groups(), (86400, 3600, 60, 1), strict=True)
     )
-
-
-@cache
-def deadline() -> float | None:
-    """When the allocation that this process runs in ends. SLURM before 23.02 has no variable."""
-    if not (job := os.environ.get("SLURM_JOB_ID")):
-        return None
-    if end := os.environ.get("SLURM_JOB_END_TIME"):
-        return float(end)
-    asked = time.time()
-    # The last task of an array shares its number with the whole array, hence the first column.
-    rows = (line.split() for line in ask("squeue", "-h", "-j", job, "-o", "%A %L").splitlines())
-    left = next((seconds_in(left) for number, left in rows if number == job), math.inf)
-    return asked + left if math.isfinite(left) else None
 
 
 @dataclass(frozen=True)
@@ -125,23 +81,33 @@ def partition(name: str | None) -> Partition:
     raise SlurmError(f"The cluster {fault}. Name one of {names} in the site file.")
 
 
-class Queued(NamedTuple):
-    id: str
-    state: str
-    name: str
-    comment: str
+def shorter_wall_time(minutes: int) -> int:
+    """Returns what to ask for next, when SLURM has found `minutes` to be above a MaxWall.
+
+    Which limit applies depends on the partition, the QOS, the account and their flags, and only
+    SLURM can tell. So the limits are tried from the longest down. A site may hide them all.
+    """
+    user = f"users={getpass.getuser()}"
+    try:
+        listed = ask("scontrol", "--oneliner", "show", "assoc_mgr", user, "flags=assoc,qos")
+    except OutageError:
+        raise
+    except SlurmError:
+        listed = ""
+    limits = map(int, re.findall(r"\bMaxWallPJ=(\d+)", listed))
+    return max((limit for limit in limits if 0 < limit < minutes), default=minutes // 2)
 
 
-def own_jobs(*options: str) -> list[Queued]:
-    """Those that wait or run, unless `options` say otherwise."""
-    listed = ask("squeue", "--all", "--me", "--noheader", "--format=%i|%T|%j|%k", *options)
-    return [Queued(*line.split("|", 3)) for line in listed.splitlines() if line.count("|") >= 3]
-
-
-def cancel(jobs: list[Queued]) -> None:
-    """Returns once they have let go of their files."""
-    ids = {job.id for job in jobs}
-    if ids:
-        ask("scancel", *ids)
-    while ids and ids & {job.id for job in own_jobs()}:
-        time.sleep(2)
+def explain_reason(reason: str) -> str:
+    """Adds to a reason of `squeue` what it means, where that is known."""
+    meanings = {
+        "^Priority$": "other jobs go first.",
+        "^Resources$": "its nodes are busy.",
+        r"Per(Job|Node)|^Partition(Config|NodeLimit|TimeLimit)|BadConstraints|Invalid|NotAllowed": (
+            "it cannot start as it is. Press Ctrl-C, and change `resources` or `site`."
+        ),
+        "(?i)held": "it starts once it is released, with `scontrol release`.",
+        "Limit|Max|Grp": "a limit on your jobs or your account is used up for now.",
+    }
+    found = (meaning for pattern, meaning in meanings.items() if re.search(pattern, reason))
+    return f"{reason}, so {meaning}" if (meaning := next(found, None)) else f"{reason}."
