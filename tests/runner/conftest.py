@@ -1,6 +1,12 @@
 import pytest
 
+from surefoot.selftest.study import Study
 from surefoot.workflow.plan import recipe
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    return Study(tmp_path_factory.mktemp("study"))
 
 
 @pytest.fixture(params=["pretrain", "vae", "text_model", "evaluator", "stage3"])

@@ -13,6 +13,7 @@ from harness import PATIENCE, losses_of, run_step, step_command
 from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
 from surefoot.errors import PAUSED, Paused
+from surefoot.runner.callbacks import Callback, watched_by
 
 ALWAYS = 1e-9
 
@@ -116,6 +117,60 @@ def test_an_orphan_makes_way_for_a_newer_job_which_saves_on_sigterm(text_branch,
     assert f"resuming after step {handed_over} " in said
     assert f"paused after step {int(max(checkpoints(out)).name.split('-')[1])} " in said
     assert [job.returncode for job in jobs] == [PAUSED, PAUSED]
+
+
+@pytest.mark.parametrize("at_step", [3, 6])
+def test_sigterm_abandons_a_validation_which_the_next_job_makes_up(trainer, at_step, tmp_path):
+    step, wanted, inputs = trainer(dropout=0.2, steps=6, save_steps=3)
+    straight = Artifact.open(run_step(step, tmp_path / "straight", wanted, **inputs))
+    validated = []
+
+    class SignalInValidation(Callback):
+        def on_step_end(self, loop):
+            if loop.step == at_step:
+                validate = loop.task.validate
+                loop.task.validate = lambda: signal.raise_signal(signal.SIGTERM) or validate()
+
+        def on_validation_end(self, loop, metrics):
+            validated.append(loop.step)
+
+    before = signal.getsignal(signal.SIGTERM)
+    with watched_by(SignalInValidation()), pytest.raises(Paused, match=f"after step {at_step} "):
+        run_step(step, tmp_path / "paused", wanted, **inputs)
+    assert at_step not in validated
+    assert signal.getsignal(signal.SIGTERM) == before
+    resumed = Artifact.open(run_step(step, tmp_path / "paused", wanted, **inputs))
+    assert resumed.manifest.checksums == straight.manifest.checksums
+
+
+def test_sigterm_to_the_first_rank_ends_the_validation_of_all(text_branch, tmp_path):
+    (program := tmp_path / "endless.py").write_text("""
+import runpy
+from surefoot.xlnet.pretraining import Pretraining
+
+def endlessly(self, validate=Pretraining.validate):
+    print("validating", flush=True)
+    while True:
+        validate(self)
+
+Pretraining.validate = endlessly
+runpy.run_module("surefoot.steps", run_name="__main__")
+""")
+    inputs = {"records": text_branch.records, "index": text_branch.index}
+    wanted, out = text_branch.pretrain_recipe(), tmp_path / "model"
+    _, _, _, *arguments = step_command(
+        "text.pretrain", out, wanted, "--machine.devices=2", **inputs
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["python", program, *arguments], **pipes) as job:
+        try:
+            assert "validating" in job.stdout.readline()
+            job.terminate()
+            said = job.communicate(timeout=PATIENCE)[1]
+        finally:
+            job.kill()
+    assert job.returncode == PAUSED, said
+    assert "paused after step 3 of 6, as it was asked to end" in said
 
 
 def test_an_output_that_snakemake_discards_comes_back_without_training(

@@ -16,7 +16,7 @@ from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.resolve import ConfigError
 from surefoot.errors import UserError
-from surefoot.runner import loop
+from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.runner.checkpoints import Checkpoints
 from surefoot.runner.task import epoch_rows
 from surefoot.xlnet.pretraining import Pretraining
@@ -37,13 +37,17 @@ def stop_after_each_save(monkeypatch):
     return lambda: monkeypatch.setattr(Checkpoints, "save", save_and_stop)
 
 
-def test_a_sliced_batch_gives_the_result_of_the_whole_one(trainer, tmp_path, monkeypatch):
+class InThrees(Callback):
+    def on_train_start(self, loop):
+        if loop.task.divisible:
+            loop.task.micro_batch_size = 3
+
+
+def test_a_sliced_batch_gives_the_result_of_the_whole_one(trainer, tmp_path):
     step, wanted, inputs = trainer(dropout=0)
     whole = Artifact.open(run_step(step, tmp_path / "whole", wanted, **inputs))
-    monkeypatch.setattr(
-        loop, "rows_that_fit", lambda task, *_: 3 if task.divisible else len(task.rows)
-    )
-    sliced = Artifact.open(run_step(step, tmp_path / "sliced", wanted, **inputs))
+    with watched_by(InThrees()):
+        sliced = Artifact.open(run_step(step, tmp_path / "sliced", wanted, **inputs))
     assert losses_of(sliced) == pytest.approx(losses_of(whole), rel=1e-4)
 
 
@@ -57,7 +61,7 @@ def test_a_batch_is_sliced_to_the_memory_and_one_row_too_many_is_refused(
     assert losses_of(sliced) == pytest.approx(losses_of(whole), rel=1e-5)
     assert sliced.facts["metrics"]["val_loss"] == pytest.approx(whole.facts["metrics"]["val_loss"])
     with pytest.raises(UserError, match=r"Training on 1 row.* takes .*memory_gb"):
-        text_branch.pretrain(tmp_path / "none", Machine(memory_gb=0.70025))
+        text_branch.pretrain(tmp_path / "none", Machine(memory_gb=0.7002))
 
 
 def test_a_stage_on_two_processes_gives_the_losses_of_one(motion_branch, tmp_path):
@@ -102,7 +106,7 @@ def test_a_runaway_loss_stops_the_job_and_keeps_the_last_sound_checkpoint(
     text_branch, tmp_path, monkeypatch, factor, message
 ):
     loss = Pretraining.loss
-    factors = iter([1, 1, 1, 1, 1, factor])  # The first call only measures memory.
+    factors = iter([1, 1, 1, 1, 1, 1, factor])  # The first two calls only measure memory.
     monkeypatch.setattr(Pretraining, "loss", lambda self, batch: loss(self, batch) * next(factors))
     with pytest.raises(
         UserError, match=f"{message}.*learning_rate.*last sound checkpoint is .*step-0+3-"
@@ -250,6 +254,6 @@ def test_every_motion_config_that_the_plan_accepts_trains_to_a_finite_loss(sampl
 def test_a_trainer_starts_without_the_libraries_that_only_lightnings_metrics_need():
     program = "import sys, surefoot.steps.text.pretrain; print(*sys.modules)"
     loaded = subprocess.check_output(["python", "-c", program], text=True).split()
-    assert {"pytorch_lightning", "torchmetrics", "transformers", "matplotlib"} & set(loaded) == {
-        "pytorch_lightning"
+    assert {"lightning_fabric", "torchmetrics", "transformers", "matplotlib"} & set(loaded) == {
+        "lightning_fabric"
     }

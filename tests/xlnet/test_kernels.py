@@ -1,9 +1,12 @@
 """The fast paths compute the same model, on the CPU's code and on the GPU's."""
 
+import re
+
 import pytest
 import torch
 from torch._subclasses import FakeTensorMode
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from surefoot.artifacts.job import Machine
 from surefoot.config.xlnet import PretrainSettings
@@ -34,6 +37,21 @@ def test_the_fused_kernel_gives_the_cpus_losses_and_gradients(marked, mem_len, u
     assert_close(
         losses_and_gradients(lively_model(), marked, mem_len), on_cpu, rtol=1e-4, atol=2e-5
     )
+
+
+def test_the_gpus_attention_has_no_scatter_in_its_backward_pass_which_would_sort(use_gpu_code):
+    class Noting(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            used.add(func.overloadpacket.__name__)
+            return func(*args, **kwargs or {})
+
+    used = set()
+    use_gpu_code()
+    losses = lively_model()(inputs_with([1, 2, 7, 8]), torch.randn(3, 3, 5, 16), 4, 4).losses
+    with Noting():
+        losses.sum().backward()
+    assert "gather" in used
+    assert not [name for name in used if re.search("scatter|index_put|index_add|sort", name)]
 
 
 def test_the_hand_written_gradient_is_right_under_dropout():

@@ -31,12 +31,12 @@ def own_statistics(dataset: Statistics) -> Statistics:
     return Statistics(dataset.mean, std)
 
 
-def motion_batch(clips: Sequence[Floats], statistics: Statistics) -> tuple[Floats, np.ndarray]:
+def motion_batch(clips: Sequence[Floats], statistics: Statistics) -> tuple[Floats, list[int]]:
     """Frames and lengths. The convolutions see 3 frames past a clip, so one unit of zeros gives
     exactly what the protocol's padding to 196 frames gives."""
     normal = [statistics.normalise(clip[:PROTOCOL_FRAMES]) for clip in clips]
-    lengths = np.array(list(map(len, normal)))
-    return padded(normal, min(PROTOCOL_FRAMES, lengths.max() + UNIT)), lengths
+    lengths = list(map(len, normal))
+    return padded(normal, min(PROTOCOL_FRAMES, max(lengths) + UNIT)), lengths
 
 
 @dataclass(frozen=True)
@@ -84,18 +84,18 @@ class Evaluator:
     @torch.no_grad()
     def embed_texts(self, annotations: Sequence[Annotation]) -> Floats:
         texts = self.words.encode([note.tokens for note in annotations])
-        arrays = self.words.vectors[texts.rows], texts.classes, texts.lengths
-        tensors = (on_device(torch.from_numpy(array), device_of(self.encoders)) for array in arrays)
-        return self.encoders.texts(*tensors).double().cpu().numpy()
+        vectors, classes = (
+            on_device(torch.from_numpy(array), device_of(self.encoders))
+            for array in (self.words.vectors[texts.rows], texts.classes)
+        )
+        return self.encoders.texts(vectors, classes, texts.lengths.tolist()).double().cpu().numpy()
 
     @torch.no_grad()
     def embed_motions(self, clips: Sequence[Floats]) -> Floats:
         """Takes features as they are on disk, and normalises them itself."""
         embeddings = np.empty((len(clips), self.encoders.widths.embedding))
         for rows in by_similar_length(list(map(len, clips))):
-            arrays = motion_batch([clips[row] for row in rows], self.statistics)
-            tensors = (
-                on_device(torch.from_numpy(array), device_of(self.encoders)) for array in arrays
-            )
-            embeddings[rows] = self.encoders.motions(*tensors).cpu().numpy()
+            frames, lengths = motion_batch([clips[row] for row in rows], self.statistics)
+            uploaded = on_device(torch.from_numpy(frames), device_of(self.encoders))
+            embeddings[rows] = self.encoders.motions(uploaded, lengths).cpu().numpy()
         return embeddings

@@ -1,5 +1,6 @@
 """The benchmark's networks, with the parameter names of its `finest.tar`."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -9,6 +10,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 from surefoot.evaluator.words import CLASSES
 from surefoot.mocap.samples import UNIT
 from surefoot.mocap.skeleton import CONTACTS
+from surefoot.runner.task import on_device
 
 SLOPE = 0.2
 
@@ -66,11 +68,18 @@ class SequenceEncoder(nn.Module):
         )
         _initialise(self)
 
-    def forward(self, steps: Tensor, lengths: Tensor) -> Tensor:
-        """The GRU stops at each length, so an embedding does not depend on its batch."""
-        packed = pack_padded_sequence(steps, lengths.cpu(), batch_first=True, enforce_sorted=False)
+    def forward(self, steps: Tensor, lengths: Sequence[int]) -> Tensor:
+        """The GRU stops at each length, so an embedding does not depend on its batch.
+
+        The lengths are sorted on the host. Left to PyTorch, that waits for a GPU four times.
+        """
+        counts, order = torch.tensor(lengths).sort(descending=True)
+        longest_first = steps.index_select(0, on_device(order, steps.device))
+        packed = pack_padded_sequence(longest_first, counts, batch_first=True)
         packed = packed._replace(data=self.input_emb(packed.data).float())
-        _, last = self.gru(packed, self.hidden.repeat(1, len(steps), 1))
+        with torch.autocast(steps.device.type, enabled=False):  # cuDNN's GRU could take fp16.
+            _, last = self.gru(packed, self.hidden.repeat(1, len(steps), 1))
+        last = last.index_select(1, on_device(order.argsort(), steps.device))
         embedding: Tensor = self.output_net(torch.cat([last[0], last[1]], dim=1))
         return embedding
 
@@ -115,12 +124,13 @@ class Encoders(nn.Module):
             network.load_state_dict(checkpoint[name])
         return encoders
 
-    def texts(self, vectors: Tensor, classes: Tensor, lengths: Tensor) -> Tensor:
+    def texts(self, vectors: Tensor, classes: Tensor, lengths: Sequence[int]) -> Tensor:
         embedding: Tensor = self.text_encoder(
             self.text_encoder.with_classes(vectors, classes), lengths
         )
         return embedding
 
-    def motions(self, frames: Tensor, lengths: Tensor) -> Tensor:
-        embedding: Tensor = self.motion_encoder(self.movement_encoder(frames), lengths // UNIT)
+    def motions(self, frames: Tensor, lengths: Sequence[int]) -> Tensor:
+        units = [length // UNIT for length in lengths]
+        embedding: Tensor = self.motion_encoder(self.movement_encoder(frames), units)
         return embedding

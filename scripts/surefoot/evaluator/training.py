@@ -76,9 +76,9 @@ class Movements(Task[Tensor]):
 class Pairs(NamedTuple):
     words: Tensor
     classes: Tensor
-    text_lengths: Tensor
+    text_lengths: list[int]
     frames: Tensor
-    frame_counts: Tensor
+    frame_counts: list[int]
     """The clips, and then the decoys of the first few."""
     shift: int
 
@@ -127,10 +127,15 @@ class Matching(Task[Pairs]):
                 *map(frozen, few),
                 *(played_backwards(clip, self.data.skeleton) for clip in few),
             ]
-        arrays = *texts, *motion_batch(clips, self.evaluator.statistics)
-        words, classes, lengths, frames, counts = map(torch.from_numpy, arrays)
-        # Never 0, which would push true pairs apart.
-        return Pairs(words, classes, lengths, frames, counts, int(rng.integers(1, len(samples))))
+        frames, counts = motion_batch(clips, self.evaluator.statistics)
+        return Pairs(
+            torch.from_numpy(texts.rows),
+            torch.from_numpy(texts.classes),
+            texts.lengths.tolist(),
+            torch.from_numpy(frames),
+            counts,
+            shift=int(rng.integers(1, len(samples))),  # Never 0, which would push true pairs apart.
+        )
 
     def batch(self, step: int, rows: range) -> Pairs:
         samples = self.data.splits["train"]
@@ -138,6 +143,10 @@ class Matching(Task[Pairs]):
         return self._pairs(
             [samples[row] for row in chosen], np.random.default_rng([self.seed, step])
         )
+
+    def largest_batch(self, rows: range) -> Pairs:
+        longest = max(self.data.splits["train"], key=lambda sample: sample.length)
+        return self._pairs([longest] * len(rows), np.random.default_rng(0))
 
     def _embed(self, pairs: Pairs) -> tuple[Tensor, Tensor, Tensor | float]:
         """Texts, motions, and the loss of the decoys."""
@@ -167,7 +176,7 @@ class Matching(Task[Pairs]):
             pairs = on_device(self._pairs([samples[row] for row in rows], rng), device_of(self))
             texts, motions, of_decoys = self._embed(pairs)
             losses += [
-                float(sum(matching_losses(texts, motions, s)) + of_decoys)
-                for s in range(1, len(rows))
+                near + far + of_decoys
+                for near, far in (matching_losses(texts, motions, s) for s in range(1, len(rows)))
             ]
-        return {"val_loss": float(np.mean(losses))}
+        return {"val_loss": float(np.mean(torch.stack(losses).tolist()))}

@@ -26,6 +26,7 @@ from surefoot.runner.weights import WEIGHTS, load_weights, save_weights
 
 PROMPTS_AT_ONCE = 128
 MOST_CAPTION_TOKENS, REPETITION_PENALTY = 40, 1.1
+TOKENS_BETWEEN_WAITS = 8
 
 
 class Network(nn.Module):
@@ -94,13 +95,6 @@ class MotionModel:
         self.codec.vae.to(device_of(self.network))
         return [both[:, 0] * self.usage.latent_scale for both in self.codec.encode(clips)]
 
-    def _run(self, asked: Sequence[list[int]], read: Sequence[Floats]) -> tuple[Tensor, Tensor]:
-        given = pack(asked, self.vocabulary.size), *end_to_end(read, self.codec.vae.shape.latent)
-        states: tuple[Tensor, Tensor] = self.network(
-            *(on_device(part, device_of(self.network)) for part in given)
-        )
-        return states
-
     def _sample(
         self,
         asked: Sequence[Exchange],
@@ -109,12 +103,13 @@ class MotionModel:
         rng: np.random.Generator,
     ) -> list[Floats]:
         network, shape, device = self.network, self.codec.vae.shape, device_of(self.network)
-        _, states = self._run([exchange.ids for exchange in asked], self._scaled_means(read))
+        packed = pack([exchange.ids for exchange in asked], self.vocabulary.size)
+        given = packed, *end_to_end(self._scaled_means(read), shape.latent)
+        _, states = network(*(on_device(part, device) for part in given))
         counts = list(map(shape.latent_count, lengths))
+        size = sum(counts), shape.latent
         noise = (
-            torch.from_numpy(rng.standard_normal((sum(counts), shape.latent), np.float32)).to(
-                device
-            )
+            on_device(torch.from_numpy(rng.standard_normal(size, np.float32)), device)
             for _ in itertools.count()
         )
         runs = on_device(Runs.of(counts), device)
@@ -148,26 +143,36 @@ class MotionModel:
         asked = self.vocabulary.exchange(self.usage.prompts[use], "<motion>", {})
         return self._sample([asked], given, [length], rng)[0]
 
+    def _next_tokens(self, prompt: list[int], said: Tensor, read: Sequence[Floats]) -> Tensor:
+        """`said` is [rows, tokens so far]. It stays on the device, so the host never waits."""
+        (rows, length), size = said.shape, self.vocabulary.size
+        packed = on_device(pack([prompt + [0] * length] * rows, size), said.device)
+        ids = packed.text_ids.view(rows, -1)
+        ids[:, ids.shape[1] - length :] = said
+        latents = end_to_end(read, self.codec.vae.shape.latent)
+        text, _ = self.network(packed, *(on_device(part, said.device) for part in latents))
+        logits = self.network.backbone.logits(text.unflatten(0, (rows, -1))[:, -1])[:, :size]
+        again = logits.gather(1, said)
+        penalised = torch.minimum(again * REPETITION_PENALTY, again / REPETITION_PENALTY)
+        return logits.scatter(1, said, penalised).argmax(1, keepdim=True)
+
     def _captions(self, read: Sequence[Floats]) -> list[str]:
-        vocabulary = self.vocabulary
+        vocabulary, device = self.vocabulary, device_of(self.network)
         prompt = vocabulary.question(self.usage.prompts["caption"], {}).ids
-        said, speaking = [list[int]() for _ in read], list(range(len(read)))
-        for _ in range(MOST_CAPTION_TOKENS):
-            text, _ = self._run(
-                [prompt + said[row] for row in speaking], [read[row] for row in speaking]
-            )
-            last = text.unflatten(0, (len(speaking), -1))[:, -1]
-            logits = self.network.backbone.logits(last)[:, : vocabulary.size].cpu().numpy()
-            for row, scores in zip(speaking, logits, strict=True):
-                again = scores[said[row]]
-                scores[said[row]] = np.minimum(
-                    again * REPETITION_PENALTY, again / REPETITION_PENALTY
-                )
-                said[row].append(int(scores.argmax()))
-            speaking = [row for row in speaking if said[row][-1] != vocabulary.end_of_text]
+        answers, speaking = [list[int]() for _ in read], list(range(len(read)))
+        # Dropping the finished rows saves work, but a GPU must first be waited for.
+        stride = 1 if device == torch.device("cpu") else TOKENS_BETWEEN_WAITS
+        for _ in range(0, MOST_CAPTION_TOKENS, stride):
+            said = on_device(torch.tensor([answers[row] for row in speaking]).long(), device)
+            for _ in range(stride):
+                following = self._next_tokens(prompt, said, [read[row] for row in speaking])
+                said = torch.cat([said, following], dim=1)
+            for row, tokens in zip(speaking, said.tolist(), strict=True):
+                answers[row] = tokens
+            speaking = [row for row in speaking if vocabulary.end_of_text not in answers[row]]
             if not speaking:
                 break
-        return list(map(vocabulary.caption_of, said))
+        return list(map(vocabulary.caption_of, answers))
 
     @torch.no_grad()
     def caption(self, clips: Sequence[Floats]) -> list[str]:

@@ -1,5 +1,7 @@
 """A stage of training, as a task for the runner. Its settings say all; its name says nothing."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.packing import Packed, count_targets, pack
 from surefoot.motion_lm.phrasings import draw_wording
 from surefoot.motion_lm.sequences import Runs, end_to_end
-from surefoot.motion_lm.vocabulary import Exchange
+from surefoot.motion_lm.vocabulary import HOLDERS, MOST_TOKENS, Exchange
 from surefoot.runner.task import Task, adam, device_of, epoch_rows
 
 DRAWS = 4  # Of a noise level, where a motion is one latent: its head is cheap beside the backbone.
@@ -41,6 +43,17 @@ class Exchanges(NamedTuple):
     motions_in_whole_batch: int
 
 
+class Draw(NamedTuple):
+    """All that is random about a whole batch, so that a row gets the same on any device."""
+
+    exchanges: Sequence[Exchange]
+    latents: Sequence[dict[str, Floats]]
+    steps: np.ndarray
+    noise: Floats
+    unconditional: np.ndarray
+    targets: int
+
+
 class StageTraining(Task[Exchanges]):
     skips_parameters = True
     keep_lowest = "distance"
@@ -60,6 +73,10 @@ class StageTraining(Task[Exchanges]):
         self.validation_share = self.data.share_used("val")
         self.network.backbone.text.requires_grad_(settings.train_text)
         self.train()
+        self._draw_of = lru_cache(maxsize=1)(self._draw_step)  # Micro-batches share their step's.
+        self.most_tokens = model.vocabulary.most_tokens(
+            settings.tasks, self.data.splits["train"], reworded=bool(settings.rewording)
+        )
 
     def _exchange(self, row: int, rng: np.random.Generator) -> tuple[Exchange, dict[str, Floats]]:
         """With the latents of the pieces that it names."""
@@ -81,16 +98,46 @@ class StageTraining(Task[Exchanges]):
             for name in (*exchange.reads, *exchange.writes)
         }
 
-    def batch(self, step: int, rows: range) -> Exchanges:
-        rng, size = np.random.default_rng([self.seed, step]), self.model.vocabulary.size
+    def _with_noise(
+        self,
+        exchanges: Sequence[Exchange],
+        latents: Sequence[dict[str, Floats]],
+        rng: np.random.Generator,
+    ) -> Draw:
+        shape, rows = self.model.codec.vae.shape, len(exchanges)
+        draws, longest = 1 if shape.frames_per_latent else DRAWS, shape.latent_count(LONGEST_CLIP)
+        return Draw(
+            exchanges,
+            latents,
+            steps=rng.integers(diffusion.STEPS, size=(draws, rows)),
+            noise=rng.standard_normal((draws, rows, longest, shape.latent), np.float32),
+            unconditional=rng.random(rows) < NULL_SHARE,
+            targets=count_targets([each.ids for each in exchanges], self.model.vocabulary.size),
+        )
+
+    def _draw_step(self, step: int) -> Draw:
+        rng = np.random.default_rng([self.seed, step])
         chosen = epoch_rows(len(self.data.splits["train"]), self.batch_size, self.seed, step)
         exchanges, latents = zip(*(self._exchange(row, rng) for row in chosen), strict=True)
-        shape = self.model.codec.vae.shape
-        draws, longest = 1 if shape.frames_per_latent else DRAWS, shape.latent_count(LONGEST_CLIP)
-        # Drawn for the whole batch, so that a row gets the same on any device.
-        steps = rng.integers(diffusion.STEPS, size=(draws, self.batch_size))
-        noise = rng.standard_normal((draws, self.batch_size, longest, shape.latent), np.float32)
-        unconditional = rng.random(self.batch_size) < NULL_SHARE
+        return self._with_noise(exchanges, latents, rng)
+
+    def batch(self, step: int, rows: range) -> Exchanges:
+        return self._rows_of(self._draw_of(step), rows)
+
+    def largest_batch(self, rows: range) -> Exchanges:
+        """Each row reads the longest motion, writes it, and has the longest text."""
+        exchange = self.model.vocabulary.exchange("<motion>", "<motion>", {})
+        exchange.ids += [0] * (self.most_tokens - len(exchange.ids) + 2 * HOLDERS)
+        del exchange.ids[min(MOST_TOKENS, self.network.backbone.text.shape.positions) :]
+        longest = int(self.pieces.frame_counts[:, 0].argmax())
+        latents = {"motion": self.pieces.piece(longest, 0, "motion")[:, 0]}
+        copies, rng = len(rows), np.random.default_rng(0)
+        draw = self._with_noise([exchange] * copies, [latents] * copies, rng)
+        return self._rows_of(draw, range(copies))
+
+    def _rows_of(self, draw: Draw, rows: range) -> Exchanges:
+        exchanges, latents, steps, noise, unconditional, targets = draw
+        shape, size = self.model.codec.vae.shape, self.model.vocabulary.size
         read = [latents[row][name] for row in rows for name in exchanges[row].reads]
         writers = np.array([row for row in rows if exchanges[row].writes], int)
         written, runs = end_to_end(
@@ -104,7 +151,7 @@ class StageTraining(Task[Exchanges]):
             steps=torch.from_numpy(steps[:, writers]),
             noise=torch.from_numpy(noise[:, writers])[:, runs.motion, runs.place],
             unconditional=torch.from_numpy(unconditional[writers]),
-            targets_in_whole_batch=count_targets([exchange.ids for exchange in exchanges], size),
+            targets_in_whole_batch=targets,
             motions_in_whole_batch=sum(len(exchange.writes) for exchange in exchanges),
         )
 

@@ -33,6 +33,8 @@ class NextToken(Task[Lines]):
         super().__init__(settings.batch_size)
         self.rewording = settings.rewording
         self.model, self.vocabulary, self.data, self.seed = model, vocabulary, data, seed
+        samples, reworded = data.splits["train"], bool(self.rewording)
+        self.most_tokens = vocabulary.most_tokens(TASKS, samples, reworded=reworded)
 
     def _lines(self, samples: list[Sample], rows: range, rng: np.random.Generator) -> Lines:
         sequences, size = [], self.vocabulary.size
@@ -50,6 +52,10 @@ class NextToken(Task[Lines]):
             samples[row] for row in epoch_rows(len(samples), self.batch_size, self.seed, step)
         ]
         return self._lines(chosen, rows, np.random.default_rng([self.seed, step]))
+
+    def largest_batch(self, rows: range) -> Lines:
+        packed = pack([[0] * self.most_tokens] * len(rows), self.vocabulary.size)
+        return Lines(packed, len(packed.targets))
 
     def loss(self, batch: Lines) -> Tensor:
         total: Tensor = self.model(batch.packed)

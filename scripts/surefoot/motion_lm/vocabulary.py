@@ -1,19 +1,24 @@
 """Prompts and answers as ids: the text model's own, and six more for motion."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import product, takewhile
 from pathlib import Path
 from typing import Self
 
 from tokenizers import Tokenizer
 
 from surefoot.artifacts.manifest import Artifact
-from surefoot.motion_lm.phrasings import MOTION_SLOT
+from surefoot.mocap.samples import Sample
+from surefoot.mocap.skeleton import LONGEST_CLIP
+from surefoot.motion_lm.phrasings import MOTION_SLOT, TASKS, text_slots
 
 HOLDERS = 4
 MOST_TOKENS = 192
 # Counted from the end of the text model's ids. The first two belong to the text branch.
 START, END, MASKED, _PADDING, OUTPUT, INPUT = range(6)
 DELIMITERS = 2
+REWORDING_TOKENS = 24  # What a new opening and a few stray words add to a caption.
 
 
 @dataclass
@@ -75,7 +80,7 @@ class Vocabulary:
         return exchange
 
     def caption_of(self, answer: list[int]) -> str:
-        text = self.tokenizer.decode([token for token in answer if token != self.end_of_text])
+        text = self.tokenizer.decode(list(takewhile(self.end_of_text.__ne__, answer)))
         return " ".join(text.split()).strip('" ')
 
     def exchange(self, prompt: str, answer: str, slots: dict[str, str]) -> Exchange:
@@ -88,3 +93,18 @@ class Vocabulary:
                 prompt, answer, slots | {"caption": caption[: len(caption) * 3 // 4]}
             )
         return exchange
+
+    def most_tokens(
+        self, tasks: Iterable[str], samples: Iterable[Sample], *, reworded: bool
+    ) -> int:
+        """The length of the longest exchange that these tasks make of these samples' captions."""
+        captions = sorted({note.caption for sample in samples for note in sample.annotations})
+        lengths = map(len, self.tokenizer.encode_batch(captions, add_special_tokens=False))
+        _, longest = max(zip(lengths, captions, strict=True))
+        slots = text_slots(f'"{longest}"', LONGEST_CLIP, fps=1)
+        tokens = max(
+            len(self.exchange(prompt, answer, slots).ids)
+            for task in tasks
+            for prompt, answer in product(*TASKS[task])
+        )
+        return min(MOST_TOKENS, tokens + REWORDING_TOKENS * reworded)

@@ -1,61 +1,115 @@
 """When to save between `save_steps`, and when to stop and leave the rest to another job."""
 
+import math
 import signal
 import time
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from enum import IntEnum
 
-import torch
-from torch import distributed
+import psutil
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 from surefoot.artifacts.job import Job
+from surefoot.runner.ranks import Ranks
 
-GO_ON, SAVE, TIME_IS_UP, TERMINATED, REPLACED = range(5)
+
+class Advice(IntEnum):
+    """Where ranks differ, the highest holds."""
+
+    GO_ON = 0
+    SAVE = 1
+    TIME_IS_UP = 2
+    TERMINATED = 3
+    REPLACED = 4
+
+
 REASONS = {
-    TIME_IS_UP: "the job's time limit is near",
-    TERMINATED: "it was asked to end",
-    REPLACED: "a newer job takes over",
+    Advice.TIME_IS_UP: "the job's time limit is near",
+    Advice.TERMINATED: "it was asked to end",
+    Advice.REPLACED: "a newer job takes over",
 }
 SAVES_IN_A_JOB = 4  # at least, so that a job that is cut short has still made progress
 SLOW_DISK_BYTES_A_SECOND = 50e6
+POLL_SECONDS = 0.5  # A GPU's step can be shorter than a look at a file server or at other nodes.
+
+
+class Interrupted(Exception):
+    """Abandons a validation, so that the trainer can save and stop."""
+
+    def __init__(self, advice: Advice) -> None:
+        self.advice = advice
 
 
 class Clock:
     """It decides only when state is written, so it never changes a result."""
 
-    def __init__(self, job: Job, state_bytes: int) -> None:
-        self.job, self.deadline = job, job.machine.deadline or float("inf")
-        self.last_save = self.last_step = time.time()
+    def __init__(self, job: Job, ranks: Ranks, state_bytes: int) -> None:
+        self.job, self.ranks, self.deadline = job, ranks, job.machine.deadline or math.inf
+        self.last_save = self.last_poll = time.time()
         self.interval = min(
             60 * job.machine.save_minutes, (self.deadline - self.last_save) / SAVES_IN_A_JOB
         )
         self.save_seconds = state_bytes / SLOW_DISK_BYTES_A_SECOND
+        self.steps_since_poll, self.steps_between_polls = 0, 1
         self.terminated = False
-        # On the CPU, so that asking never waits for a GPU.
-        self.ranks: Any = (
-            distributed.new_group(backend="gloo") if distributed.is_initialized() else None
-        )
-        # Lightning's own handler starts a collective in the middle of another, and saves nothing.
-        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "terminated", True))
+        self.started_late = self._reason_to_stop(0) is Advice.TIME_IS_UP
+        """Such a job still takes one step, with its validation, or no job would ever finish."""
+
+    @contextmanager
+    def catching_sigterm(self) -> Iterator[None]:
+        def note(*_: object) -> None:
+            self.terminated = True
+            for rank in self.ranks.started:  # `kill` reaches only the first.
+                with suppress(psutil.NoSuchProcess):
+                    rank.terminate()
+
+        before = signal.signal(signal.SIGTERM, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGTERM, before)
 
     def saved(self, seconds: float) -> None:
-        self.save_seconds = seconds
-        self.last_save = self.last_step = time.time()
+        self.save_seconds, self.steps_since_poll = seconds, 0
+        self.last_save = self.last_poll = time.time()
 
-    def _own_advice(self, validation_seconds: float) -> int:
-        now = time.time()
-        next_step, self.last_step = now - self.last_step + validation_seconds, now
+    def _reason_to_stop(self, work_seconds: float) -> Advice:
+        """`work_seconds` will pass before the next chance to stop."""
         if self.terminated:
-            return TERMINATED
+            return Advice.TERMINATED
         if self.job.successor_mark.exists():
-            return REPLACED
-        margin = self.job.machine.stop_early_seconds + 2 * (next_step + self.save_seconds)
-        if now + margin > self.deadline:
-            return TIME_IS_UP
-        return SAVE if now - self.last_save > self.interval else GO_ON
+            return Advice.REPLACED
+        margin = self.job.machine.stop_early_seconds + 2 * (work_seconds + self.save_seconds)
+        return Advice.TIME_IS_UP if time.time() + margin > self.deadline else Advice.GO_ON
 
-    def advice(self, validation_seconds: float) -> int:
-        """After each step; the same on all ranks. The next step may bring a validation with it."""
-        advice = torch.tensor(self._own_advice(validation_seconds))
-        if self.ranks is not None:
-            distributed.all_reduce(advice, distributed.ReduceOp.MAX, self.ranks)
-        return int(advice)
+    def after_step(self) -> Advice:
+        """The same on all ranks."""
+        self.steps_since_poll += 1
+        if self.steps_since_poll < self.steps_between_polls:
+            return Advice.GO_ON
+        now = time.time()
+        elapsed, self.last_poll = now - self.last_poll, now
+        due = Advice.SAVE if now - self.last_save > self.interval else Advice.GO_ON
+        steps = int(min(POLL_SECONDS, self.interval) * self.steps_since_poll / max(elapsed, 1e-6))
+        # The host runs ahead of a GPU at first, so the count of steps may only double.
+        own = self._reason_to_stop(elapsed) or due, min(steps, 2 * self.steps_between_polls)
+        advices, counts = zip(*self.ranks.gather(own), strict=True)
+        self.steps_since_poll, self.steps_between_polls = 0, max(1, min(counts))
+        return Advice(max(advices))
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Once there is a reason to stop, the next layer of any model raises `Interrupted`."""
+        polled = time.time()
+
+        def poll(*_: object) -> None:
+            nonlocal polled
+            if (elapsed := time.time() - polled) > POLL_SECONDS or self.terminated:
+                polled += elapsed
+                advice = self._reason_to_stop(elapsed)
+                if advice and not (advice is Advice.TIME_IS_UP and self.started_late):
+                    raise Interrupted(advice)
+
+        with register_module_forward_pre_hook(poll):
+            yield

@@ -1,15 +1,16 @@
 """How many rows fit on a device at once.
 
-The count comes from what one row saves for the backward pass, and from the device's capacity,
-never from what happens to be free. So it is the same at every start, and so are the weights.
+The count comes from what the largest row saves for the backward pass, and from the device's
+capacity, never from what happens to be free. So it is the same at every start, as are the weights.
 """
 
 import math
 import os
 import resource
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakSet
 
 import torch
 from torch import Tensor
@@ -38,7 +39,7 @@ def _control_group_limits() -> Iterator[int]:
 
 def capacity(machine: Machine, device: torch.device, processes: int) -> float:
     granted = (machine.memory_gb or math.inf) * 1e9
-    if machine.gpu:
+    if device.type == "cuda":
         return min(granted, float(torch.cuda.get_device_properties(device).total_memory))
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     shared = min(granted, min([physical, *_control_group_limits()]) / processes)
@@ -48,41 +49,67 @@ def capacity(machine: Machine, device: torch.device, processes: int) -> float:
     return min(shared, addresses - MAPPED_BUT_UNUSED_BYTES)
 
 
-def _saved_by_one_row(task: Task[Any], loss: Callable[[Any], Tensor]) -> int:
-    weights = {parameter.untyped_storage().data_ptr() for parameter in task.parameters()}
-    saved: dict[int, int] = {}
+def saved_for_backward(task: Task[Any], batch: Any) -> int:
+    """The bytes that a batch's loss keeps for its backward pass. Here they are only counted."""
+    counted = WeakSet(parameter.untyped_storage() for parameter in task.parameters())
+    total = 0
 
-    def count(tensor: Tensor) -> Tensor:
-        storage = tensor.untyped_storage()
-        if storage.data_ptr() not in weights:
-            saved[storage.data_ptr()] = storage.nbytes()
-        return tensor.detach()
+    def count(tensor: Tensor) -> None:
+        nonlocal total
+        if (storage := tensor.untyped_storage()) not in counted:
+            counted.add(storage)
+            total += storage.nbytes()
 
-    rows = range(1 if task.divisible else task.batch_size)
-    task.start(rows)
-    hooks = torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor)
+    torch.clear_autocast_cache()  # Each micro-batch makes its own bf16 copies of the weights.
+    hooks = torch.autograd.graph.saved_tensors_hooks(count, lambda _: torch.empty(0))
     with hooks, torch.compiler.set_stance("force_eager"):
-        loss(on_device(task.largest_batch(rows), device_of(task)))
-    return sum(saved.values()) // len(rows)
+        task.loss(on_device(batch, device_of(task)))
+    return total
 
 
-def rows_that_fit(
-    task: Task[Any], loss: Callable[[Any], Tensor], machine: Machine, processes: int
-) -> int:
-    """`processes` share this node's memory."""
-    rows, available = task.rows, capacity(machine, device_of(task), processes)
-    # A trained weight has a gradient and two moments beside it.
-    fixed = LIBRARY_BYTES + sum(p.nbytes * (4 if p.requires_grad else 1) for p in task.parameters())
-    each = 0.0
-    if fixed < available:
-        each = HEADROOM * max(1, _saved_by_one_row(task, loss))
-        task.start(rows)
-        fixed += 0 if task.carried is None else task.carried.nbytes
-    fewest = 1 if task.divisible else len(rows)
-    if fixed + fewest * each >= available:
+class Footprint(NamedTuple):
+    """The bytes that a device needs to train."""
+
+    fixed: float
+    each_row: float
+
+    def of(self, rows: int) -> float:
+        return self.fixed + rows * self.each_row
+
+
+def _activations(task: Task[Any]) -> Footprint:
+    """Copies of the weights are saved once, so a row costs the difference between two sizes."""
+
+    def saved_by(count: int) -> int:
+        task.start(range(count))
+        return saved_for_backward(task, task.largest_batch(range(count)))
+
+    rows = task.rows
+    if task.divisible and len(rows) > 1:
+        one, two = saved_by(1), saved_by(2)
+        footprint = Footprint(max(0, 2 * one - two), HEADROOM * max(1, two - one))
+    else:
+        footprint = Footprint(0, HEADROOM * max(1, saved_by(len(rows)) / len(rows)))
+    task.start(rows)
+    return footprint
+
+
+def fit_micro_batch(
+    task: Task[Any], machine: Machine, processes: int, *, updates: bool
+) -> Footprint:
+    """Sets the task's micro-batch size. `processes` share this node's memory."""
+    available = capacity(machine, device_of(task), processes)
+    # A weight that is updated has a gradient and two moments beside it.
+    state = sum(w.nbytes * (4 if updates and w.requires_grad else 1) for w in task.parameters())
+    state += 0 if task.recurrent_state is None else task.recurrent_state.nbytes
+    activations = _activations(task) if LIBRARY_BYTES + state < available else Footprint(0, 0)
+    needs = Footprint(LIBRARY_BYTES + state + activations.fixed, activations.each_row)
+    fewest = 1 if task.divisible else len(task.rows)
+    if needs.of(fewest) >= available:
         raise UserError(
-            f"Training on {fewest} row(s) at once takes {size(fixed + fewest * each)} or more, and "
+            f"Training on {fewest} row(s) at once takes {size(needs.of(fewest))} or more, and "
             f"a device has {size(available)}. Give it more (resources.*.memory_gb, or a larger "
             "device), or choose a smaller model or shorter sequences."
         )
-    return min(len(rows), int((available - fixed) // each))
+    task.micro_batch_size = min(len(task.rows), int((available - needs.fixed) // needs.each_row))
+    return needs

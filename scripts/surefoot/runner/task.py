@@ -6,10 +6,9 @@ from typing import Any, cast
 
 import numpy as np
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, nn
 from torch.utils.data import default_convert
 
-from surefoot.artifacts.job import Machine
 from surefoot.config.base import Training
 
 BATCHES_SORTED_TOGETHER = 8
@@ -29,10 +28,10 @@ class Task[Batch](nn.Module, ABC):
 
     def __init__(self, batch_size: int) -> None:
         super().__init__()
-        self.batch_size = self.rows_at_once = batch_size
+        self.batch_size = self.micro_batch_size = batch_size
         self.rows = range(batch_size)
-        self.carried: Tensor | None = None
-        """What passes from step to step, [rows, ...]. Checkpoints hold it for the whole batch."""
+        self.recurrent_state: Tensor | None = None
+        """XLNet's memory, [rows, ...], passed from one step to the next."""
 
     @abstractmethod
     def batch(self, step: int, rows: range) -> Batch:
@@ -44,13 +43,21 @@ class Task[Batch](nn.Module, ABC):
 
     @abstractmethod
     def validate(self) -> dict[str, float]:
-        """Runs on every device, in eval mode and without gradients."""
+        """Runs on every rank, in eval mode and without gradients. It may be abandoned midway."""
+
+    def combine_validations(self, of_each_rank: Sequence[dict[str, float]]) -> dict[str, float]:
+        """The metrics to report. By default every rank has computed the same ones."""
+        return of_each_rank[0]
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.loss(batch)
 
     def largest_batch(self, rows: range) -> Batch:
+        """A batch that needs as much memory as any of that many rows."""
         return self.batch(0, rows)
 
     def start(self, rows: range) -> None:
-        """Gives this process its rows of the batch, with nothing carried yet."""
+        """Gives this process its rows of the batch, with an empty recurrent state."""
         self.rows = rows
 
     def optimiser(self, settings: Training) -> torch.optim.Optimizer:
@@ -63,8 +70,8 @@ class Task[Batch](nn.Module, ABC):
     def trained_parameters(self) -> list[nn.Parameter]:
         return [parameter for parameter in self.parameters() if parameter.requires_grad]
 
-    def slices(self) -> list[range]:
-        return split(self.rows, -(-len(self.rows) // self.rows_at_once))
+    def micro_batches(self) -> list[range]:
+        return split(self.rows, -(-len(self.rows) // self.micro_batch_size))
 
 
 def adam(groups: list[dict[str, Any]]) -> torch.optim.Optimizer:
@@ -106,14 +113,3 @@ def on_device[Batch](batch: Batch, device: torch.device) -> Batch:
     if isinstance(batch, np.ndarray | Tensor):
         return cast("Batch", default_convert(batch).to(device, non_blocking=True))
     return batch
-
-
-def sum_over_devices(value: Tensor) -> Tensor:
-    if distributed.is_initialized():
-        distributed.all_reduce(value)
-    return value
-
-
-def device_for(machine: Machine) -> torch.device:
-    """For steps that compute without training."""
-    return torch.device("cuda" if machine.gpu else "cpu")

@@ -117,8 +117,8 @@ class Classifying(Task[Texts]):
     def predict(self, split: str) -> list[int]:
         rows, predicted = self.splits[split], dict[int, int]()
         order = sorted(range(len(rows)), key=lambda row: len(rows[row][0]))
-        for start in range(0, len(rows), self.rows_at_once):
-            some = order[start : start + self.rows_at_once]
+        for start in range(0, len(rows), self.micro_batch_size):
+            some = order[start : start + self.micro_batch_size]
             batch = on_device(_padded([rows[row] for row in some]), device_of(self))
             predicted.update(zip(some, self.model(*batch[:2]).argmax(1).tolist(), strict=True))
         return [predicted[row] for row in range(len(rows))]

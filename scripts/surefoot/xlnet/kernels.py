@@ -14,6 +14,8 @@ from torch.nn import functional
 from surefoot.runner.dropout import kept
 from surefoot.xlnet.parts import Part
 
+ALIGNMENT = 8  # Tensor cores' fast kernels need rows of a multiple of 16 bytes.
+
 
 class Operands(NamedTuple):
     """Queries and segment scores are scaled already."""
@@ -42,25 +44,38 @@ def _with_queries(parts: list[Part]) -> Iterator[tuple[Part, slice]]:
         yield part, slice(end - part.queries, end)
 
 
+class _Windows(torch.autograd.Function):
+    """Cuts a window of consecutive columns from each row: [B, H, Q, P] to [B, H, Q, K].
+
+    `gather`'s own gradient scatters, which a GPU does repeatably only by sorting every index.
+    """
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, starts: Tensor, width: int) -> Tensor:
+        context.save_for_backward(starts)
+        context.columns = rows.shape[3]
+        wanted = starts[:, None, :, None] + torch.arange(width, device=rows.device)
+        return rows.gather(3, wanted.expand(-1, rows.shape[1], -1, -1))
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        (starts,), (_, heads, _, width) = context.saved_tensors, gradient.shape
+        place = torch.arange(context.columns, device=gradient.device) - starts[:, None, :, None]
+        nearest = place.clamp(0, width - 1)
+        spread = gradient.gather(3, nearest.expand(-1, heads, -1, -1))
+        return spread.masked_fill(place != nearest, 0), None, None
+
+
 def fused(operands: Operands, parts: list[Part], dropatt: float) -> Tensor:
     """For GPUs and the compiler: PyTorch's fused kernel, given the other two terms as its bias."""
     attended = []
     for part, own in _with_queries(parts):
         given = Operands(*(tensor.transpose(1, 2) for tensor in operands.of(part, own)))
-        of_tokens, of_targets = given.position_queries.split(
-            [part.tokens, part.queries - part.tokens], 2
-        )
-        columns = part.target_columns[:, None].expand(-1, of_targets.shape[1], -1, -1)
-        bias = torch.cat(
-            [
-                part.diagonals(of_tokens @ given.codes.mT),
-                (of_targets @ given.codes.mT).gather(3, columns),
-            ],
-            dim=2,
-        )
-        bias = bias.addcmul(given.segment_scores, part.other_segment[:, None]).add_(
-            part.blocked[:, None]
-        )
+        codes = functional.pad(given.codes, (0, 0, 0, -given.codes.shape[2] % ALIGNMENT))
+        by_distance = given.position_queries @ codes.mT
+        bias = _Windows.apply(by_distance, part.window_starts, part.keys)  # type: ignore[no-untyped-call]
+        bias = bias.addcmul(given.segment_scores, part.other_segment[:, None])
+        bias = bias.add_(part.blocked[:, None])
         result = functional.scaled_dot_product_attention(
             given.content_queries, given.keys, given.values, bias, dropatt, scale=1
         )

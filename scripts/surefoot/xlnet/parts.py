@@ -39,6 +39,13 @@ class Part:
     def keys(self) -> int:
         return self.blocked.shape[2]
 
+    @property
+    def window_starts(self) -> Tensor:
+        """[B, Q]: where in `distances` each query's first key lies. The other keys follow it."""
+        of_targets = self.target_columns[:, :, 0]
+        of_tokens = torch.arange(self.tokens - 1, -1, -1, device=of_targets.device)
+        return torch.cat([of_tokens.expand(len(of_targets), -1), of_targets], dim=1)
+
     def targets_only(self) -> "Part":
         other, blocked = self.other_segment[:, self.tokens :], self.blocked[:, self.tokens :]
         return replace(self, tokens=0, other_segment=other, blocked=blocked)

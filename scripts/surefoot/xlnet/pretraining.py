@@ -2,6 +2,7 @@
 
 import itertools
 from bisect import bisect_right
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from surefoot.config.base import Training
 from surefoot.config.xlnet import PretrainSettings
 from surefoot.records.layout import reversed_rows
 from surefoot.records.reading import RecordFile, RecordSet
-from surefoot.runner.task import Task, device_of, on_device, sum_over_devices
+from surefoot.runner.task import Task, device_of, on_device
 from surefoot.xlnet.model import Inputs, Outputs, XLNet
 from surefoot.xlnet.optimiser import OriginalAdam
 from surefoot.xlnet.permutation import draw_order
@@ -48,7 +49,7 @@ class Pretraining(Task[Batch]):
 
     def start(self, rows: range) -> None:
         super().start(rows)
-        self.carried = self.model.empty_memory(len(rows), self.settings.mem_len)
+        self.recurrent_state = self.model.empty_memory(len(rows), self.settings.mem_len)
 
     def _batch(self, file: RecordFile, number: int, rows: range, keys: list[int]) -> Batch:
         layout, wanted = self.layout, slice(rows.start, rows.stop)
@@ -77,13 +78,13 @@ class Pretraining(Task[Batch]):
         return outputs
 
     def loss(self, batch: Batch) -> Tensor:
-        assert self.carried is not None
-        return self._advance(batch, self.carried).losses.sum() / max(
+        assert self.recurrent_state is not None
+        return self._advance(batch, self.recurrent_state).losses.sum() / max(
             1, batch.targets_in_whole_batch
         )
 
     def validate(self) -> dict[str, float]:
-        """On the same targets and orders for every seed, with a memory of its own."""
+        """Sums over this rank's rows, with the same targets and orders for every seed."""
         if not self.held_out:
             return {}
         device = device_of(self)
@@ -91,15 +92,18 @@ class Pretraining(Task[Batch]):
         unigram_cost = self.unigram_cost.to(device)
         sums = torch.zeros(3, dtype=torch.float64, device=device)
         for step, (file, number) in enumerate(self.held_out):
-            for rows in self.slices():
+            for rows in self.micro_batches():
                 batch = on_device(self._batch(file, number, rows, [VALIDATION, 0, step]), device)
                 targets, _, losses, _ = self._advance(batch, memory)
                 baseline = (
                     unigram_cost[batch.inputs.ids.gather(1, targets.positions)] * targets.real
                 )
                 sums += torch.stack([losses.double().sum(), baseline.sum(), targets.real.sum()])
-        loss, baseline_loss, count = sum_over_devices(sums).tolist()
-        return {"val_loss": loss / count, "unigram_entropy": baseline_loss / count}
+        return dict(zip(("val_loss", "unigram_entropy", "targets"), sums.tolist(), strict=True))
+
+    def combine_validations(self, of_each_rank: Sequence[dict[str, float]]) -> dict[str, float]:
+        sums = {name: sum(part[name] for part in of_each_rank) for name in of_each_rank[0]}
+        return {name: total / sums["targets"] for name, total in sums.items() if name != "targets"}
 
     @torch.no_grad()
     def filled_in(self, rows: int) -> list[list[tuple[int, int | None]]]:

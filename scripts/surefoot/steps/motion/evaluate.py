@@ -23,7 +23,7 @@ from surefoot.mocap.samples import MotionData
 from surefoot.motion_lm.codec import Codec
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.scoring import Scoring
-from surefoot.runner.task import device_for
+from surefoot.runner.device import device_for
 
 METRICS_FORMAT_VERSION = 1
 FROZEN_BELOW = 0.5  # of the real clips' movement

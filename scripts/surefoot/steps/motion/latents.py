@@ -7,7 +7,7 @@ from surefoot.artifacts.job import Job
 from surefoot.mocap.samples import MotionData
 from surefoot.motion_lm.codec import Codec
 from surefoot.motion_lm.latents import EncodedPieces
-from surefoot.runner.task import device_for
+from surefoot.runner.device import device_for
 
 
 def run(job: Job, *, dataset: Path, vae: Path) -> None:

@@ -20,8 +20,8 @@ from surefoot.motion_lm.model import MotionModel, Network, Usage
 from surefoot.motion_lm.phrasings import prompts_of
 from surefoot.motion_lm.stage import StageTraining
 from surefoot.motion_lm.vocabulary import Vocabulary
+from surefoot.runner.device import device_for
 from surefoot.runner.loop import reseed
-from surefoot.runner.task import device_for
 from surefoot.runner.training import train
 
 GUIDANCE_DRAWS = 3

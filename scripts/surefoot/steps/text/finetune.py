@@ -8,8 +8,8 @@ from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact, folder_of
 from surefoot.config.xlnet import FinetuneSettings, PretrainSettings
+from surefoot.runner.device import device_for
 from surefoot.runner.loop import reseed
-from surefoot.runner.task import device_for
 from surefoot.runner.training import train
 from surefoot.runner.weights import WEIGHTS, save_weights
 from surefoot.text.encoding import Encoder

@@ -28,9 +28,8 @@ def run(job: Job, *, records: Path, index: Path, start: Path | None = None) -> N
     else:
         model = XLNet(shape, record_set.vocab_size, settings.dropout, settings.dropatt)
     model.recomputes = job.machine.recompute
-    if job.machine.compile:  # Layer by layer, they share one compiled program.
-        for layer in model.layers:
-            layer.compile(dynamic=False)
+    if job.machine.compile:
+        model.compile_layers()
     limit = REHEARSED_VALIDATION_BATCHES if job.rehearsal else None
     task = Pretraining(model, record_set, settings, job.seed, limit)
     if settings.init == "neighbours" and not start:

@@ -1,0 +1,62 @@
+"""Counts how often a training step makes the host wait for the GPU, which then runs dry."""
+
+import warnings
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+import torch
+
+from surefoot.artifacts.job import Machine
+from surefoot.runner.callbacks import Callback, watched_by
+from surefoot.runner.loop import Loop
+from surefoot.selftest.check import Check
+from surefoot.selftest.pretend_gpu import PretendGpu
+from surefoot.selftest.study import Step
+
+
+class _Counting(Callback):
+    """Leaves out each training's first step, which sets the optimiser and the libraries up."""
+
+    def __init__(self, pretend: PretendGpu | None) -> None:
+        self.pretend, self.by_line, self.steps = pretend, Counter[str](), 0
+        self.during_step = ExitStack()
+
+    def on_step_start(self, loop: Loop) -> None:
+        if self.pretend:
+            self.pretend.synchronisations.clear()
+        else:
+            self.said = self.during_step.enter_context(warnings.catch_warnings(record=True))
+            warnings.filterwarnings("always", "called a synchronizing")
+            torch.cuda.set_sync_debug_mode("warn")
+            self.during_step.callback(torch.cuda.set_sync_debug_mode, "default")
+
+    def on_step_end(self, loop: Loop) -> None:
+        self.during_step.close()
+        if loop.step == 1:
+            return
+        self.steps += 1
+        self.by_line.update(
+            self.pretend.synchronisations
+            if self.pretend
+            else (
+                f"{Path(warning.filename).name}:{warning.lineno}"
+                for warning in self.said
+                if str(warning.message).startswith("called a synchronizing")
+            )
+        )
+
+    def on_train_end(self, loop: Loop) -> None:
+        self.during_step.close()
+
+
+def synchronisations(name: str, step: Step, out: Path, *, gpu: bool) -> Check:
+    """Without a GPU, the step runs on a pretend one."""
+    with ExitStack() as stack:
+        counting = _Counting(None if gpu else stack.enter_context(PretendGpu()))
+        with watched_by(counting):
+            step.run(out, Machine(gpus=1))
+    each = counting.by_line.total() / counting.steps
+    where = f", at {', '.join(counting.by_line)}" if each else ""
+    detail = f"{each:g} in a step{where}" + ("" if gpu else ", on a pretend GPU")
+    return Check(f"{name}, host synchronisations", not each, detail, {"in_a_step": each})
