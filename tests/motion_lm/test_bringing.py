@@ -3,16 +3,19 @@
 import argparse
 import collections
 import json
+import re
 import subprocess
 
 import numpy as np
 import pytest
 import torch
+import yaml
 from numpy.testing import assert_allclose
 from safetensors.torch import load_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from harness import TINY_MOTION, Study, build_dataset, run_step, step_command
+from harness import Study, build_dataset, run_step, step_command
+from surefoot import ROOT
 from surefoot.artifacts.manifest import Artifact
 from surefoot.errors import UserError
 from surefoot.images.environments import Environment
@@ -69,9 +72,9 @@ def test_mlds_checkpoint_gives_its_latents(checkpoint, motion_reference, samples
 def test_motiongpt3s_checkpoint_is_scored_as_it_is_and_trained_on(
     checkpoint, gpt2, dataset, motion_branch, tmp_path
 ):
-    stages = {name: {"steps": 0} for name in TINY_MOTION["stages"]} | {
-        "stage3": {"steps": 2, "batch_size": 4}
-    }
+    recipes = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/migrating.md").read_text(), re.S)
+    (stages,) = (yaml.safe_load(text)["motion"]["stages"] for text in recipes if "ckpt}" in text)
+    stages["stage3"] |= {"steps": 2, "batch_size": 4}
     motion = {
         "dataset": {"path": str(dataset)},
         "evaluator": {"path": str(motion_branch.evaluator)},
@@ -96,6 +99,7 @@ def test_motiongpt3s_checkpoint_is_scored_as_it_is_and_trained_on(
     )
     assert (trained.usage.latent_scale, trained.network.settings.prediction) == (0.8457, "epsilon")
     assert study.read("motion/metrics.json")["rows"]["stage1"]["fid"]["mean"] > 0
+    assert study.read("motion/metrics.json")["protocol"]["guidance"]["stage3"] == 7.5
 
 
 def test_a_model_folder_of_ours_is_a_start_too(motion_branch, tmp_path):
