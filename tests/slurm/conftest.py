@@ -1,8 +1,10 @@
 """A real cluster: a controller and two nodes, each in a network namespace of its own."""
 
 import os
+import signal
 import subprocess
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +28,23 @@ class Cluster:
     def run(self, *command):
         return subprocess.check_output([*self.on_login_node(), *command], text=True).strip()
 
+    @contextmanager
+    def controller_stopped(self):
+        self.run("scontrol", "shutdown", "slurmctld")
+        try:
+            yield
+        finally:
+            self.run("slurmctld")
+
+    @contextmanager
+    def partition_down(self):
+        """Its jobs wait."""
+        self.run("scontrol", "update", "partition=main", "state=down")
+        try:
+            yield
+        finally:
+            self.run("scontrol", "update", "partition=main", "state=up")
+
     def jobs(self, study, rule, fields="%T"):
         """Of each job that the study has submitted for that rule, oldest first."""
         listed = self.run("squeue", "-h", "--states=all", "-S", "i", "-o", f"%Z|%k|{fields}")
@@ -36,11 +55,11 @@ class Cluster:
 @dataclass
 class ClusterStudy(Study):
     cluster: Cluster
+    options: tuple[str, ...] = ("--profile=profiles/slurm", "--seconds-between-status-checks=2")
 
     def command(self, *arguments):
-        options = ["--profile=profiles/slurm", "--seconds-between-status-checks=2"]
-        snakemake = [ROOT / "run", "snakemake", *arguments, *options, "--configfile=study.yaml"]
-        return [*self.cluster.on_login_node(self.folder), *snakemake]
+        snakemake = [ROOT / "run", "snakemake", *arguments, *self.options]
+        return [*self.cluster.on_login_node(self.folder), *snakemake, "--configfile=study.yaml"]
 
     def start(self, *arguments):
         self.screen = self.folder / f"screen-{time.monotonic_ns()}"
@@ -54,9 +73,16 @@ class ClusterStudy(Study):
             assert time.monotonic() < deadline, self.screen.read_text()
             time.sleep(0.5)
 
-    def kill_workflow(self):
+    def wait_for(self, words):
+        self.wait_until(lambda: words in self.screen.read_text())
+
+    def finish(self, status=0, patience=PATIENCE):
+        assert self.process.wait(patience) == status, self.screen.read_text()
+        return self.screen.read_text()
+
+    def kill_workflow(self, by=signal.SIGKILL):
         (snakemake,) = psutil.Process(self.process.pid).children()
-        snakemake.kill()
+        snakemake.send_signal(by)
         self.process.wait(PATIENCE)
 
     def slurm_logs(self, rule):
