@@ -12,8 +12,12 @@ jobs:
   ci:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
+    env:
+      COPY: /srv/surefoot
     steps:
       - uses: actions/checkout@v4
       - name: Allow the user namespaces that Apptainer needs
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: sudo bash .ci/run # The test cluster needs root.
+      # The test cluster needs root. Within a user namespace, root cannot enter the runner's home.
+      - run: sudo cp --recursive . "$COPY"
+      - run: sudo --set-home bash "$COPY/.ci/run"
