@@ -22,7 +22,8 @@ def doctor(*, configfile: Path | None = None, node: Switch = False, local: Switc
     configfile
         The study. By default the one that `./run snakemake` takes.
     node
-        Also check a compute node, in a short job that may wait in the queue.
+        Also check a compute node, in a short job that may wait in the queue, and print the command
+        that runs `surefoot selftest` on such a node.
     local
         Check this machine alone, even if it has SLURM.
     """

@@ -6,8 +6,15 @@ from collections.abc import Iterator
 from surefoot.config.files import site_file
 from surefoot.config.study import Site
 from surefoot.doctor.finding import Finding
-from surefoot.slurm.commands import SlurmError, ask
-from surefoot.slurm.limits import Partition, partition, partitions
+from surefoot.slurm.commands import OutageError, SlurmError, ask
+from surefoot.slurm.limits import (
+    TOO_LONG,
+    TOO_MANY,
+    Partition,
+    partition,
+    partitions,
+    shorter_wall_time,
+)
 from surefoot.workflow.devices import Devices
 from surefoot.workflow.plan import Plan
 
@@ -25,6 +32,22 @@ def request_options(devices: Devices) -> list[str]:
     """For `sbatch` and `srun`: the place that the branch's trainers ask for."""
     options = devices.place() | {"gres": devices.gres}
     return [f"--{name}={value}" for name, value in options.items() if value]
+
+
+def _accepted_minutes(devices: Devices, found: Partition, minutes: int) -> int:
+    """Only SLURM itself knows the limits of accounts and qualities of service."""
+    memory = [f"--mem={min(devices.memory_mb, found.memory_mb)}"] if devices.memory_mb else []
+    try:
+        ask(
+            "sbatch", "--test-only", "--wrap=true", *request_options(devices), *memory,
+            f"--nodes={devices.nodes}", f"--ntasks={devices.nodes}", f"--time={minutes}",
+            f"--cpus-per-task={min(devices.threads(), found.cores)}",
+        )  # fmt: skip
+    except SlurmError as error:
+        if TOO_LONG in str(error) and (shorter := shorter_wall_time(minutes)):
+            return _accepted_minutes(devices, found, shorter)
+        raise
+    return minutes
 
 
 def _trainers(site: Site, devices: Devices) -> Finding:
@@ -46,18 +69,17 @@ def _trainers(site: Site, devices: Devices) -> Finding:
             subject,
             f"{text} Lower {key}.devices, or change gpu_partition or gpu_type in {site_file()}.",
         )
-    # Only SLURM itself knows the limits of accounts and qualities of service.
-    minutes = int(min(found.minutes, site.max_minutes))
-    ask(
-        "sbatch", "--test-only", "--wrap=true", *request_options(devices),
-        f"--nodes={devices.nodes}", f"--ntasks={devices.nodes}", f"--time={minutes}",
-        f"--cpus-per-task={min(devices.threads(), found.cores)}",
-        *[f"--mem={min(devices.memory_mb, found.memory_mb)}"] * site.request_memory,
-    )  # fmt: skip
+    try:
+        minutes = _accepted_minutes(devices, found, int(min(found.minutes, site.max_minutes)))
+    except SlurmError as error:
+        if TOO_MANY not in str(error):
+            raise
+        text = f"{error}\nA run waits until one of your jobs ends. If none is queued, the account "
+        return Finding("note", subject, f"{text}may not submit: name another in {site_file()}.")
     kind = "GPU(s)" if devices.gpu else "CPU process(es)"
     text = (
-        f"trains on {devices.nodes} x {devices.processes} {kind} in {found.name}, {minutes} min "
-        "at a time."
+        f"trains on {devices.nodes} x {devices.processes} {kind} in {found.name}, for up to "
+        f"{minutes} min at a time."
     )
     if (
         not devices.gpu
@@ -81,6 +103,8 @@ def cluster(plan: Plan) -> Iterator[Finding]:
     for branch in plan.branches:
         try:
             yield _trainers(site, plan.devices(branch, "all"))
+        except OutageError as error:
+            yield Finding("problem", branch, f"{error} Try again later.")
         except SlurmError as error:
-            text = f"{error}\nCheck the partition, account, qos and max_minutes in {site_file()}."
+            text = f"{error}\nCheck the partition, account, qos and constraint in {site_file()}."
             yield Finding("problem", branch, text)

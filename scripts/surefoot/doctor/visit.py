@@ -1,5 +1,6 @@
 """Runs all checks for a study, and prints their findings."""
 
+import shlex
 import shutil
 import subprocess
 import sys
@@ -9,12 +10,32 @@ from pathlib import Path
 
 import yaml
 
+from surefoot import ROOT
 from surefoot.config.files import read_config
 from surefoot.doctor import cluster, machine
 from surefoot.doctor.finding import Finding
+from surefoot.slurm.commands import SlurmError
+from surefoot.slurm.limits import partition
+from surefoot.workflow.devices import CLUSTER_THREADS_A_DEVICE
 from surefoot.workflow.plan import Origin, Plan
 
 NODE_MINUTES, NODE_MB = 5, 1000
+SELFTEST_MINUTES, SELFTEST_MB = 10, 8000
+
+
+def _selftests(plan: Plan, configfile: Path) -> Iterator[Finding]:
+    """Offers one command for each kind of node that trains. It holds a GPU for some minutes."""
+    commands = {}
+    for devices in (plan.devices(branch, "all") for branch in plan.branches):
+        options, found = cluster.request_options(devices), partition(devices.place()["partition"])
+        cores = min(CLUSTER_THREADS_A_DEVICE * devices.processes, found.cores)
+        srun = ["srun", *options, "--ntasks=1", f"--cpus-per-task={cores}"]
+        srun += [f"--time={min(SELFTEST_MINUTES, found.minutes, plan.study.site.max_minutes):.0f}"]
+        srun += [f"--mem={SELFTEST_MB}"] * plan.study.site.request_memory
+        selftest = [str(ROOT / "run"), "surefoot", "selftest", "--configfile", str(configfile)]
+        commands[tuple(options)] = shlex.join([*srun, *selftest])
+    for command in commands.values():
+        yield Finding("note", "Selftest", f"To prove that such a node trains correctly:\n{command}")
 
 
 def _on_a_node(plan: Plan, configfile: Path) -> Iterator[Finding]:
@@ -32,6 +53,10 @@ def _on_a_node(plan: Plan, configfile: Path) -> Iterator[Finding]:
             yield Finding("problem", "Node", text)
         else:
             yield Finding("ok", "Node", "passes the lines above.")
+    try:
+        yield from _selftests(plan, configfile)
+    except SlurmError as error:
+        yield Finding("problem", "Selftest", str(error))
 
 
 def visit(configfile: Path, *, node: bool, local: bool) -> int:
