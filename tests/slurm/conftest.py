@@ -55,10 +55,11 @@ class Cluster:
 @dataclass
 class ClusterStudy(Study):
     cluster: Cluster
+    run_script: Path | str = ROOT / "run"
     options: tuple[str, ...] = ("--profile=profiles/slurm", "--seconds-between-status-checks=2")
 
     def command(self, *arguments):
-        snakemake = [ROOT / "run", "snakemake", *arguments, *self.options]
+        snakemake = [self.run_script, "snakemake", *arguments, *self.options]
         return [*self.cluster.on_login_node(self.folder), *snakemake, "--configfile=study.yaml"]
 
     def start(self, *arguments):

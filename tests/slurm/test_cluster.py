@@ -1,13 +1,16 @@
 """The workflow on a real SLURM cluster, in its images, with no network."""
 
 import re
+import shlex
+import signal
 import subprocess
 
 import pytest
 
-from harness import PATIENCE, TINY_MOTION, TINY_XLNET
+from harness import TINY_MOTION, TINY_XLNET, surefoot
 from surefoot import ROOT
 from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.state import read_state
 from surefoot.config.keys import merged
 
 MODEL, CORPUS = "results/xlnet/model/manifest.json", "results/work/corpus/manifest.json"
@@ -35,11 +38,12 @@ def large_text(study, stories):
 
 def test_both_branches_run_through_the_profile_with_two_ranks(study, cluster):
     ranks = {"xlnet": {"devices": 2}, "motion": {"threads": 1}}
-    screen = study.configure(xlnet=TINY_XLNET, motion=TINY_MOTION, resources=ranks).run()
+    site = {"qos": "limited"}
+    screen = study.configure(xlnet=TINY_XLNET, motion=TINY_MOTION, resources=ranks, site=site).run()
     assert study.read("xlnet/metrics.json")["world_size"] == 2
     assert "stage3" in study.read("motion/metrics.json")["rows"]
     for rule, folder in (("pretrain", "xlnet/model"), ("stage3", "motion/model")):
-        assert cluster.jobs(study, rule) == ["COMPLETED"]
+        assert cluster.jobs(study, rule, "%T %q %l") == ["COMPLETED limited 5:00"]
         assert study.read(f"{folder}/manifest.json")["image"].startswith("cpu-")
     assert cluster.jobs(study, "pretrain", "%C cores, %m") == ["2 cores, 5000M"]
     assert cluster.jobs(study, "write_report") == []
@@ -80,9 +84,9 @@ def test_a_preempted_trainer_is_resubmitted_and_a_cancelled_one_is_not(
     cluster.run("srun", "--partition=urgent", "--nodes=2", "--exclusive", "true")
     study.wait_until(lambda: "resuming after step" in "".join(study.slurm_logs("pretrain")))
     cluster.run("scancel", cluster.jobs(study, "pretrain", "%i")[-1])
-    assert study.process.wait(PATIENCE) == 1
+    assert "was cancelled. It is not submitted again" in study.finish(status=1)
     assert cluster.jobs(study, "pretrain") == ["PREEMPTED", "CANCELLED"]
-    assert "was cancelled. It is not submitted again" in study.screen.read_text()
+    assert "as it was asked to end" in study.slurm_logs("pretrain")[0]
 
 
 def test_a_job_that_is_killed_for_memory_gets_more(study, cluster, large_text):
@@ -98,6 +102,7 @@ def test_a_real_error_is_shown_and_not_retried(study, cluster, large_text):
     assert status == 1
     assert cluster.jobs(study, "corpus") == ["FAILED"]
     assert "is not utf-8 text" in "\n".join(screen.splitlines()[-6:])
+    assert "is not utf-8 text" in read_state((study.folder / CORPUS).parent).message
 
 
 def test_a_killed_workflow_goes_on_with_its_job_unless_the_settings_changed(
@@ -106,21 +111,79 @@ def test_a_killed_workflow_goes_on_with_its_job_unless_the_settings_changed(
     def configure(seed):
         study.configure(xlnet={"corpus": {"files": "large.txt", "seed": seed}})
 
-    cluster.run("scontrol", "update", "partition=main", "state=down")  # Its jobs wait.
-    try:
+    with cluster.partition_down():
         for seed, states in ((1, ["PENDING"]), (2, ["CANCELLED", "PENDING"])):
             configure(seed)
             study.start(CORPUS)
             study.wait_until(lambda states=states: cluster.jobs(study, "corpus") == states)
             study.kill_workflow()
         study.start(CORPUS)
-        study.wait_until(lambda: "goes on in SLURM job" in study.screen.read_text())
+        study.wait_for("goes on in SLURM job")
         configure(3)  # too late for a job that is in the queue
-    finally:
-        cluster.run("scontrol", "update", "partition=main", "state=up")
-    assert study.process.wait(PATIENCE) == 0, study.screen.read_text()
+    study.finish()
     assert cluster.jobs(study, "corpus") == ["CANCELLED", "COMPLETED"]
     assert Artifact.open(study.folder / CORPUS).manifest.settings["corpus"]["seed"] == 2
+
+
+def test_ctrl_c_cancels_the_jobs(study, cluster, large_text):
+    with cluster.partition_down():
+        study.start(CORPUS)
+        study.wait_for("corpus waits in the queue: PartitionDown")
+        study.kill_workflow(by=signal.SIGINT)
+        assert cluster.jobs(study, "corpus") == ["CANCELLED"]
+
+
+@pytest.mark.parametrize(
+    ("site", "jobs"),
+    [
+        ({"account": "capped"}, ["CANCELLED 20:00", "COMPLETED 7:00"]),
+        ({"qos": "strict"}, ["COMPLETED 5:00"]),
+    ],
+)
+def test_a_job_above_a_maxwall_runs_with_the_most_that_is_allowed(
+    study, cluster, large_text, site, jobs
+):
+    study.configure(xlnet={"corpus": {"files": "large.txt"}}, site=site)
+    study.run(CORPUS, "--set-resources", "corpus:runtime=20")
+    assert cluster.jobs(study, "corpus", "%T %l") == jobs
+
+
+def test_a_full_queue_and_a_restart_of_the_controller_cost_only_time(study, cluster, large_text):
+    site = {"qos": "limited", "max_minutes": 5, "constraint": "fast", "request_memory": False}
+    study.configure(xlnet={"corpus": {"files": "large.txt"}}, site=site)
+    other = ["sbatch", "--parsable", "--hold", "--qos=limited", "--wrap=true"]
+    others = [cluster.run(*other) for _ in range(2)]
+    study.start(CORPUS)
+    study.wait_for("takes no more of your jobs")
+    with cluster.controller_stopped():
+        study.wait_for("Unable to contact slurm controller")
+    cluster.run("scancel", *others)
+    assert study.finish().count("takes no more of your jobs") == 1
+    assert cluster.jobs(study, "corpus", "%T %f %m") == ["COMPLETED fast 0"]
+
+
+def test_a_studys_copy_runs_as_a_module_beside_rules_of_the_users_own(study, cluster, large_text):
+    surefoot("init", study.folder)
+    manual = (ROOT / "docs/running.md").read_text()
+    module = re.search(r"```python\n(module .*?)\nrule mine", manual, re.S)[1]
+    (study.folder / "Snakefile").write_text(
+        f"""{module}
+rule mine:
+    input: "{CORPUS}"
+    output: "{{word}}.txt"
+    resources: runtime=3, slurm_account="capped", gpu=1, slurm_extra="--nodelist=node2"
+    shell: "[ {{wildcards.word}} = good ] && echo $SLURMD_NODENAME > {{output}}"
+"""
+    )
+    study.configure(surefoot={"xlnet": {"corpus": {"files": "large.txt"}}})
+    study.run_script = "./run"
+    status, screen = study.attempt("good.txt", "bad.txt", "--snakefile=Snakefile")
+    assert (status, (study.folder / "good.txt").read_text()) == (1, "node2\n"), screen
+    assert sorted(cluster.jobs(study, "mine", "%T %a %l %b")) == [
+        "COMPLETED capped 3:00 gres:gpu:1",
+        "FAILED capped 3:00 gres:gpu:1",
+    ]
+    assert cluster.jobs(study, "surefoot_corpus") == ["COMPLETED"]
 
 
 def test_a_wrong_partition_in_the_site_file_is_named(study, large_text, tmp_path):
@@ -137,9 +200,12 @@ def test_a_wrong_partition_in_the_site_file_is_named(study, large_text, tmp_path
         (
             {"site": {"gpu_type": "fake-80gb"}},
             0,
-            r"ok +xlnet +trains on 1 x 1 GPU\(s\) in main, 120 min",
+            r"ok +xlnet +trains on 1 x 1 GPU\(s\) in main, for up to 120 min",
         ),
         ({"site": {"gpu_type": "a100"}}, 1, r"problem xlnet +Partition main has 0 a100.*gpu_type"),
+        ({"site": {"gpu_qos": "strict"}}, 0, r"ok +xlnet +trains on 1 x 1 GPU.* up to 5 min"),
+        ({"site": {"gpu_account": "other"}}, 1, r"problem xlnet .*Invalid account"),
+        ({"site": {"constraint": "slow"}}, 1, r"problem xlnet .*Invalid feature"),
         ({"site": {"partition": "long"}}, 1, r"problem SLURM +.*Name one of main, urgent"),
         (
             {"resources": {"xlnet": {"nodes": 3}}},
@@ -162,11 +228,14 @@ def test_the_doctor_holds_a_study_against_the_partitions(study, cluster, config,
     )
 
 
-def test_the_doctor_tries_the_images_on_a_node(study, cluster):
-    study.configure(xlnet=TINY_XLNET)
+def test_the_doctor_tries_the_images_on_a_node_and_offers_a_selftest_there(study, cluster):
+    study.configure(xlnet=TINY_XLNET, site={"account": "lab", "constraint": "fast|fast"})
     doctor = [ROOT / "run", "surefoot", "doctor", "--configfile=study.yaml", "--node"]
     report = subprocess.check_output([*cluster.on_login_node(study.folder), *doctor], text=True)
     assert re.search(r"^0: ok +Image +cpu-\w+ runs, and matches the locks", report, re.MULTILINE)
+    offered = shlex.split(re.search(r"^ +(srun .*)", report, re.MULTILINE)[1])
+    assert offered[-5:] == [str(ROOT / "run"), "surefoot", "selftest", "--configfile", "study.yaml"]
+    assert cluster.run(*offered[:-5], "printenv", "SLURM_JOB_ACCOUNT") == "lab"
 
 
 @pytest.mark.slow

@@ -2,8 +2,8 @@
 
 import math
 import os
-import time
 from collections.abc import Callable
+from time import time
 
 from surefoot.slurm.commands import ask_patiently
 from surefoot.slurm.limits import seconds_in
@@ -19,7 +19,7 @@ def export_deadline(ask: Callable[..., str] = ask_patiently) -> None:
     rows = (line.split() for line in ask("squeue", "-h", "-j", job, "-o", "%A %L").splitlines())
     left = next((seconds_in(left) for number, left in rows if number == job), math.inf)
     if math.isfinite(left):
-        os.environ[END_TIME] = str(int(time.time() + left))
+        os.environ[END_TIME] = str(int(time() + left))
 
 
 def deadline() -> float | None:

@@ -2,10 +2,10 @@
 
 import re
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from time import monotonic
 
 from surefoot.artifacts.manifest import MANIFEST
 from surefoot.artifacts.state import State, read_state, update_state, write_state
@@ -94,7 +94,7 @@ class Supervisor:
 
     def _poll(self) -> bool:
         """Asks once about all jobs, if that is due. Returns whether the answer is new."""
-        if time.monotonic() < self.next_poll:
+        if monotonic() < self.next_poll:
             return False
         try:
             self.queue = own_jobs()
@@ -105,14 +105,14 @@ class Supervisor:
             return False
         if self.is_down:
             self.say("SLURM answers again.")
-        self.is_down, self.next_poll = False, time.monotonic() + self.poll_seconds
+        self.is_down, self.next_poll = False, monotonic() + self.poll_seconds
         self.full.clear()
         return True
 
     def _wait_for_controller(self, error: SlurmError) -> None:
         if not self.is_down:
             self.say(f"{error} Running jobs go on. Asking again every {self.poll_seconds:g} s.")
-        self.is_down, self.next_poll = True, time.monotonic() + self.poll_seconds
+        self.is_down, self.next_poll = True, monotonic() + self.poll_seconds
 
     def _is_done(self, work: Work, progress: Progress, *, polled: bool) -> bool:
         if progress.job:
@@ -246,8 +246,8 @@ class Supervisor:
             return ending
         if work.out and (work.out / MANIFEST).exists() and _status(work.out, job) == "done":
             return Ending.DONE
-        progress.silent_since = progress.silent_since or time.monotonic()
-        if time.monotonic() - progress.silent_since < FILE_SERVER_SECONDS:
+        progress.silent_since = progress.silent_since or monotonic()
+        if monotonic() - progress.silent_since < FILE_SERVER_SECONDS:
             return None
         if state == "FAILED":
             was_running = work.out and _status(work.out, job) == "running"
