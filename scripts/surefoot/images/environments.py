@@ -8,6 +8,7 @@ import hashlib
 import importlib.util
 import os
 import platform
+import shlex
 import shutil
 import subprocess
 import sys
@@ -136,6 +137,21 @@ class Environment:
     @property
     def python(self) -> Path:
         return self.prefix / "bin" / "python"
+
+    def search_path(self) -> str:
+        """Returns the start of PATH, with a `squashfuse_ll` that outlives SIGTERM.
+
+        SLURM sends that signal to all processes of a job. The program that mounts the image would
+        end at once, and a trainer in the image would crash before it could save.
+        """
+        mounter, wrapper = (self.prefix / folder / "squashfuse_ll" for folder in ("bin", "wrappers"))
+        if mounter.exists() and not wrapper.exists():
+            wrapper.parent.mkdir(exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=wrapper.parent, delete=False) as script:
+                script.write(f"#!/bin/sh\ntrap '' TERM\nexec {shlex.quote(str(mounter))} \"$@\"\n")
+            Path(script.name).chmod(0o755)
+            Path(script.name).replace(wrapper)
+        return f"{wrapper.parent}:{mounter.parent}"
 
     def install(self) -> None:
         """Does nothing if an earlier call finished."""
