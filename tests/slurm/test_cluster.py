@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import TINY_MOTION, TINY_XLNET, surefoot
+from harness import TINY_MOTION, TINY_XLNET, Study, surefoot
 from surefoot import ROOT
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.state import read_state
@@ -87,6 +87,15 @@ def test_a_preempted_trainer_is_resubmitted_and_a_cancelled_one_is_not(
     assert "was cancelled. It is not submitted again" in study.finish(status=1)
     assert cluster.jobs(study, "pretrain") == ["PREEMPTED", "CANCELLED"]
     assert "as it was asked to end" in study.slurm_logs("pretrain")[0]
+
+
+def test_a_run_in_an_allocation_of_its_own_stops_before_the_limit(study, cluster, from_records):
+    hardware = {"threads": 1, "stop_early_seconds": 3600}
+    study.configure(xlnet=from_records(), resources={"xlnet": hardware})
+    allocation = ["srun", "--time=30", "--mem=4000", "--cpus-per-task=2", f"--chdir={study.folder}"]
+    under = [*cluster.on_login_node(), *allocation]
+    status, screen = Study(study.folder).attempt(MODEL, under=under)
+    assert (status, "the job's time limit is near" in screen) == (1, True), screen
 
 
 def test_a_job_that_is_killed_for_memory_gets_more(study, cluster, large_text):

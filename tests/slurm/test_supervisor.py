@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -210,6 +211,16 @@ def test_a_run_in_its_own_allocation_waits_to_learn_its_deadline(slurm, monkeypa
     monkeypatch.setattr("surefoot.slurm.deadline.time", lambda: 1000)
     export_deadline()
     assert deadline() == 1600
+
+
+def test_a_job_ends_with_its_killed_command_though_another_rank_lives_on(tmp_path):
+    command = ["sh", "-c", f"sleep 3600 & echo $! > {tmp_path}/rank; echo last words; kill -9 $$"]
+    batch = Batch(command=command, exit_file=tmp_path / "exit.json", log=tmp_path / "log")
+    variables = os.environ | {"SLURM_JOB_ID": "7"}
+    job = subprocess.run(["sh"], input=batch.script(), text=True, env=variables, check=False)
+    os.kill(int((tmp_path / "rank").read_text()), signal.SIGKILL)
+    assert (job.returncode, Exit.find(batch.exit_file).outcome) == (137, "killed")
+    assert batch.log.read_text() == "last words\n"
 
 
 def test_a_job_that_starts_in_an_outage_counts_on_the_time_that_it_asked_for(slurm):

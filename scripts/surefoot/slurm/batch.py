@@ -1,13 +1,14 @@
 """What a SLURM job runs on its first node: a rule's command, and then a record of its exit."""
 
 import os
+import select
 import shlex
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, Self
 
@@ -19,7 +20,7 @@ from surefoot.errors import PAUSED, explained
 from surefoot.slurm.commands import SlurmError, ask, ask_patiently
 from surefoot.slurm.deadline import END_TIME, export_deadline
 
-LAST_LINES = 5
+LAST_LINES, TAIL_BYTES = 5, 2000
 
 
 class Exit(BaseModel):
@@ -76,9 +77,22 @@ def _adapt_apptainer() -> None:
         os.environ["APPTAINER_UNSQUASH"] = "1"
 
 
+def _output_of(process: subprocess.Popen[bytes]) -> Iterator[bytes]:
+    """Ends with the process, even if a rank that it has started still holds the pipe."""
+    assert process.stdout
+    while True:
+        has_ended = process.poll() is not None
+        if select.select([process.stdout], [], [], 0 if has_ended else 1)[0]:
+            if not (chunk := os.read(process.stdout.fileno(), 2**16)):
+                return
+            yield chunk
+        elif has_ended:
+            return
+
+
 def _run(batch: Batch) -> tuple[int, str]:
     """Returns the command's exit status as a shell would give it, and its last lines."""
-    last: deque[bytes] = deque(maxlen=LAST_LINES)
+    tail = b""
     if batch.log:
         batch.log.write_bytes(b"")
     with subprocess.Popen(
@@ -87,16 +101,15 @@ def _run(batch: Batch) -> tuple[int, str]:
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
     ) as process:
-        assert process.stdout
-        for line in process.stdout:
-            last.append(line)
-            sys.stdout.buffer.write(line)
+        for chunk in _output_of(process):
+            tail = (tail + chunk)[-TAIL_BYTES:]
+            sys.stdout.buffer.write(chunk)
             sys.stdout.buffer.flush()
             if batch.log:  # A run that takes this job over deletes the log, so it is opened anew.
                 with batch.log.open("ab") as log:
-                    log.write(line)
+                    log.write(chunk)
     status = process.returncode if process.returncode >= 0 else 128 - process.returncode
-    return status, b"".join(last).decode("utf-8", "replace").strip()
+    return status, "\n".join(tail.decode("utf-8", "replace").splitlines()[-LAST_LINES:])
 
 
 def _exit_of(batch: Batch, status: int, last_lines: str) -> Exit:
@@ -116,6 +129,7 @@ def _exit_of(batch: Batch, status: int, last_lines: str) -> Exit:
 
 def main(batch: Batch) -> int:
     """A trainer that pauses has done what it should, so its job ends as COMPLETED."""
+    batch.exit_file.unlink(missing_ok=True)  # SLURM may have requeued this job under the same id.
     _adapt_apptainer()
     if batch.out:
         _find_deadline(batch.minutes)

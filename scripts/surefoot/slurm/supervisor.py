@@ -218,9 +218,10 @@ class Supervisor:
         assert self.queue is not None
         listed = self.queue.get(job)
         if listed and listed.state == "PENDING" and TOO_LONG in listed.reason:
-            self._lower_max_wall(work)
+            if not progress.is_adopted:  # An earlier run may have asked for more than this one.
+                self._lower_max_wall(work)
             ask("scancel", job)
-            progress.job = None
+            progress.job, progress.is_adopted = None, False
         elif listed and listed.state == "PENDING" and listed.reason not in ("None", ""):
             self._tell(work, progress, f"waits in the queue: {explain_reason(listed.reason)}")
         elif not listed or listed.has_ended:
