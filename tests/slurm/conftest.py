@@ -97,7 +97,7 @@ def cluster(need):
         ("slurmctld",) * 2,
         ("slurmd",) * 2,
         ("slurmdbd",) * 2,
-        ("mariadbd", "mariadb-server"),
+        ("mariadbd", "mariadb-server-core"),
         ("munged", "munge"),
         ("ip", "iproute2"),
     ):

@@ -91,7 +91,7 @@ PartitionName=main Nodes=ALL Default=YES MaxTime=${MAX_MINUTES:-120} PriorityTie
 PartitionName=urgent Nodes=ALL PriorityTier=2
 CONF
 
-await mariadb-admin --no-defaults --socket=$state/database.socket ping
+await grep "ready for connections" $state/database.log
 slurmdbd
 await sacctmgr show cluster
 xargs -L1 sacctmgr --immediate >$state/accounts.log <<COMMANDS
