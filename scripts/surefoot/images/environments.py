@@ -144,7 +144,9 @@ class Environment:
         SLURM sends that signal to all processes of a job. The program that mounts the image would
         end at once, and a trainer in the image would crash before it could save.
         """
-        mounter, wrapper = (self.prefix / folder / "squashfuse_ll" for folder in ("bin", "wrappers"))
+        mounter, wrapper = (
+            self.prefix / folder / "squashfuse_ll" for folder in ("bin", "wrappers")
+        )
         if mounter.exists() and not wrapper.exists():
             wrapper.parent.mkdir(exist_ok=True)
             with tempfile.NamedTemporaryFile("w", dir=wrapper.parent, delete=False) as script:
