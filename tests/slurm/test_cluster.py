@@ -146,6 +146,7 @@ def test_ctrl_c_cancels_the_jobs(study, cluster, large_text):
     ("site", "jobs"),
     [
         ({"account": "capped"}, ["CANCELLED 20:00", "COMPLETED 7:00"]),
+        ({"qos": "limited"}, ["CANCELLED 20:00", "COMPLETED 5:00"]),
         ({"qos": "strict"}, ["COMPLETED 5:00"]),
     ],
 )

@@ -44,7 +44,7 @@ def _accepted_minutes(devices: Devices, found: Partition, minutes: int) -> int:
             f"--cpus-per-task={min(devices.threads(), found.cores)}",
         )  # fmt: skip
     except SlurmError as error:
-        if TOO_LONG in str(error) and (shorter := shorter_wall_time(minutes)):
+        if TOO_LONG in str(error) and (shorter := shorter_wall_time(minutes, str(error))):
             return _accepted_minutes(devices, found, shorter)
         raise
     return minutes

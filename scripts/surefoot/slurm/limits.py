@@ -81,15 +81,15 @@ def partition(name: str | None) -> Partition:
     raise SlurmError(f"The cluster {fault}. Name one of {names} in the site file.")
 
 
-def shorter_wall_time(minutes: int) -> int:
-    """Returns what to ask for next, when SLURM has found `minutes` to be above a MaxWall.
+def shorter_wall_time(minutes: int, reason: str) -> int:
+    """Returns what to ask for next, when SLURM's `reason` puts `minutes` above a MaxWall.
 
     Which limit applies depends on the partition, the QOS, the account and their flags, and only
     SLURM can tell. So the limits are tried from the longest down. A site may hide them all.
     """
-    user = f"users={getpass.getuser()}"
+    kind = "qos" if f"QOS{TOO_LONG}" in reason else "assoc"
     try:
-        listed = ask("scontrol", "--oneliner", "show", "assoc_mgr", user, "flags=assoc,qos")
+        listed = ask("scontrol", "show", "assoc_mgr", f"users={getpass.getuser()}", f"flags={kind}")
     except OutageError:
         raise
     except SlurmError:

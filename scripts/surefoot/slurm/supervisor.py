@@ -187,7 +187,7 @@ class Supervisor:
                     return
                 if TOO_LONG not in str(error):
                     raise UserError(f"{error} `surefoot doctor` checks the site's keys.") from error
-                self._lower_max_wall(work)
+                self._lower_max_wall(work, str(error))
                 continue
             # A site's wrapper may print more than the id, which a cluster's name may follow.
             if not (ids := re.findall(r"^(\d+)(?:;.*)?$", said, re.MULTILINE)):
@@ -201,11 +201,11 @@ class Supervisor:
         minutes = min(request.minutes, self.max_wall.get(place, request.minutes))
         return replace(request, minutes=minutes)
 
-    def _lower_max_wall(self, work: Work) -> None:
+    def _lower_max_wall(self, work: Work, reason: str) -> None:
         minutes = work.request.minutes
         if self.max_wall.get(work.place, minutes) < minutes:
             return  # Another job has found that out since.
-        if not (shorter := shorter_wall_time(minutes)):
+        if not (shorter := shorter_wall_time(minutes, reason)):
             raise UserError(
                 "SLURM finds its time above the MaxWall of its QOS or account, and there is none "
                 "shorter to ask for. Set its runtime, or choose another site.qos or site.account."
@@ -219,7 +219,7 @@ class Supervisor:
         listed = self.queue.get(job)
         if listed and listed.state == "PENDING" and TOO_LONG in listed.reason:
             if not progress.is_adopted:  # An earlier run may have asked for more than this one.
-                self._lower_max_wall(work)
+                self._lower_max_wall(work, listed.reason)
             ask("scancel", job)
             progress.job, progress.is_adopted = None, False
         elif listed and listed.state == "PENDING" and listed.reason not in ("None", ""):
