@@ -11,6 +11,7 @@ from surefoot.slurm.limits import seconds_in
 from surefoot.workflow.plan import Origin, Plan
 
 MOST = Request(60, 8000)
+REQUEUED = "CANCELLED AT 2025-06-01T10:00:00 DUE TO JOB REQUEUE"
 
 
 def pretraining(xlnet=TINY_XLNET, takes="all", **config):
@@ -79,6 +80,7 @@ def test_slurms_durations_are_read(text, seconds):
         ("COMPLETED", "paused", "", Ending.PAUSED),
         ("CANCELLED", "paused", "", Ending.CANCELLED),
         (None, "paused", "slurmstepd: error: *** JOB 7 ON a CANCELLED AT 1 ***", Ending.CANCELLED),
+        (None, "paused", f"slurmstepd: error: *** JOB 7 ON a {REQUEUED} ***", Ending.PAUSED),
         ("TIMEOUT", None, "", Ending.TIMEOUT),
         ("TIMEOUT", "done", "", Ending.DONE),
         ("NODE_FAIL", None, "", Ending.LOST),
