@@ -17,17 +17,17 @@ from surefoot.mocap.samples import MotionData
 from surefoot.motion_lm.model import MOST_CAPTION_TOKENS, MotionModel
 from surefoot.runner import loading
 from surefoot.runner.callbacks import Callback, watched_by
+from surefoot.selftest import synchronisations
 from surefoot.selftest.pretend_gpu import DEVICE, PretendGpu
 from surefoot.selftest.study import SCORERS, TRAINERS
-from surefoot.selftest.synchronisations import synchronisations
 from surefoot.xlnet.pretraining import Pretraining
 
 GPU = Machine(gpus=1)
 
 
 @pytest.mark.parametrize("name", TRAINERS)
-def test_a_trainer_mixes_no_devices_and_its_step_never_waits_for_the_gpu(name, study, tmp_path):
-    check = synchronisations(name, study.step(name), tmp_path / "out", gpu=False)
+def test_a_trainer_mixes_no_devices_and_its_step_never_waits_for_the_gpu(name, study):
+    check = synchronisations.count(study, name, gpu=False)
     assert check.ok, check
 
 
@@ -78,7 +78,7 @@ def test_mixed_devices_fail_without_a_gpu(fault, message, study, tmp_path, monke
         lambda loss: torch.tensor([1], device=loss.device),
     ],
 )
-def test_a_new_synchronisation_is_found_with_its_line(wait, study, tmp_path, monkeypatch):
+def test_a_new_synchronisation_is_found_with_its_line(wait, study, monkeypatch):
     loss = Pretraining.loss
 
     def waiting(*given):
@@ -86,7 +86,7 @@ def test_a_new_synchronisation_is_found_with_its_line(wait, study, tmp_path, mon
         return result
 
     monkeypatch.setattr(Pretraining, "loss", waiting)
-    check = synchronisations("XLNet", study.step("XLNet"), tmp_path / "out", gpu=False)
+    check = synchronisations.count(study, "XLNet", gpu=False)
     assert not check.ok
     assert f"1 in a step, at test_gpu.py:{wait.__code__.co_firstlineno}" in check.detail
 

@@ -28,6 +28,12 @@ def peak_memory() -> int:
     return int(status.partition(b"VmHWM:")[2].split()[0]) * 1024
 
 
+def reset_peak_memory() -> None:
+    """Lets `peak_memory` count from now on, where the kernel offers that."""
+    if (switch := Path("/proc/self/clear_refs")).exists():
+        switch.write_text("5", encoding="ascii")
+
+
 class Progress:
     def __init__(self, unit: str, total: int, done: int = 0) -> None:
         self.unit, self.total, self.first = unit, total, done

@@ -12,12 +12,21 @@ from surefoot.cli.doctor import doctor
 from surefoot.cli.init import init
 from surefoot.cli.motion import caption, generate
 from surefoot.cli.pages import compare, report
+from surefoot.cli.selftest import has_pytorch, selftest
 from surefoot.cli.verify import verify
 from surefoot.errors import explained
 from surefoot.images.environments import Environment
 
 MISUSED = 2
-NEED_LOCKS: list[Callable[..., object]] = [doctor, verify, report, compare, generate, caption]
+NEED_LOCKS: list[Callable[..., object]] = [
+    doctor,
+    selftest,
+    verify,
+    report,
+    compare,
+    generate,
+    caption,
+]
 HELP = """The commands around the workflow.
 
 Each exits with 0 on success, 1 on a fault that it names, and 2 on a mistake in its options.
@@ -36,7 +45,9 @@ def main() -> None:
     except CycloptsError:
         sys.exit(MISUSED)
     is_locked = Path(sys.prefix).is_relative_to(Environment("workflow").prefix.parent)
-    if chosen in NEED_LOCKS and not is_locked:
+    # `python -m surefoot.cli selftest` tests that Python's own PyTorch, and needs no network.
+    stays_here = is_locked or (chosen is selftest and __name__ == "__main__" and has_pytorch())
+    if chosen in NEED_LOCKS and not stays_here:
         os.execv(sys.executable, [sys.executable, "-I", f"{ROOT}/run", "surefoot", *sys.argv[1:]])
     with explained():
         sys.exit(chosen(*given.args, **given.kwargs))

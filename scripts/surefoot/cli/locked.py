@@ -12,6 +12,14 @@ from surefoot.workflow.binds import folders_to_bind
 from surefoot.workflow.runtime import CODE, scratch, step_variables
 
 
+def in_image(
+    image: Path, folders: Sequence[Path], files: Sequence[Path], *, gpu: bool = False
+) -> list[str | Path]:
+    """The start of a command that runs in the image, and sees our code and these paths."""
+    binds = [f"--bind={f}" for f in folders_to_bind([CODE, scratch(), *folders], [*files])]
+    return ["apptainer", "--quiet", "exec", "--home", Path.cwd(), *binds, *["--nv"] * gpu, image]
+
+
 def _python(
     names: Sequence[str], folders: Sequence[Path], files: Sequence[Path]
 ) -> list[str | Path]:
@@ -19,8 +27,7 @@ def _python(
     environments = list(map(Environment, names))
     for environment in environments:
         if (image := Image(environment).path).exists() and shutil.which("apptainer"):
-            binds = [f"--bind={f}" for f in folders_to_bind([CODE, scratch(), *folders], [*files])]
-            return ["apptainer", "--quiet", "exec", "--home", Path.cwd(), *binds, image, "python"]
+            return [*in_image(image, folders, files), "python"]
     chosen = next((each for each in environments if each.python.exists()), environments[0])
     chosen.install()
     return [chosen.python]

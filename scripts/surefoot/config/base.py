@@ -86,7 +86,8 @@ class Training(Section):
     """The last rate, as a share of the peak."""
     clip: Clip = 1.0
     precision: Literal["fp32", "bf16"] = "fp32"
-    """Of matrix products while training. Weights and validation are always fp32."""
+    """The precision of matrix products in training steps; on a GPU, `fp32` means TF32. Weights and
+    validation are always fp32."""
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,7 @@ def refresh() -> None:
         shared = dict(line.split("==") for line in together.splitlines())
         for name in ENVIRONMENTS:
             _lock_pip(Environment(name), shared, conda[name], scratch)
+        _lock_pip(Environment("wheels"), shared, {}, scratch)
 
 
 if __name__ == "__main__":

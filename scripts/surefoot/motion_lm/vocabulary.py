@@ -99,8 +99,7 @@ class Vocabulary:
     ) -> int:
         """The length of the longest exchange that these tasks make of these samples' captions."""
         captions = sorted({note.caption for sample in samples for note in sample.annotations})
-        lengths = map(len, self.tokenizer.encode_batch(captions, add_special_tokens=False))
-        _, longest = max(zip(lengths, captions, strict=True))
+        longest = max(captions, key=lambda caption: len(self._text(caption)))
         slots = text_slots(f'"{longest}"', LONGEST_CLIP, fps=1)
         tokens = max(
             len(self.exchange(prompt, answer, slots).ids)

@@ -1,14 +1,14 @@
-"""One line of a self-test."""
+"""What a check finds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Check:
-    name: str
+class Verdict:
     ok: bool
     detail: str
     figures: dict[str, float] = field(default_factory=dict)
 
-    def __str__(self) -> str:
-        return f"{'ok' if self.ok else 'FAILED':8}{self.name}: {self.detail}"
+
+Check = Callable[[], Verdict]

@@ -2,7 +2,9 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -10,9 +12,9 @@ import torch
 from surefoot.artifacts.job import Machine
 from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.runner.loop import Loop
-from surefoot.selftest.check import Check
+from surefoot.selftest.check import Check, Verdict
 from surefoot.selftest.pretend_gpu import PretendGpu
-from surefoot.selftest.study import Step
+from surefoot.selftest.study import TRAINERS, Study
 
 
 class _Counting(Callback):
@@ -50,13 +52,19 @@ class _Counting(Callback):
         self.during_step.close()
 
 
-def synchronisations(name: str, step: Step, out: Path, *, gpu: bool) -> Check:
-    """Without a GPU, the step runs on a pretend one."""
+def count(study: Study, name: str, *, gpu: bool) -> Verdict:
+    """Without a GPU, the trainer runs on a pretend one."""
+    step = study.step(name)
     with ExitStack() as stack:
         counting = _Counting(None if gpu else stack.enter_context(PretendGpu()))
         with watched_by(counting):
-            step.run(out, Machine(gpus=1))
+            step.run(study.new_folder(), Machine(gpus=1))
     each = counting.by_line.total() / counting.steps
     where = f", at {', '.join(counting.by_line)}" if each else ""
-    detail = f"{each:g} in a step{where}" + ("" if gpu else ", on a pretend GPU")
-    return Check(f"{name}, host synchronisations", not each, detail, {"in_a_step": each})
+    return Verdict(not each, f"{each:g} in a step{where}", {"synchronisations": each})
+
+
+def checks(study: Study, machine: Machine) -> Iterator[tuple[str, Check]]:
+    for name in TRAINERS:
+        title = f"{name}, host synchronisations" + " (pretend GPU)" * (not machine.gpu)
+        yield title, partial(count, study, name, gpu=machine.gpu)

@@ -15,12 +15,10 @@ import psutil
 from surefoot.artifacts.files import files_under
 from surefoot.artifacts.job import Forecast, Job
 from surefoot.artifacts.manifest import Recipe
-from surefoot.artifacts.progress import duration, peak_memory, size
+from surefoot.artifacts.progress import duration, peak_memory, reset_peak_memory, size
 from surefoot.errors import UserError
 
 log = logging.getLogger(__name__)
-
-PEAK_RESET = Path("/proc/self/clear_refs")
 
 
 @dataclass
@@ -47,8 +45,7 @@ class Rehearsal:
         """
         forecast, out = Forecast(), self.scratch / name
         gc.collect()
-        if PEAK_RESET.exists():  # Without it, each step is charged the highest peak so far.
-            PEAK_RESET.write_text("5", encoding="ascii")
+        reset_peak_memory()
         started = time.monotonic()
         try:
             run(

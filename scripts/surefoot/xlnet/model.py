@@ -115,10 +115,8 @@ class XLNet(nn.Module):
         glorot = math.sqrt(6 / (1 + width))
         nn.init.uniform_(self.mask_embedding, -glorot, glorot)
 
-    def compile_layers(self) -> None:
+    def compile_layers(self, backend: str) -> None:
         """One by one, so that they share their compiled programs, which are then quick to make."""
-        # Without a GPU they are only traced, as the CPU's image has no compiler.
-        backend = "inductor" if torch.cuda.is_available() else "aot_eager"
         for layer in self.layers:
             layer.compile(dynamic=False, backend=backend)
 

@@ -28,8 +28,8 @@ def run(job: Job, *, records: Path, index: Path, start: Path | None = None) -> N
     else:
         model = XLNet(shape, record_set.vocab_size, settings.dropout, settings.dropatt)
     model.recomputes = job.machine.recompute
-    if job.machine.compile:
-        model.compile_layers()
+    if job.machine.compile:  # The CPU's image has no compiler, so a self-test only traces there.
+        model.compile_layers("inductor" if job.machine.gpu else "aot_eager")
     limit = REHEARSED_VALIDATION_BATCHES if job.rehearsal else None
     task = Pretraining(model, record_set, settings, job.seed, limit)
     if settings.init == "neighbours" and not start:
