@@ -4,11 +4,11 @@ import os
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import cyclopts
 
-from benchmarks import bf16, records, workflow, xlnet_step
+from benchmarks import bf16, reading, records, workflow, xlnet_step
 from surefoot import ROOT
 
 Name = Literal["xlnet", "reading", "bf16", "records", "mocap", "demo"]
@@ -16,32 +16,37 @@ Name = Literal["xlnet", "reading", "bf16", "records", "mocap", "demo"]
 
 def main(
     *names: Name,
-    precision: Literal["fp32", "bf16"] = "fp32",
-    batch: int = 2,
+    precision: Literal["fp32", "bf16"] | None = None,
+    batch: int | None = None,
     dropout: float = 0.0,
-    steps: int = 3,
+    steps: int | None = None,
 ) -> None:
     """Times surefoot and its peers in turns. All of them take about 25 minutes on 2 cores.
 
-    They read `data/text` and `data/mocap` of the folder that SUREFOOT_SHARED names.
+    `xlnet` and `reading` make their own data, and use a GPU if PyTorch finds one. `bf16`, `records`
+    and `mocap` read `data` in the folder that SUREFOOT_SHARED names.
 
     Parameters
     ----------
     names
         By default all.
     precision
-        Of `xlnet`, on both sides; so are the next three.
+        The precision of `xlnet`, on both sides. By default bf16 on a GPU, and fp32 on a CPU.
+    batch
+        The rows of its batch. By default 32 on a GPU, and 2 on a CPU.
+    dropout
+        Its dropout.
     steps
-        How many are timed.
+        How many of its steps are timed. By default 20 on a GPU, and 3 on a CPU.
     """
     data = Path(os.environ.get("SUREFOOT_SHARED") or ROOT.parent / "shared").resolve() / "data"
-    if not data.is_dir():
+    if {"bf16", "records", "mocap"} & set(names or get_args(Name)) and not data.is_dir():
         raise SystemExit(f"error: {data} does not exist. Set SUREFOOT_SHARED.")
     benchmarks = {
         "xlnet": partial(
-            xlnet_step.run, data, precision=precision, batch=batch, dropout=dropout, steps=steps
+            xlnet_step.run, precision=precision, batch=batch, dropout=dropout, steps=steps
         ),
-        "reading": partial(xlnet_step.small, data),
+        "reading": reading.run,
         "bf16": partial(bf16.run, data),
         "records": partial(records.run, data),
         "mocap": partial(workflow.mocap_import, data),

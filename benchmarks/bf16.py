@@ -3,8 +3,14 @@
 import sys
 from pathlib import Path
 
-from benchmarks.measuring import measure, show
-from benchmarks.xlnet_step import prepare
+from benchmarks.measuring import (
+    make_corpus,
+    make_records,
+    make_tokenizer,
+    measure,
+    show,
+    text_settings,
+)
 from surefoot.artifacts.manifest import Artifact
 from surefoot.workflow.plan import recipe
 
@@ -14,7 +20,10 @@ MODEL, STEPS = {"n_layer": 2, "d_model": 128, "d_inner": 512}, 300
 
 def run(data: Path, folder: Path) -> None:
     changes = {"tokenizer": {}, "model": MODEL, "train": {"steps": STEPS}}
-    settings, losses = prepare(data / "text/novels", folder, "small", **changes), {}
+    settings, losses = text_settings(data / "text/novels", "small", **changes), {}
+    make_corpus(settings, folder)
+    make_tokenizer(settings, folder)
+    make_records(settings, folder, folder / "tokenizer")
     for precision in ("fp32", "bf16"):
         train = settings.train.model_dump() | {"precision": precision}
         wanted = recipe(1, 0, model=settings.model.shape, train=train).model_dump_json()

@@ -1,115 +1,76 @@
-"""A whole training step of XLNet-Base, beside transformers'."""
+"""A whole training step of XLNet-Base, beside transformers', on made-up records."""
 
 import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from statistics import median
 
 import torch
 
-from benchmarks.measuring import make_corpus, make_records, make_tokenizer, show, text_settings
-from surefoot.config.xlnet import XlnetSettings
-from surefoot.runner.linear import linear
-from surefoot.workflow.plan import recipe
+from benchmarks.measuring import show
+from surefoot.selftest.speed import matrix_rate, needed_operations, timed_xlnet
 from surefoot.workflow.runtime import step_variables
 
-WARM_UP = 2  # The allocator has its pages after these.
+GPU = torch.cuda.is_available()
+WARM_UP = 3 if GPU else 2  # After these, the allocator has its pages and the compiler its graphs.
 
 
-def product_rate(precision: str) -> float:
-    """Operations a second in large matrix products, at best."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    size, kind = (
-        8192 if device == "cuda" else 2048,
-        {"fp32": torch.float32, "bf16": torch.bfloat16}[precision],
-    )
-    matrix, times = torch.randn(size, size, device=device, dtype=kind), []
-    for _ in range(30):
-        started = time.perf_counter()
-        linear(matrix, matrix)[0, 0].item()
-        times.append(time.perf_counter() - started)
-    return 2 * size**3 / min(times)
-
-
-def needed_operations(settings: XlnetSettings) -> float:
-    """In the products that one step cannot do without, forward and backward."""
-    model, records, remembered = settings.model, settings.records, settings.train.mem_len
-    width, length, targets = model.d_model, records.seq_len, records.num_predict
-    queries = (model.n_layer - 1) * length + model.n_layer * targets
-    mean_keys = remembered + (records.reuse_len + length) / 2
-    by_query = 2 * width**2 + 2 * width * model.d_inner + 3 * width * mean_keys
-    row = 3 * queries * by_query + model.n_layer * (3 * length + 2 * remembered) * 2 * width**2
-    row += 3 * targets * width * settings.tokenizer.vocab_size
-    positions = 2 * model.n_layer * (remembered + 2 * length) * width**2
-    return 2 * (records.batch_size * row + positions)
-
-
-def in_turns(folder: Path, workers: dict[str, dict[str, str]], steps: int) -> dict[str, list[dict]]:
-    """Each worker's answers. While one computes, the other waits."""
+def in_turns(folder: Path, workers: list[str], steps: int) -> dict[str, list[dict]]:
+    """Each worker's answers. While one computes, the others wait."""
+    # All get a step's allocator settings, and find their packages as this process does.
+    ours = {name: value for name, value in step_variables().items() if "PYTHON" not in name}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     processes, answers = {}, {name: [] for name in workers}
     for _ in range(WARM_UP + steps):
-        for name, variables in workers.items():
+        for name in workers:
             if name in processes:
                 print(file=processes[name].stdin, flush=True)
             else:
                 command = [sys.executable, "-m", "benchmarks.trainers", name, folder]
-                pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-                processes[name] = subprocess.Popen(command, env=os.environ | variables, **pipes)
-            answers[name].append(json.loads(processes[name].stdout.readline()))
+                processes[name] = subprocess.Popen(command, env=os.environ | ours, **pipes)
+            if not (answer := processes[name].stdout.readline()):
+                sys.exit(f"error: {name} failed; its message is above.")
+            answers[name].append(json.loads(answer))
     for process in processes.values():
         process.communicate()
     return answers
 
 
-def prepare(text: Path, folder: Path, preset: str, **changes: dict) -> XlnetSettings:
-    settings = text_settings(text, preset, **changes)
-    make_corpus(settings, folder)
-    make_tokenizer(settings, folder)
-    make_records(settings, folder, folder / "tokenizer")
-    wanted = recipe(1, 0, model=settings.model.shape, train=settings.train)
-    (folder / "recipe.json").write_text(wanted.model_dump_json())
-    return settings
-
-
-def our_variables() -> dict[str, str]:
-    return step_variables() | {"PYTHONSAFEPATH": ""}
-
-
-def run(data: Path, folder: Path, precision: str, batch: int, dropout: float, steps: int) -> None:
-    train = {"dropout": dropout, "dropatt": dropout, "precision": precision}
-    settings = prepare(
-        data / "text/novels", folder, "base", records={"batch_size": batch}, train=train
+def run(
+    folder: Path, precision: str | None, batch: int | None, dropout: float, steps: int | None
+) -> None:
+    precision, batch = precision or ("bf16" if GPU else "fp32"), batch or (32 if GPU else 2)
+    settings = timed_xlnet(
+        gpu=True,
+        tokenizer={"vocab_size": 8000},
+        records={"batch_size": batch},
+        train={"dropout": dropout, "dropatt": dropout, "precision": precision},
     )
-    answers = in_turns(folder, {"transformers": {}, "surefoot": our_variables()}, steps)
-    seconds = {name: median(a["seconds"] for a in own[WARM_UP:]) for name, own in answers.items()}
-    peak = {name: own[-1]["peak"] for name, own in answers.items()}
-    for name, own in answers.items():
-        speed = (
-            f"{seconds[name]:.2f} s, {batch * settings.records.seq_len / seconds[name]:.0f} "
-            "tokens/s"
-        )
-        show(name, f"{speed}, {peak[name] / 1e9:.2f} GB, first loss {own[0]['loss']:.4f}")
-    show("times as fast", f"{seconds['transformers'] / seconds['surefoot']:.2f}")
-    show("share of its peak memory", f"{peak['surefoot'] / peak['transformers']:.0%}")
-    rate = product_rate(precision)
+    (folder / "settings.json").write_text(settings.model_dump_json())
+    # A GPU's speed is steady, and its memory may not hold two workers. A CPU's speed drifts.
+    groups = [["transformers", "surefoot"]]
+    if GPU:
+        groups = [["surefoot"], ["transformers"], ["transformers, compiled"]]
+    seconds, peak, waiting = {}, {}, {}
+    for group in groups:
+        for name, answers in in_turns(folder, group, steps or (20 if GPU else 3)).items():
+            timed = answers[WARM_UP:]
+            seconds[name], peak[name] = median(a["seconds"] for a in timed), timed[-1]["peak"]
+            waiting[name] = sum(a["reading"] for a in timed) / sum(a["seconds"] for a in timed)
+            tokens = batch * settings.records.seq_len / seconds[name]
+            show(
+                name,
+                f"{seconds[name]:.3f} s, {tokens:.0f} tokens/s, {peak[name] / 1e9:.2f} GB in "
+                f"{timed[-1]['micro_batches']} part(s), first loss {answers[0]['loss']:.4f}",
+            )
+    peer = min(set(seconds) - {"surefoot"}, key=seconds.get)
+    show(f"times as fast as {peer}", f"{seconds[peer] / seconds['surefoot']:.2f}")
+    show("share of its peak memory", f"{peak['surefoot'] / peak[peer]:.0%}")
+    rate = matrix_rate(torch.device("cuda" if GPU else "cpu"), precision)
     show(
-        f"share of this machine's {rate / 1e9:.0f} GFLOP/s in products",
+        f"share of this device's {rate / 1e9:.0f} GFLOP/s in products",
         f"{needed_operations(settings) / seconds['surefoot'] / rate:.0%}",
     )
-    show("share of the step spent waiting for data", waiting(answers["surefoot"]))
-
-
-def waiting(answers: list[dict]) -> str:
-    reading, all_told = (sum(a[key] for a in answers[WARM_UP:]) for key in ("reading", "seconds"))
-    return f"{reading / all_told:.2%}"
-
-
-def small(data: Path, folder: Path) -> None:
-    """A small model leaves the reader least time."""
-    prepare(data / "text/novels", folder, "small", tokenizer={})
-    answers = in_turns(folder, {"surefoot": our_variables()}, 15)["surefoot"]
-    show("a step of the preset small", f"{median(a['seconds'] for a in answers[WARM_UP:]):.2f} s")
-    show("share of it spent waiting for data", waiting(answers))
+    show("share of the step spent waiting for data", f"{waiting['surefoot']:.2%}")
