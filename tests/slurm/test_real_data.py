@@ -57,6 +57,7 @@ def test_limits_and_ten_minutes_without_a_controller_change_no_weight(study, clu
 
     study.wait_until(one_trains_and_one_waits)
     print("When the controller stopped:", cluster.run("squeue", "--format=%i %T %r %k"), sep="\n")
+    running = cluster.run("squeue", "--noheader", "--states=running", "--format=%i").split()
     with cluster.controller_stopped():
         time.sleep(OUTAGE_SECONDS)
     screen = study.finish(patience=6 * PATIENCE)
@@ -65,10 +66,12 @@ def test_limits_and_ten_minutes_without_a_controller_change_no_weight(study, clu
     accounts = cluster.run("sacct", "--allocations", "--parsable2", "--qos=limited", fields)
     print(*(line for line in screen.splitlines() if "SLURM" in line or "waits" in line), sep="\n")
     print(accounts, *(f"{digest} {name}" for name, digest in weights_of(study).items()), sep="\n")
-    assert (screen.count("Asking again every 30 s"), screen.count("SLURM answers again")) == (1, 1)
-    assert {row.rpartition("|")[2].split()[0] for row in accounts.splitlines()[1:]} <= {
-        "COMPLETED",
-        "CANCELLED",  # These asked for more than MaxWall, and never started.
-    }
     assert {"xlnet/model/model.safetensors", "motion/model/model.safetensors"} < {*weights_of(calm)}
     assert weights_of(study) == weights_of(calm)
+    assert (screen.count("Asking again every 30 s"), screen.count("SLURM answers again")) == (1, 1)
+    # A restarted controller calls a job TIMEOUT if its limit has passed, however the job ended.
+    rows = [row.split("|") for row in accounts.splitlines()[1:]]
+    ran = {
+        state for job, *_, elapsed, state in rows if elapsed != "00:00:00" and job not in running
+    }
+    assert ran == {"COMPLETED"}
