@@ -7,6 +7,10 @@ from snakemake.utils import min_version
 min_version("9.27")
 ROOT = Path(workflow.current_basedir.get_path_or_uri(secret_free=True))
 sys.path.insert(0, str(ROOT / "scripts"))
+# The executor plugin has imported the package of the `./run` in use, which may be another copy's.
+if "surefoot" in sys.modules and sys.modules["surefoot"].ROOT != ROOT.resolve():
+    for name in [name for name in sys.modules if name.partition(".")[0] == "surefoot"]:
+        del sys.modules[name]
 
 from surefoot import USUAL_CONFIG
 
@@ -20,27 +24,14 @@ if is_module or not workflow.overwrite_configfiles:
 
 
 include: "rules/common.smk"
-include: "rules/images.smk"
-
-
-rules_before = len(workflow.rules)
-
-
+include: "rules/step.smk"
 include: "rules/study.smk"
-
-
-this_run.lineages.append(lineage_of(plan, rules_before))
-
-if origin.runs:
-
-    include: "rules/variants.smk"
-
-
+include: "rules/text.smk"
+include: "rules/motion.smk"
 include: "rules/targets.smk"
 
 
 rule all:
     default_target: True
     input:
-        plan.results / "report.html",
-        [target(branch) for branch in plan.branches],
+        target("all"),

@@ -11,7 +11,7 @@ import cyclopts
 from benchmarks import bf16, reading, records, workflow, xlnet_step
 from surefoot import ROOT
 
-Name = Literal["xlnet", "reading", "bf16", "records", "mocap", "demo"]
+Name = Literal["xlnet", "reading", "bf16", "records", "mocap", "plans", "demo"]
 
 
 def main(
@@ -50,6 +50,7 @@ def main(
         "bf16": partial(bf16.run, data),
         "records": partial(records.run, data),
         "mocap": partial(workflow.mocap_import, data),
+        "plans": workflow.plans,
         "demo": workflow.demo,
     }
     for name in names or benchmarks:

@@ -11,8 +11,7 @@ from benchmarks.measuring import (
     show,
     text_settings,
 )
-from surefoot.artifacts.manifest import Artifact
-from surefoot.workflow.plan import recipe
+from surefoot.artifacts.manifest import Artifact, recipe
 
 # Small enough for a CPU that only emulates bf16.
 MODEL, STEPS = {"n_layer": 2, "d_model": 128, "d_inner": 512}, 300

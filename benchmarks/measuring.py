@@ -8,11 +8,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from surefoot.artifacts.manifest import Recipe
+from surefoot.artifacts.manifest import Recipe, recipe
 from surefoot.config.resolve import resolve
 from surefoot.config.xlnet import XlnetSettings
 from surefoot.images.environments import Environment
-from surefoot.workflow.plan import recipe
 from surefoot.workflow.runtime import step_variables
 
 

@@ -1,72 +1,56 @@
-# The plan, and what happens when a run starts and ends.
+# The plan, and the helpers that the rules share.
 
 from snakemake.settings.types import DeploymentMethod
 
+from surefoot.artifacts.manifest import DONE
 from surefoot.errors import explained
-from surefoot.workflow.lineage import Lineage, same_rules
-from surefoot.workflow.plan import Origin, Plan
+from surefoot.workflow.plan import Plan
 from surefoot.workflow.run import Run
+from surefoot.workflow.runtime import RESOURCES
+from surefoot.workflow.screen import Screen
+
+GATE = 10  # Steps that can reveal a mistake go before those that train.
+
+
+def mode():
+    if not workflow.is_main_process:
+        return "job"
+    return "dry run" if workflow.dryrun else "run" if workflow.executor_plugin else "inspect"
 
 
 def uses_slurm():
     """A dry run is not told its executor, but `--jobs` gives a cluster's profile away."""
-    if workflow.executor_plugin and workflow.dryrun:
+    if workflow.dryrun:
         return (workflow.resource_settings.nodes or 1) > 1
     return bool(workflow.executor_plugin) and workflow.executor_plugin.name == "surefoot"
 
 
 with explained():
-    origin = Origin(
-        config,
-        config_files,
-        cores=workflow.resource_settings.cores or 1,
-        uses_slurm=uses_slurm,
+    plan = Plan(config, config_files, workflow.resource_settings.cores or 1, uses_slurm)
+    this_run = Run(
+        plan,
+        Screen(plan, logger, quiet=not (is_module or workflow.output_settings.verbose)),
+        workflow.config_settings.config,
+        mode,
+        snakemake_uses_apptainer=DeploymentMethod.APPTAINER
+        in workflow.deployment_settings.deployment_method,
     )
-    plan = Plan(origin)
-    methods = workflow.deployment_settings.deployment_method
-    this_run = Run(plan, snakemake_uses_apptainer=DeploymentMethod.APPTAINER in methods)
+    SMALL_TEXT, FEW_CAPTURES = plan.is_small("xlnet"), plan.is_small("motion")
 
 
-def lineage_of(plan, rules_before):
-    return Lineage(plan, list(workflow.rules)[rules_before:])
+JOB_LOGS = plan.results / "logs" / "jobs"
+
+
+def stored(rule):
+    """Snakemake deletes a job's outputs when it likes, so it is given only a mark in the artifact."""
+    return plan.store.root / rule / "{key}" / DONE
+
+
+def resource(name):
+    # With `input`, Snakemake asks again once the rehearsal has given its forecast.
+    return lambda wildcards, input: this_run.job(wildcards).resources[name]
 
 
 def target(name):
     """Looked up only when it is asked for, which a study without its branch is told."""
-
-    def outputs(wildcards):
-        if not (found := [str(path) for each in PLANS for path in each.targets.get(name, [])]):
-            section = (
-                "motion" if name.startswith("motion") else "xlnet.corpus" if xlnet else "xlnet"
-            )
-            sys.exit(
-                f"error: The target {name} needs the section `{section}`. Add it to the config."
-            )
-        return found
-
-    return outputs
-
-
-def start_run(log=None):
-    with explained():
-        this_run.start()
-
-
-onstart:
-    start_run()
-
-
-if is_module:  # Snakemake passes over a module's handlers, and ours is needed.
-    workflow._onstart = start_run
-
-
-onerror:
-    this_run.prune_resume_state()
-    for failure in this_run.failures():
-        logger.error(failure)
-
-
-onsuccess:
-    this_run.prune_resume_state()
-    for notice in this_run.notices():
-        logger.warning(f"notice: {notice}")
+    return lambda wildcards: this_run.target(name)

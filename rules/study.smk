@@ -1,91 +1,83 @@
-# The rules of one `plan`, and the helpers that they share.
-#
-# A rule runs one module of `surefoot.steps`. It publishes `output.artifact`, and is told of each named
-# input but `after`. Its `recipe` holds all the settings that it reads, so it reruns when they change.
-
-from surefoot.artifacts.scores import SUFFIXES
-from surefoot.errors import explained
-from surefoot.workflow.plan import follows, listing, recipe
-from surefoot.workflow.runtime import Host
-
-study, xlnet, motion = plan.study, plan.study.xlnet, plan.study.motion
-DATA, XLNET, MOTION = (plan.runtimes.get(name) for name in ("data", "xlnet", "motion"))
-GATE = 10  # Steps that can reveal a mistake go before those that train.
-TARGETS, REPORTED, DOWNLOADS = plan.targets, plan.reported, plan.downloads
-log_of = plan.log
+# What both branches need: images, hub models, room on the disk, the pages and the public paths.
 
 
-wildcard_constraints:
-    shard=r"\d+",
-    shards=r"\d+",
+# Builds an image into the per-user cache, unless it is there, and checks that it runs.
+rule image:
+    output:
+        touch(this_run.marks / "images" / "{runtime}"),
+    log:
+        plan.results / "logs" / "image_{runtime}.log",
+    priority: GATE
+    localrule: True
+    params:
+        command=lambda wildcards: plan.runtime(wildcards.runtime).provide_command,
+    run:
+        shell("{params.command} 2>&1 | tee {log:q}")
 
 
-def public(folder):
-    return plan.place(folder) / "manifest.json"
+# Fetches a model from the hub, at the commit that the study has pinned.
+use rule step as download with:
+    output:
+        stored("download"),
+    priority: GATE
+    localrule: True
 
 
-def private(folder):
-    return plan.place(f"work/{folder}") / "manifest.json"
+# Every trainer waits for this, and so for its rehearsal.
+rule check_disk:
+    input:
+        rehearsal=this_run.artifact,
+    output:
+        touch(this_run.marks / "disk" / "{key}"),
+    log:
+        JOB_LOGS / "{key}.check_disk.log",
+    priority: GATE
+    localrule: True
+    threads: 0
+    run:
+        this_run.check_disk(Path(log[0]))
 
 
-def all_shards(manifest, branch):
-    count = plan.shards(branch)
-    return expand(manifest, shard=range(count), shards=count)
+# Writes a run's report.
+use rule step as write_report with:
+    output:
+        stored("write_report"),
+    localrule: True
 
 
-def rehearsed(manifest, own_recipe, rehearsal, rehearsal_recipe):
-    """Makes a trainer wait for the rehearsal, without redoing it when another trainer changes.
-
-    `ancient` alone will not do: Snakemake skips its other checks for all jobs after one that reruns.
-    """
-    with explained():
-        if follows(rehearsal, rehearsal_recipe):
-            return [ancient(rehearsal)]
-        return [] if follows(manifest, own_recipe) else [rehearsal]
+# Writes the page that sets variants and seeds side by side.
+use rule step as compare_runs with:
+    output:
+        stored("compare_runs"),
+    localrule: True
 
 
-def download(name, section, settings, files):
-    """Adds a rule that fetches a section's model from the hub, and returns its manifest."""
-    wanted = recipe(1, section=section, hub=settings.hub, revision=settings.revision, files=files)
-    DOWNLOADS.append(private(f"downloaded_{name}"))
-
-    rule:
-        name:
-            f"download_{name}"
-        output:
-            artifact=DOWNLOADS[-1],
-        log:
-            log_of(f"download_{name}"),
-        priority: GATE
-        localrule: True
-        params:
-            **Host().step("download", wanted, f"download_{name}"),
-        run:
-            shell("{params.command} 2>&1 | tee {log:q}")
-
-    return DOWNLOADS[-1]
+# Shows a complete artifact at its public paths.
+rule publish:
+    input:
+        artifact=this_run.artifact,
+    output:
+        touch(this_run.marks / "published" / "{key}"),
+    log:
+        JOB_LOGS / "{key}.publish.log",
+    priority: 2 * GATE
+    localrule: True
+    threads: 0
+    run:
+        this_run.publish(wildcards, Path(log[0]))
 
 
-if xlnet:
-
-    include: "xlnet_start.smk"
-    include: "records.smk"
-    include: "xlnet.smk"
-
-    if xlnet.finetune.table:
-
-        include: "finetune.smk"
-
-
-if motion:
-
-    include: "motion_recipes.smk"
-    include: "motion_dataset.smk"
-    include: "motion_evaluator.smk"
-    include: "motion_starts.smk"
-    include: "motion_stages.smk"
-
-
-if plan.run or not plan.origin.runs:
-
-    include: "report.smk"
+# Lets a public file be asked for by its path. `publish` has written it, and `update` keeps it.
+rule public_file:
+    input:
+        this_run.behind,
+    output:
+        update(plan.results / "{path}"),
+    log:
+        this_run.marks / "asked_for" / "{path}.log",
+    wildcard_constraints:
+        path=this_run.public_pattern(),
+    localrule: True
+    threads: 0
+    run:
+        pass

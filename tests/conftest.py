@@ -21,13 +21,25 @@ os.environ.update(OMP_NUM_THREADS="1", NUMBA_CACHE_DIR=str(scratch() / "numba-te
 os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # A spinning thread would take another test's core.
 
 
+LENGTHY = (
+    "workflow/*", "slurm/*", "test_bringing.py", "test_commands.py", "test_environments.py",
+    "test_install.py", "test_learning.py", "test_own_software.py", "test_selftest.py",
+)  # fmt: skip
+"""Files whose tests run whole workflows, commands or trainings. Elsewhere, a mark says so."""
+
+
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the long checks")
+    parser.addoption("--quick", action="store_true", help="leave out the lengthy tests")
 
 
 def pytest_collection_modifyitems(config, items):
     # A file of whole runs takes minutes. Started last, it would leave the other cores idle.
     items.sort(key=lambda item: item.path.parent.name not in ("motion_lm", "slurm", "workflow"))
+    if config.getoption("--quick"):
+        lengthy = {i for i in items if "lengthy" in i.keywords or any(map(i.path.match, LENGTHY))}
+        config.hook.pytest_deselected(items=list(lengthy))
+        items[:] = [item for item in items if item not in lengthy]
     for item in items:
         if "slow" in item.keywords and not config.getoption("--slow"):
             item.add_marker(pytest.mark.skip(reason="a long check: add --slow"))

@@ -4,7 +4,11 @@ import copy
 import importlib
 import json
 import os
+import re
+import signal
 import subprocess
+import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,13 +17,16 @@ import yaml
 
 from surefoot import ROOT
 from surefoot.artifacts.job import Job, Machine
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.config.keys import merged
 from surefoot.config.motion import Stages
 from surefoot.config.resolve import resolve
 from surefoot.errors import UserError
+from surefoot.graph.context import Context
+from surefoot.graph.graph import graph_of
+from surefoot.graph.node import with_ancestors
 from surefoot.images.environments import Environment
-from surefoot.workflow.plan import recipe
+from surefoot.store.store import Store
 from surefoot.workflow.runtime import step_variables
 
 PATIENCE = 600  # seconds, after which a test takes something to hang
@@ -58,7 +65,7 @@ def tensorflow_worker():
     )
 
 
-def run_step(step, out, recipe, machine=None, **inputs):
+def run_step(step, out, recipe, machine=None, provenance=None, **inputs):
     """Raises `UserError` as the step does, and returns its folder."""
     if step in NEED_TENSORFLOW:
         worker = tensorflow_worker()
@@ -67,71 +74,65 @@ def run_step(step, out, recipe, machine=None, **inputs):
         if error := json.loads(worker.stdout.readline()):
             raise UserError(error)
     else:
-        job = Job(step, recipe, out, machine or Machine())
+        job = Job(provenance.name if provenance else step, recipe, out, machine or Machine())
+        job.provenance = provenance
         importlib.import_module(f"surefoot.steps.{step}").run(job, **inputs)
     return out
 
 
-class TextBranch:
-    """The steps of the text branch, one by one and without Snakemake."""
+class Steps:
+    """A config's graph, whose steps run one by one into a store, without Snakemake."""
 
+    def __init__(self, folder, config):
+        self.study, self.store = resolve(config), Store(folder)
+        self.steps = graph_of(Context(self.study, folder / "checksums")).steps
+
+    def make(self, name):
+        """Runs the step and all that it reads, and returns its folder."""
+        for node in with_ancestors([self.steps[name]]):
+            for shard, out in enumerate([] if self.store.has(node) else self.store.folders(node)):
+                arguments = self.store.arguments(node, shard)
+                run_step(node.module, out, node.recipe, None, node.provenance, **arguments)
+        return self.store.folders(self.steps[name])[0]
+
+    def job(self, name, section, **changes):
+        """The step's recipe, with `changes` to one of its sections, and its inputs."""
+        wanted = self.steps[name].recipe
+        wanted.settings[section] |= changes
+        return wanted, self.store.arguments(self.steps[name])
+
+
+class TextBranch(Steps):
     def __init__(self, folder, text, **changes):
         self.folder = folder
-        config = merged(TINY_XLNET, {"corpus": {"files": [str(text)]}} | changes)
-        self.settings = resolve({"xlnet": config}).xlnet
+        self.config = {"xlnet": merged(TINY_XLNET, {"corpus": {"files": [str(text)]}} | changes)}
+        super().__init__(folder, self.config)
+        self.settings = self.study.xlnet
 
     def make_tokenizer(self):
-        settings = self.settings
-        self.corpus = run_step(
-            "text.corpus", self.folder / "corpus", recipe(1, corpus=settings.corpus)
-        )
-        wanted = recipe(
-            1, tokenizer=settings.tokenizer, key="xlnet.tokenizer.vocab_size", exact=True
-        )
-        self.tokenizer = run_step(
-            "text.tokenizer", self.folder / "tokenizer", wanted, corpus=self.corpus
-        )
+        self.corpus, self.tokenizer = self.make("corpus"), self.make("tokenizer")
         return self
 
     def make_records(self, shards=1):
-        self.make_tokenizer()
-        wanted = recipe(1, records=self.settings.records)
-
-        def each_shard(step, recipe, **inputs):
-            inputs |= {"tokenizer": self.tokenizer, "shards": shards}
-            return [
-                run_step(step, self.folder / f"{step}{n}", recipe, shard=n, **inputs)
-                for n in range(shards)
-            ]
-
-        eod = recipe(1, use_eod=self.settings.records.use_eod)
-        encoded = each_shard("text.encode", eod, corpus=self.corpus)
-        written = each_shard("text.write_records", wanted, encoded=encoded)
-        inputs = {"written": written, "corpus": self.corpus, "tokenizer": self.tokenizer}
-        self.records = run_step("text.gather_records", self.folder / "records", wanted, **inputs)
-        self.index = verify_records(self.folder / "index", self.records, self.tokenizer)
-        return self
+        super().__init__(self.folder, self.config | {"resources": {"xlnet": {"shards": shards}}})
+        self.records, self.index = self.make("records"), self.make("verify_records")
+        return self.make_tokenizer()
 
     def with_model(self, **shape):
         other = copy.copy(self)
-        other.settings = self.settings.model_copy(
-            update={"model": self.settings.model.model_copy(update=shape)}
-        )
+        Steps.__init__(other, self.folder, merged(self.config, {"xlnet": {"model": shape}}))
+        other.settings = other.study.xlnet
         return other
 
     def pretrain_recipe(self, seed=0, **train):
-        return recipe(
-            1,
-            seed,
-            model=self.settings.model.shape,
-            train=self.settings.train.model_dump() | train,
-        )
+        return self.job("pretrain", "train", **train)[0].model_copy(update={"seed": seed})
 
     def pretrain(self, out, machine=None, **changes):
-        inputs = {"records": self.records, "index": self.index}
-        return Artifact.open(
-            run_step("text.pretrain", out, self.pretrain_recipe(**changes), machine, **inputs)
+        wanted, inputs = (
+            self.pretrain_recipe(**changes),
+            {"records": self.records, "index": self.index},
         )
+        return Artifact.open(run_step("text.pretrain", out, wanted, machine, **inputs))
 
 
 def verify_records(out, records, tokenizer):
@@ -145,58 +146,31 @@ def build_dataset(folder, sources, shards=1, **changes):
         else {"path": str(source), "captions": f"{source}/captions.tsv"}
         for source in sources
     ]
-    wanted = recipe(
-        1, dataset=resolve({"motion": {"dataset": {"sources": sources, **changes}}}).motion.dataset
-    )
-    imported = [
-        run_step("motion.import_mocap", folder / f"imported{n}", wanted, shard=n, shards=shards)
-        for n in range(shards)
-    ]
-    return run_step("motion.dataset", folder / "dataset", wanted, imported=imported)
+    config = {"motion": {"dataset": {"sources": sources, **changes}}}
+    return Steps(folder, config | {"resources": {"motion": {"shards": shards}}}).make("dataset")
 
 
 def verify_dataset(out, dataset, min_frames=20):
     return run_step("motion.verify_dataset", out, recipe(1, min_frames=min_frames), dataset=dataset)
 
 
-class MotionBranch:
-    """What the stages start from, trained for a few steps without Snakemake."""
+class MotionBranch(Steps):
+    """What the stages start from, trained for a few steps on these verified samples."""
 
     def __init__(self, folder, samples, **changes):
-        self.folder, self.samples = folder, samples
-        self.settings = motion = resolve({"motion": merged(TINY_MOTION, changes)}).motion
-        data = {"dataset": samples}
-        corpus = self._run("motion.caption_corpus", recipe(1), **data)
-        pieces = {
-            "vocab_size": motion.text_model.vocab_size,
-            "uncased": True,
-            "character_coverage": 1,
-        }
-        self.tokenizer = self._run(
-            "text.tokenizer", recipe(1, tokenizer=pieces, key="", exact=False), corpus=corpus
-        )
-        wanted = recipe(1, 0, text_model=motion.text_model)
-        self.text_model = self._run("motion.text_model", wanted, start=self.tokenizer, **data)
-        self.vae = self._run("motion.vae", recipe(1, 0, vae=motion.vae), **data)
-        self.latents = self._run("motion.latents", recipe(1), vae=self.vae, **data)
-        self.words = self._run(
-            "word_vectors", recipe(1, 0, word_vectors=motion.evaluator.word_vectors), **data
-        )
-        wanted = recipe(1, 0, evaluator=motion.evaluator)
-        self.evaluator = self._run("motion.evaluator", wanted, word_vectors=self.words, **data)
-        self.check = self._run(
-            "motion.verify_evaluator", recipe(1), evaluator=self.evaluator, **data
-        )
-
-    def _run(self, step, recipe, **inputs):
-        return run_step(step, self.folder / step, recipe, **inputs)
+        super().__init__(folder, {"motion": merged(TINY_MOTION, changes)})
+        self.folder, self.samples, self.settings = folder, samples, self.study.motion
+        for node in with_ancestors([self.steps["verify_dataset"]]):
+            node.shards, self.store.elsewhere[node.key] = 0, samples
+        self.tokenizer, self.text_model = self.make("caption_tokenizer"), self.make("text_model")
+        self.vae, self.latents = self.make("vae"), self.make("latents")
+        self.words, self.evaluator = self.make("word_vectors"), self.make("evaluator")
+        self.check = self.make("verify_evaluator")
 
     def stage_job(self, name, **changes):
-        """The recipe and the inputs."""
-        stage = getattr(self.settings.stages, name).model_dump() | changes
-        inputs = {n: getattr(self, n) for n in ("vae", "latents", "evaluator", "check")}
-        inputs |= {"start": self.text_model, "dataset": self.samples}
-        return recipe(1, 0, stage=stage, model=self.settings.model.head), inputs
+        """The recipe and the inputs, with the text model as the start."""
+        wanted, inputs = self.job(name, "stage", **changes)
+        return wanted, inputs | {"start": self.text_model}
 
     def stage(self, out, name, machine=None, inputs=None, **changes):
         wanted, usual = self.stage_job(name, **changes)
@@ -222,6 +196,11 @@ def surefoot(*arguments, cwd=None):
 def step_command(step, out, recipe, *options, **inputs):
     words = ["python", "-m", "surefoot.steps", step, recipe.model_dump_json(), out, *options]
     return [*map(str, words), *(f"--{name}={path}" for name, path in inputs.items())]
+
+
+def heed_ctrl_c():
+    """A shell starts its background jobs, and so perhaps these tests, with SIGINT ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @dataclass
@@ -261,17 +240,59 @@ class Study:
         return screen
 
     def planned(self, *arguments):
-        """The rules that would run."""
+        """The rules of the steps that would run."""
         lines = self.run("--dry-run", *arguments).splitlines()
         names = {
             line.split()[1].rstrip(":")
             for line in lines
             if line.startswith(("rule ", "localrule "))
         }
-        return names - {"all"}
+        return names - {"all", "image", "check_disk", "publish", "public_file", *arguments}
+
+    def start(self, *arguments):
+        """Returns the running workflow, whose jobs are in its process group."""
+        with (self.folder / "screen.txt").open("w") as screen:
+            return subprocess.Popen(
+                self.command(*arguments), cwd=self.folder, stdout=screen, stderr=screen,
+                start_new_session=True, preexec_fn=heed_ctrl_c,
+            )  # fmt: skip
+
+    @contextmanager
+    def stopped(self, ending, when, *arguments):
+        """Starts a run, waits until `when()` holds, and sends it the signal `ending` afterwards."""
+        run, deadline = self.start(*arguments), time.monotonic() + PATIENCE
+        try:
+            while not when():
+                assert run.poll() is None, (self.folder / "screen.txt").read_text()
+                assert time.monotonic() < deadline
+                time.sleep(0.02)
+            os.killpg(run.pid, signal.SIGSTOP)
+            yield
+        finally:
+            if run.poll() is None:
+                os.killpg(run.pid, signal.SIGCONT)
+                os.killpg(run.pid, ending)
+        run.wait(PATIENCE)
+        self.screen = (self.folder / "screen.txt").read_text()
+
+    def checkpoints(self):
+        return set(self.results.glob("store/*/.*.resume/*/step-*"))
+
+    def surefoot(self, *arguments):
+        done = surefoot(*arguments, cwd=self.folder)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def status(self):
+        return json.loads(self.surefoot("status", "--json"))
 
     def read(self, name):
         return json.loads((self.results / name).read_text())
+
+
+def jobs_in(screen):
+    """The names of the jobs that a run has finished."""
+    return set(re.findall(r"^\[\d+/\d+] (\S+): done", screen, re.MULTILINE))
 
 
 def contents(folder):

@@ -7,7 +7,8 @@ from surefoot.artifacts.files import atomic
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Recipe
 from surefoot.artifacts.outline import OUTLINE, Outline, Step
-from surefoot.config.resolve import ConfigError, resolve
+from surefoot.errors import UserError
+from surefoot.workflow.plan import Plan
 
 
 def put(path, text="mine"):
@@ -29,7 +30,7 @@ def test_a_file_never_takes_the_place_of_a_folder(tmp_path):
 )
 def test_a_page_goes_into_a_folder_and_over_no_file_of_the_users(tmp_path, command, page):
     settings = {"seed": 0, "xlnet": None, "motion": None}
-    step = Step(artifact="corpus", logs=[], recipe=Recipe(), reads=[], waits_for=[])
+    step = Step(artifact="corpus", recipe=Recipe(), reads=[], waits_for=[])
     for run in "ab":
         outline = Outline(run="", settings=settings, steps={"corpus": step}, reported={})
         put(tmp_path / run / OUTLINE, outline.model_dump_json())
@@ -44,22 +45,27 @@ def test_a_page_goes_into_a_folder_and_over_no_file_of_the_users(tmp_path, comma
     assert contents(tmp_path).keys() - before.keys() == {f"a/{page}"}
 
 
-@pytest.mark.parametrize("name", ["report.html", "xlnet/model/weights.pt", "xlnet/metrics.json"])
+@pytest.mark.parametrize(
+    "name", ["report.html", "xlnet/model/a.pt", "xlnet/metrics.json", "store/a"]
+)
 def test_results_may_not_name_a_folder_in_which_the_users_files_would_be_replaced(tmp_path, name):
     config = {"results": str(tmp_path), "xlnet": {"preset": "demo"}}
-    put(tmp_path / "notes.txt")
-    resolve(config)
+    for harmless in ("notes.txt", "logs/mine.log", "xlnet/paper.pdf"):
+        put(tmp_path / harmless)
+    Plan(config).check_results()
     put(tmp_path / name)
-    with pytest.raises(ConfigError, match="did not write"):
-        resolve(config)
+    with pytest.raises(UserError, match="did not write"):
+        Plan(config).check_results()
 
 
-def test_a_file_that_the_user_put_into_an_output_is_not_replaced_with_it(tmp_path):
-    with Job("step", Recipe(), tmp_path / "xlnet/model").publish("xlnet"):
+def test_a_step_does_not_replace_a_folder_that_holds_a_file_of_the_users(tmp_path):
+    put(tmp_path / "out/notes.txt")
+    with (
+        pytest.raises(UserError, match=r"notes\.txt"),
+        Job("step", Recipe(), tmp_path / "out").publish("a"),
+    ):
         pass
-    put(tmp_path / "xlnet/model/notes.txt")
-    with pytest.raises(ConfigError, match=r"notes.txt, which surefoot did not write"):
-        resolve({"results": str(tmp_path), "xlnet": {"preset": "demo"}})
+    assert contents(tmp_path) == {"out/notes.txt": b"mine"}
 
 
 def test_init_writes_through_no_link(tmp_path):

@@ -29,7 +29,7 @@ def test_an_early_end_is_recorded_with_its_cause_and_still_raised(tmp_path, erro
 
 
 def test_a_running_job_shows_its_step_and_loss(tmp_path, monkeypatch):
-    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_STATES", 0)
     with recorded(tmp_path / "model", "pretrain"):
         progress.Progress("step", 10).update(4, loss=2.5)
         state = read_state(tmp_path / "model")

@@ -7,7 +7,6 @@ from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 
 from snakemake_executor_plugin_surefoot.jobs import is_step, work_of_other_rule, work_of_step
-from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.state import State, write_state
 from surefoot.slurm.supervisor import Supervisor
 from surefoot.slurm.work import Work
@@ -45,7 +44,6 @@ class Executor(RemoteExecutor):  # type: ignore[misc]
                 self._record_failure(work, error)
                 self.report_job_error(info, f"{error}\n")
             else:
-                self._show_forecast(work)
                 self.report_job_success(info)
 
     def cancel_jobs(self, active_jobs: list[SubmittedJobInfo]) -> None:
@@ -60,9 +58,3 @@ class Executor(RemoteExecutor):  # type: ignore[misc]
                     log.write(f"error: {error}\n")
             except OSError as fault:
                 self.logger.error(f"Could not add to {work.log}: {fault.strerror}")
-
-    def _show_forecast(self, work: Work) -> None:
-        """A rehearsal's screen was the node's, and what it says there is worth seeing."""
-        artifact = Artifact.find(work.out) if work.out else None
-        if artifact and artifact.manifest.kind == "rehearsal" and work.log and work.log.exists():
-            self.logger.info(work.log.read_text("utf-8", "replace").strip())

@@ -5,8 +5,8 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.files import checksum, digest_of
-from surefoot.artifacts.manifest import MANIFEST, folder_of
+from surefoot.artifacts.files import digest_of
+from surefoot.artifacts.manifest import folder_of
 from surefoot.slurm.endings import Request
 from surefoot.slurm.leftovers import logs_of, name_prefix
 from surefoot.slurm.work import Place, Work
@@ -56,11 +56,10 @@ def work_of_step(job: Any, apptainer_options: str) -> Work:
         options = ["--home", str(Path.cwd()), *shlex.split(apptainer_options)]
         command = ["apptainer", "exec", *options, image, *command]
     asked = _asked_for(job) | {"max_minutes": job.resources.get("max_minutes")}
-    inputs = sorted(checksum(path) for path in map(Path, job.input) if path.name == MANIFEST)
     return Work(
         title=job.name,
         prefix=name_prefix(results, out),
-        fingerprint=digest_of([command, repr(asked), inputs])[:10],
+        fingerprint=digest_of([command, repr(asked)])[:10],
         command=command,
         logs=logs_of(results) / f"rule_{job.name}",
         out=out,

@@ -111,6 +111,7 @@ def test_a_rig_that_cannot_bend_or_travel_is_refused():
         Rig.of(bvh.with_motion(header, rig.reference.values[:, 3:]), CaptureSettings())
 
 
+@pytest.mark.lengthy
 def test_blender_puts_the_joints_where_the_npy_has_them(stages, need, tmp_path):
     need("blender", "blender")
     done = surefoot("generate", stages["stage3"].folder, "--text=walks", f"--out={tmp_path}")

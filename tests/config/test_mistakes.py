@@ -66,7 +66,7 @@ REFUSED = [
     ({"xlnet.train.mem_len": -1}, ["-1"]),
     ({"xlnet.train.steps": True}, ["True", "number"]),
     ({"xlnet.train.learning_rate": float("nan")}, ["nan", "finite"]),
-    ({"xlnet.train.decay_method": "step"}, ["'poly' or 'cos'"]),
+    ({"xlnet.train.decay_method": "step"}, ["'poly', 'cos' or 'wsd'"]),
     ({"xlnet.train.warmup_steps": 10, "xlnet.train.steps": 10}, ["xlnet.train.steps"]),
     ({"xlnet.train": 5}, ["section"]),
     ({"xlnet.preset": "huge"}, ["'huge'", "'base'"]),

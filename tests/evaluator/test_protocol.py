@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from harness import run_step
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.config.motion import MatchingTraining
 from surefoot.errors import UserError
 from surefoot.evaluator import metrics
@@ -16,7 +16,6 @@ from surefoot.evaluator.protocol import Replication
 from surefoot.evaluator.training import Matching
 from surefoot.evaluator.words import WordVectors
 from surefoot.mocap.samples import MotionData
-from surefoot.workflow.plan import recipe
 
 
 @pytest.fixture

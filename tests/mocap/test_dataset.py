@@ -6,14 +6,13 @@ from numpy.testing import assert_allclose
 
 from harness import build_dataset, contents, verify_dataset
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.errors import UserError
 from surefoot.mocap import bvh
 from surefoot.mocap.landmarks import humanml3d_joints
 from surefoot.mocap.samples import SPLITS, MotionData
 from surefoot.mocap.skeleton import MIRRORED
 from surefoot.steps.verify import run
-from surefoot.workflow.plan import recipe
 
 
 def ids(dataset, split):

@@ -166,7 +166,7 @@ def test_unknown_names_give_a_map_which_filled_in_gives_the_same_dataset(takes, 
         path.write_text(renamed(path.read_text(), *GERMAN))
     with pytest.raises(UserError, match=r"do not show the head, .*fill in .*joint_map_0.yaml"):
         build_dataset(tmp_path, [source])
-    joint_map = tmp_path / "joint_map_0.yaml"
+    joint_map = tmp_path / "motion/joint_map_0.yaml"
     text = joint_map.read_text()
     assert '"Unterarm_L"' in text
     for ours, theirs in (("wrist", "Faust"), ("ankle", "fuß")):

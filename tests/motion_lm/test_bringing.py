@@ -16,14 +16,13 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from harness import Study, build_dataset, run_step, step_command
 from surefoot import ROOT
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.errors import UserError
 from surefoot.images.environments import Environment
 from surefoot.mocap.samples import MotionData
 from surefoot.motion_lm.codec import Codec
 from surefoot.motion_lm.model import MotionModel
 from surefoot.runner.weights import read_foreign
-from surefoot.workflow.plan import recipe
 
 
 @pytest.fixture

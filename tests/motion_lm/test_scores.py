@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from harness import run_step
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.artifacts.scores import write_scores
 from surefoot.config.brought import GPT2_FILES
 from surefoot.config.motion import BertScoreSettings
@@ -18,7 +18,7 @@ from surefoot.evaluator.protocol import OFFICIAL_WIDTHS, departures, sizes
 from surefoot.mocap.features import frozen
 from surefoot.mocap.samples import MotionData
 from surefoot.mocap.skeleton import HUMANML3D
-from surefoot.workflow.plan import recipe
+from surefoot.steps.download import commit_of
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +32,8 @@ def test_a_small_split_gets_every_metric_with_the_sizes_that_it_allows(
     inputs = {name: getattr(motion_branch, name) for name in ("evaluator", "vae")}
     inputs |= {"dataset": motion_branch.samples, "stages": [s.folder for s in stages.values()]}
     wanted = recipe(1, 0, stages=list(stages), scoring={"replications": 2})
-    scores = run_step(
-        "motion.evaluate", tmp_path / "out", wanted, metrics=tmp_path / "m.json", **inputs
-    )
-    result = json.loads((tmp_path / "m.json").read_text())
+    scores = run_step("motion.evaluate", tmp_path / "out", wanted, **inputs)
+    result = json.loads((scores / "metrics.json").read_text())
     protocol, rows = result["protocol"], result["rows"]
     assert (protocol["pool_size"], protocol["diversity_pairs"]) == (6, 6)
     assert (protocol["guidance"]["stage1"], protocol["comparable_with_published"]) == (3, False)
@@ -45,7 +43,7 @@ def test_a_small_split_gets_every_metric_with_the_sizes_that_it_allows(
     assert {"multimodality", "caption_cider", "unseen_r_precision_1"} <= rows["stage3"].keys()
     assert "caption_cider" not in rows["stage1"]
     assert any("no better than its baseline" in n for n in Artifact.open(scores).manifest.notices)
-    with (tmp_path / "m.csv").open() as file:
+    with (scores / "metrics.csv").open() as file:
         table = {line["row"]: line for line in csv.DictReader(file)}
     assert float(table["stage3"]["fid_ci95"]) == rows["stage3"]["fid"]["ci95"]
 
@@ -85,10 +83,12 @@ def test_a_figure_that_glides_slides_at_its_speed(data):
     assert metrics.foot_sliding([gliding], HUMANML3D) == pytest.approx(100, rel=1e-3)
 
 
+@pytest.mark.lengthy
 def test_bertscore_ranks_a_paraphrase_between_the_caption_and_nonsense(data, tmp_path):
     settings = BertScoreSettings(hub="distilbert/distilbert-base-uncased", layer=5)
     files = [[name] for name in (*GPT2_FILES, "tokenizer_config.json")]
-    wanted = recipe(1, section="", files=files, **settings.without("layer"))
+    commit = commit_of(settings.hub, settings.revision)
+    wanted = recipe(1, section="", files=files, commit=commit, **settings.without("layer"))
     folder = run_step("download", tmp_path / "not5", wanted)
     score = BertScore(folder, settings, data.splits["train"], "cpu")
     said = "a person bows", "someone takes a bow", "tax law 7"

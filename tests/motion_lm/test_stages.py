@@ -1,5 +1,6 @@
 """The stages, and the defects of MotionGPT3 that they must not have."""
 
+import re
 import shutil
 
 import numpy as np
@@ -9,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
 from harness import MotionBranch, build_dataset, run_step, verify_dataset
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.config.brought import GPT2_FILES
 from surefoot.config.motion import Stages
 from surefoot.config.resolve import resolve
@@ -25,7 +26,7 @@ from surefoot.motion_lm.phrasings import MOTION_SLOT, TASKS, text_slots
 from surefoot.motion_lm.sequences import Runs
 from surefoot.motion_lm.stage import StageTraining
 from surefoot.motion_lm.vocabulary import MOST_TOKENS, OUTPUT
-from surefoot.workflow.plan import recipe
+from surefoot.steps.download import commit_of
 
 
 @pytest.fixture
@@ -212,13 +213,13 @@ def test_parts_made_with_other_statistics_or_another_evaluator_are_refused(
 ):
     samples = verify_dataset(tmp_path / "samples", build_dataset(tmp_path, [takes], seed=1))
     other = MotionBranch(tmp_path, samples)
-    with pytest.raises(UserError, match=r"motion.vae does not match this run: its statistics"):
+    with pytest.raises(UserError, match=r"train_vae/\w+ does not match this run: its statistics"):
         run_step(
             "motion.latents", tmp_path / "out", recipe(1), dataset=samples, vae=motion_branch.vae
         )
     with pytest.raises(UserError, match=r"stage1 does not match this run: its vae"):
         other.stage(tmp_path / "out", "stage3", inputs={"start": stages["stage1"].folder})
-    with pytest.raises(UserError, match=r"verify_evaluator does not match this run: its evaluator"):
+    with pytest.raises(UserError, match=r"verify_evaluator/\w+ does not match .* its evaluator"):
         motion_branch.stage(tmp_path / "out", "stage1", inputs={"evaluator": other.evaluator})
 
 
@@ -254,8 +255,12 @@ def test_a_gpt2_from_the_hub_computes_what_transformers_computes(tmp_path):
     from transformers import AutoTokenizer, GPT2LMHeadModel
 
     asked = {"section": "motion.text_model", "revision": "main", "files": [[f] for f in GPT2_FILES]}
+    commit = commit_of("distilbert/distilgpt2", "main")
+    assert re.fullmatch("[0-9a-f]{40}", commit)
     folder = run_step(
-        "download", tmp_path / "gpt2", recipe(1, hub="distilbert/distilgpt2", **asked)
+        "download",
+        tmp_path / "gpt2",
+        recipe(1, hub="distilbert/distilgpt2", commit=commit, **asked),
     )
     ids = load_vocabulary(folder).exchange("A person", "walks.", {}).ids
     assert AutoTokenizer.from_pretrained(folder).decode(ids) == "A person \n walks.<|endoftext|>"
@@ -264,4 +269,4 @@ def test_a_gpt2_from_the_hub_computes_what_transformers_computes(tmp_path):
     )
     assert_close(load_gpt2(folder)(pack([ids], 50257)) / (len(ids) - 1), expected.loss)
     with pytest.raises(UserError, match=r"motion.text_model.hub: config.json of 'not a name'"):
-        run_step("download", tmp_path / "none", recipe(1, hub="not a name", **asked))
+        run_step("download", tmp_path / "none", recipe(1, hub="not a name", commit=None, **asked))

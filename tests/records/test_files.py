@@ -7,13 +7,12 @@ import pytest
 
 from fuzzing import framed
 from harness import TextBranch, contents, run_step, verify_records
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.config.brought import record_layout
 from surefoot.errors import UserError
 from surefoot.records.reading import Example, RecordSet, _payloads
 from surefoot.records.tasks import group_into_tasks
 from surefoot.text import corpus
-from surefoot.workflow.plan import recipe
 
 TAG = "bsz-4.seqlen-32.reuse-16.bi.alpha-6.beta-1.fnp-5"
 TRAIN, INFO = f"tfrecords/train-0-0.{TAG}.tfrecords", f"tfrecords/record_info-train-0-0.{TAG}.json"
@@ -157,7 +156,7 @@ def test_records_of_another_tokenizer_are_refused_though_all_shapes_agree(
         tmp_path, stories, corpus={"files": [str(stories)], "seed": 1}
     ).make_tokenizer()
     assert Artifact.open(other.tokenizer).facts == Artifact.open(text_branch.tokenizer).facts
-    with pytest.raises(UserError, match="records does not match this run: its tokenizer"):
+    with pytest.raises(UserError, match=r"records/\w+ does not match this run: its tokenizer"):
         verify_records(tmp_path / "index", text_branch.records, other.tokenizer)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from surefoot.artifacts.manifest import recipe
 from surefoot.selftest.study import Study
-from surefoot.workflow.plan import recipe
 
 
 @pytest.fixture(scope="session")

@@ -192,6 +192,7 @@ def test_a_gpu_that_cannot_compute_gives_advice_and_no_traceback(study, tmp_path
             step.run(tmp_path / "out", GPU)
 
 
+@pytest.mark.lengthy
 def test_a_compiled_training_makes_four_graphs_at_most_and_the_same_losses(study, tmp_path):
     class Uneven(Callback):
         def on_train_start(self, loop):

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -23,7 +24,7 @@ def processes():
     """Each starts with the libraries loaded, so that kills fall in the work and not the imports."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["surefoot.steps.motion.rehearse", "surefoot.steps.text.pretrain", "torch._dynamo"]
+        [*(f"surefoot.steps.{name}" for name in ("motion.stage", "text.finetune")), "torch._dynamo"]
     )
     return context
 
@@ -58,6 +59,7 @@ def test_sigkill_at_random_moments_changes_no_byte(trainer, tmp_path, processes)
     assert Artifact.open(out).manifest.checksums == straight.manifest.checksums
 
 
+@pytest.mark.lengthy
 def test_a_deadline_stops_a_trainer_cleanly_and_changes_no_byte(text_branch, tmp_path):
     # With this many steps, losses are read at every second one.
     train = {"steps": 400, "save_steps": 400, "dropout": 0.1}
@@ -69,35 +71,38 @@ def test_a_deadline_stops_a_trainer_cleanly_and_changes_no_byte(text_branch, tmp
     assert text_branch.pretrain(tmp_path / "paused", **train).digest == straight.digest
 
 
+@pytest.mark.lengthy
 def test_three_ranks_resume_to_the_same_bytes_and_one_to_the_same_losses(
     text_branch, tmp_path, caplog
 ):
     train = {"steps": 6, "learning_rate": 0.02, "weight_decay": 0.01}
     inputs = {"records": text_branch.records, "index": text_branch.index}
-    options = "--machine.devices=3", "--machine.keep-resume-state"
-    command = step_command(
-        "text.pretrain",
-        out := tmp_path / "model",
-        text_branch.pretrain_recipe(**train),
-        *options,
-        **inputs,
-    )
-    subprocess.run(command, check=True)
-    straight, losses = Artifact.open(out), losses_of(Artifact.open(out))
+    wanted = text_branch.pretrain_recipe(**train)
+
+    def on_three_ranks(out, *options):
+        command = step_command(
+            "text.pretrain", out, wanted, "--machine.devices=3", *options, **inputs
+        )
+        return subprocess.run(command, check=False, capture_output=True, text=True).stderr
+
+    on_three_ranks(tmp_path / "straight")
+    straight = Artifact.open(tmp_path / "straight")
+    losses = losses_of(straight)
     assert straight.facts["metrics"]["world_size"] == 3
-    max(checkpoints(out)).unlink()
-    assert (
-        "resuming after step 3"
-        in subprocess.run(command, check=True, capture_output=True, text=True).stderr
-    )
-    assert Artifact.open(out).digest == straight.digest
-    max(checkpoints(out)).unlink()
+    for step in (1, 2):  # A deadline that has passed leaves time for one step.
+        assert f"paused after step {step}" in on_three_ranks(
+            tmp_path / "three", "--machine.deadline=1"
+        )
+    shutil.copytree(tmp_path / ".three.resume", tmp_path / ".one.resume")
+    assert "resuming after step 2" in on_three_ranks(tmp_path / "three")
+    assert Artifact.open(tmp_path / "three").digest == straight.digest
     with caplog.at_level("INFO"):
-        alone = text_branch.pretrain(out, **train)
-    assert "resuming after step 3" in caplog.text
+        alone = text_branch.pretrain(tmp_path / "one", **train)
+    assert "resuming after step 2" in caplog.text
     assert losses_of(alone) == pytest.approx(losses, rel=1e-5)
 
 
+@pytest.mark.lengthy
 def test_an_orphan_makes_way_for_a_newer_job_which_saves_on_sigterm(text_branch, tmp_path):
     wanted = text_branch.pretrain_recipe(steps=10**6, save_steps=50)
     inputs = {"records": text_branch.records, "index": text_branch.index}
@@ -143,6 +148,7 @@ def test_sigterm_abandons_a_validation_which_the_next_job_makes_up(trainer, at_s
     assert resumed.manifest.checksums == straight.manifest.checksums
 
 
+@pytest.mark.lengthy
 def test_sigterm_to_the_first_rank_ends_the_validation_of_all(text_branch, tmp_path):
     (program := tmp_path / "endless.py").write_text("""
 import runpy
@@ -171,14 +177,3 @@ runpy.run_module("surefoot.steps", run_name="__main__")
             job.kill()
     assert job.returncode == PAUSED, said
     assert "paused after step 3 of 6, as it was asked to end" in said
-
-
-def test_an_output_that_snakemake_discards_comes_back_without_training(
-    text_branch, tmp_path, caplog
-):
-    kept = Machine(keep_resume_state=True)
-    first = text_branch.pretrain(tmp_path / "model", kept)
-    (tmp_path / "model/manifest.json").unlink()
-    with caplog.at_level("INFO"):
-        assert text_branch.pretrain(tmp_path / "model", kept).digest == first.digest
-    assert "resuming after step 6 of 6" in caplog.text

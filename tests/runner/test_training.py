@@ -64,6 +64,7 @@ def test_a_batch_is_sliced_to_the_memory_and_one_row_too_many_is_refused(
         text_branch.pretrain(tmp_path / "none", Machine(memory_gb=0.7002))
 
 
+@pytest.mark.lengthy
 def test_a_stage_on_two_processes_gives_the_losses_of_one(motion_branch, tmp_path):
     one = motion_branch.stage(tmp_path / "one", "stage3", batch_size=3, steps=8)
     wanted, inputs = motion_branch.stage_job("stage3", batch_size=3, steps=8)
@@ -127,7 +128,7 @@ def test_the_first_logged_loss_is_that_of_the_first_step(text_branch, tmp_path):
     text_branch.pretrain(
         tmp_path / "model", Machine(curves=tmp_path), steps=7, save_steps=100, init="original"
     )
-    curves = EventAccumulator(str(tmp_path / "text.pretrain")).Reload()
+    curves = EventAccumulator(str(next(tmp_path.glob("text.pretrain/*")))).Reload()
     assert [point.step for point in curves.Scalars("train/loss")] == list(range(1, 8))
     assert curves.Scalars("train/loss")[0].value == pytest.approx(math.log(120), abs=0.1)
     assert [point.step for point in curves.Scalars("validation/val_loss")] == [7]
@@ -162,6 +163,7 @@ def test_each_epoch_visits_every_sample_in_an_order_of_its_own():
     assert list(first) != list(second)
 
 
+@pytest.mark.lengthy
 def test_every_xlnet_config_that_the_plan_accepts_trains_to_a_finite_loss(stories, tmp_path):
     rng, accepted, refused = random.Random(0), 0, 0
 
@@ -203,6 +205,7 @@ def test_every_xlnet_config_that_the_plan_accepts_trains_to_a_finite_loss(storie
     assert refused > 5
 
 
+@pytest.mark.lengthy
 def test_every_motion_config_that_the_plan_accepts_trains_to_a_finite_loss(samples, tmp_path):
     rng, accepted, refused = random.Random(0), 0, 0
 
@@ -251,6 +254,7 @@ def test_every_motion_config_that_the_plan_accepts_trains_to_a_finite_loss(sampl
     assert refused > 2
 
 
+@pytest.mark.lengthy
 def test_a_trainer_starts_without_the_libraries_that_only_lightnings_metrics_need():
     program = "import sys, surefoot.steps.text.pretrain; print(*sys.modules)"
     loaded = subprocess.check_output(["python", "-c", program], text=True).split()

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harness import PATIENCE, Study
+from harness import PATIENCE, Study, heed_ctrl_c
 from surefoot import ROOT
 from surefoot.images.environments import Environment
 
@@ -65,7 +65,9 @@ class ClusterStudy(Study):
     def start(self, *arguments):
         self.screen = self.folder / f"screen-{time.monotonic_ns()}"
         with self.screen.open("w") as screen:
-            self.process = subprocess.Popen(self.command(*arguments), stdout=screen, stderr=screen)
+            self.process = subprocess.Popen(
+                self.command(*arguments), stdout=screen, stderr=screen, preexec_fn=heed_ctrl_c
+            )
 
     def wait_until(self, condition):
         deadline = time.monotonic() + PATIENCE

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 
@@ -10,10 +11,10 @@ import pytest
 from harness import TINY_MOTION, TINY_XLNET, Study, surefoot
 from surefoot import ROOT
 from surefoot.artifacts.manifest import Artifact
-from surefoot.artifacts.state import read_state
 from surefoot.config.keys import merged
+from surefoot.store.store import Store
 
-MODEL, CORPUS = "results/xlnet/model/manifest.json", "results/work/corpus/manifest.json"
+MODEL, CORPUS = "results/xlnet/model/manifest.json", ("tokenizer", "--until", "corpus")
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_both_branches_run_through_the_profile_with_two_ranks(study, cluster):
     assert cluster.jobs(study, "pretrain", "%C cores, %m") == ["2 cores, 5000M"]
     assert cluster.jobs(study, "write_report") == []
     assert "stage3 will take about" in screen
-    assert not list(study.results.glob("*/.*.resume"))
+    assert not study.checkpoints()
     assert "Nothing to be done" in study.run()
 
 
@@ -80,7 +81,7 @@ def test_a_preempted_trainer_is_resubmitted_and_a_cancelled_one_is_not(
         xlnet=from_records(steps=10**6, save_steps=10**6), resources={"xlnet": hardware}
     )
     study.start(MODEL)
-    study.wait_until(lambda: any(study.results.glob("xlnet/.model.resume/*/step-*")))
+    study.wait_until(study.checkpoints)
     cluster.run("srun", "--partition=urgent", "--nodes=2", "--exclusive", "true")
     study.wait_until(lambda: "resuming after step" in "".join(study.slurm_logs("pretrain")))
     cluster.run("scancel", cluster.jobs(study, "pretrain", "%i")[-1])
@@ -99,7 +100,7 @@ def test_a_run_in_an_allocation_of_its_own_stops_before_the_limit(study, cluster
 
 
 def test_a_job_that_is_killed_for_memory_gets_more(study, cluster, large_text):
-    screen = study.run(CORPUS, "--set-resources", "corpus:mem_mb=25")
+    screen = study.run(*CORPUS, "--set-resources", "corpus:mem_mb=25")
     asked = cluster.jobs(study, "corpus", "%m")
     assert asked[:2] == ["25M", "50M"]
     assert screen.count("ran out of memory. Submitting it again") == len(asked) - 1
@@ -107,11 +108,11 @@ def test_a_job_that_is_killed_for_memory_gets_more(study, cluster, large_text):
 
 def test_a_real_error_is_shown_and_not_retried(study, cluster, large_text):
     large_text.write_bytes(large_text.read_bytes() + "Größe\n".encode("latin-1"))
-    status, screen = study.attempt(CORPUS)
+    status, screen = study.attempt(*CORPUS)
     assert status == 1
     assert cluster.jobs(study, "corpus") == ["FAILED"]
     assert "is not utf-8 text" in "\n".join(screen.splitlines()[-6:])
-    assert "is not utf-8 text" in read_state((study.folder / CORPUS).parent).message
+    assert "is not utf-8 text" in study.status()["steps"][0]["message"]
 
 
 def test_a_killed_workflow_goes_on_with_its_job_unless_the_settings_changed(
@@ -123,21 +124,23 @@ def test_a_killed_workflow_goes_on_with_its_job_unless_the_settings_changed(
     with cluster.partition_down():
         for seed, states in ((1, ["PENDING"]), (2, ["CANCELLED", "PENDING"])):
             configure(seed)
-            study.start(CORPUS)
+            study.start(*CORPUS)
             study.wait_until(lambda states=states: cluster.jobs(study, "corpus") == states)
             study.kill_workflow()
-        study.start(CORPUS)
+        study.start(*CORPUS)
         study.wait_for("goes on in SLURM job")
         configure(3)  # too late for a job that is in the queue
     study.finish()
     assert cluster.jobs(study, "corpus") == ["CANCELLED", "COMPLETED"]
-    assert Artifact.open(study.folder / CORPUS).manifest.settings["corpus"]["seed"] == 2
+    (corpus,) = Store(study.results).artifacts("corpus")
+    assert corpus.manifest.settings["corpus"]["seed"] == 2
 
 
 def test_ctrl_c_cancels_the_jobs(study, cluster, large_text):
     with cluster.partition_down():
-        study.start(CORPUS)
+        study.start(*CORPUS)
         study.wait_for("corpus waits in the queue: PartitionDown")
+        assert study.status()["steps"][0]["status"] == "queued"
         study.kill_workflow(by=signal.SIGINT)
         assert cluster.jobs(study, "corpus") == ["CANCELLED"]
 
@@ -154,7 +157,7 @@ def test_a_job_above_a_maxwall_runs_with_the_most_that_is_allowed(
     study, cluster, large_text, site, jobs
 ):
     study.configure(xlnet={"corpus": {"files": "large.txt"}}, site=site)
-    study.run(CORPUS, "--set-resources", "corpus:runtime=20")
+    study.run(*CORPUS, "--set-resources", "corpus:runtime=20")
     assert cluster.jobs(study, "corpus", "%T %l") == jobs
 
 
@@ -163,7 +166,7 @@ def test_a_full_queue_and_a_restart_of_the_controller_cost_only_time(study, clus
     study.configure(xlnet={"corpus": {"files": "large.txt"}}, site=site)
     other = ["sbatch", "--parsable", "--hold", "--qos=limited", "--wrap=true"]
     others = [cluster.run(*other) for _ in range(2)]
-    study.start(CORPUS)
+    study.start(*CORPUS)
     study.wait_for("takes no more of your jobs")
     with cluster.controller_stopped():
         study.wait_for("Unable to contact slurm controller")
@@ -179,13 +182,14 @@ def test_a_studys_copy_runs_as_a_module_beside_rules_of_the_users_own(study, clu
     (study.folder / "Snakefile").write_text(
         f"""{module}
 rule mine:
-    input: "{CORPUS}"
+    input: "results/xlnet/tokenizer/spiece.model"
     output: "{{word}}.txt"
     resources: runtime=3, slurm_account="capped", gpu=1, slurm_extra="--nodelist=node2"
     shell: "[ {{wildcards.word}} = good ] && echo $SLURMD_NODENAME > {{output}}"
 """
     )
-    study.configure(surefoot={"xlnet": {"corpus": {"files": "large.txt"}}})
+    tokenizer = {"vocab_size": 120, "sample_mb": 0.1}
+    study.configure(surefoot={"xlnet": {"corpus": {"files": "large.txt"}, "tokenizer": tokenizer}})
     study.run_script = "./run"
     status, screen = study.attempt("good.txt", "bad.txt", "--snakefile=Snakefile")
     assert (status, (study.folder / "good.txt").read_text()) == (1, "node2\n"), screen
@@ -198,7 +202,7 @@ rule mine:
 
 def test_a_wrong_partition_in_the_site_file_is_named(study, large_text, tmp_path):
     (site := tmp_path / "site.yaml").write_text("partition: long\n")
-    status, screen = study.attempt(CORPUS, SUREFOOT_SITE=str(site))
+    status, screen = study.attempt(*CORPUS, SUREFOOT_SITE=str(site))
     assert status == 1
     assert "no partition 'long'. Name one of main, urgent" in "\n".join(screen.splitlines()[-5:])
 
@@ -256,8 +260,8 @@ def test_a_limit_of_a_third_of_the_training_changes_no_byte(study, cluster, from
     }
 
     def digest_with_limit(minutes):
-        study.configure(**config, site={"max_minutes": minutes})
-        study.run(MODEL, "--forcerun", "pretrain")
+        shutil.rmtree(study.results, ignore_errors=True)
+        study.configure(**config, site={"max_minutes": minutes}).run(MODEL)
         return Artifact.open(study.folder / MODEL).digest
 
     uninterrupted = digest_with_limit(60)

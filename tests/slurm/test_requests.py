@@ -8,18 +8,17 @@ from harness import TINY_XLNET
 from surefoot.errors import UserError
 from surefoot.slurm.endings import Ending, Request, ending_of, next_request
 from surefoot.slurm.limits import seconds_in
-from surefoot.workflow.plan import Origin, Plan
+from surefoot.workflow.plan import Plan
 
 MOST = Request(60, 8000)
 REQUEUED = "CANCELLED AT 2025-06-01T10:00:00 DUE TO JOB REQUEUE"
 
 
 def pretraining(xlnet=TINY_XLNET, takes="all", **config):
-    devices = Plan(Origin({"xlnet": xlnet, **config}, [], 64, lambda: True)).devices("xlnet", takes)
-    resources = devices.resources_of("pretrain")
+    devices = Plan({"xlnet": xlnet, **config}, [], 64, lambda: True).devices("xlnet", takes)
+    asked = devices.resources(minutes=1, gb=1)
     for name in ("runtime", "max_minutes", "image", "results"):
-        del resources[name]
-    asked = {name: value(None) for name, value in resources.items()}
+        del asked[name]
     return {name: value for name, value in asked.items() if value is not None} | {
         "threads": devices.threads()
     }

@@ -5,11 +5,10 @@ import pytest
 from xopen import xopen
 
 from harness import contents, run_step
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.config.xlnet import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.text import corpus
-from surefoot.workflow.plan import recipe
 
 CLEAN = "Größe zählt.\nSecond line.\n\nAnother document.\n"
 

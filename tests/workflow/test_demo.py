@@ -1,6 +1,5 @@
 """The whole DAG, in its images, with made-up data and a few steps of each training."""
 
-import json
 import os
 import re
 import shutil
@@ -8,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import TINY_MOTION, TINY_XLNET, Study, surefoot
+from harness import TINY_MOTION, TINY_XLNET, Study, jobs_in, surefoot
 from surefoot import ROOT
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged, nested
@@ -78,7 +77,7 @@ def test_every_output_of_the_design_is_made_in_an_image(finished):
         "results",
         "study.yaml",
     }
-    assert list(finished.results.glob("logs/tensorboard/stage3/events.*"))
+    assert list(finished.results.glob("logs/tensorboard/stage3/*/events.*"))
 
 
 def test_mem_len_0_trains(finished):
@@ -102,18 +101,32 @@ def test_stage_3_validates_with_its_evaluator(finished):
 
 def test_each_trainers_cost_is_told_before_the_first_of_its_branch_starts(finished):
     screen = finished.screen
-    assert screen.index("pretrain will take about") < screen.index("\npretrain: ")
+    assert screen.index("pretrain will take about") < screen.index("] pretrain: ")
     for name in ("vae", "text_model", "evaluator", *STAGES):
         assert re.search(
             rf"{name} will take about \d+ s, \d+ MB of memory and \d+ MB of disk", screen
         )
-        assert screen.index("stage3 will take about") < screen.index(f"\n{name}: ")
+        assert screen.index("stage3 will take about") < screen.index(f"] {name}: ")
 
 
 def test_a_model_no_better_than_its_baseline_is_flagged_on_screen_and_in_the_report(finished):
     flag = "The motion model is no better than its baseline"
-    assert flag in "\n".join(finished.screen.splitlines()[-8:])
+    assert flag in finished.screen.partition("report: done")[2]
     assert flag in (finished.results / "report.html").read_text()
+
+
+def test_the_screen_has_a_line_a_job_and_ends_with_the_verdict_and_what_to_do_next(finished):
+    lines, summary = finished.screen.splitlines(), finished.screen.partition("report: done")[2]
+    assert len(lines) <= 100
+    assert {"corpus", "pretrain", "stage3", "report"} < jobs_in(finished.screen)
+    assert f"held-out loss is {finished.read('xlnet/metrics.json')['val_loss']:.3f}" in summary
+    assert "R-precision@3 is" in summary
+    assert [line.split()[0] for line in lines[-3:]] == ["Done", "Open", "Try:"]
+
+
+def test_the_dag_draws_each_step_under_its_name_even_when_it_is_finished(finished):
+    drawn = set(re.findall(r'label = "(\w+)', finished.run("--dag")))
+    assert {"corpus", "write_records", "pretrain", "rehearse_motion", *STAGES, *SCORING} < drawn
 
 
 def test_the_report_opens_offline_with_every_picture_and_a_caption_stays_text(finished, browse):
@@ -136,7 +149,8 @@ def test_no_edge_of_the_reports_dag_passes_behind_a_step(finished):
 
 def test_a_run_that_has_not_finished_has_a_report_without_what_is_stale(finished, browse, tmp_path):
     results = shutil.copytree(finished.results, tmp_path / "results")
-    (results / "motion/stage2_instruct/manifest.json").unlink()
+    for rule in ("stage2_instruct", "stage3", "evaluate"):
+        shutil.rmtree(results / "store" / rule)
     assert surefoot("report", results).returncode == 0
     text = browse(results / "report.html")["text"]
     assert "Still to run: stage2_instruct, stage3, evaluate." in text
@@ -145,16 +159,16 @@ def test_a_run_that_has_not_finished_has_a_report_without_what_is_stale(finished
 
 def test_a_run_stays_finished_when_other_cores_have_removed_its_shards(finished, tmp_path):
     results = shutil.copytree(finished.results, tmp_path / "results")
-    for shards in ("xlnet_shards", "motion_shards"):
-        shutil.rmtree(results / "work" / shards)
+    for rule in ("encode", "write_records", "import_mocap"):
+        shutil.rmtree(results / "store" / rule)
     assert Results.of(results).pending == []
-    shutil.rmtree(results / "xlnet/records")
-    assert {"encode", "write_records", "pretrain"} <= set(Results.of(results).pending)
+    shutil.rmtree(results / "store/gather_records")
+    assert Results.of(results).pending == ["encode", "write_records", "records"]
 
 
 def test_the_manuals_commands_run_on_a_finished_study(finished, takes, tmp_path):
     for name in ("results", "other/results"):
-        shutil.copytree(finished.results, tmp_path / name)
+        shutil.copytree(finished.results, tmp_path / name, symlinks=True)
     for number, name in enumerate(("take", "other", "rig"), 1):
         shutil.copy(takes / f"take00{number}.bvh", tmp_path / f"{name}.bvh")
     (tmp_path / "run").symlink_to(ROOT / "run")
@@ -173,13 +187,10 @@ def test_the_manuals_commands_run_on_a_finished_study(finished, takes, tmp_path)
 
 def test_compare_warns_of_another_evaluator(finished, tmp_path):
     other = shutil.copytree(finished.results, tmp_path / "other")
-    scores = other / "work/scores/manifest.json"
+    scores = next(other.glob("store/evaluate/*/manifest.json"))
     scores.write_text(
         scores.read_text().replace(finished.read("motion/metrics.json")["evaluator"], "0")
     )
-    manifest = json.loads(scores.read_text())
-    del manifest["inputs"]["evaluator"]
-    scores.write_text(json.dumps(manifest))
     done = surefoot("compare", finished.results, other, cwd=tmp_path)
     assert re.findall("warning: (.*) \\(", done.stdout) == [
         "Motion scores do not compare: there is another evaluator"
@@ -240,7 +251,6 @@ def test_new_resources_rewrite_no_records_even_when_something_else_is_redone(stu
         "rehearse_xlnet",
         "pretrain",
         "export",
-        "xlnet",
     }
 
 
@@ -267,7 +277,7 @@ def test_a_fault_in_stage_3s_validation_fails_the_run_before_any_training(tmp_pa
     status, screen = study.attempt(f"--snakefile={checkout}/Snakefile", "--keep-going")
     assert status == 1
     assert "word_embs is None" in "\n".join(screen.splitlines()[-8:])
-    assert "stage2_instruct will take" in screen
+    assert "stage2_instruct will take" in (study.results / "logs/rehearse_motion.log").read_text()
     assert not [
         name
         for name in ("vae", "evaluator", "stage1")

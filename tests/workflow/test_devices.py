@@ -1,5 +1,7 @@
 """Pretraining through the real DAG, on several processes and with the user's own files."""
 
+import shutil
+
 import pytest
 
 from harness import TINY_XLNET, Study
@@ -22,7 +24,9 @@ def test_bi_data_on_two_processes_gives_the_loss_of_one(
     study, metrics = Study(tmp_path / "study"), {}
     for devices in (1, 2):
         study.configure(xlnet=merged(TINY_XLNET, own), resources={"xlnet": {"devices": devices}})
-        study.run(MODEL, "--forcerun", "pretrain")
+        for earlier in ("store/pretrain", "xlnet/model"):  # Both would have the same key.
+            shutil.rmtree(study.results / earlier, ignore_errors=True)
+        study.run(MODEL)
         metrics[devices] = study.read("xlnet/model/manifest.json")["facts"]["metrics"]
         assert metrics[devices]["world_size"] == devices
     for name in ("train_loss", "val_loss", "unigram_entropy"):

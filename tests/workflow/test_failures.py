@@ -1,19 +1,16 @@
 """What the user sees, and what is left behind, when a run goes wrong."""
 
-import os
 import signal
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, TINY_XLNET, Study
+from harness import TINY_XLNET, Study, jobs_in
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged
 from surefoot.errors import UserError
 from surefoot.workflow.binds import folders_to_bind
-from surefoot.workflow.plan import Origin, Plan
+from surefoot.workflow.plan import Plan
 
 
 @pytest.fixture
@@ -22,7 +19,7 @@ def study(tmp_path):
 
 
 def assert_no_traceback(study, screen):
-    logs = [*study.results.glob("logs/*.log"), *study.folder.glob(".snakemake/log/*")]
+    logs = [*study.results.glob("logs/jobs/*.log"), *study.folder.glob(".snakemake/log/*")]
     for text in (screen, *(log.read_text() for log in logs)):
         assert "Traceback" not in text, text
 
@@ -70,20 +67,6 @@ def test_an_unreadable_file_is_the_last_thing_on_the_screen_and_leaves_no_output
     assert not list(study.results.rglob("manifest.json"))
 
 
-def test_an_edited_added_or_removed_file_redoes_the_corpus(study, stories):
-    study.configure(xlnet=merged(TINY_XLNET, {"corpus": {"files": ["text"]}}))
-    (text := study.folder / "text").mkdir()
-    (text / "a.txt").write_text(stories.read_text())
-    study.run("tokenizer")
-    assert study.planned("tokenizer") == set()
-    (text / "b.txt").write_text("An old file.\n")
-    os.utime(text / "b.txt", (0, 0))
-    assert "corpus" in study.planned("tokenizer")
-    (text / "b.txt").unlink()
-    (text / "a.txt").write_text(stories.read_text().swapcase())
-    assert "corpus" in study.planned("tokenizer")
-
-
 def test_where_apptainer_cannot_run_the_key_is_named_and_then_works(study, need):
     need("unshare", "util-linux")
     # The limit is that of a namespace made for this test, and ends with it.
@@ -114,31 +97,30 @@ def test_a_gpu_that_is_asked_for_selects_the_cuda_image(study):
     study.configure(xlnet=TINY_XLNET, resources={"xlnet": {"accelerator": "gpu"}})
     assert "--machine.gpus=1" in study.run("--dry-run", "--printshellcmds")
     config = {"xlnet": TINY_XLNET, "resources": {"xlnet": {"accelerator": "gpu"}}}
-    assert Path(Plan(Origin(config, [], cores=2)).runtimes["xlnet"].container()).name.startswith(
-        "cuda-"
-    )
+    assert Path(Plan(config).runtime("xlnet").container()).name.startswith("cuda-")
 
 
-def test_a_full_disk_is_named_and_leaves_no_output(study, need):
+@pytest.mark.parametrize("full", ["results", "."])
+def test_a_full_disk_is_one_line_that_names_the_folder_and_leaves_no_output(study, need, full):
     need("unshare", "util-linux")
     need("mount", "mount")
     study.configure(xlnet=TINY_XLNET).results.mkdir()
     script = (
-        'mount -t tmpfs -o size=256k none results && "$@"; find results -path "*corpus*" -type f'
+        f'config=$(cat study.yaml) && mount -t tmpfs -o size=256k none {full} && cd "$PWD" && '
+        'echo "$config" > study.yaml && "$@"; find results -name "*.partial"'
     )
     _, screen = study.attempt(
         "tokenizer", under=["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
     )
-    assert "No space left on device" in screen
+    assert screen.count("No space left on device") == 1, screen
+    assert f"is full in {study.results}" in screen.splitlines()[-1]
     assert "Traceback" not in screen, screen
-    left = [Path(line).name for line in screen.splitlines() if line.startswith("results/work")]
-    assert left == [".corpus.lock"]
 
 
 def test_ctrl_c_and_a_kill_lose_nothing_and_a_second_run_is_refused_meanwhile(
     study, text_branch, tmp_path
 ):
-    train = {"steps": 400, "save_steps": 20, "dropout": 0.1}
+    train = {"steps": 400, "save_steps": 20, "dropout": 0.1, "warmup_steps": 32}
     brought = {
         "records": {"path": str(text_branch.records)},
         "tokenizer": {"path": str(text_branch.tokenizer)},
@@ -146,40 +128,39 @@ def test_ctrl_c_and_a_kill_lose_nothing_and_a_second_run_is_refused_meanwhile(
     study.configure(
         xlnet=merged(TINY_XLNET, brought | {"train": train}), resources={"xlnet": {"threads": 1}}
     )
-
-    def checkpoints():
-        return set(study.results.glob("xlnet/.model.resume/*/step-*"))
-
-    for ending in (signal.SIGINT, signal.SIGKILL):
-        before, deadline = checkpoints(), time.monotonic() + PATIENCE
-        with (tmp_path / "screen").open("w") as screen:
-            run = subprocess.Popen(
-                study.command("xlnet"),
-                cwd=study.folder,
-                stdout=screen,
-                stderr=screen,
-                start_new_session=True,
-            )
-        try:
-            while checkpoints() <= before:
-                assert run.poll() is None, (tmp_path / "screen").read_text()
-                assert time.monotonic() < deadline
-                time.sleep(0.05)
-            os.killpg(run.pid, signal.SIGSTOP)
+    for ending in (signal.SIGKILL, signal.SIGINT):
+        before = study.checkpoints()
+        with study.stopped(ending, lambda before=before: study.checkpoints() - before, "xlnet"):
             status, refusal = study.attempt("xlnet")
             assert (status, "Another run is still using results" in refusal) == (1, True), refusal
-        finally:
-            if run.poll() is None:
-                os.killpg(run.pid, signal.SIGCONT)
-                os.killpg(run.pid, ending)
-        assert run.wait(PATIENCE) != 0
         assert not (study.results / "xlnet/model/model.safetensors").exists()
-        assert_no_traceback(study, (tmp_path / "screen").read_text())
+        assert_no_traceback(study, study.screen)
+    assert study.screen.splitlines()[-1].startswith("Interrupted after")
+    assert "killed" not in study.screen
 
     assert "resuming after step" in study.run("xlnet")
-    resumed = Artifact.open(study.results / "xlnet/model").digest
-    study.run("results/xlnet/model/manifest.json", "--forcerun", "pretrain")
-    assert Artifact.open(study.results / "xlnet/model").digest == resumed
+    straight = text_branch.pretrain(tmp_path / "straight", **train)
+    resumed = Artifact.open(study.results / "xlnet/model")
+    assert resumed.manifest.checksums == straight.manifest.checksums
+
+
+def test_the_disk_check_adds_up_the_jobs_of_all_runs(study, text_branch, need):
+    need("unshare", "util-linux")
+    need("mount", "mount")
+    brought = {name: {"path": str(getattr(text_branch, name))} for name in ("records", "tokenizer")}
+    (study.configure().folder / "table.tsv").write_text(
+        "text\tlabel\n" + "".join(f"text {n}\t{n % 2}\n" for n in range(20))
+    )
+    finetune = {"table": "table.tsv", "steps": 2, "repeats": 100}
+    study.configure(xlnet=merged(TINY_XLNET, brought | {"finetune": finetune})).results.mkdir()
+    # Any one of these jobs needs about half a megabyte.
+    script = 'mount -t tmpfs -o size=20m none results && exec "$@"'
+    status, screen = study.attempt(
+        "xlnet", under=["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    )
+    assert (status, "The jobs still to run need" in screen.splitlines()[-1]) == (1, True), screen
+    assert "pretrain" not in jobs_in(screen)
+    assert_no_traceback(study, screen)
 
 
 def test_every_link_on_the_way_to_a_file_is_bound(tmp_path, monkeypatch):

@@ -14,14 +14,11 @@ from surefoot.artifacts.progress import duration
 from surefoot.config.keys import merged
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.variants import runs_of
+from surefoot.report.results import Results
 
 RATES = {"slow": {"xlnet.train.learning_rate": 0.001}, "usual": {}}
 RUNS = ["slow-seed0", "slow-seed1", "usual-seed0", "usual-seed1"]
 GRID = {"xlnet": TINY_XLNET, "variants": RATES, "seeds": [0, 1]}
-
-
-def kinds_of(rules):
-    return sorted(re.sub(r"^run\d+_\w+_seed\d_", "", rule) for rule in rules)
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +37,9 @@ def study(grid):
 def test_two_rates_and_two_seeds_write_their_records_once(grid):
     assert len(re.findall(r"write_records\w*: done", grid.screen)) == 1
     runs = [grid.results / "runs" / name for name in RUNS]
-    assert {(run / "xlnet/records").resolve() for run in runs} == {grid.results / "xlnet/records"}
+    assert len({next(run.glob("xlnet/records/*/train*")).stat().st_ino for run in runs}) == 1
+    assert not [path for path in (grid.results / "runs").rglob("*") if path.is_symlink()]
+    assert (grid.results / "xlnet/records/corpus_info.json").exists()
     assert len({(run / "xlnet/model/model.safetensors").read_bytes() for run in runs}) == 4
     made = [json.loads((run / "xlnet/model/manifest.json").read_text()) for run in runs]
     assert [(m["settings"]["train"]["learning_rate"], m["seed"]) for m in made] == [
@@ -54,9 +53,9 @@ def test_adding_removing_or_renaming_variants_retrains_no_other(study):
         {"name": "new", "xlnet": {"train": {"steps": 7}}},
         {"name": "renamed", **RATES["slow"]},
     ]
-    planned = kinds_of(study.configure(**GRID | {"variants": variants}).planned())
-    assert (planned.count("pretrain"), planned.count("write_records")) == (2, 0)
-    assert not study.configure(xlnet=TINY_XLNET).planned("xlnet") - {"xlnet"}
+    planned = study.configure(**GRID | {"variants": variants}).run("--dry-run")
+    assert [planned.count(f"rule {rule}:") for rule in ("pretrain", "write_records")] == [2, 0]
+    assert not study.configure(xlnet=TINY_XLNET).planned("xlnet")
 
 
 def test_compare_shows_what_differs_and_overlays_the_curves(grid, browse, tmp_path):
@@ -101,9 +100,10 @@ def test_a_table_is_fine_tuned_on_without_retraining_and_transformers_agrees(
     study.configure(xlnet=merged(TINY_XLNET, {"finetune": finetune}))
     assert "pretrain" not in study.planned()
     screen = study.run()
-    costs = study.read("work/xlnet_rehearsal/manifest.json")["facts"]
-    whole = costs["pretrain"]["seconds"] + 4 * costs["finetune"]["seconds"]
+    costs = Results.of(study.results).steps["rehearse_xlnet"].facts
+    whole = costs["pretrain"]["seconds"] + 4 * costs["finetune_pretrained_0"]["seconds"]
     assert f"in all, about {duration(whole)} of jobs" in screen
+    assert screen.index("rehearse_xlnet: done") < screen.index("] finetune_")
     metrics, folder = study.read("xlnet/finetune/metrics.json"), study.results / "xlnet/finetune"
     for row in ("pretrained", "baseline"):
         assert {m: set(score) for m, score in metrics["rows"][row].items()} == {
@@ -136,3 +136,9 @@ def test_another_workflow_uses_ours_as_a_module(tmp_path):
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "size.txt").read_text().endswith("spiece.model\n")
     assert (tmp_path / "results/outline.json").exists()
+    assert "Done in" in done.stderr.splitlines()[-2]
+    (tmp_path / "old.txt").write_bytes("Größe\n".encode("latin-1"))
+    (tmp_path / "my.yaml").write_text('{"surefoot": {"xlnet": {"corpus": {"files": "old.txt"}}}}')
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (done.returncode, "is not utf-8 text" in done.stderr.splitlines()[-1]) == (1, True)
+    assert (tmp_path / "results/xlnet/tokenizer/spiece.model").exists()

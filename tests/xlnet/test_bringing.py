@@ -14,10 +14,9 @@ from numpy.testing import assert_allclose
 from safetensors.torch import load_file
 
 from harness import Study, run_step
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.errors import UserError
-from surefoot.workflow.plan import recipe
 from surefoot.xlnet import weights
 from surefoot.xlnet.model import Inputs
 from toy_xlnet import inputs_with

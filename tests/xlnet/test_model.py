@@ -6,11 +6,10 @@ import torch
 from torch.testing import assert_close
 
 from harness import TextBranch, run_step
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.config.xlnet import ModelSettings
 from surefoot.text.encoding import Encoder
 from surefoot.text.symbols import CLS, PAD, SEP
-from surefoot.workflow.plan import recipe
 from surefoot.xlnet import weights
 from surefoot.xlnet.head_start import give_head_start
 from surefoot.xlnet.model import Inputs, XLNet
@@ -61,9 +60,8 @@ def test_blocks_keep_their_order_and_share_one_permutation():
 
 
 def export(branch, model, folder):
-    outputs = {"huggingface": folder / "huggingface", "metrics": folder / "metrics.json"}
     inputs = {"model": model.folder, "tokenizer": branch.tokenizer}
-    return Artifact.open(run_step("text.export", folder / "export", recipe(1), **inputs, **outputs))
+    return Artifact.open(run_step("text.export", folder / "export", recipe(1), **inputs))
 
 
 def test_transformers_loads_the_export_and_computes_the_same(text_branch, tmp_path):
@@ -72,7 +70,7 @@ def test_transformers_loads_the_export_and_computes_the_same(text_branch, tmp_pa
     trained = text_branch.pretrain(tmp_path / "model", learning_rate=0.05)
     export(text_branch, trained, tmp_path)
     theirs, report = AutoModelForCausalLM.from_pretrained(
-        tmp_path / "huggingface", output_loading_info=True
+        tmp_path / "export/huggingface", output_loading_info=True
     )
     assert not any(report.values())
     inputs = inputs_with([1, 7], rows=1)
@@ -88,7 +86,7 @@ def test_transformers_loads_the_export_and_computes_the_same(text_branch, tmp_pa
     losses = torch.nn.functional.cross_entropy(logits[0], inputs.ids[0, [1, 7]], reduction="none")
     assert_close(ours.losses[0], losses, rtol=0, atol=2e-5)
 
-    tokenizer = AutoTokenizer.from_pretrained(tmp_path / "huggingface")
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path / "export/huggingface")
     texts = ["The  poet ``bows'' to Zoë.", "a <sep> b"]
     first, second = Encoder.of(Artifact.open(text_branch.tokenizer)).encode(texts)
     pair = tokenizer(*texts)
@@ -100,12 +98,11 @@ def test_transformers_loads_the_export_and_computes_the_same(text_branch, tmp_pa
 def test_a_shape_that_transformers_refuses_keeps_its_metrics_and_gets_a_notice(
     text_branch, stories, tmp_path
 ):
-    export(text_branch, text_branch.pretrain(tmp_path / "earlier"), tmp_path)
     branch = TextBranch(tmp_path, stories, model={"d_head": 5, "untie_r": False}).make_records()
     (notice,) = export(branch, branch.pretrain(tmp_path / "model"), tmp_path).manifest.notices
     assert "n_head x d_head (2 x 5)" in notice
-    assert not (tmp_path / "huggingface").exists()
-    assert json.loads((tmp_path / "metrics.json").read_text())["steps"] == 6
+    assert not (tmp_path / "export/huggingface").exists()
+    assert json.loads((tmp_path / "export/metrics.json").read_text())["steps"] == 6
 
 
 @pytest.mark.parametrize("untie_r", [True, False])

@@ -39,9 +39,9 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.is_file())
 
 
-def link_or_copy(source: Path, target: Path) -> None:
+def link_or_copy(source: str | Path, target: str | Path) -> None:
     try:
-        target.hardlink_to(source)
+        Path(target).hardlink_to(source)
     except OSError:  # Some cluster file systems have no hard links; a real fault recurs below.
         shutil.copyfile(source, target)
 
@@ -51,7 +51,7 @@ def flush_to_disk(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
     else:
@@ -67,8 +67,10 @@ def atomic(target: Path) -> Iterator[Path]:
     target = target.resolve()
     partial, old = (target.with_name(f".{target.name}.{end}") for end in ("partial", "old"))
     target.parent.mkdir(parents=True, exist_ok=True)
-    _remove(partial)
-    _remove(old)
+    if old.exists() and not target.exists():  # A process was killed between the two renames below.
+        old.rename(target)
+    remove(partial)
+    remove(old)
     try:
         yield partial
         if target.is_dir() and partial.is_dir():
@@ -79,13 +81,14 @@ def atomic(target: Path) -> Iterator[Path]:
         error.filename = error.filename or str(target)
         raise
     finally:
-        _remove(partial)
-        _remove(old)
+        remove(partial)
+        if target.exists():
+            remove(old)
 
 
 def _locked(path: Path, mode: int) -> IO[str]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    file = path.open("a", encoding="utf-8")
+    file = path.open("a+", encoding="utf-8")
     try:
         fcntl.flock(file, mode)
     except OSError as error:
@@ -105,3 +108,19 @@ def try_lock(path: Path) -> IO[str] | None:
         return _locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return None
+
+
+def shared_lock(path: Path) -> IO[str]:
+    return _locked(path, fcntl.LOCK_SH)
+
+
+def is_locked(path: Path) -> bool:
+    """Whether any process holds a lock on the file. It creates none."""
+    try:
+        with path.open("r+", encoding="utf-8") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except (BlockingIOError, PermissionError):  # Of another user's file, nothing can be ruled out.
+        return True
+    return False

@@ -4,8 +4,7 @@ import logging
 import math
 import os
 import re
-import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -23,7 +22,10 @@ from surefoot.artifacts.files import (
     flush_to_disk,
     write_json,
 )
-from surefoot.artifacts.manifest import MANIFEST, Artifact, Manifest, Recipe
+from surefoot.artifacts.manifest import MANIFEST, Artifact, Manifest, Provenance, Recipe
+from surefoot.artifacts.ownership import foreign_files
+from surefoot.artifacts.resuming import discard_checkpoints, resume_folder_of, successor_mark_of
+from surefoot.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -62,8 +64,6 @@ class Machine:
     compile: bool = False
     image: str | None = None
     """The user's own image or interpreter that the job runs in, as its manifest records it."""
-    keep_resume_state: bool = False
-    """After publishing too, for a workflow that removes it once it has seen the output."""
 
     @property
     def gpu(self) -> bool:
@@ -75,11 +75,6 @@ def visible_gpus() -> list[str]:
     present = len(list(Path("/dev").glob("nvidia[0-9]*")))
     named = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(present))))
     return list(takewhile(re.compile(r"\d+$|GPU-|MIG-").match, map(str.strip, named.split(","))))
-
-
-def resume_folder_of(out: Path) -> Path:
-    """Outside the outputs, which Snakemake deletes before it reruns a rule."""
-    return out.with_name(f".{out.name}.resume")
 
 
 @dataclass
@@ -101,6 +96,10 @@ class Job:
     """Set for a rehearsal: the same code, for a few steps and on a few samples."""
     inputs: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    provenance: Provenance | None = None
+    """Set where the artifact goes into a study's store."""
+    check_files: Callable[[], None] = lambda: None
+    """Raises `UserError` if the users' files are no longer those that the key stands for."""
 
     def setting[T](self, name: str, kind: type[T]) -> T:
         return TypeAdapter(kind).validate_python(self.recipe.settings[name])
@@ -114,6 +113,8 @@ class Job:
     @property
     def key(self) -> str:
         """Equal for two jobs that must give the same result, once their inputs are read."""
+        if self.provenance:
+            return self.provenance.key
         return digest_of([self.recipe.model_dump(), self.inputs])
 
     @property
@@ -123,7 +124,7 @@ class Job:
     @property
     def successor_mark(self) -> Path:
         """Exists while a newer job waits to write the same output."""
-        return self.out.with_name(f".{self.out.name}.wanted")
+        return successor_mark_of(self.out)
 
     def read(self, path: Path, *kinds: str, role: str | None = None) -> Artifact:
         artifact = Artifact.open(path, *kinds)
@@ -138,10 +139,16 @@ class Job:
 
     @contextmanager
     def publish(self, kind: str) -> Iterator[Draft]:
+        if foreign := foreign_files(self.out):
+            raise UserError(
+                f"{self.out} holds {foreign[0].name}, which no manifest lists, and which would be "
+                "lost. Move the folder away."
+            )
         with atomic(self.out) as folder:
             folder.mkdir()
             draft = Draft(folder)
             yield draft
+            self.check_files()
             files = files_under(folder)
             manifest = Manifest(
                 **self.recipe.model_dump(),
@@ -153,10 +160,10 @@ class Job:
                 inputs=self.inputs,
                 image=self.machine.image or os.environ.get("SUREFOOT_IMAGE"),
                 revision=os.environ.get("SUREFOOT_REVISION", __version__),
+                provenance=self.provenance,
             )
             # A node that loses power must not leave a manifest that outlives its files.
             for path in files:
                 flush_to_disk(path)
             write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
-        if self.resume_folder.exists() and (self.rehearsal or not self.machine.keep_resume_state):
-            shutil.rmtree(self.resume_folder)
+        discard_checkpoints(self.out)

@@ -5,25 +5,67 @@ from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import to_jsonable_python
 
 from surefoot.artifacts.files import checksum, digest_of, read_json
 from surefoot.errors import UserError
 
 MANIFEST = "manifest.json"
+DONE = ".done"
+"""An empty file in a stored artifact, which is the output of its rule."""
 FORMAT_VERSION = 1
 
 
 def folder_of(path: Path) -> Path:
-    """Rules name an artifact by its manifest, and users by its folder."""
-    return path.parent if path.name == MANIFEST else path
+    """Rules name an artifact by a file in it, and users by its folder."""
+    return path.parent if path.name in (MANIFEST, DONE) else path
 
 
 class Recipe(BaseModel):
-    """All that a rule's result depends on, apart from its inputs. A new recipe reruns the rule."""
+    """All that a step is told, apart from its inputs."""
 
     step_version: int = 1
     settings: dict[str, Any] = {}
     seed: int | None = None
+
+
+def recipe(version: int, seed: int | None = None, **settings: Any) -> Recipe:
+    return Recipe(step_version=version, seed=seed, settings=to_jsonable_python(settings))
+
+
+class Play(BaseModel):
+    """A step as a rehearsal runs it."""
+
+    name: str
+    module: str
+    recipe: Recipe
+    brief: bool
+    """Whether it takes seconds whatever its settings, and so gets no forecast."""
+    given: dict[str, Path] = {}
+    """Its inputs that exist, by role."""
+    played: dict[str, str | list[str]] = {}
+    """Its inputs that the rehearsal makes, by role, as the names of their steps."""
+
+
+class Provenance(BaseModel):
+    """An artifact's key, and what the key was worked out from."""
+
+    name: str
+    rule: str
+    key: str
+    settings: dict[str, Any]
+    """By their dotted keys in the config."""
+    inputs: dict[str, str]
+    """The address of each artifact that it reads, by role."""
+    files: dict[str, str]
+    """A digest of the users' files that it reads, by the config key that names them."""
+    stable_keys: dict[str, str]
+    """For each `wsd` training, a key that holds for any number of steps, up to the decay."""
+
+    @property
+    def address(self) -> str:
+        """Where the artifact lies in the store."""
+        return f"{self.rule}/{self.key}"
 
 
 class Manifest(Recipe):
@@ -37,6 +79,8 @@ class Manifest(Recipe):
     inputs: dict[str, str]
     image: str | None
     revision: str
+    provenance: Provenance | None = None
+    """None where release 0.1.0 wrote it, or where the step was run without the workflow."""
 
     def follows(self, recipe: Recipe) -> bool:
         return all(getattr(self, field) == getattr(recipe, field) for field in Recipe.model_fields)

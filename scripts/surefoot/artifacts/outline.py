@@ -7,21 +7,24 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
 
-from surefoot.artifacts.manifest import Artifact, Recipe
+from surefoot.artifacts.manifest import Artifact, Provenance, Recipe
 from surefoot.errors import UserError
 
 OUTLINE = "outline.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Step(BaseModel):
     """Its paths start at the outline's folder, and have `*` for a shard's number."""
 
     artifact: str
-    logs: list[str]
     recipe: Recipe
+    provenance: Provenance | None = None
+    """None in version 1, where an artifact lay in the same place whatever it was made from."""
     reads: list[str]
     waits_for: list[str]
+    public: dict[str, str] = {}
+    """For each public path, the part of the artifact that it shows."""
 
     @property
     def is_sharded(self) -> bool:
@@ -35,6 +38,8 @@ class Outline(BaseModel):
     steps: dict[str, Step]
     reported: dict[str, str]
     """Folders, by the names that the report knows."""
+    report: str | None = None
+    """The folder of the report in the store."""
 
     @classmethod
     def of(cls, folder: Path) -> Self:
@@ -59,10 +64,12 @@ class Outline(BaseModel):
         done, removed = dict[str, Artifact](), set[str]()
         for name in self._in_order():
             step = self.steps[name]
-            if set(step.reads) - done.keys() - removed:
-                continue
             found = next(filter(None, map(Artifact.find, matching(folder, step.artifact))), None)
-            if not found and step.is_sharded:
+            if step.provenance:
+                done |= {name: found} if found else {}
+            elif set(step.reads) - done.keys() - removed:
+                continue
+            elif not found and step.is_sharded:
                 removed.add(name)  # Another number of cores does that, and redoes nothing.
             elif found and found.manifest.follows(step.recipe):
                 inputs = found.manifest.inputs
@@ -72,12 +79,14 @@ class Outline(BaseModel):
         return done
 
     def pending(self, finished: Iterable[str]) -> list[str]:
-        """What a finished step has read is past, even if it is no longer there."""
-        past = set(finished)
-        for name in reversed(self._in_order()):
-            if name in past:
-                past.update(self.steps[name].reads)
-        return [name for name in self.steps if name not in past]
+        """Shards and rehearsals are pending only while a step that needs them is."""
+        pending = self.steps.keys() - set(finished)
+        aids = {name for step in self.steps.values() for name in step.waits_for}
+        aids |= {name for name, step in self.steps.items() if step.is_sharded}
+        needed, latest_first = pending - aids, reversed(self._in_order())
+        for name in filter(needed.__contains__, latest_first):
+            needed |= pending & {*self.steps[name].reads, *self.steps[name].waits_for}
+        return [name for name in self.steps if name in needed]
 
     def _in_order(self) -> list[str]:
         needs = {name: step.reads for name, step in self.steps.items()}

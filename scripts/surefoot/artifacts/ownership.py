@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact
 from surefoot.errors import UserError
 
 PAGE_TITLE = b"<title>surefoot"
@@ -28,6 +28,6 @@ def check_page(path: Path) -> None:
 def foreign_files(folder: Path) -> list[Path]:
     """The files in an artifact's folder that its manifest does not list: all, if it has none."""
     found = Artifact.find(folder)
-    listed = {MANIFEST, *found.manifest.checksums} if found else set()
+    listed = {DONE, MANIFEST, *found.manifest.checksums} if found else {DONE}
     files = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
     return sorted(path for path in files if str(path.relative_to(folder)) not in listed)

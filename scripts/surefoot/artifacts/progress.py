@@ -4,10 +4,10 @@ import logging
 import time
 from pathlib import Path
 
-from surefoot.artifacts.state import report_progress
+from surefoot.artifacts.state import State, report_progress
 
 log = logging.getLogger(__name__)
-SECONDS_BETWEEN_LINES = 20
+SECONDS_BETWEEN_LINES, SECONDS_BETWEEN_STATES = 20, 2
 
 
 def duration(seconds: float) -> str:
@@ -20,6 +20,15 @@ def duration(seconds: float) -> str:
 
 def size(count: float) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
+def progress_in_words(state: State) -> str:
+    """Empty where the job has not told how far it has come."""
+    if state.step is None or state.seconds_left is None:
+        return ""
+    done = f"{state.step} of {state.steps}"
+    done = done if state.loss is None else f"step {done}, loss {state.loss:.4f}"
+    return f"{done}, {duration(state.seconds_left)} left"
 
 
 def peak_memory() -> int:
@@ -37,13 +46,15 @@ def reset_peak_memory() -> None:
 class Progress:
     def __init__(self, unit: str, total: int, done: int = 0) -> None:
         self.unit, self.total, self.first = unit, total, done
-        self.started = self.last_line = time.monotonic()
+        self.started = self.last_line = self.last_state = time.monotonic()
 
     def update(self, done: int, detail: str = "", loss: float | None = None) -> None:
         now = time.monotonic()
-        if now - self.last_line < SECONDS_BETWEEN_LINES or done <= self.first:
+        if now - self.last_state < SECONDS_BETWEEN_STATES or done <= self.first:
             return
-        self.last_line = now
+        self.last_state = now
         left = (now - self.started) / (done - self.first) * (self.total - done)
-        log.info("%s %d of %d%s, %s left", self.unit, done, self.total, detail, duration(left))
         report_progress(step=done, steps=self.total, loss=loss, seconds_left=left)
+        if now - self.last_line >= SECONDS_BETWEEN_LINES:
+            self.last_line = now
+            log.info("%s %d of %d%s, %s left", self.unit, done, self.total, detail, duration(left))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.files import atomic, write_json
+from surefoot.artifacts.files import write_json
 
 Rows = Mapping[str, Mapping[str, Mapping[str, float]]]
 """{row: {metric: {mean, ci95}}}"""
@@ -93,15 +93,10 @@ def write_scores(path: Path, result: Mapping[str, Any]) -> None:
     """Writes `path` with each of `SUFFIXES`."""
     rows: Rows = result["rows"]
     columns = [(metric, part) for metric in metrics_of(rows) for part in ("mean", "ci95")]
-    with (
-        atomic(path.with_suffix(".csv")) as partial,
-        partial.open("w", encoding="utf-8", newline="") as file,
-    ):
+    with path.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file)
         table.writerow(["row", *(f"{metric}_{part}" for metric, part in columns)])
         for row, scores in rows.items():
             table.writerow([as_cell(row), *(scores.get(m, {}).get(part) for m, part in columns)])
-    with atomic(path.with_suffix(".tex")) as partial:
-        partial.write_text(_latex(rows), encoding="utf-8")
-    with atomic(path) as partial:
-        write_json(partial, result)
+    path.with_suffix(".tex").write_text(_latex(rows), encoding="utf-8")
+    write_json(path, result)

@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError
 from surefoot import ROOT, __version__
 from surefoot.cli.doctor import doctor
 from surefoot.cli.init import init
+from surefoot.cli.inventory import clean, status
 from surefoot.cli.motion import caption, generate
 from surefoot.cli.pages import compare, report
 from surefoot.cli.selftest import has_pytorch, selftest
@@ -21,6 +22,8 @@ MISUSED = 2
 NEED_LOCKS: list[Callable[..., object]] = [
     doctor,
     selftest,
+    status,
+    clean,
     verify,
     report,
     compare,

@@ -9,7 +9,8 @@ from pathlib import Path
 from surefoot.images.apptainer import ROOTLESS, Image
 from surefoot.images.environments import Environment
 from surefoot.workflow.binds import folders_to_bind
-from surefoot.workflow.runtime import CODE, scratch, step_variables
+from surefoot.workflow.code import CODE
+from surefoot.workflow.runtime import scratch, step_variables
 
 
 def in_image(

@@ -51,12 +51,9 @@ def compare(*results: Path, out: Path = Path("comparison.html")) -> int:
     out
         The page to write, or a folder for it.
     """
-    from surefoot.artifacts.outline import OUTLINE
+    from surefoot.inventory.present import Present
 
-    folders = []
-    for folder in results:
-        runs = sorted(path.parent for path in folder.glob(f"runs/*/{OUTLINE}"))
-        folders += [folder] if (folder / OUTLINE).exists() or not runs else runs
+    folders = [folder for each in results for folder in Present.of_last_run(each).outlines]
     if len(folders) < 2:
         raise UserError("Name at least two runs, or a study with variants or seeds.")
     return _write(out, "comparison.html", folders)

@@ -91,8 +91,9 @@ def selftest(*, json: Path | None = None, configfile: Path | None = None, only: 
     from surefoot.artifacts.job import visible_gpus
     from surefoot.config.files import load_study, read_config
     from surefoot.images.apptainer import ROOTLESS
+    from surefoot.workflow.code import revision
     from surefoot.workflow.placement import uses_gpu
-    from surefoot.workflow.runtime import revision, scratch, step_variables
+    from surefoot.workflow.runtime import scratch, step_variables
 
     if json:
         _check_replaceable(json)

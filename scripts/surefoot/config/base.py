@@ -48,6 +48,7 @@ SaveSteps = Annotated[Size, Field(description="Steps between validations and che
 BatchSize = Annotated[Size, Field(description="Rows of one update, over all devices.")]
 LearningRate = Annotated[Positive, Field(description="The peak rate.")]
 Clip = Annotated[Weight, Field(description="The largest gradient norm; 0 for no clipping.")]
+DecayMethod = Literal["poly", "cos", "wsd"]
 
 
 class Section(BaseModel):
@@ -80,14 +81,24 @@ class Training(Section):
     learning_rate: LearningRate = 1e-3
     warmup_steps: Count = Field(default_factory=lambda given: given["steps"] * 8 // 100)
     """Steps over which the rate rises from 0. By default 8% of `steps`."""
-    decay_method: Literal["poly", "cos"] = "cos"
-    """How the rate falls after the warm-up: in a straight line, or along a cosine."""
+    decay_method: DecayMethod = "cos"
+    """How the rate falls after the warm-up: in a straight line (`poly`), or along a cosine. `wsd`
+    holds it, and lets it fall in a line only at the end, so that a finished model can train on."""
+    decay_share: Annotated[Positive, Field(le=1)] = 0.2
+    """Under `wsd`, the share of `steps` over which the rate falls."""
     min_lr_ratio: Annotated[Weight, Field(le=1)] = 0.02
     """The last rate, as a share of the peak."""
     clip: Clip = 1.0
     precision: Literal["fp32", "bf16"] = "fp32"
     """The precision of matrix products in training steps; on a GPU, `fp32` means TF32. Weights and
     validation are always fp32."""
+
+    @property
+    def decay_start(self) -> int:
+        """The number of steps after which the rate begins to fall."""
+        if self.decay_method != "wsd":
+            return self.warmup_steps
+        return max(self.warmup_steps, self.steps - max(1, round(self.decay_share * self.steps)))
 
 
 @dataclass(frozen=True)

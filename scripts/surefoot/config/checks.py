@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.artifacts.manifest import MANIFEST
-from surefoot.artifacts.outline import OUTLINE
-from surefoot.artifacts.ownership import foreign_files, is_our_page
 from surefoot.config.base import Mistake, Section, Training
 from surefoot.config.brought import WORD_VECTOR_FILES, EvaluatorFiles, checkpoint_or_ours
 from surefoot.config.keys import lookup
@@ -278,17 +276,6 @@ def _training(study: Study, branch: str, settings: Section) -> Mistakes:
         yield _conflict(f"{within}.devices", hardware.devices, reason, key, f"{within}.nodes")
 
 
-def _would_be_lost(results: Path) -> Iterator[Path]:
-    if (page := results / "report.html").exists() and not is_our_page(page):
-        yield page
-    is_ours = (results / "work" / ".lock").exists() or (results / "work" / "ready").exists()
-    for path in (results / OUTLINE, *results.glob("xlnet/*"), *results.glob("motion/*")):
-        if (path / MANIFEST).exists():
-            yield from foreign_files(path)[:1]
-        elif path.exists() and not is_ours:
-            yield path
-
-
 def _own_software(study: Study, branch: str) -> Mistakes:
     hardware = getattr(study.resources, branch)
     image, python = f"resources.{branch}.image", f"resources.{branch}.python"
@@ -314,9 +301,6 @@ def _results(study: Study) -> Mistakes:
             f"cannot be written, as {nearest} is no folder that you may write to. Name another."
         )
         yield Mistake("results", study.results, reason)
-    for path in _would_be_lost(Path(study.results)):
-        reason = f"holds {path}, which surefoot did not write and would replace. Move it, or name "
-        yield Mistake("results", study.results, f"{reason}another folder.")
     if set("{}") & set(study.results):
         yield Mistake("results", study.results, "has braces, which Snakemake reserves. Rename it.")
 

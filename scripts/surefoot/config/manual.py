@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
 from surefoot import ROOT
+from surefoot.config import defaults
 from surefoot.config.base import Section
 from surefoot.config.keys import lookup, section_of
 from surefoot.config.presets import PRESETS
@@ -95,7 +96,11 @@ def readme() -> str:
     return "\n".join(lines)
 
 
-GENERATED = {ROOT / "config" / "schema.json": schema, ROOT / "config" / "README.md": readme}
+GENERATED = {
+    ROOT / "config" / "schema.json": schema,
+    ROOT / "config" / "README.md": readme,
+    defaults.RECORD: defaults.record,
+}
 
 if __name__ == "__main__":
     for path, content in GENERATED.items():

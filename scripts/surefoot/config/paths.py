@@ -9,6 +9,7 @@ from pathlib import Path
 from surefoot.errors import UserError
 
 CLIP_SUFFIXES = (".bvh", ".npy")
+JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 DESCRIBES_ITS_FOLDER = re.compile(r"(readme|licen[cs]e|copying)(\.\w+)?", re.IGNORECASE)
 
 
@@ -39,6 +40,10 @@ def matching_text(pattern: str) -> list[Path]:
 def text_files(patterns: Iterable[str]) -> list[Path]:
     """In the order given, and each file once."""
     return list({f.resolve(): f for pattern in patterns for f in matching_text(pattern)}.values())
+
+
+def is_named_json(path: Path) -> bool:
+    return not JSON_SUFFIXES.isdisjoint(map(str.lower, path.suffixes))
 
 
 def clip_files(source: str) -> list[Path]:

@@ -113,3 +113,7 @@ class Study(Section):
     """The motion branch. Left out, it does not run."""
     resources: Resources = Resources()
     site: Site = Site()
+
+    @property
+    def branches(self) -> list[str]:
+        return [name for name in ("xlnet", "motion") if getattr(self, name)]

@@ -7,6 +7,7 @@ from pydantic import Field
 from surefoot.config.base import (
     BatchSize,
     Count,
+    DecayMethod,
     LearningRate,
     Location,
     Number,
@@ -23,6 +24,8 @@ from surefoot.config.base import (
 )
 
 SEPARATORS = 3  # Each record ends A, <sep>, B, <sep>, <cls>.
+TABLE_KEYS = ("table", "encoding", "val_share", "test_share", "seed")
+"""The keys of `finetune` that say how its table is read and split."""
 VocabularySize = Annotated[Size, Field(ge=32, description="Pieces, with the 17 special ones.")]
 
 
@@ -135,7 +138,7 @@ class StartSettings(ModelSettings):
 
 class PretrainSettings(Training):
     steps: Steps = 2000
-    decay_method: Literal["poly", "cos"] = "poly"
+    decay_method: DecayMethod = "poly"
     learning_rate: LearningRate = 1.5e-3
     init: Literal["neighbours", "original"] = "neighbours"
     """`neighbours` starts from word frequencies and attention to near tokens, which saves small
@@ -176,7 +179,7 @@ class FinetuneSettings(Training):
     learning_rate: LearningRate = 3e-4
     warmup_steps: Count = Field(default_factory=lambda given: given["steps"] * 30 // 100)
     """By default 30% of `steps`. After a shorter warm-up, the repeats lie further apart."""
-    decay_method: Literal["poly", "cos"] = "poly"
+    decay_method: DecayMethod = "poly"
     embedding_rate_factor: Positive = 1.0
     """On the word embeddings' rate, which is already in proportion to their size."""
     even_top_layer: bool = True
@@ -188,14 +191,6 @@ class FinetuneSettings(Training):
     def rows_for(self, mean_tokens: float) -> int:
         """So that a table of long texts takes no longer than one of passages."""
         return self.batch_size or min(16, max(8, int(1280 / mean_tokens)))
-
-    @property
-    def of_table(self) -> dict[str, Any]:
-        return self.model_dump(include={"table", "encoding", "val_share", "test_share", "seed"})
-
-    @property
-    def of_training(self) -> dict[str, Any]:
-        return self.without("repeats", *self.of_table)
 
 
 class XlnetSettings(Section):

@@ -100,7 +100,7 @@ def cluster(plan: Plan) -> Iterator[Finding]:
     except SlurmError as error:
         yield Finding("problem", "SLURM", str(error))
         return
-    for branch in plan.branches:
+    for branch in plan.study.branches:
         try:
             yield _trainers(site, plan.devices(branch, "all"))
         except OutageError as error:

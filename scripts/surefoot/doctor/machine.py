@@ -30,9 +30,9 @@ def _locked_environments(placement: Placement) -> list[str]:
 
 
 def own_software(plan: Plan) -> Iterator[Finding]:
-    for branch in plan.branches:
+    for branch in plan.study.branches:
         try:
-            if own := plan.runtimes[branch].own_software():
+            if own := plan.runtime(branch).own_software():
                 yield Finding("ok", branch, f"runs in {own}.")
         except UserError as error:
             yield Finding("problem", branch, str(error))

@@ -17,7 +17,7 @@ from surefoot.doctor.finding import Finding
 from surefoot.slurm.commands import SlurmError
 from surefoot.slurm.limits import partition
 from surefoot.workflow.devices import CLUSTER_THREADS_A_DEVICE
-from surefoot.workflow.plan import Origin, Plan
+from surefoot.workflow.plan import Plan
 
 NODE_MINUTES, NODE_MB = 5, 1000
 SELFTEST_MINUTES, SELFTEST_MB = 10, 8000
@@ -26,7 +26,7 @@ SELFTEST_MINUTES, SELFTEST_MB = 10, 8000
 def _selftests(plan: Plan, configfile: Path) -> Iterator[Finding]:
     """Offers one command for each kind of node that trains. It holds a GPU for some minutes."""
     commands = {}
-    for devices in (plan.devices(branch, "all") for branch in plan.branches):
+    for devices in (plan.devices(branch, "all") for branch in plan.study.branches):
         options, found = cluster.request_options(devices), partition(devices.place()["partition"])
         cores = min(CLUSTER_THREADS_A_DEVICE * devices.processes, found.cores)
         srun = ["srun", *options, "--ntasks=1", f"--cpus-per-task={cores}"]
@@ -39,7 +39,7 @@ def _selftests(plan: Plan, configfile: Path) -> Iterator[Finding]:
 
 
 def _on_a_node(plan: Plan, configfile: Path) -> Iterator[Finding]:
-    wanted = {tuple(cluster.request_options(plan.devices(b, "one"))) for b in plan.branches}
+    wanted = {tuple(cluster.request_options(plan.devices(b, "one"))) for b in plan.study.branches}
     for options in sorted(wanted):
         srun = ["srun", "--label", "--ntasks=1", f"--time={NODE_MINUTES}"]
         srun += [f"--mem={NODE_MB}"] * plan.study.site.request_memory
@@ -63,9 +63,9 @@ def visit(configfile: Path, *, node: bool, local: bool) -> int:
     """Returns the exit status."""
     read_config(configfile)
     slurm = node or (not local and shutil.which("sbatch") is not None)
-    plan = Plan(Origin(yaml.safe_load(configfile.read_bytes()), [configfile], 1, lambda: slurm))
-    placement = plan.placement()
-    on_gpus = list(filter(placement.gpu, plan.branches))
+    plan = Plan(yaml.safe_load(configfile.read_bytes()), [configfile], 1, lambda: slurm)
+    placement = plan.placement
+    on_gpus = list(filter(placement.gpu, plan.study.branches))
     problems = 0
     for finding in chain(
         machine.containers(placement),

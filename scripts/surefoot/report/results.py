@@ -1,7 +1,6 @@
 """A run's folder as the pages see it: what is planned, and what of that is done."""
 
 import csv
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +9,8 @@ from typing import Any, NamedTuple, Self
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.outline import Outline, matching
-
-LAST_LINE = re.compile(r": done in (.+), peak memory (.+)")
+from surefoot.artifacts.progress import duration, size
+from surefoot.artifacts.state import read_state
 
 
 class Cost(NamedTuple):
@@ -71,15 +70,12 @@ class Results:
             return list(csv.reader(file, delimiter="\t"))[1:]
 
     def costs(self) -> Iterator[Cost]:
-        """From each job's log, so a resumed trainer counts its last part."""
+        """As each job recorded it, so a resumed trainer counts its last part."""
         for name in filter(self.steps.__contains__, self.outline.steps):
-            patterns = self.outline.steps[name].logs
-            logs = [log for each in patterns for log in matching(self.folder, each) if log.exists()]
-            by_job = {log.stem.rpartition(".")[2]: log for log in sorted(logs, key=_age)}
-            for job, log in sorted(by_job.items()):
-                if found := LAST_LINE.search(log.read_text(encoding="utf-8", errors="replace")):
-                    yield Cost(job, *found.groups())
-
-
-def _age(path: Path) -> float:
-    return path.stat().st_mtime
+            step = self.outline.steps[name]
+            for number, out in enumerate(matching(self.folder, step.artifact)):
+                if (state := read_state(out)) and state.peak_memory:
+                    job = f"{name}_{number}" if step.is_sharded else name
+                    yield Cost(
+                        job, duration(state.updated - state.started), size(state.peak_memory)
+                    )

@@ -144,13 +144,15 @@ class Loop:
     def _after_update(self) -> Advice:
         validates = self._is_validation_step()
         # Reading a loss waits for the GPU, so it happens only now and then.
-        every = min(MOST_STEPS_UNWATCHED, max(1, self.settings.steps // CURVE_POINTS))
+        # A curve that can be continued must not depend on the number of steps.
+        length = self.step if self.settings.decay_method == "wsd" else self.settings.steps
+        every = min(MOST_STEPS_UNWATCHED, max(1, length // CURVE_POINTS))
         if validates or self.step % every == 0:
             self._read_losses()
         advice = Advice.GO_ON
         if self.step < self.last_step and not self.job.rehearsal:
             advice = self.clock.after_step()
-        if validates or advice:
+        if validates or advice or self.step == self.checkpoints.decay_start:
             self._check_weights()
             if validates and advice not in REASONS:
                 advice = self._validate()

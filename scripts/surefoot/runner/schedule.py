@@ -10,6 +10,9 @@ def learning_rate(settings: Training, step: int) -> float:
     peak, warmup, floor = settings.learning_rate, settings.warmup_steps, settings.min_lr_ratio
     if step < warmup:
         return peak * step / warmup
-    done = min(1, (step - warmup) / max(1, settings.steps - warmup))
-    left = 1 - done if settings.decay_method == "poly" else (1 + math.cos(math.pi * done)) / 2
+    start = settings.decay_start
+    if step < start:
+        return peak
+    done = min(1, (step - start) / max(1, settings.steps - start))
+    left = (1 + math.cos(math.pi * done)) / 2 if settings.decay_method == "cos" else 1 - done
     return peak * (floor + (1 - floor) * left)

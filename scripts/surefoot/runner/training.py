@@ -24,11 +24,11 @@ def train(task: Task[Any], settings: Training, job: Job, name: str | None = None
     if job.rehearsal:
         callbacks.append(Rehearsal(job.rehearsal))
     elif job.machine.curves:
-        callbacks.append(Curves(job.machine.curves / name))
+        callbacks.append(Curves(job.machine.curves / name / job.key[:16]))
     make_deterministic()
-    checkpoints, ranks = Checkpoints(job.resume_folder, name, job.key), Ranks(task, job, callbacks)
-    if ranks.own == 0:
-        checkpoints.forget_other_settings()
+    stable_key = job.provenance.stable_keys.get(name) if job.provenance else None
+    checkpoints = Checkpoints(job.resume_folder, name, job.key, stable_key, settings.decay_start)
+    ranks = Ranks(task, job, callbacks)
     try:
         loop = Loop(task, settings, job, checkpoints, ranks)
         paused_because = loop.run()

@@ -183,7 +183,7 @@ class Study:
                 return Step("motion.stage", settings, inputs)
             case "scoring":
                 inputs = data | {"vae": self._made("VAE"), "evaluator": self._made("evaluator")}
-                more = {"stages": [self._made("stage")], "metrics": self.folder / "metrics.json"}
+                more = {"stages": [self._made("stage")]}
                 settings = {"stages": ["stage"], "scoring": motion().scoring}
                 return Step("motion.evaluate", settings, inputs | more)
         raise ValueError(f"the study has no step {name!r}")

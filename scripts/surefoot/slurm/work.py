@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from surefoot.artifacts.job import resume_folder_of
+from surefoot.artifacts.resuming import resume_folder_of
 from surefoot.errors import UserError
 from surefoot.slurm.batch import Batch, Exit
 from surefoot.slurm.endings import Request

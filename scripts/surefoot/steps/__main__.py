@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import json
 import logging
 import os
 import time
@@ -15,10 +16,11 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from surefoot.artifacts.job import Job, Machine
-from surefoot.artifacts.manifest import Recipe, folder_of
+from surefoot.artifacts.manifest import DONE, MANIFEST, Provenance, Recipe, folder_of
 from surefoot.artifacts.progress import duration, peak_memory, size
 from surefoot.artifacts.state import recorded, report_progress
 from surefoot.errors import UserError, explained
+from surefoot.graph.files import require_unchanged
 from surefoot.slurm.deadline import deadline
 from surefoot.steps.seat import join_other_nodes, only_writer, own_gpus
 
@@ -41,12 +43,28 @@ def main(
     *inputs: Annotated[str, Parameter(allow_leading_hyphen=True)],
     name: str | None = None,
     machine: Machine = Machine(),  # noqa: B008
+    provenance_json: str | None = None,
+    locations_json: str = "{}",
+    checksums: Path = Path(),
 ) -> None:
-    """Runs a module of `surefoot.steps`, such as `text.encode`, with a recipe given as JSON."""
+    """Runs a module of `surefoot.steps`, such as `text.encode`, with a recipe given as JSON.
+
+    Parameters
+    ----------
+    provenance_json
+        The key under which the artifact is stored. One that is already there is left as it is.
+    locations_json
+        For each config key in the provenance's `files`, the paths that it names.
+    checksums
+        The folder in which those files' checksums are remembered.
+    """
     started = time.monotonic()
     out = folder_of(out)
     machine = replace(machine, deadline=machine.deadline or deadline())
     job = Job(name or step, Recipe.model_validate_json(recipe), out, machine)
+    if provenance_json:
+        job.provenance = made = Provenance.model_validate_json(provenance_json)
+        job.check_files = partial(require_unchanged, made, json.loads(locations_json), checksums)
     if machine.launched_by_srun:
         join_other_nodes()
     # Lightning starts the other devices' processes with this same command.
@@ -61,7 +79,12 @@ def main(
     with ExitStack() as seat:
         if is_first:
             seat.enter_context(only_writer(job))
+        if job.provenance and (out / MANIFEST).exists():
+            log.info("%s is already stored", out)
+            (out / DONE).touch()
+            return
         seat.enter_context(recorded(out, job.name, is_first_rank=is_first))
+        job.check_files()
         if is_first_here and machine.gpu_locks:  # CUDA reads its devices once, when it starts.
             seat.enter_context(own_gpus(machine.gpus, machine.gpu_locks))
         run = partial(_imported(f"surefoot.steps.{step}").run, job)
@@ -78,6 +101,8 @@ def main(
                 f"{job.name} ran out of memory. Give it more, set resources.*.memory_gb so that "
                 "batches are sliced, or choose a smaller model or shorter sequences."
             ) from error
+        if job.provenance:
+            (out / DONE).touch()
         report_progress(peak_memory=peak_memory())
     log.info(
         "done in %s, peak memory %s", duration(time.monotonic() - started), size(peak_memory())

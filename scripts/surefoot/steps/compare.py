@@ -7,5 +7,8 @@ from surefoot.report.comparison import Comparison
 from surefoot.report.results import Results
 
 
-def run(job: Job, *, reports: list[Path]) -> None:
-    Comparison({path.parent.name: Results.of(path.parent) for path in reports}).write(job.out)
+def run(job: Job, *, runs: Path, reports: list[Path]) -> None:
+    """It reads each run through its outline. `reports` only say that all have finished."""
+    results = {name: Results.of(runs / name) for name in job.setting("runs", list[str])}
+    with job.publish("report") as draft:
+        Comparison(results).write(draft.folder / "report.html")

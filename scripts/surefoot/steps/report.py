@@ -7,5 +7,7 @@ from surefoot.report.page import write_report
 from surefoot.report.results import Results
 
 
-def run(job: Job, *, results: Path) -> None:
-    write_report(Results.of(results), job.out)
+def run(job: Job, *, results: Path, steps: list[Path]) -> None:
+    """The outline in `results` names each of `steps`, so the report finds them there."""
+    with job.publish("report") as draft:
+        write_report(Results.of(results), draft.folder / "report.html")

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from xopen import xopen
 
+from surefoot.config.paths import is_named_json
 from surefoot.config.xlnet import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.text.corpus import END_OF_DOCUMENT
 
-JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 Lines = Iterator[tuple[int, str]]
 
 
@@ -75,9 +75,7 @@ def _paragraphs(path: Path, settings: CorpusSettings) -> Iterator[str]:
     if (first := next(((n, line) for n, line in lines if line.strip()), None)) is None:
         return iter(())
     lines = chain([first], lines)
-    looks_like_json = bool(
-        JSON_SUFFIXES & set(map(str.lower, path.suffixes)) or _json_object(first[1])
-    )
+    looks_like_json = bool(is_named_json(path) or _json_object(first[1]))
     if settings.format == "jsonl" or (settings.format == "auto" and looks_like_json):
         return _from_json(path, lines, settings.text_field)
     if settings.document_a_line:

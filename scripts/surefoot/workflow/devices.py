@@ -1,18 +1,15 @@
 """What a job that computes asks for: cores, memory, time, GPUs and nodes."""
 
-import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from surefoot.artifacts.manifest import Artifact
-from surefoot.config.study import Hardware
+from surefoot.config.study import Hardware, Study
 from surefoot.workflow import sizes
-from surefoot.workflow.runtime import OVERHEAD_GB, Runtime, scratch
+from surefoot.workflow.runtime import OVERHEAD_GB, Resources, Runtime, scratch
 
 CLUSTER_THREADS_A_DEVICE = 4
-UNREHEARSED_MINUTES, STARTING_MINUTES = 30, 10
-SAFETY = 1.5  # A forecast leaves out the traffic between devices, and nodes differ.
 
 
 @dataclass(frozen=True)
@@ -20,17 +17,17 @@ class Devices(Runtime):
     takes: Literal["all", "one", "rehearsal"]
     """Of the branch's devices. A rehearsal takes one, and plays the largest share of all."""
     local_cores: int
-    rehearsal: Path
-    curves: Path
+    study: Study
+    """The config of the job's own run, which gives the model's size."""
 
     @property
     def hardware(self) -> Hardware:
-        hardware: Hardware = getattr(self.placement().study.resources, self.name)
+        hardware: Hardware = getattr(self.placement.study.resources, self.name)
         return hardware
 
     @property
     def gpu(self) -> bool:
-        return self.placement().gpu(self.name)
+        return self.placement.gpu(self.name)
 
     @property
     def processes(self) -> int:
@@ -41,23 +38,22 @@ class Devices(Runtime):
     def nodes(self) -> int:
         return self.hardware.nodes if self.takes == "all" else 1
 
-    @property
+    @cached_property
     def size(self) -> sizes.Size:
-        study = self.placement().study
-        if self.name == "xlnet" and study.xlnet:
-            return sizes.of_xlnet(study.xlnet)
-        assert study.motion
-        return sizes.of_motion(study.motion)
+        if self.name == "xlnet" and self.study.xlnet:
+            return sizes.of_xlnet(self.study.xlnet)
+        assert self.study.motion
+        return sizes.of_motion(self.study.motion)
 
     @property
     def memory_gb(self) -> float | None:
         """What a device's batch is sliced to. None leaves it to the device's capacity."""
-        if self.hardware.memory_gb or self.gpu or not self.placement().slurm:
+        if self.hardware.memory_gb or self.gpu or not self.placement.slurm:
             return self.hardware.memory_gb
         return self.size.cpu_gb(self.hardware.devices * self.hardware.nodes)
 
-    def threads(self, wildcards: Any = None) -> int:
-        devices, slurm = self.hardware.devices, self.placement().slurm
+    def threads(self) -> int:
+        devices, slurm = self.hardware.devices, self.placement.slurm
         usual = CLUSTER_THREADS_A_DEVICE * devices if slurm else max(self.local_cores, devices)
         threads = self.hardware.threads or (
             usual if self.gpu else min(usual, max(devices, self.size.useful_threads))
@@ -68,7 +64,7 @@ class Devices(Runtime):
             else max(1, threads // devices)
         )
 
-    def container(self, wildcards: Any = None) -> str | None:
+    def container(self) -> str | None:
         """The image has no `srun`, so a job on several nodes enters it by itself."""
         return super().container() if self.nodes == 1 else None
 
@@ -90,10 +86,8 @@ class Devices(Runtime):
             "gpus": self.processes * self.gpu or None,
             "gpu-locks": scratch() / "gpus" if self.gpu else None,
             "memory-gb": self.memory_gb,
-            "curves": self.curves,
             "save-minutes": hardware.save_minutes,
             "stop-early-seconds": hardware.stop_early_seconds,
-            "keep-resume-state": True,
             "recompute": getattr(hardware, "recompute", None),
             "compile": getattr(hardware, "compile", False) and self.gpu,
         }
@@ -102,29 +96,16 @@ class Devices(Runtime):
         )
         return [*super().options(), *given]
 
-    def _minutes(self, job: str | None) -> int:
-        rehearsed = Artifact.find(self.rehearsal.parent)
-        if not (rehearsed and job in rehearsed.facts):
-            return UNREHEARSED_MINUTES
-        seconds: float = rehearsed.facts[job]["seconds"]
-        return math.ceil(STARTING_MINUTES + SAFETY * seconds / 60)
-
     @property
     def memory_mb(self) -> int:
         each = self.size.beside_gpu_gb if self.gpu else self.memory_gb or self.size.cpu_gb(1)
-        return self.requested_mb(math.ceil(1000 * (self.processes * each + 2 * OVERHEAD_GB)))
+        return self.requested_mb(self.processes * each + OVERHEAD_GB)
 
     @property
     def gres(self) -> str | None:
-        kind = self.placement().study.site.gpu_type
+        kind = self.placement.study.site.gpu_type
         return ":".join(filter(None, ("gpu", kind, str(self.processes)))) if self.gpu else None
 
-    def resources_of(self, job: str | None = None) -> dict[str, Any]:
-        """A rule's `resources`. `job` names its forecast in the rehearsal."""
-        return self.site_resources() | {
-            # With `input`, Snakemake asks again once the rehearsal has run.
-            "runtime": lambda wildcards, input: self._minutes(job),  # noqa: A006
-            "mem_mb": lambda wildcards: self.memory_mb,
-            "gres": lambda wildcards: self.gres,
-            "nodes": lambda wildcards: self.nodes,
-        }
+    def resources(self, minutes: float, gb: float) -> Resources:
+        own: Resources = {"mem_mb": self.memory_mb, "gres": self.gres, "nodes": self.nodes}
+        return super().resources(minutes, gb) | own

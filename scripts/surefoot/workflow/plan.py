@@ -1,167 +1,178 @@
-"""A checked study, with all that the rules need to know about it."""
+"""A checked study: the graph of each of its runs, and the jobs that they come to."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic_core import to_jsonable_python
-
-from surefoot.artifacts.files import digest_of
-from surefoot.artifacts.manifest import MANIFEST, Artifact, Recipe
-from surefoot.config.brought import FILES_OF
+from surefoot.artifacts.outline import OUTLINE, Outline
+from surefoot.artifacts.ownership import is_our_page
 from surefoot.config.files import load_study
-from surefoot.config.keys import lookup
-from surefoot.config.paths import clip_files, text_files
-from surefoot.config.study import Hardware
+from surefoot.config.study import Study
 from surefoot.config.variants import runs_of
+from surefoot.errors import UserError
+from surefoot.graph.context import Context
+from surefoot.graph.files import Files
+from surefoot.graph.graph import REPORT, Graph, comparison_of, graph_of
+from surefoot.graph.motion import needs_tags
+from surefoot.graph.node import Node, with_ancestors
+from surefoot.store.changes import Changes
+from surefoot.store.migration import Migration
+from surefoot.store.public import shown_at
+from surefoot.store.store import Store
 from surefoot.workflow.devices import Devices
-from surefoot.workflow.placement import Placement, readers_of
+from surefoot.workflow.jobs import PlannedJob, checksum_memory
+from surefoot.workflow.placement import Placement
 from surefoot.workflow.runtime import Runtime
 
-MB_A_SHARD = {"xlnet": (8, 128), "motion": (16, 256)}
-"""The least that repays a job's start, where cores are free; and the most in any case."""
-MOST_SHARDS = 64
 LOGIN_NODE_MB = {"xlnet": 4, "motion": 48}
 """Less data than this is prepared in less time than its jobs would spend in a queue."""
+OWN_NAMES = (OUTLINE, "store", "runs", "work/marks", "logs/jobs")
 
 
-def recipe(version: int, seed: int | None = None, **settings: Any) -> Recipe:
-    """Raise a step's `version` when its result changes, and finished studies redo it."""
-    return Recipe(step_version=version, seed=seed, settings=to_jsonable_python(settings))
-
-
-def listing(files: Sequence[Path]) -> str:
-    """Changes when a file is added, removed or resized, which a newer date would not show."""
-    return digest_of([(str(file), file.stat().st_size) for file in files])
-
-
-def follows(manifest: str | Path, wanted: Recipe) -> bool:
-    found = Artifact.find(Path(manifest).parent)
-    return found is not None and found.manifest.follows(wanted)
-
-
-class Origin:
-    """What all runs of a study have in common: the config, and where its jobs go."""
+class Plan:
+    """Snakemake names its executor only after the Snakefile is read, so most is worked out late."""
 
     def __init__(
         self,
         config: Mapping[str, Any],
-        config_files: Sequence[Path],
-        cores: int,
+        config_files: Sequence[Path] = (),
+        cores: int = 1,
         uses_slurm: Callable[[], bool] = lambda: False,
     ) -> None:
-        self.uses_slurm, self.cores = uses_slurm, cores
-        self.study = load_study(config, config_files)
-        self.runs = runs_of(self.study, config)
-        self._placement: Placement | None = None
-
-    def placement(self) -> Placement:
-        if not self._placement or self._placement.slurm != self.uses_slurm():
-            self._placement = Placement.choose(
-                self.study, self.runs, self.cores, slurm=self.uses_slurm()
-            )
-        return self._placement
-
-
-class Plan:
-    """Of the study as its top-level keys give it, or of one of its runs."""
-
-    def __init__(
-        self, origin: Origin, run: str = "", places: Mapping[str, Path] | None = None
-    ) -> None:
-        """`places` are where the run's outputs lie. Without them, it is only being sounded out."""
-        self.origin, self.run, self.places, self.cores = origin, run, places or {}, origin.cores
-        self.study = origin.runs[run] if run else origin.study
-        self.results = Path(self.study.results)
-        self.work, self.logs = self.results / "work", self.results / "logs"
-        runs = self.results / "runs" if places else self.work / "unplaced"
-        self.folder = runs / run if run else self.results
-        self.branches = [name for name in ("xlnet", "motion") if getattr(self.study, name)]
-        self.runtimes = {
-            name: Runtime(name, self.work / "ready" / name, self.placement)
-            for name in (*readers_of(self.study), *self.branches)
-        }
-        self.targets: dict[str, list[Path]] = {}
-        self.reported: dict[str, Path] = {}
-        """The manifests that the report shows."""
-        self.downloads: list[Path] = []
-
-    def placement(self) -> Placement:
-        common = self.origin.placement()
-        return common.model_copy(update={"study": self.study}) if self.run else common
-
-    def place(self, output: str) -> Path:
-        """Of a folder or file, named as it would lie in `results`."""
-        folder, _, name = output.rpartition("/")
-        if folder in self.places:
-            return self.places[folder] / name
-        return self.places.get(output, self.folder / output)
-
-    def log(self, name: str) -> Path:
-        return self.logs / (f"{self.run}.{name}.log" if self.run else f"{name}.log")
-
-    def hardware(self, branch: str) -> Hardware:
-        hardware: Hardware = getattr(self.study.resources, branch)
-        return hardware
-
-    def rehearsal(self, branch: str) -> Path:
-        return self.place(f"work/{branch}_rehearsal") / MANIFEST
-
-    def devices(
-        self, branch: str, takes: Literal["all", "one", "rehearsal"], jobs: int = 1
-    ) -> Devices:
-        """On one machine, cores are shared by `jobs`, and by branches that run side by side."""
-        motion = self.study.motion
-        chained = motion and motion.evaluator.word_vectors.source == "xlnet"
-        return Devices(
-            **vars(self.runtimes[branch]),
-            takes=takes,
-            local_cores=self.cores // jobs // (1 if chained else len(self.branches)),
-            rehearsal=self.rehearsal(branch),
-            curves=self.logs / "tensorboard" / self.run,
+        self.study, self.cores, self.uses_slurm = (
+            load_study(config, config_files),
+            cores,
+            uses_slurm,
         )
-
-    @cached_property
-    def raw_files(self) -> dict[str, list[Path]]:
-        xlnet, motion = self.study.xlnet, self.study.motion
-        sources = motion.dataset.sources if motion else []
-        return {
-            "xlnet": text_files(xlnet.corpus.files) if xlnet else [],
-            "motion": [file for s in sources for file in (Path(s.captions), *clip_files(s.path))],
+        self.runs, self.results = runs_of(self.study, config), Path(self.study.results)
+        self.config_files, self.store = config_files, Store(self.results)
+        self.migration = Migration(self.store)
+        top = Context(self.study, checksum_memory(), cores, self.commit_of)
+        self.contexts = {run: replace(top, study=each) for run, each in self.runs.items()} | {
+            "": top
         }
 
-    @cached_property
-    def brought(self) -> dict[str, list[Path]]:
-        """For each key that can bring an artifact, its files; none where the key is not set."""
-        settings = self.study.model_dump()
-        return {
-            key: of(path) if (path := lookup(settings, key)) else [] for key, of in FILES_OF.items()
-        }
-
-    @property
-    def tables(self) -> list[Path]:
-        table = self.study.xlnet and self.study.xlnet.finetune.table
-        return [Path(table)] if table else []
-
-    @property
-    def users_files(self) -> list[Path]:
-        groups = *self.raw_files.values(), *self.brought.values(), self.tables
-        return [file for group in groups for file in group]
-
-    @cached_property
-    def megabytes(self) -> dict[str, float]:
-        """Of each branch's data, raw or brought."""
-        finished = {"xlnet": "xlnet.records.path", "motion": "motion.dataset.path"}
-        return {
-            branch: sum(f.stat().st_size for f in (*self.raw_files[branch], *self.brought[key]))
-            / 1e6
-            for branch, key in finished.items()
-        }
+    def commit_of(self, hub: str, revision: str) -> str | None:
+        return (self.migration.commits | self.store.commits).get(f"{hub}@{revision}")
 
     def is_small(self, branch: str) -> bool:
-        return self.megabytes[branch] < LOGIN_NODE_MB[branch]
+        sizes = (given.megabytes(branch) for given in self.contexts.values())
+        return max(sizes) < LOGIN_NODE_MB[branch]
 
-    def shards(self, branch: str) -> int:
-        most, fewest = (1 + int(self.megabytes[branch] // mb) for mb in MB_A_SHARD[branch])
-        return self.hardware(branch).shards or min(MOST_SHARDS, max(fewest, min(most, self.cores)))
+    @property
+    def users_files(self) -> list[Files]:
+        return list({each: 0 for given in self.contexts.values() for each in given.all_files})
+
+    @cached_property
+    def placement(self) -> Placement:
+        motions = filter(None, (given.study.motion for given in self.contexts.values()))
+        return Placement(self.study, self.uses_slurm(), any(map(needs_tags, motions)))
+
+    def runtime(self, name: str) -> Runtime:
+        return Runtime(name, self.placement)
+
+    def devices(
+        self, branch: str, takes: Literal["all", "one", "rehearsal"], run: str = "", jobs: int = 1
+    ) -> Devices:
+        """On one machine, cores are shared by `jobs`, and by branches that run side by side."""
+        study = self.contexts[run].study
+        chained = study.motion and study.motion.evaluator.word_vectors.source == "xlnet"
+        cores = self.cores // jobs // (1 if chained else len(study.branches))
+        return Devices(branch, self.placement, takes, cores, study)
+
+    @cached_property
+    def all_graphs(self) -> list[Graph]:
+        """The last is that of the top-level keys."""
+        return [graph_of(given, run) for run, given in self.contexts.items()]
+
+    @property
+    def graphs(self) -> list[Graph]:
+        """With variants or seeds, the top-level keys make no run of their own."""
+        return self.all_graphs[: len(self.runs) or 1]
+
+    @cached_property
+    def page(self) -> Node:
+        """The step that writes `results/report.html`."""
+        return comparison_of(self.graphs) if self.runs else self.graphs[0].report
+
+    def _steps(self) -> Iterator[tuple[Graph, Node]]:
+        for graph in self.all_graphs:
+            yield from ((graph, node) for node in graph.steps.values())
+        yield from ((graph, graph.report) for graph in self.graphs if graph.run)
+        yield self.all_graphs[-1], self.page
+
+    @cached_property
+    def jobs(self) -> dict[str, PlannedJob]:
+        """By the name of their folder in the store, which is the rules' wildcard."""
+        jobs: dict[str, PlannedJob] = {}
+        for graph, node in self._steps():
+            for shard, folder in enumerate(self.store.own_folders(node)):
+                if folder.name not in jobs:
+                    alike = sum(each.rule == node.rule for each in graph.steps.values())
+                    runtime = self.runtime(node.runtime)
+                    if node.devices:
+                        runtime = self.devices(node.runtime, node.devices, graph.run, alike)
+                    jobs[folder.name] = PlannedJob(
+                        node, shard, graph.run, folder, runtime, self.store
+                    )
+        return jobs
+
+    @cached_property
+    def places(self) -> dict[str, dict[Path, str]]:
+        """By key: each public path that shows the artifact, with the part that it shows."""
+        places: dict[str, dict[Path, str]] = defaultdict(dict)
+        for graph, node in self._steps():
+            places[node.key] |= {self.results / graph.folder / p: n for p, n in node.public.items()}
+        return {key: paths for key, paths in places.items() if paths}
+
+    @cached_property
+    def public_paths(self) -> set[str]:
+        """Under a run's folder. They need no keys, which must wait for the hub models' commits."""
+        steps = (
+            node for given in self.contexts.values() for node in graph_of(given).steps.values()
+        )
+        return {REPORT, *(path for node in steps for path in node.public)}
+
+    def target(self, name: str) -> list[Node]:
+        """The last steps of a target in all runs."""
+        if name == "all":
+            return [self.page]
+        if name == "prepare":
+            return [job.node for job in self.jobs.values() if job.node.rule == "download"]
+        if found := [node for graph in self.graphs for node in graph.targets.get(name, [])]:
+            return found
+        text = "xlnet.corpus" if self.study.xlnet else "xlnet"
+        section = "motion" if name.startswith("motion") else text
+        raise UserError(f"The target {name} needs the section `{section}`. Add it to the config.")
+
+    def changes(self) -> Changes:
+        nodes = with_ancestors([self.page])
+        return Changes(self.store, (node.provenance for node in nodes), self.users_files)
+
+    def nodes_to_migrate(self) -> list[Node]:
+        """The present steps, and those of the config that an earlier release last ran."""
+        nodes = [node for graph in self.graphs for node in graph.steps.values()]
+        for outline in self.migration.outlines.values():
+            with suppress(UserError, FileNotFoundError):  # Its files may be gone.
+                given = replace(self.contexts[""], study=Study(**outline.settings))
+                nodes += graph_of(given).steps.values()
+        return nodes
+
+    def check_results(self) -> None:
+        """A folder in which no run has started may hold anything, but not under our names."""
+        if (self.results / "work" / ".lock").exists() or self.store.read("origin") is not None:
+            return
+        with suppress(UserError):
+            Outline.of(self.results)
+            return
+        for path in (self.results / name for name in (*OWN_NAMES, *sorted(self.public_paths))):
+            is_empty = path.is_dir() and not any(path.iterdir())
+            if path.exists() and not (is_empty or shown_at(path) or is_our_page(path)):
+                raise UserError(
+                    f"results: {self.study.results!r} holds {path}, which surefoot did not write "
+                    "and would replace. Move it, or name another folder."
+                )

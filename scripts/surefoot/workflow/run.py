@@ -1,156 +1,176 @@
-"""The start and the end of a run that has something to do."""
+"""Answers the rules' questions for one run of Snakemake.
 
+The DAG holds only what is still to do. A finished artifact enters it as a plain file that no rule
+makes, so neither a date nor Snakemake's own records can have it deleted or made again.
+"""
+
+import atexit
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from functools import cache, cached_property
 from pathlib import Path
-from typing import IO
+from typing import Any, Literal
 
-from surefoot.artifacts.files import try_lock
-from surefoot.artifacts.manifest import MANIFEST, Artifact
-from surefoot.artifacts.outline import OUTLINE
-from surefoot.errors import UserError
-from surefoot.images.apptainer import ROOTLESS, UNBOXED, can_mount, cannot_run
-from surefoot.images.environments import cache
-from surefoot.slurm.deadline import export_deadline
-from surefoot.slurm.leftovers import cancel_unwanted
-from surefoot.workflow.binds import folders_to_bind
-from surefoot.workflow.lineage import STORE, Lineage, same_rules
+from surefoot.artifacts.files import files_under
+from surefoot.artifacts.manifest import DONE, MANIFEST
+from surefoot.artifacts.progress import size
+from surefoot.artifacts.resuming import resume_folder_of
+from surefoot.errors import UserError, explained
+from surefoot.graph.node import Node, with_ancestors
+from surefoot.store.public import is_shown, show
+from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
-from surefoot.workflow.runtime import CODE, Runtime, revision, scratch, step_variables
+from surefoot.workflow.runtime import HOST
+from surefoot.workflow.screen import Screen
+from surefoot.workflow.start import set_environment, start
 
-
-def _remove_other_shards(lineage: Lineage) -> None:
-    """Those of another count go stale from here on, and would redo all if that count returned."""
-    for branch in lineage.plan.branches:
-        for folder in {step.outputs[0].parent for step in lineage.steps.values()}:
-            for shard in folder.glob("[!.]*") if folder.parent.name == f"{branch}_shards" else []:
-                if not shard.name.endswith(f"_of_{lineage.plan.shards(branch)}"):
-                    shutil.rmtree(shard)
+RUN_ID = "SUREFOOT_RUN_ID"
+FILES_TO_ASK_FOR = (MANIFEST, "spiece.model", "corpus_info.json", "model.safetensors", "finest.tar")
+"""Within a public folder. Other names are left to the rules of a workflow that uses ours."""
+Mode = Literal["run", "dry run", "inspect", "job"]
+"""`inspect` is for `--dag` and the like, and `job` for a Snakemake that runs another's job."""
 
 
 class Run:
-    def __init__(self, plan: Plan, *, snakemake_uses_apptainer: bool) -> None:
-        """Sets what jobs inherit."""
-        self.plan = plan
-        self.lineages: list[Lineage] = []
-        """The top-level study's, and then those of its variants and seeds."""
-        self._plans = [plan, *(Plan(plan.origin, run) for run in plan.origin.runs)]
-        self._lock: IO[str] | None = None
-        self._started = 0.0
-        os.environ.update(step_variables())
-        os.environ.pop("SUREFOOT_IMAGE", None)
-        if plan.study.containers:
-            self._prepare_containers(snakemake_uses_apptainer)
-        for runtime in plan.runtimes.values():
-            runtime.own_software()
+    def __init__(
+        self,
+        plan: Plan,
+        screen: Screen,
+        overrides: dict[str, Any],
+        mode: Callable[[], Mode],
+        *,
+        snakemake_uses_apptainer: bool,
+    ) -> None:
+        self.plan, self.screen, self.overrides, self.store = plan, screen, overrides, plan.store
+        self._mode, self._uses_apptainer = mode, snakemake_uses_apptainer
+        if mode() != "job":
+            os.environ[RUN_ID] = uuid.uuid4().hex[:8]
+        self.marks = plan.results / "work" / "marks" / os.environ[RUN_ID]
+        """The outputs of the rules that store nothing. No later run can take them for its own."""
+        self._was_finished = cache(self.store.has)
 
-    @property
-    def asked_for(self) -> list[Lineage]:
-        """With variants or seeds, the top-level study only lends them what they share with it."""
-        return self.lineages[1:] or self.lineages
+    @cached_property
+    def mode(self) -> Mode:
+        """The first question starts the run: a module's `onstart` would never be called."""
+        mode = self._mode()
+        with explained():
+            if mode in ("run", "dry run"):
+                set_environment(self.plan, snakemake_uses_apptainer=self._uses_apptainer)
+                self.plan.check_results()
+            if mode == "run":
+                atexit.register((held := ExitStack()).close)
+                start(self.plan, self.overrides, held)
+                held.callback(shutil.rmtree, self.marks.parent, ignore_errors=True)
+                held.callback(self.screen.close_run)
+                self.screen.open_run()
+            else:
+                self.plan.migration.foresee(self.plan.nodes_to_migrate())
+            if mode == "dry run":
+                atexit.register(self.screen.explain_plan)
+        return mode
 
-    @property
-    def runtimes(self) -> dict[str, Runtime]:
-        return {name: runtime for each in self._plans for name, runtime in each.runtimes.items()}
+    def job(self, wildcards: Any) -> PlannedJob:
+        if not (self.mode and wildcards.key in self.plan.jobs):
+            sys.exit(f"error: No step of the present config has the key {wildcards.key}.")
+        return self.plan.jobs[wildcards.key]
 
-    def _prepare_containers(self, snakemake_uses_apptainer: bool) -> None:
-        if not snakemake_uses_apptainer:
-            raise UserError(
-                "Snakemake would ignore the rules' containers, as profiles/default is not in use. "
-                f"Add --software-deployment-method apptainer. Or: {UNBOXED}"
-            )
-        if any(character.isspace() for character in str(cache())):
-            raise cannot_run(
-                f"Snakemake takes no image path with a space. Move {cache()} with SUREFOOT_CACHE."
-            )
-        plan = self.plan
-        files = [file for each in self._plans for file in each.users_files]
-        folders = CODE, scratch(), plan.results, Path(tempfile.gettempdir())
-        users = os.environ.get("APPTAINER_BIND", "")
-        binds = [*users.split(","), *map(str, folders_to_bind(folders, files))]
-        os.environ.update(ROOTLESS, APPTAINER_BIND=",".join(filter(None, dict.fromkeys(binds))))
-        os.environ.setdefault("APPTAINER_QUIET", "1")
-        has_own_image = any(plan.hardware(branch).image for branch in plan.branches)
-        if has_own_image and not can_mount():
-            os.environ["APPTAINER_UNSQUASH"] = "1"
+    def _outputs(self, node: Node) -> list[str]:
+        if self.mode != "inspect" and self._was_finished(node):
+            return [str(folder / MANIFEST) for folder in self.store.folders(node)]
+        return [str(folder / DONE) for folder in self.store.own_folders(node)]
 
-    def start(self) -> None:
-        plan, placement = self.plan, self.plan.placement()
-        for branch in plan.branches:
-            nodes = plan.hardware(branch).nodes
-            if nodes > 1 and not (placement.slurm or "SLURM_JOB_ID" in os.environ):
+    def inputs(self, wildcards: Any) -> dict[str, list[str]]:
+        """The edges into a step's job: what it reads by role, and what it only waits for."""
+        node, named = self.job(wildcards).node, dict[str, list[str]]()
+        self.screen.planned.append(self.job(wildcards))
+        for role, given in node.edges():
+            if isinstance(given, Node):
+                named.setdefault(role.partition(".")[0], []).extend(self._outputs(given))
+        after = [f"images/{node.runtime}"] * (node.runtime != HOST)
+        after += [f"disk/{node.rehearsal.key}"] if node.rehearsal else []
+        return named | {"after": [str(self.marks / name) for name in after]}
+
+    def artifact(self, wildcards: Any) -> list[str]:
+        return self._outputs(self.job(wildcards).node)
+
+    def _parts(self, key: str) -> list[tuple[Path, Path]]:
+        folder = self.store.folders(self.plan.jobs[key].node)[0]
+        return [(folder / part, path) for path, part in self.plan.places[key].items()]
+
+    def _publications(self, nodes: list[Node]) -> list[str]:
+        """The public paths of `nodes`, and of all that they are made from, that are out of date."""
+        self.screen.asked_for += nodes
+        public = {node.key: node for node in with_ancestors(nodes) if node.public}
+        return [
+            str(self.marks / "published" / key)
+            for key, node in public.items()
+            if not self._was_finished(node)
+            or not all(is_shown(self.store, *part) for part in self._parts(key))
+        ]
+
+    def target(self, name: str) -> list[str]:
+        with explained():
+            nodes = self.plan.target(name) if self.mode else []
+        images = self.plan.placement.environments if name == "prepare" else ()
+        outputs = [path for node in nodes for path in self._outputs(node)]
+        return outputs + self._publications(nodes) + [f"{self.marks}/images/{n}" for n in images]
+
+    def public_pattern(self) -> str:
+        """A regular expression for the files under `results` that a user may ask for."""
+        inner = f"/({'|'.join(map(re.escape, FILES_TO_ASK_FOR))})"
+        paths = (re.escape(each) + inner * ("." not in each) for each in self.plan.public_paths)
+        runs = "".join(re.escape(f"runs/{run}/") + "|" for run in self.plan.runs)
+        return f"({runs})({'|'.join(sorted(paths))})"
+
+    def behind(self, wildcards: Any) -> list[str]:
+        """What must happen before a public file shows the present config's result."""
+        wanted = self.plan.results / wildcards.path
+        if self.mode == "job":
+            return []
+        for key, paths in self.plan.places.items():
+            if wanted in paths or wanted.parent in paths:
+                steps = self._publications([self.plan.jobs[key].node])
+                is_stale = wanted.exists() and any(step.endswith(key) for step in steps)
+                return steps + ([self._newer_than(wanted)] if is_stale else [])
+        raise FileNotFoundError(f"No step of the present config writes {wanted}.")
+
+    def _newer_than(self, path: Path) -> str:
+        """Snakemake keeps an output whose inputs are merely missing, unless one input is newer."""
+        descriptor, name = tempfile.mkstemp(prefix="surefoot-out-of-date-")
+        os.close(descriptor)
+        atexit.register(os.remove, name)
+        os.utime(name, (path.stat().st_mtime + 0.01,) * 2)
+        return name
+
+    def publish(self, wildcards: Any, log: Path) -> None:
+        with self.screen.reporting("publish"), log.open("w", encoding="utf-8") as lines:
+            for source, path in self._parts(self.job(wildcards).node.key):
+                self.screen.notices += show(self.store, source, path)
+                print(f"{path} shows {source if source.exists() else 'nothing'}", file=lines)
+
+    def check_disk(self, log: Path) -> None:
+        """Adds up the planned jobs of all runs and branches, as far as they are rehearsed."""
+        with self.screen.reporting("check_disk"):
+            needed = sum(map(self._bytes_to_come, set(self.screen.planned)))
+            free = shutil.disk_usage(self.store.root).free
+            log.write_text(f"{size(needed)} needed, {size(free)} free\n", encoding="utf-8")
+            if needed > free:
                 raise UserError(
-                    f"resources.{branch}.nodes: {nodes} needs SLURM. Add --profile profiles/slurm, "
-                    "or use 1."
-                )
-            if placement.gpu(branch):
-                os.environ["APPTAINER_NV"] = "1"
-        lock = plan.work / ".lock"
-        self._lock = try_lock(lock)
-        if not self._lock:
-            raise UserError(f"Another run is still using {plan.results}. Wait for it, or end it.")
-        lock.touch()
-        self._started = lock.stat().st_mtime  # by the file server's clock
-        scratch().mkdir(parents=True, exist_ok=True)
-        os.environ["SUREFOOT_REVISION"] = revision()
-        if placement.slurm:
-            cancel_unwanted(plan.results, self._artifacts())
-        else:
-            export_deadline()
-        rules = same_rules(self.lineages)
-        for lineage in self.lineages:
-            _remove_other_shards(lineage)
-        (plan.results / OUTLINE).unlink(missing_ok=True)  # The study may have gained variants.
-        for lineage in self.asked_for:
-            lineage.write_outline(rules)
-            if lineage.plan.run:
-                lineage.link_outputs()
-        # The cache may have been emptied, or the locks changed, since the rule `image` ran. Running
-        # that rule again would retrain everything after it, so its work is repeated here.
-        for command in {r.provide_command for r in self.runtimes.values() if r.ready.exists()}:
-            if status := subprocess.run(command, shell=True, check=False).returncode:
-                sys.exit(status)
-
-    def _artifacts(self) -> Iterator[Path]:
-        for lineage in self.lineages:
-            for out in (step.outputs[0] for step in lineage.steps.values()):
-                branch = out.parents[1].name.removesuffix("_shards")
-                count = lineage.plan.shards(branch) if branch in lineage.plan.branches else 1
-                for shard in range(count):
-                    yield out.with_name(out.name.replace("*_of_*", f"{shard}_of_{count}"))
-
-    def prune_resume_state(self) -> None:
-        """Snakemake discards an output that it did not see finish, so trainers leave this to us."""
-        results = self.plan.results
-        for state in [*results.glob("*/.*.resume"), *results.glob(f"{STORE}/*/*/.*.resume")]:
-            if (state.with_name(state.stem[1:]) / MANIFEST).exists():
-                shutil.rmtree(state)
-
-    def failures(self) -> Iterator[str]:
-        """Why this run's jobs failed. Snakemake's own account would push that off the screen."""
-        for log in sorted(self.plan.logs.glob("*.log")):
-            is_new = log.stat().st_mtime >= self._started
-            text = log.read_text(encoding="utf-8", errors="replace") if is_new else ""
-            cause = re.search(r"^(\[rank\d+\]: )?(error: |Traceback |paused ).*", text, re.M | re.S)
-            if cause:
-                yield f"{log.stem} did not finish ({log}):\n{cause[0].strip()}"
-            elif is_new and not (
-                log.stem.startswith(("image_", "prepare"))
-                or re.search(r": done in |^interrupted", text, re.M)
-            ):
-                yield (
-                    f"{log.stem} ended without a word ({log}): it was killed, or the disk is full. "
-                    "If memory ran out, set resources.*.memory_gb lower. The same command resumes."
+                    f"The jobs still to run need {size(needed)} of disk, and {self.plan.results} "
+                    f"has {size(free)} free. Make room (`surefoot clean` lists what can go), or "
+                    "set `results` to a folder on another disk."
                 )
 
-    def notices(self) -> Iterator[str]:
-        """Of the finished artifacts, to be repeated as the last thing on the screen."""
-        for plan in (lineage.plan for lineage in self.asked_for):
-            found = (Artifact.find(Path(manifest).parent) for manifest in plan.reported.values())
-            for artifact in filter(None, found):
-                yield from (f"{plan.run}: " * bool(plan.run) + n for n in artifact.manifest.notices)
+    def _bytes_to_come(self, job: PlannedJob) -> float:
+        if self.store.has(job.node) or not (forecast := job.forecast):
+            return 0
+        saved: Iterable[Path] = files_under(resume_folder_of(job.out))
+        checkpoints = max(0, forecast["resume_bytes"] - sum(path.stat().st_size for path in saved))
+        copies = 1 + len(self.plan.places.get(job.node.key, ()))
+        return copies * forecast["artifact_bytes"] + checkpoints

@@ -1,24 +1,27 @@
-"""Where a step runs: in which image or environment, and by which command."""
+"""Where a step runs: in which image or environment, and with which share of a cluster."""
 
 import math
 import shlex
-import subprocess
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache as cached
 from pathlib import Path
-from typing import Any
 
-from surefoot import ROOT, __version__
-from surefoot.artifacts.manifest import Recipe
+from surefoot.images.apptainer import Image
 from surefoot.images.environments import Environment, cache
 from surefoot.images.own import IMAGES_PYTHON, check_own
+from surefoot.workflow.code import CODE
 from surefoot.workflow.placement import Placement
 
-CODE = ROOT / "scripts"
-ONLY_WAITED_FOR = "after"
-"""The name of the inputs that a rule depends on, but that its step is not told of."""
+HOST = "host"
+"""The workflow's own environment, for the steps that need the network."""
 OVERHEAD_GB = 0.5  # A SLURM job also holds Apptainer, and the process that watches its step.
+
+RESOURCES = (
+    "runtime", "mem_mb", "gres", "nodes", "slurm_partition", "slurm_account", "qos", "constraint",
+    "max_minutes", "image", "results",
+)  # fmt: skip
+type Resources = dict[str, str | int | None]
 
 
 def step_variables() -> dict[str, str]:
@@ -51,90 +54,66 @@ def scratch() -> Path:
     return cache() / "libraries"
 
 
-def revision() -> str:
-    if not (ROOT / ".git").exists():
-        return __version__
-    command = f"git -C {shlex.quote(str(ROOT))} describe --always --dirty --abbrev=12"
-    commit = subprocess.run(command, shell=True, capture_output=True, text=True, check=False)
-    return f"{__version__}+{commit.stdout.strip() or 'unknown'}"
-
-
-class Host:
-    """The workflow's own environment, for the steps that need the network."""
-
-    def start_of_command(self) -> list[object]:
-        return [sys.executable]
-
-    def options(self) -> list[object]:
-        return []
-
-    def step(
-        self, step: str, recipe: Recipe, name: str | None = None, **told: object
-    ) -> dict[str, Any]:
-        """A rule's `params`. Its named inputs, wildcards and `told` become the step's options."""
-
-        # Snakemake fills these parameters by name, and leaves their result out of its rerun checks.
-        def command(wildcards: Any, input: Any, output: Any) -> str:  # noqa: A002
-            words = [*self.start_of_command(), "-m", "surefoot.steps", step]
-            words += [recipe.model_dump_json(), output.artifact]
-            words += ["--name", name or step.rpartition(".")[2], *self.options()]
-            for option, paths in (*input.items(), *wildcards.items(), *told.items()):
-                if option != ONLY_WAITED_FOR and paths:
-                    words += [f"--{option}", *(paths if isinstance(paths, list) else [paths])]
-            return shlex.join(map(str, words))
-
-        return {"recipe": recipe.model_dump(), "command": command}
+@cached
+def _software(name: str, boxed: bool) -> Path:
+    return Image(Environment(name)).path if boxed else Environment(name).prefix
 
 
 @dataclass(frozen=True)
-class Runtime(Host):
+class Runtime:
     """The image of `data` or of a branch, for a step that needs one core."""
 
     name: str
-    ready: Path
-    """A mark in the study, which the rule `image` makes and every step waits for."""
-    placement: Callable[[], Placement]
-    """Snakemake names its executor only after the Snakefile is read, so all of it is asked late."""
-
-    @property
-    def environment(self) -> Environment:
-        return Environment(self.placement().environments[self.name])
+    placement: Placement
 
     @property
     def boxed(self) -> bool:
-        own = self.placement().own(self.name)
-        return bool(own.image) if own else self.placement().study.containers
+        own = self.placement.own(self.name)
+        return bool(own.image) if own else self.name != HOST and self.placement.study.containers
 
     @property
     def gpu(self) -> bool:
         return False
 
+    @property
+    def software(self) -> Path:
+        """The image, or the environment's folder, or the user's own interpreter."""
+        if own := self.placement.own(self.name):
+            return Path(own.image or own.python or "").absolute()
+        return _software(self.placement.environments.get(self.name, "workflow"), self.boxed)
+
     def own_software(self) -> str | None:
         """Checks and describes the user's own image or interpreter, if the branch has one."""
-        own = self.placement().own(self.name)
+        own = self.placement.own(self.name)
         return check_own(self.name, own, step_variables()) if own else None
 
-    def container(self, wildcards: Any = None) -> str | None:
-        return str(self.placement().images[self.name]) if self.boxed else None
+    def container(self) -> str | None:
+        return str(self.software) if self.boxed else None
+
+    def threads(self) -> int:
+        return 1
 
     @property
     def provide_command(self) -> str:
         if own := self.own_software():
             return shlex.join(["echo", f"{self.name} runs in {own}."])
-        words = [sys.executable, "-m", "surefoot.images", self.environment.name]
+        words = ["env", f"PYTHONPATH={CODE}", sys.executable, "-m", "surefoot.images"]
+        words += [self.placement.environments[self.name]]
         return shlex.join(words if self.boxed else [*words, "--unboxed"])
 
     def start_of_command(self) -> list[object]:
-        if own := self.placement().own(self.name):
-            return [Path(own.python).absolute() if own.python else IMAGES_PYTHON]
-        return ["python" if self.boxed else self.environment.python]
+        if self.placement.own(self.name):
+            return [IMAGES_PYTHON if self.boxed else self.software]
+        if self.name == HOST:
+            return [sys.executable]
+        return ["python" if self.boxed else self.software / "bin" / "python"]
 
     def options(self) -> list[object]:
         return [f"--machine.image={own}"] if (own := self.own_software()) else []
 
     def place(self) -> dict[str, str | None]:
         """Where on the cluster the job runs, by the names of `sbatch`'s options."""
-        site = self.placement().study.site
+        site = self.placement.study.site
         return {
             "partition": (self.gpu and site.gpu_partition) or site.partition,
             "account": (self.gpu and site.gpu_account) or site.account,
@@ -142,26 +121,23 @@ class Runtime(Host):
             "constraint": site.constraint,
         }
 
-    def requested_mb(self, megabytes: int) -> int:
+    def requested_mb(self, gb: float) -> int:
         """A request of 0 leaves out `--mem`."""
-        return megabytes if self.placement().study.site.request_memory else 0
+        return math.ceil(1000 * (gb + OVERHEAD_GB)) * self.placement.study.site.request_memory
 
-    def resources(self, minutes: float = 15, gb: float = 2) -> dict[str, Any]:
-        """A rule's `resources`. A job that runs out of either goes again with twice that."""
+    def resources(self, minutes: float, gb: float) -> Resources:
+        """What the executor needs. A job that runs out of time or memory goes again with more."""
+        place, study = self.place(), self.placement.study
         return {
             "runtime": math.ceil(minutes),
-            "mem_mb": lambda wildcards: self.requested_mb(math.ceil(1000 * (gb + OVERHEAD_GB))),
-            **self.site_resources(),
-        }
-
-    def site_resources(self) -> dict[str, Any]:
-        """What the executor needs in order to submit a step's command."""
-        return {
-            "slurm_partition": lambda wildcards: self.place()["partition"],
-            "slurm_account": lambda wildcards: self.place()["account"],
-            "qos": lambda wildcards: self.place()["qos"],
-            "constraint": lambda wildcards: self.place()["constraint"],
-            "max_minutes": lambda wildcards: self.placement().study.site.max_minutes,
-            "image": lambda wildcards: self.container(),
-            "results": lambda wildcards: self.placement().study.results,
+            "mem_mb": self.requested_mb(gb),
+            "slurm_partition": place["partition"],
+            "slurm_account": place["account"],
+            "qos": place["qos"],
+            "constraint": place["constraint"],
+            "max_minutes": study.site.max_minutes,
+            "image": self.container(),
+            "results": study.results,
+            "gres": None,
+            "nodes": None,
         }

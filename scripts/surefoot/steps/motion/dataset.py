@@ -30,13 +30,14 @@ def _read(shard: Artifact) -> tuple[list[Imported], dict[str, Floats]]:
     return takes, {clip.id: array for clip, array in zip(clips, arrays, strict=True)}
 
 
-def run(job: Job, *, imported: list[Path]) -> None:
+def run(job: Job, *, imported: list[Path], joint_maps: Path | None = None) -> None:
+    """`joint_maps` is the folder for maps that the user may have to fill in."""
     settings = job.setting("dataset", DatasetSettings)
     shards = [_read(Artifact.open(path, "imported")) for path in imported]
     takes = sorted((t for takes, _ in shards for t in takes), key=lambda t: (t.id, t.source))
     for number, source in enumerate(settings.sources):
         own = [take for take in takes if take.source == number]
-        check_source(number, source, own, job.out.parent, job.notice)
+        check_source(number, source, own, joint_maps or job.out.parent, job.notice)
     check_ids(takes)
     kept = {clip.id for take in takes for clip in take.clips}
     clips = {name: clip for _, arrays in shards for name, clip in arrays.items() if name in kept}

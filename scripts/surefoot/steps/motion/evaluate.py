@@ -91,7 +91,6 @@ def run(
     evaluator: Path,
     vae: Path,
     stages: list[Path],
-    metrics: Path,
     bertscore: Path | None = None,
 ) -> None:
     samples, settings = job.read(dataset, "samples"), job.setting("scoring", ScoringSettings)
@@ -139,8 +138,8 @@ def run(
         "protocol": protocol,
         "rows": rows,
     }
-    write_scores(metrics, result)
     with job.publish("scores") as draft:
+        write_scores(draft.folder / "metrics.json", result)
         draw = Replication(scorer, data, "test", 0)
         write_json(draft.folder / "examples.json", _examples(models[names[-1]], draw, job.seed))
         draft.facts = result

@@ -3,9 +3,10 @@
 import csv
 import shutil
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
-from surefoot.artifacts.files import atomic, digest_of, read_json
+from surefoot.artifacts.files import digest_of, read_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.scores import as_cell, shown, write_scores
@@ -22,7 +23,7 @@ MOSTLY_TRUNCATED = 0.25
 
 
 def _write_predictions(path: Path, table: Labelled, predicted: list[int]) -> None:
-    with atomic(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
         rows = csv.writer(file)
         rows.writerow(["text", "text2", "label", "predicted"])
         for (text, second, label), guess in zip(table.splits["test"], predicted, strict=True):
@@ -39,13 +40,11 @@ def _export(job: Job, best: Artifact, model: Artifact, pieces: Artifact, labels:
         shutil.copyfile(best.file(WEIGHTS), draft.folder / WEIGHTS)
 
 
-def run(
-    job: Job, *, runs: list[Path], model: Path, tokenizer: Path, labelled: Path, metrics: Path
-) -> None:
+def run(job: Job, *, runs: list[Path], model: Path, tokenizer: Path, labelled: Path) -> None:
     trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
     examples = job.read(labelled, "labelled")
     table = Labelled.of(examples)
-    classifiers = [job.read(path, "classifier", role=path.parent.name) for path in runs]
+    classifiers = [job.read(path, "classifier", role=f"runs.{n}") for n, path in enumerate(runs)]
     predictions = defaultdict(list)
     for classifier in classifiers:
         predicted = read_json(classifier.file(PREDICTIONS))
@@ -73,12 +72,11 @@ def run(
         "rows": rows,
         "gain": gain,
     }
-    _write_predictions(
-        metrics.with_name("predictions.csv"), table, read_json(best.file(PREDICTIONS))
-    )
-    if weights.settings_of(trained)[0].fits_transformers:
-        exporting = Job(job.name, job.recipe, metrics.with_name("classifier"), inputs=job.inputs)
-        _export(exporting, best, trained, pieces, table.labels)
-    write_scores(metrics, result)
     with job.publish("verdict") as draft:
+        predicted = read_json(best.file(PREDICTIONS))
+        _write_predictions(draft.folder / "predictions.csv", table, predicted)
+        if weights.settings_of(trained)[0].fits_transformers:
+            exporting = replace(job, out=draft.folder / "classifier", notices=[])
+            _export(exporting, best, trained, pieces, table.labels)
+        write_scores(draft.folder / "metrics.json", result)
         draft.facts = result

@@ -1,0 +1,27 @@
+"""A run's main scores beside their baselines, in a line each."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from surefoot.artifacts.scores import shown
+
+
+def verdict(facts: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    """`facts` are those of the finished steps, by their names."""
+    metrics = facts.get("pretrain", {}).get("metrics", {})
+    if metrics.get("val_loss") is not None and metrics.get("unigram_entropy") is not None:
+        yield (
+            f"XLNet's held-out loss is {metrics['val_loss']:.3f} nats, and unigram frequencies "
+            f"give {metrics['unigram_entropy']:.3f}."
+        )
+    if rows := facts.get("judge", {}).get("rows"):
+        ours, baseline = (shown(rows[row]["accuracy"]) for row in ("pretrained", "baseline"))
+        yield f"Fine-tuned, its accuracy is {ours}, and the baseline's {baseline}."
+    if rows := facts.get("evaluate", {}).get("rows"):
+        ours, real, shuffled = (
+            rows[row]["r_precision_3"]["mean"] for row in (list(rows)[-1], "real", "shuffled")
+        )
+        yield (
+            f"The motion model's R-precision@3 is {ours:.3f}, beside {real:.3f} for real clips and "
+            f"{shuffled:.3f} for shuffled captions."
+        )

@@ -1,0 +1,1 @@
+"""The steps of a study as a typed graph, and the key of each one's artifact."""

@@ -1,0 +1,83 @@
+"""What the steps of one run are declared from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from surefoot.config.brought import FILES_OF
+from surefoot.config.keys import lookup
+from surefoot.config.study import Hardware, Study
+from surefoot.graph.files import CORPUS, DATASET, RECORDS, Files
+from surefoot.graph.node import Node
+from surefoot.graph.settings import Setting
+
+MB_A_SHARD = {"xlnet": (8, 128), "motion": (16, 256)}
+"""The least that repays a job's start, where cores are free; and the most in any case."""
+MOST_SHARDS = 64
+
+
+@dataclass
+class Context:
+    study: Study
+    memory: Path
+    """The folder in which the checksums of the users' files are remembered."""
+    cores: int = 1
+    commit_of: Callable[[str, str], str | None] = lambda hub, revision: None
+    """The commit that a hub model's revision stands for in this study, if that is known."""
+    seen: dict[Files, Files] = field(default_factory=dict)
+    """Runs share this, so that each file is looked at once."""
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return self.study.model_dump(mode="json", include={"seed", "xlnet", "motion"})
+
+    def setting(self, key: str, only: Sequence[str] = (), without: Sequence[str] = ()) -> Setting:
+        value = lookup(self.config, key)
+        if only or without:
+            value = {name: value[name] for name in only or value if name not in without}
+        return Setting(key, value)
+
+    def files(self, key: str, value: str | None = None) -> Files | None:
+        """Returns None where the key is not set."""
+        if not (named := value or lookup(self.config, key)):
+            return None
+        files = Files(key, (named,) if isinstance(named, str) else tuple(named), self.memory)
+        return self.seen.setdefault(files, files)
+
+    @cached_property
+    def captures(self) -> list[Files | None]:
+        return [
+            self.files(f"motion.dataset.sources.{number}.{name}", source[name])
+            for number, source in enumerate(lookup(self.config, "motion.dataset.sources") or [])
+            for name in ("captions", "path")
+        ]
+
+    @property
+    def all_files(self) -> list[Files]:
+        named = map(self.files, (CORPUS, "xlnet.finetune.table", *FILES_OF))
+        return list(filter(None, (*named, *self.captures)))
+
+    def megabytes(self, branch: str) -> float:
+        """The size of a branch's data, raw or brought."""
+        text = self.files(CORPUS), self.files(RECORDS)
+        data = text if branch == "xlnet" else (*self.captures, self.files(DATASET))
+        return sum(files.megabytes for files in data if files)
+
+    def shards(self, branch: str) -> int:
+        hardware: Hardware = getattr(self.study.resources, branch)
+        most, fewest = (1 + int(self.megabytes(branch) // mb) for mb in MB_A_SHARD[branch])
+        return hardware.shards or min(MOST_SHARDS, max(fewest, min(most, self.cores)))
+
+    def download(self, name: str, section: str, files: Sequence[Sequence[str]]) -> Node | None:
+        """Each entry of `files` lists the names that one file of the section's model may have."""
+        hub, revision = (self.setting(f"{section}.{key}") for key in ("hub", "revision"))
+        if not hub.value:
+            return None
+        settings = {"section": section, "hub": hub, "revision": revision}
+        settings |= {"files": list(map(list, files))}
+        settings |= {"commit": self.commit_of(hub.value, revision.value)}
+        return Node(
+            f"download_{name}", "download", 1, rule="download", settings=settings, runtime="host"
+        )

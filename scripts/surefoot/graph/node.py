@@ -1,0 +1,137 @@
+"""One step of a study, with all that its result depends on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from surefoot.artifacts.files import digest_of
+from surefoot.artifacts.manifest import Provenance, Recipe, recipe
+from surefoot.graph.files import Files
+from surefoot.graph.settings import Setting, counted, flattened
+
+KEY_LENGTH = 16
+OF_THE_DECAY = ("steps", "decay_share", "min_lr_ratio")
+"""The settings that a `wsd` training does not depend on until its rate decays."""
+
+type Input = Node | Files
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    """The name of its job, which the screen, the logs and the report show."""
+    module: str
+    """The module of `surefoot.steps` that it runs."""
+    version: int
+    """Raise it when the step's result changes, and finished studies redo the step."""
+    _: KW_ONLY
+    rule: str = ""
+    """The Snakemake rule that runs it, if that is not named like the job."""
+    seed: int | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Every setting that the step reads, by the name that it asks for."""
+    inputs: Mapping[str, "Input | list[Node] | None"] = field(default_factory=dict)
+    """The arguments of the step's `run`. Those that are None are left out."""
+    files: Sequence[Files | None] = ()
+    """The users' files that the step finds through its settings."""
+    folders: Mapping[str, str] = field(default_factory=dict)
+    """Further arguments of `run`: folders under `results`, which the result does not depend on."""
+    public: Mapping[str, str] = field(default_factory=dict)
+    """For each public path, the part of the artifact that it shows; "" is all of it."""
+    shards: int = 0
+    """How many jobs share the work, if it can be shared. The result is the same for any number."""
+    runtime: str = "data"
+    """Where it runs: `host`, `data`, `tagger`, or the name of a branch."""
+    devices: Literal["all", "one", "rehearsal"] | None = None
+    """How many of the branch's devices it takes. Such steps are rehearsed."""
+    minutes: float = 15
+    gb: float = 2
+    """With `minutes`, what a job without devices asks a cluster for."""
+    trainings: Mapping[str, str] = field(default_factory=dict)
+    """The config section of each training in the step, by its name, in the order they run."""
+    understudy: "Node | bool" = False
+    """For a step without devices: True to rehearse it, or the step to rehearse in its place."""
+    rehearsal: "Node | None" = None
+    """The rehearsal that it waits for."""
+    plays: Sequence["Node"] = ()
+    """The steps that it rehearses, if it is a rehearsal."""
+
+    def __post_init__(self) -> None:
+        self.rule = self.rule or self.name
+
+    def edges(self) -> Iterator[tuple[str, Input]]:
+        """Each input with its role. Those in a list are numbered."""
+        for role, given in self.inputs.items():
+            if isinstance(given, list):
+                yield from ((f"{role}.{number}", each) for number, each in enumerate(given))
+            elif given:
+                yield role, given
+
+    @cached_property
+    def reads(self) -> list["Node"]:
+        return list(dict.fromkeys(each for _, each in self.edges() if isinstance(each, Node)))
+
+    @cached_property
+    def users_files(self) -> list[Files]:
+        given = (each for _, each in self.edges() if isinstance(each, Files))
+        return list(dict.fromkeys([*filter(None, self.files), *given]))
+
+    @property
+    def recipe(self) -> Recipe:
+        values = {k: v.value if isinstance(v, Setting) else v for k, v in self.settings.items()}
+        return recipe(self.version, self.seed, **values)
+
+    @cached_property
+    def flat_settings(self) -> dict[str, Any]:
+        return flattened(self.settings) | ({} if self.seed is None else {"seed": self.seed})
+
+    def _key_of(self, settings: Mapping[str, Any]) -> str:
+        inputs = {role: each.key for role, each in self.edges()}
+        files = [each.key for each in self.files if each]
+        return digest_of([self.rule, self.version, counted(settings), inputs, files])[:KEY_LENGTH]
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for two steps that give the same result."""
+        return self._key_of(self.flat_settings)
+
+    @property
+    def address(self) -> str:
+        """Where the artifact lies in the store."""
+        return f"{self.rule}/{self.key}"
+
+    def _stable_keys(self) -> Iterator[tuple[str, str]]:
+        settings = self.flat_settings
+        for name, section in reversed(list(self.trainings.items())):
+            if settings[f"{section}.decay_method"] == "wsd":
+                ignored = [f"{section}.{each}" for each in OF_THE_DECAY]
+                yield name, self._key_of({k: v for k, v in settings.items() if k not in ignored})
+            settings = {k: v for k, v in settings.items() if not k.startswith(f"{section}.")}
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return Provenance(
+            name=self.name,
+            rule=self.rule,
+            key=self.key,
+            settings=self.flat_settings,
+            inputs={role: each.address for role, each in self.edges() if isinstance(each, Node)},
+            files={each.setting: each.key for each in self.users_files},
+            stable_keys=dict(self._stable_keys()),
+        )
+
+
+def with_ancestors(nodes: Sequence[Node]) -> list[Node]:
+    """Each comes after those that it reads."""
+    found: dict[Node, None] = {}
+
+    def visit(node: Node) -> None:
+        if node not in found:
+            for each in node.reads:
+                visit(each)
+            found[node] = None
+
+    for node in nodes:
+        visit(node)
+    return list(found)

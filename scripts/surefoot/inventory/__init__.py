@@ -1,0 +1,1 @@
+"""What a study's folder holds, set against its config: for `status` and `clean`."""

@@ -1,0 +1,158 @@
+"""Finds what a study's config does not need, and deletes it."""
+
+import filecmp
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from surefoot.artifacts.files import remove
+from surefoot.artifacts.manifest import MANIFEST
+from surefoot.artifacts.outline import OUTLINE, Outline
+from surefoot.artifacts.ownership import foreign_files
+from surefoot.artifacts.resuming import resume_folder_of, stable_folder_name
+from surefoot.config.brought import FILES_OF
+from surefoot.config.keys import lookup
+from surefoot.graph.node import KEY_LENGTH
+from surefoot.inventory.present import Present
+from surefoot.store.public import show, shown_at
+from surefoot.store.store import UNKEYED, Store
+
+ENTRY = re.compile(r"\.?([0-9a-f]{16}(?:-\d+-of-\d+)?)(?:\..*)?")
+"""An artifact in the store, or a hidden file of its job's."""
+
+
+@dataclass(frozen=True)
+class Unneeded:
+    title: str
+    paths: list[Path]
+    """The first is the one that names it."""
+    is_run: bool = False
+    """Whether it is a run's public folder, in which the user's own files stay."""
+
+    @property
+    def bytes(self) -> int:
+        total = 0
+        for path in self.paths:
+            inner = (Path(at, name) for at, _, names in os.walk(path) for name in names)
+            for file in inner if path.is_dir() else [path]:
+                with suppress(FileNotFoundError):
+                    total += file.lstat().st_size
+        return total
+
+
+def _public_paths(folder: Path) -> Iterator[Path]:
+    for path in (folder / "report.html", *folder.glob("xlnet/[!.]*"), *folder.glob("motion/[!.]*")):
+        yield from path.iterdir() if path.name == "finetune" and path.is_dir() else [path]
+
+
+def _shown(store: Store, folders: Iterable[Path]) -> Iterator[Path]:
+    """A result stays as long as a public path shows it, even if the config has moved on."""
+    for path in (path for folder in folders for path in _public_paths(folder)):
+        if (artifact := shown_at(path)) and (made := artifact.manifest.provenance):
+            yield store.root / made.address
+        elif path.is_file():
+            stored = store.root.glob(f"*/{'?' * KEY_LENGTH}/{path.name}")
+            yield from (each.parent for each in stored if filecmp.cmp(each, path, shallow=False))
+
+
+def _needed(present: Present, is_busy: bool) -> set[Path]:
+    """Folders, with `-*` for a step's shards, and files within folders."""
+    store, directory = present.store, present.store.results.resolve() / present.origin["directory"]
+    needed = set(_shown(store, {store.results, *present.outlines}))
+    for folder, outline in present.outlines.items():
+        needed |= {folder / step.artifact for step in outline.steps.values()}
+        needed |= {folder / outline.report} if outline.report else set()
+        needed |= {directory / at for key in FILES_OF if (at := lookup(outline.settings, key))}
+    if is_busy:
+        needed |= {store.root / address for address in present.origin["jobs"]}
+        needed |= {store.results / "runs" / run for run in present.origin["runs"]}
+    resolved = {path.resolve() for path in needed}
+    return resolved | {parent for path in resolved for parent in path.parents}
+
+
+def _stored(
+    present: Present, entries: dict[Path, list[Path]], needed: set[Path]
+) -> Iterator[Unneeded]:
+    logs = present.store.results / "logs"
+    stable = {
+        stable_folder_name(*named)
+        for outline in present.outlines.values()
+        for step in outline.steps.values()
+        for named in (step.provenance.stable_keys.items() if step.provenance else ())
+    }
+    for out, paths in entries.items():
+        key, found = out.name.partition("-")[0], shown_at(out)
+        if {out.resolve(), out.resolve().with_name(f"{key}-*")} & needed or present.is_alive(out):
+            continue
+        if found and foreign_files(out):
+            continue
+        saved = list((resume := resume_folder_of(out)).glob("*"))
+        if any(each.name in stable for each in saved):  # The present config can go on from them.
+            paths = [
+                *(p for p in paths if p != resume),
+                *(s for s in saved if s.name not in stable),
+            ]
+        if paths:
+            paths = sorted(paths, key=lambda path: path != out)
+            paths += [*logs.glob(f"jobs/{out.name}.*log"), *logs.glob(f"tensorboard/*/{key}")]
+            made = found and found.manifest.provenance
+            yield Unneeded(made.name if made else f"{out.parent.name}, unfinished", paths)
+
+
+def _left_by_the_release(store: Store, needed: set[Path]) -> Iterator[Unneeded]:
+    results = store.results
+    artifacts = [*results.glob(f"work/*/{MANIFEST}"), *store.root.glob(f"{UNKEYED}/*/{MANIFEST}")]
+    folders = [path.parent for path in artifacts if shown_at(path.parent)]
+    folders = [folder for folder in folders if not foreign_files(folder)]
+    for branch in ("xlnet", "motion"):
+        folders += [*results.glob(f"work/{branch}_shards"), *results.glob(f"{branch}/.*.resume")]
+    folders += (each for each in store.root.glob("*") if re.search(r"-[0-9a-f]{12}$", each.name))
+    for folder in folders:
+        if folder.resolve() not in needed and any(folder.iterdir()):
+            yield Unneeded("without a key", [folder])
+
+
+def unneeded(present: Present) -> list[Unneeded]:
+    """While any job or workflow is alive, all that its run may still read or write is needed."""
+    store, entries = present.store, dict[Path, list[Path]]()
+    for path in sorted(store.root.glob("*/*")):
+        if (named := ENTRY.fullmatch(path.name)) and path.parent.name != "files":
+            entries.setdefault(path.with_name(named[1]), []).append(path)
+    needed = _needed(present, present.is_running or any(map(present.is_alive, entries)))
+    runs = (path.parent for path in sorted(store.results.glob(f"runs/*/{OUTLINE}")))
+    return [
+        *(
+            Unneeded("a run", [folder], is_run=True)
+            for folder in runs
+            if folder not in present.outlines
+            and folder.resolve() not in needed
+            and Outline.of(folder)
+        ),
+        *_stored(present, entries, needed),
+        *_left_by_the_release(store, needed),
+    ]
+
+
+def delete_path(path: Path) -> None:
+    """A folder first loses its name, so that no run finds half of it."""
+    if path.is_dir() and not path.is_symlink():
+        remove(doomed := path.with_name(f".{path.name.lstrip('.')}.deleted"))
+        path = path.rename(doomed)
+    remove(path)
+
+
+def delete(store: Store, item: Unneeded) -> None:
+    if not item.is_run:
+        for path in filter(os.path.lexists, item.paths):
+            delete_path(path)
+        return
+    (folder,) = item.paths
+    for path in list(_public_paths(folder)):
+        show(store, store.root / "nothing", path)
+    (folder / OUTLINE).unlink()
+    for inner, _, _ in os.walk(folder, topdown=False):
+        if not any(Path(inner).iterdir()):
+            Path(inner).rmdir()

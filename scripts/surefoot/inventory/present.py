@@ -1,0 +1,105 @@
+"""The steps that a study's config now asks for, and the jobs that are alive in it."""
+
+import os
+import shutil
+from contextlib import chdir
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+
+from surefoot.artifacts.files import is_locked, read_json
+from surefoot.artifacts.outline import OUTLINE, Outline
+from surefoot.artifacts.state import read_state
+from surefoot.config.files import read_config
+from surefoot.config.keys import merged
+from surefoot.errors import UserError
+from surefoot.graph.files import Files
+from surefoot.slurm.commands import SlurmError
+from surefoot.slurm.queue import own_jobs
+from surefoot.store.outlines import outline_of
+from surefoot.store.store import Store
+from surefoot.workflow.plan import Plan
+
+
+def _config_of(files: list[Path], overrides: dict[str, Any]) -> dict[str, Any]:
+    for path in files:
+        read_config(path)
+    read = (read_json(f) if f.suffix == ".json" else yaml.safe_load(f.read_bytes()) for f in files)
+    return reduce(merged, (*read, overrides), {})
+
+
+@dataclass
+class Present:
+    store: Store
+    origin: dict[str, Any]
+    """What the last run noted of itself. It is empty if this version has not run here."""
+    outlines: dict[Path, Outline]
+    """By the folder of each run."""
+    files: list[Files] = field(default_factory=list)
+    is_current: bool = True
+    """False where the config cannot be found, so that these are the last run's steps."""
+
+    @classmethod
+    def of_last_run(cls, results: Path) -> Self:
+        origin = (store := Store(results)).read("origin") or {}
+        runs = origin.get("runs", [path.parent.name for path in results.glob(f"runs/*/{OUTLINE}")])
+        folders = [results / "runs" / run for run in runs]
+        if (results / OUTLINE).exists() or not folders:
+            folders = [results]
+        return cls(store, origin, {each: Outline.of(each) for each in folders}, is_current=False)
+
+    @classmethod
+    def of(cls, results: Path, configfile: Path | None = None) -> Self:
+        """Reads `configfile`, or else the files that the last run was started with."""
+        origin, real = (store := Store(results)).read("origin") or {}, results.resolve()
+        directory = Path() if configfile else real / origin.get("directory", "")
+        files = [configfile] if configfile else list(map(Path, origin.get("config_files", [])))
+        if not (configfile or (files and all((directory / each).is_file() for each in files))):
+            return cls.of_last_run(results)
+        with chdir(directory):
+            plan = Plan(_config_of(files, {} if configfile else origin["overrides"]), files)
+            if plan.results.resolve() == real:
+                plan.migration.foresee(plan.nodes_to_migrate())
+                outlines = {results / g.folder: outline_of(g, plan.store) for g in plan.graphs}
+                read = [files for job in plan.jobs.values() for files in job.node.users_files]
+                return cls(store, origin, outlines, [each for each in read if each.key])
+        if configfile:
+            raise UserError(f"{configfile} has `results: {plan.results}`, and not {results}.")
+        return cls.of_last_run(results)
+
+    @cached_property
+    def is_running(self) -> bool:
+        return is_locked(self.store.results / "work" / ".lock")
+
+    @cached_property
+    def _in_the_queue(self) -> set[str] | None:
+        """None where SLURM does not answer, or is not installed here."""
+        try:
+            if shutil.which("squeue"):
+                return {job.id for job in own_jobs().values() if not job.has_ended}
+        except SlurmError:
+            pass  # The jobs' own states then count.
+        return None
+
+    def is_alive(self, out: Path) -> bool:
+        """Whether a job writes this artifact, or waits in a queue to do so."""
+        if is_locked(out.with_name(f".{out.name}.lock")):
+            return True
+        state = read_state(out)
+        if not (state and state.status in ("queued", "running", "paused")):
+            return False
+        if state.slurm_job and self._in_the_queue is not None:
+            return state.slurm_job in self._in_the_queue
+        return state.status == "queued" and (self.is_running or bool(state.slurm_job))
+
+
+def jobs_of(folder: Path, pattern: str) -> list[Path]:
+    """The folders of a step's jobs, with those of shards that have only begun."""
+    path = Path(os.path.normpath(folder / pattern))
+    if "*" not in path.name:
+        return [path]
+    states = path.parent.glob(f".{path.name}.state.json")
+    return [each.with_name(each.name[1:].partition(".")[0]) for each in sorted(states)] or [path]

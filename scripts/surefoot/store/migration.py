@@ -1,0 +1,267 @@
+"""Takes results that lie outside the store into it: above all those of release 0.1.0.
+
+That release knew a result by its place. Its manifests hold the settings, and the digests of the
+inputs, so a result gets a step's key where both are that step's.
+"""
+
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from surefoot.artifacts.files import (
+    atomic,
+    checksum,
+    digest_of,
+    is_locked,
+    link_or_copy,
+    write_json,
+)
+from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact, Recipe
+from surefoot.artifacts.outline import OUTLINE, Outline
+from surefoot.artifacts.resuming import resume_folder_of
+from surefoot.artifacts.scores import SUFFIXES, write_scores
+from surefoot.config.brought import GPT2_FILES
+from surefoot.config.checkpoints import XlnetFiles
+from surefoot.errors import UserError
+from surefoot.graph.files import Files
+from surefoot.graph.node import Node, with_ancestors
+from surefoot.graph.settings import Setting, counted, flattened
+from surefoot.store.public import copy_artifact, shown_at
+from surefoot.store.store import STORE, UNKEYED, Store
+
+PLACES = [
+    f"{start}{part}/[!.]*"
+    for start in ("", f"{STORE}/*-*/")
+    for part in ("xlnet", "motion", "work")
+] + [f"{STORE}/{UNKEYED}/[!.]*", "runs/*/*/[!.]*"]
+JOBS_LOCKS = (
+    ".report.html.lock", "runs/*/.report.html.lock", "xlnet/.*.lock", "motion/.*.lock",
+    "work/.?*.lock", f"{STORE}/*-*/*/.*.lock",
+)  # fmt: skip
+UNRECORDED = ("records", "gpt2")
+"""The inputs that those manifests may not list. Another input, or a setting, vouches for them."""
+COPY_SECONDS = 60
+"""A manifest whose status changed this long after its content is a copy of the original."""
+
+
+def unknown_commit(download: Artifact) -> str:
+    """The release did not record which commit it fetched, so the content stands for it."""
+    return f"content-{download.digest[:16]}"
+
+
+def _has_recipe(node: Node, then: Recipe, more: Mapping[str, Any]) -> bool:
+    settings = {**then.settings, **more}
+    if (then.step_version, then.seed) != (node.version, node.seed):
+        return False
+    if node.settings.keys() - settings.keys():
+        return False
+    named = {
+        name: Setting(given.key, settings[name]) if isinstance(given, Setting) else settings[name]
+        for name, given in node.settings.items()
+    }
+    return counted(flattened(named)) == counted(flattened(node.settings))
+
+
+def _with_values(then: Any, now: Any) -> Any:
+    """The settings that the release knew, with their present values."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return {name: _with_values(value, now.get(name, value)) for name, value in then.items()}
+    return now
+
+
+def files_read_by(node: Node) -> list[Files]:
+    """The users' files that a step reads, itself or through its shards."""
+    shards = (each for each in node.reads if each.shards)
+    return [files for each in (node, *shards) for files in each.users_files]
+
+
+def _files_are_as_then(node: Node, artifact: Artifact) -> bool:
+    """The release noted the files' names and sizes, and went by their dates."""
+    found = [(str(path), path.stat()) for files in files_read_by(node) for path in files.paths]
+    made = (artifact.folder / MANIFEST).stat()
+    is_copy = made.st_ctime - made.st_mtime > COPY_SECONDS
+    listing = digest_of([(name, each.st_size) for name, each in found])
+    return listing == artifact.manifest.settings["files"] and all(
+        max(each.st_mtime, 0 if is_copy else each.st_ctime) <= made.st_mtime for _, each in found
+    )
+
+
+def _is_whole(artifact: Artifact) -> bool:
+    try:
+        artifact.check_files()
+    except UserError:
+        print(
+            f"{artifact.folder} has changed since it was written, and is not used.", file=sys.stderr
+        )
+        return False
+    return True
+
+
+class Migration:
+    def __init__(self, store: Store) -> None:
+        self.store, self.results = store, store.results
+
+    @cached_property
+    def artifacts(self) -> list[Artifact]:
+        folders = (path for place in PLACES for path in sorted(self.results.glob(place)))
+        return list(filter(None, (shown_at(path) for path in folders if not path.is_symlink())))
+
+    @cached_property
+    def outlines(self) -> dict[Path, Outline]:
+        """The release's, by their folders. The first run of this version replaces them."""
+        if self.store.read("origin") is not None:
+            return {}
+        paths = [*self.results.glob(OUTLINE), *self.results.glob(f"runs/*/{OUTLINE}")]
+        found = {path.parent: Outline.of(path.parent) for path in paths}
+        return {folder: each for folder, each in found.items() if each.format_version == 1}
+
+    @cached_property
+    def commits(self) -> dict[str, str]:
+        """Pins the hub models that the release has fetched."""
+        return {
+            f"{made.settings['hub']}@{made.settings['revision']}": unknown_commit(artifact)
+            for artifact in (self.artifacts if self.outlines else [])
+            if (made := artifact.manifest).kind == "download" and not made.provenance
+        }
+
+    def _digests(self, given: Node | Files) -> set[str]:
+        """All that a manifest of the release could have noted of an input."""
+        if isinstance(given, Node):
+            found = self.store.find(given)
+            return {found.digest, *found.manifest.checksums.values()} if found else set()
+        ours = shown_at(given.path.parent)
+        return {*given.checksums.values(), *([ours.digest] if ours else [])}
+
+    def _is_result_of(self, node: Node, artifact: Artifact) -> bool:
+        made = artifact.manifest
+        if made.provenance:  # The store has lost it, and a public path still shows it.
+            return made.provenance.key == node.key and "" in node.public.values()
+        pinned = {"commit": unknown_commit(artifact)} if made.kind == "download" else {}
+        if not _has_recipe(node, made, pinned):
+            return False
+        if not (node.settings or node.reads):  # Only its kind tells made-up data apart.
+            return made.kind == node.rule
+        noted = set(made.inputs.values())
+        inputs = {r: each for r, each in node.edges() if isinstance(each, Files) or not each.shards}
+        known = {role: self._digests(each) for role, each in inputs.items()}
+        if (
+            isinstance(made.settings.get("files"), str)
+            and files_read_by(node)
+            and not node.trainings
+        ):
+            known = {role: known[role] for role in inputs if isinstance(inputs[role], Node)}
+            if not (self.outlines and _files_are_as_then(node, artifact)):
+                return False
+        elif made.kind == "dataset":
+            return bool(made.settings["files"] == digest_of([]))  # It is the demo's.
+        elif noted - set[str]().union(*known.values()):
+            return False
+        return all(noted & each for role, each in known.items() if role not in UNRECORDED)
+
+    def find(self, nodes: Sequence[Node]) -> Iterator[tuple[Node, Artifact | None]]:
+        """Yields each step that the store lacks, inputs first, with its result if there is one."""
+        for node in with_ancestors(nodes) if self.artifacts else []:
+            with suppress(UserError, FileNotFoundError):  # An earlier config's files may be gone.
+                if not (node.shards or node.plays or self.store.has(node)):
+                    fitting = (each for each in self.artifacts if self._is_result_of(node, each))
+                    yield node, next(fitting, None)
+
+    def foresee(self, nodes: Sequence[Node]) -> None:
+        """Lets a plan count on what a run would migrate, and writes nothing."""
+        for node, artifact in self.find(nodes):
+            if artifact:
+                self.store.elsewhere[node.key] = artifact.folder
+
+    def migrate(self, nodes: Sequence[Node], reread: Callable[[Node], None]) -> int:
+        """Returns how many results it took. `reread` runs a step here and now, if that is cheap.
+
+        Where the dates of the users' files prove nothing, their content can: if reading them again
+        gives the same artifact, all that was made from it still holds.
+        """
+        taken = 0
+        if self.outlines:
+            self._tidy_public_paths()
+        for node, artifact in self.find(nodes):
+            if artifact and _is_whole(artifact):
+                self._take(node, artifact)
+                taken += 1
+            elif self.outlines and node.trainings:
+                self._take_checkpoints(node)
+            elif self.outlines and not node.devices and self._may_spare_a_training(node, nodes):
+                reread(node)
+        return taken
+
+    def _tidy_public_paths(self) -> None:
+        for link in filter(Path.is_symlink, self.results.glob("runs/*/*/*")):
+            _replace_link(link)
+        for pattern in JOBS_LOCKS:
+            for lock in self.results.glob(pattern):
+                if is_locked(lock):
+                    raise UserError(
+                        f"A job of the earlier surefoot still holds {lock}. Wait for it, or end it."
+                    )
+                if not lock.stat().st_size:
+                    lock.unlink()
+
+    def _may_spare_a_training(self, node: Node, nodes: Sequence[Node]) -> bool:
+        recipes: list[Recipe] = [each.manifest for each in self.artifacts]
+        recipes += (step.recipe for each in self.outlines.values() for step in each.steps.values())
+        trainers = (each for each in nodes if each.trainings and node in with_ancestors([each]))
+        return any(_has_recipe(each, then, {}) for each in trainers for then in recipes)
+
+    def _take(self, node: Node, artifact: Artifact) -> None:
+        made = artifact.manifest.model_copy(update={"provenance": node.provenance}, deep=True)
+        with atomic(self.store.folders(node)[0]) as folder:
+            copy_artifact(artifact, folder, linked=artifact.folder.parent.name == "work")
+            if made.kind == "scores":  # The release wrote these tables beside the artifact.
+                write_scores(folder / "metrics.json", made.facts)
+                tables = (folder / f"metrics{suffix}" for suffix in SUFFIXES)
+                made.checksums |= {path.name: checksum(path) for path in tables}
+            write_json(folder / MANIFEST, made.model_dump(mode="json"))
+            (folder / DONE).touch()
+
+    def _inputs_as_noted(self, node: Node) -> dict[str, str] | None:
+        """What the release's trainer had noted of its inputs when it named its checkpoints."""
+        noted = {}
+        for role, given in node.edges():
+            if isinstance(given, Node) and not self.store.has(given):
+                return None
+            path = Path(str(self.store.path_of(given)))
+            found = shown_at(path.parent)
+            if role == "start" and node.runtime == "xlnet":
+                start = path.parent if isinstance(given, Node) else path
+                noted[role] = checksum(XlnetFiles.under(start).weights)
+            elif node.name == "text_model" and path.with_name(GPT2_FILES[-1]).exists():
+                noted |= {name: checksum(path.with_name(name)) for name in GPT2_FILES}
+            elif found and role != "records":
+                noted[found.manifest.kind] = found.digest
+        return noted
+
+    def _take_checkpoints(self, node: Node) -> None:
+        inputs, resume = self._inputs_as_noted(node), resume_folder_of(self.store.folders(node)[0])
+        for step in (each.steps.get(node.name) for each in self.outlines.values()):
+            if not step or inputs is None:
+                continue
+            then = Recipe(**_with_values(step.recipe.model_dump(), node.recipe.model_dump()))
+            key = digest_of([then.model_dump(), inputs])[:16]
+            for name in node.trainings if _has_recipe(node, then, {}) else ():
+                for start in ("", f"{STORE}/*-*/"):
+                    for saved in list(self.results.glob(f"{start}*/.*.resume/{name}-{key}")):
+                        resume.mkdir(parents=True, exist_ok=True)
+                        shutil.move(saved, resume / f"{name}-{node.key}")
+
+
+def _replace_link(link: Path) -> None:
+    """A variant's public paths were links, through which a new result would reach another's."""
+    target, copy = link.resolve(), link.with_name(f".{link.name}.copy")
+    if target.is_dir():
+        shutil.copytree(target, copy, copy_function=link_or_copy, dirs_exist_ok=True)
+    elif target.exists():
+        shutil.copyfile(target, copy)
+    link.unlink()
+    if copy.exists():
+        copy.rename(link)

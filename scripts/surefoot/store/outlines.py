@@ -1,0 +1,42 @@
+"""Describes a run's graph as its outline."""
+
+import os
+from pathlib import Path
+
+from surefoot.artifacts.manifest import MANIFEST
+from surefoot.artifacts.outline import Outline, Step
+from surefoot.graph.graph import Graph
+from surefoot.graph.node import Node
+from surefoot.store.store import Store
+
+
+def outline_of(graph: Graph, store: Store) -> Outline:
+    def relative(path: Path) -> str:
+        return os.path.relpath(path, store.results / graph.folder)
+
+    def step(node: Node) -> Step:
+        folder = store.root / f"{node.address}-*" if node.shards else store.folders(node)[0]
+        return Step(
+            artifact=relative(folder),
+            recipe=node.recipe,
+            provenance=node.provenance,
+            public=dict(node.public),
+            reads=[each.name for each in node.reads],
+            waits_for=[node.rehearsal.name] if node.rehearsal else [],
+        )
+
+    steps = {name: step(node) for name, node in graph.steps.items()}
+    reported = {
+        name: steps[name].artifact
+        for name, node in graph.steps.items()
+        if not (node.shards or node.plays)
+    }
+    if (vae := graph.given.files("motion.vae.path")) and vae.path.name == MANIFEST:
+        reported["vae"] = relative(vae.path.parent)
+    return Outline(
+        run=graph.run,
+        settings=graph.given.config,
+        steps=steps,
+        reported=reported,
+        report=relative(store.folders(graph.report)[0]),
+    )

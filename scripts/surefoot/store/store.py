@@ -1,0 +1,104 @@
+"""`results/store`, where each artifact lies under its rule and its key."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from surefoot.artifacts.files import atomic, read_json, write_json
+from surefoot.artifacts.manifest import MANIFEST, Artifact, Play
+from surefoot.errors import UserError
+from surefoot.graph.files import Files
+from surefoot.graph.node import Input, Node
+
+STORE, UNKEYED, FILES = "store", "unkeyed", "files"
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Store:
+    results: Path
+    elsewhere: dict[str, Path] = field(default_factory=dict)
+    """By key, artifacts that lie outside the store, such as those that a run has yet to migrate."""
+
+    @property
+    def root(self) -> Path:
+        return self.results / STORE
+
+    def folders(self, node: Node) -> list[Path]:
+        """Where the step's result is, or else will be."""
+        return [self.elsewhere[node.key]] if node.key in self.elsewhere else self.own_folders(node)
+
+    def own_folders(self, node: Node) -> list[Path]:
+        """The folder of each of the step's jobs."""
+        if node.shards:
+            shards = range(node.shards)
+            return [self.root / f"{node.address}-{shard}-of-{node.shards}" for shard in shards]
+        return [self.root / node.address]
+
+    def has(self, node: Node) -> bool:
+        return all((folder / MANIFEST).exists() for folder in self.folders(node))
+
+    def find(self, node: Node) -> Artifact | None:
+        return Artifact.find(self.folders(node)[0])
+
+    def artifacts(self, rule: str = "*") -> Iterator[Artifact]:
+        return map(Artifact.open, sorted(self.root.glob(f"{rule}/[!.]*/{MANIFEST}")))
+
+    def path_of(self, given: Input | list[Node]) -> Path | list[Path]:
+        """What a step is told of an input."""
+        if isinstance(given, Files):
+            return given.path
+        if isinstance(given, Node) and not given.shards:
+            return self.folders(given)[0] / MANIFEST
+        nodes = given if isinstance(given, list) else [given]
+        return [folder / MANIFEST for node in nodes for folder in self.folders(node)]
+
+    def arguments(self, node: Node, shard: int = 0) -> dict[str, Any]:
+        """The keyword arguments of the step's `run`."""
+        if node.plays:
+            return {"plays": [self._play(each, node) for each in node.plays]}
+        inputs = {role: self.path_of(given) for role, given in node.inputs.items() if given}
+        folders = {role: self.results / path for role, path in node.folders.items()}
+        return inputs | folders | ({"shard": shard, "shards": node.shards} if node.shards else {})
+
+    def _play(self, node: Node, rehearsal: Node) -> str:
+        played = {each.name for each in rehearsal.plays}
+        play = Play(name=node.name, module=node.module, recipe=node.recipe, brief=not node.devices)
+        for role, given in node.inputs.items():
+            if isinstance(given, list):
+                play.played[role] = [each.name for each in given]
+            elif isinstance(given, Node) and given.name in played:
+                play.played[role] = given.name
+            elif given:
+                play.given[role] = Path(str(self.path_of(given)))
+        return play.model_dump_json()
+
+    def read(self, name: str) -> dict[str, Any] | None:
+        """Returns one of the store's own records, or None if there is none of that name."""
+        if not (path := self.root / f"{name}.json").exists():
+            return None
+        record: dict[str, Any] = read_json(path)
+        if record.pop("format_version") > FORMAT_VERSION:
+            raise UserError(f"{path} is of a later surefoot. Upgrade this one.")
+        return record
+
+    def write(self, name: str, record: dict[str, Any]) -> None:
+        with atomic(self.root / f"{name}.json") as partial:
+            write_json(partial, {"format_version": FORMAT_VERSION} | record)
+
+    def note_files(self, files: Files) -> None:
+        """Keeps each file's checksum, so that a later change can be traced to its file."""
+        if not (self.root / FILES / f"{files.key}.json").exists():
+            checksums = {ascii(str(path))[1:-1]: each for path, each in files.checksums.items()}
+            self.write(f"{FILES}/{files.key}", {"checksums": checksums})
+
+    @cached_property
+    def commits(self) -> dict[str, str]:
+        """The commit that each `model@revision` of the hub stood for when it was first used."""
+        return dict((self.read("hub") or {}).get("commits", {}))
+
+    def pin(self, commits: dict[str, str]) -> None:
+        self.commits.update(commits)
+        self.write("hub", {"commits": self.commits})

@@ -1,0 +1,67 @@
+"""One job of a step: its command, and what it asks for."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from surefoot.graph.node import Node
+from surefoot.store.store import Store
+from surefoot.workflow.runtime import Resources, Runtime, scratch
+
+UNREHEARSED_MINUTES, STARTING_MINUTES = 30, 10
+SAFETY = 1.5  # A forecast leaves out the traffic between devices, and nodes differ.
+
+
+def checksum_memory() -> Path:
+    return scratch() / "checksums"
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedJob:
+    node: Node
+    shard: int
+    run: str
+    """The first of the runs that share the job."""
+    out: Path
+    runtime: Runtime
+    store: Store
+
+    @property
+    def title(self) -> str:
+        shard = f"_{self.shard}_of_{self.node.shards}" if self.node.shards else ""
+        return f"{self.run}." * bool(self.run) + self.node.name + shard
+
+    @property
+    def log(self) -> Path:
+        return self.store.results / "logs" / "jobs" / f"{self.out.name}.log"
+
+    @property
+    def forecast(self) -> dict[str, float] | None:
+        """What the rehearsal found for a job of this rule, once it has run."""
+        rehearsal = self.node.rehearsal
+        if not (rehearsal and (rehearsed := self.store.find(rehearsal))):
+            return None
+        played = next(each for each in rehearsal.plays if each.rule == self.node.rule)
+        return dict(rehearsed.facts[played.name])
+
+    @property
+    def resources(self) -> Resources:
+        minutes = UNREHEARSED_MINUTES if self.node.devices else self.node.minutes
+        if self.runtime.placement.slurm and (forecast := self.forecast):
+            minutes = STARTING_MINUTES + SAFETY * forecast["seconds"] / 60
+        return self.runtime.resources(minutes, self.node.gb)
+
+    @property
+    def command(self) -> str:
+        node, runtime = self.node, self.runtime
+        words = [*runtime.start_of_command(), "-m", "surefoot.steps", node.module]
+        words += [node.recipe.model_dump_json(), self.out, "--name", node.name, *runtime.options()]
+        words += ["--provenance-json", node.provenance.model_dump_json()]
+        if node.trainings:
+            words += [f"--machine.curves={self.store.results}/logs/tensorboard"]
+        if locations := {files.setting: files.locations for files in node.users_files}:
+            words += ["--locations-json", json.dumps(locations), "--checksums", checksum_memory()]
+        for option, given in self.store.arguments(node, self.shard).items():
+            words += [f"--{option}={each}" for each in (given if type(given) is list else [given])]
+        return shlex.join(map(str, words))

@@ -1,0 +1,146 @@
+"""What a run shows: a line for each job, the progress of long ones, and a closing summary."""
+
+import logging
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import FrameType
+
+from surefoot.artifacts.forecasts import forecast_lines
+from surefoot.artifacts.progress import duration, progress_in_words, size
+from surefoot.artifacts.state import read_state
+from surefoot.errors import UserError
+from surefoot.graph.node import Node
+from surefoot.store.public import backup_of
+from surefoot.workflow import summary
+from surefoot.workflow.jobs import PlannedJob
+from surefoot.workflow.plan import Plan
+
+SECONDS_BETWEEN_LINES = 30
+"""At first. The gap grows with a job's age, up to `MOST_SECONDS_BETWEEN_LINES`."""
+MOST_SECONDS_BETWEEN_LINES = 600
+
+
+def say(*lines: str) -> None:
+    with suppress(OSError):  # A closed terminal or a full disk must not end the run.
+        sys.stderr.write("".join(f"{line}\n" for line in lines))
+        sys.stderr.flush()
+
+
+class Screen(logging.Handler):
+    """It follows the events of Snakemake's logger, and the states that the jobs record."""
+
+    def __init__(self, plan: Plan, logger: logging.Logger, *, quiet: bool) -> None:
+        """With `quiet`, Snakemake's own account of a run goes only to its log file."""
+        super().__init__()
+        self.plan, self.logger, self.quiet = plan, logger, quiet
+        self.planned: list[PlannedJob] = []
+        self.asked_for: list[Node] = []
+        self.notices: list[str] = []
+        self.outcome = summary.Outcome(started=time.time())
+        self.running: dict[int, PlannedJob] = {}
+        self.is_open = False
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, self._interrupt)
+        for handler in logger.handlers if quiet else ():
+            if not isinstance(handler, logging.FileHandler):
+                handler.addFilter(self._is_worth_showing)
+
+    def _interrupt(self, number: int, frame: FrameType | None) -> None:
+        self.outcome.interrupted = True
+        raise KeyboardInterrupt
+
+    def _is_worth_showing(self, record: logging.LogRecord) -> bool:
+        event, text = getattr(record, "event", None), str(record.msg)
+        if not self.is_open:
+            return event != "workflow_started" and not text.startswith("Building DAG")
+        if event == "shellcmd" or "snakemake" not in Path(record.pathname).parts[-4:-1]:
+            return True
+        # The summary gives the causes of these, in the failed jobs' own words.
+        is_of_a_job = event == "job_error" or getattr(record, "exception", "") == "RuleException"
+        if is_of_a_job or self.outcome.failed or self.outcome.interrupted:
+            return False
+        if summary.is_full(self.plan.results) or "not present when the DAG" in text:
+            return False
+        return record.levelno >= logging.WARNING or text.startswith("Nothing to be done")
+
+    def open_run(self) -> None:
+        self.is_open, logging.raiseExceptions = True, False  # A full disk is told once, at the end.
+        self.logger.addHandler(self)
+        threading.Thread(target=self._show_progress, daemon=True).start()
+
+    def explain_plan(self) -> None:
+        say(*summary.restarts(self.plan, list(dict.fromkeys(self.planned))))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        fields = vars(record)
+        match fields.get("event"):
+            case "run_info":
+                self.explain_plan()
+            case "job_info" if job := self.plan.jobs.get(fields["wildcards"].get("key")):
+                if any(job.log.name in log for log in fields["log"]):
+                    self._began(fields["jobid"], job)
+            case "job_finished" if job := self.running.pop(fields["job_id"], None):
+                self._finished(job)
+            case "job_error":
+                self.outcome.failed = True
+                if job := self.running.pop(fields["jobid"], None):
+                    self.outcome.unfinished.append(job)
+                elif fields["rule_name"].endswith("image"):
+                    self.outcome.causes += [summary.end_of_log(Path(log)) for log in fields["log"]]
+
+    def _began(self, number: int, job: PlannedJob) -> None:
+        self.running[number] = job
+        link = job.log.parent.with_name(f"{job.title}.log")
+        with suppress(OSError):  # The link only makes the log easier to find.
+            link.parent.mkdir(parents=True, exist_ok=True)
+            if link.is_symlink():
+                link.unlink()
+            elif link.exists():
+                link.rename(backup_of(link))
+            link.symlink_to(job.log.relative_to(link.parent))
+        if step := summary.resumed_step(job):
+            say(f"{job.title}: resuming after step {step}")
+
+    def _finished(self, job: PlannedJob) -> None:
+        if job.node.plays and (rehearsed := self.plan.store.find(job.node)):
+            lines = forecast_lines(rehearsed.facts)
+            say(*(f"{job.title}: {line}" for line in lines[-1 if self.plan.runs else 0 :]))
+        self.outcome.finished += 1
+        line = f"[{self.outcome.finished}/{len(set(self.planned))}] {job.title}: done"
+        if (state := read_state(job.out)) and state.peak_memory:
+            line += f" in {duration(state.updated - state.started)}"
+            line += f", peak memory {size(state.peak_memory)}"
+        say(line)
+
+    def _show_progress(self) -> None:
+        shown: dict[Path, float] = {}
+        while True:
+            time.sleep(SECONDS_BETWEEN_LINES / 6)
+            for job in list(self.running.values()):
+                state, now = read_state(job.out), time.time()
+                if state and state.status == "running" and state.updated > self.outcome.started:
+                    gap = min((now - state.started) / 5, MOST_SECONDS_BETWEEN_LINES)
+                    since = now - shown.get(job.out, state.started)
+                    words = progress_in_words(state)
+                    if words and since > max(gap, SECONDS_BETWEEN_LINES):
+                        shown[job.out] = now
+                        say(f"{job.title}: {words}")
+
+    @contextmanager
+    def reporting(self, rule: str) -> Iterator[None]:
+        """Keeps the cause of a failure within the workflow's own process for the summary."""
+        try:
+            yield
+        except Exception as error:
+            is_explained = isinstance(error, UserError | OSError)
+            self.outcome.causes.append(f"{rule} failed: {error if is_explained else repr(error)}")
+            raise
+
+    def close_run(self) -> None:
+        self.outcome.unfinished += self.running.values()
+        say(*summary.closing_lines(self.plan, self.asked_for, self.outcome, self.notices))

@@ -1,0 +1,155 @@
+"""What a run does before its first job."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from surefoot.artifacts.files import atomic, is_locked, shared_lock, try_lock
+from surefoot.artifacts.outline import OUTLINE
+from surefoot.artifacts.resuming import successor_mark_of
+from surefoot.config.keys import lookup
+from surefoot.errors import UserError
+from surefoot.graph.node import Node, with_ancestors
+from surefoot.images.apptainer import ROOTLESS, UNBOXED, can_mount, cannot_run
+from surefoot.images.environments import cache
+from surefoot.images.unused import use_mark_of
+from surefoot.slurm.deadline import export_deadline
+from surefoot.slurm.leftovers import cancel_unwanted
+from surefoot.store.migration import files_read_by
+from surefoot.store.outlines import outline_of
+from surefoot.workflow.binds import folders_to_bind
+from surefoot.workflow.code import revision, take_snapshot
+from surefoot.workflow.jobs import PlannedJob
+from surefoot.workflow.plan import Plan
+from surefoot.workflow.runtime import HOST, scratch, step_variables
+
+HUB_SECTIONS = ("xlnet.model", "motion.text_model", "motion.scoring.bertscore")
+
+
+def set_environment(plan: Plan, *, snakemake_uses_apptainer: bool) -> None:
+    """Sets the variables that jobs inherit, and refuses software in which they could not run."""
+    os.environ.update(step_variables())
+    os.environ.pop("SUREFOOT_IMAGE", None)
+    for branch in plan.study.branches:
+        plan.runtime(branch).own_software()
+        if plan.placement.gpu(branch):
+            os.environ["APPTAINER_NV"] = "1"
+    if not plan.study.containers:
+        return
+    if not snakemake_uses_apptainer:
+        raise UserError(
+            "Snakemake would ignore the rules' containers, as profiles/default is not in use. "
+            f"Add --software-deployment-method apptainer. Or: {UNBOXED}"
+        )
+    if any(character.isspace() for character in str(cache())):
+        raise cannot_run(
+            f"Snakemake takes no image path with a space. Move {cache()} with SUREFOOT_CACHE."
+        )
+    files = [path for each in plan.users_files for path in each.paths]
+    folders = cache() / "code", scratch(), plan.results, Path(tempfile.gettempdir())
+    users = os.environ.get("APPTAINER_BIND", "")
+    binds = [*users.split(","), *map(str, folders_to_bind(folders, files))]
+    os.environ.update(ROOTLESS, APPTAINER_BIND=",".join(filter(None, dict.fromkeys(binds))))
+    os.environ.setdefault("APPTAINER_QUIET", "1")
+    if any(hardware.image for _, hardware in plan.study.resources) and not can_mount():
+        os.environ["APPTAINER_UNSQUASH"] = "1"
+
+
+def _pin_hub_models(plan: Plan) -> None:
+    """A model that cannot be reached gets no commit, and its download says why."""
+    if plan.migration.commits:
+        plan.store.pin(plan.migration.commits)
+    configs = [given.config for given in plan.contexts.values()]
+    sections = filter(None, (lookup(config, key) for config in configs for key in HUB_SECTIONS))
+    for hub, moving in {(each["hub"], each["revision"]) for each in sections}:
+        if hub and not plan.commit_of(hub, moving):
+            from surefoot.steps.download import commit_of  # The hub's library is slow to import.
+
+            with suppress(UserError):
+                plan.store.pin({f"{hub}@{moving}": commit_of(hub, moving)})
+
+
+def _run_here(job: PlannedJob) -> None:
+    command = shlex.split(job.command)
+    if image := job.runtime.container():
+        command = ["apptainer", "exec", "--home", str(Path.cwd()), image, *command]
+    for each in (shlex.split(job.runtime.provide_command), command):
+        if subprocess.run(each, check=False).returncode:
+            raise UserError(f"{job.title} failed, as is said above, so the migration has to wait.")
+
+
+def _reread(plan: Plan, node: Node) -> None:
+    """Runs a step before the DAG is built, if it reads the users' files or the data is small."""
+    *earlier, _ = with_ancestors([node])
+    steps = [*(each for each in earlier if each.shards), node]
+    can_run = all(plan.store.has(each) or each.shards for each in earlier) and node.runtime != HOST
+    is_small = all(map(plan.is_small, plan.study.branches))
+    if can_run and node.key in plan.jobs and (is_small or files_read_by(node)):
+        print(f"Running {node.name} again, to tell which results still hold.", file=sys.stderr)
+        for each in steps if any(each.shards for each in node.reads) else [node]:
+            for folder in plan.store.own_folders(each):
+                _run_here(plan.jobs[folder.name])
+
+
+def _stop_unwanted_jobs(plan: Plan) -> None:
+    """A killed workflow leaves its jobs running. Trainers of another config save, and stop."""
+    wanted = {job.out for job in plan.jobs.values()}
+    for lock in plan.store.root.glob("*/.*.lock"):
+        if (out := lock.with_name(lock.stem[1:])) not in wanted and is_locked(lock):
+            successor_mark_of(out).touch()
+    if plan.placement.slurm:
+        cancel_unwanted(plan.results, wanted)
+    else:
+        export_deadline()
+
+
+def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
+    """`overrides` are the keys given with `--config`. Locks last as long as `held`."""
+    for branch, hardware in plan.study.resources:
+        has_cluster = plan.placement.slurm or "SLURM_JOB_ID" in os.environ
+        if branch in plan.study.branches and hardware.nodes > 1 and not has_cluster:
+            raise UserError(
+                f"resources.{branch}.nodes: {hardware.nodes} needs SLURM. Add --profile "
+                "profiles/slurm, or use 1."
+            )
+    if not (lock := try_lock(plan.results / "work" / ".lock")):
+        raise UserError(f"Another run is still using {plan.results}. Wait for it, or end it.")
+    held.enter_context(lock)
+    shutil.rmtree(plan.results / "work" / "marks", ignore_errors=True)
+    for folder in (scratch(), plan.results / "logs" / "jobs"):
+        folder.mkdir(parents=True, exist_ok=True)
+    code = take_snapshot()
+    software = [plan.runtime(name).software for name in plan.placement.environments]
+    for path in (code, Path(sys.prefix), *software):
+        if path.is_relative_to(cache()):
+            held.enter_context(shared_lock(use_mark_of(path)))
+    os.environ.update(PYTHONPATH=str(code), SUREFOOT_REVISION=revision())
+
+    _pin_hub_models(plan)
+    for files in plan.users_files:
+        plan.store.note_files(files)
+    if taken := plan.migration.migrate(plan.nodes_to_migrate(), lambda node: _reread(plan, node)):
+        print(f"Took {taken} earlier result(s) into {plan.store.root}.", file=sys.stderr)
+    _stop_unwanted_jobs(plan)
+    # This lets `status` and `clean` find the config, and know what a live run needs.
+    origin = {
+        "directory": os.path.relpath(Path.cwd(), plan.results.resolve()),
+        "config_files": [os.path.relpath(path) for path in plan.config_files],
+        "overrides": overrides,
+        "started": time.time(),
+        "runs": list(plan.runs),
+        "jobs": [f"{job.node.rule}/{name}" for name, job in plan.jobs.items()],
+    }
+    plan.store.write("origin", json.loads(json.dumps(origin, default=str)))
+    (plan.results / OUTLINE).unlink(missing_ok=True)  # The study may have gained variants.
+    for graph in plan.graphs:
+        with atomic(plan.results / graph.folder / OUTLINE) as partial:
+            partial.write_text(outline_of(graph, plan.store).model_dump_json(indent=2), "utf-8")

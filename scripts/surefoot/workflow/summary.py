@@ -1,0 +1,154 @@
+"""What a run says of its plan, and how it ends."""
+
+import errno
+import os
+import shlex
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from surefoot.artifacts.progress import duration
+from surefoot.artifacts.resuming import (
+    resume_folder_of,
+    stable_checkpoints,
+    stable_folder_name,
+    step_of,
+)
+from surefoot.artifacts.state import read_state
+from surefoot.artifacts.verdict import verdict
+from surefoot.config.base import Training
+from surefoot.config.keys import lookup
+from surefoot.graph.node import Node, with_ancestors
+from surefoot.workflow.jobs import PlannedJob
+from surefoot.workflow.plan import Plan
+
+LAST_LINES = 3
+FULL_BYTES = 2**16
+NO_ROOM = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT)]
+
+
+@dataclass
+class Outcome:
+    started: float
+    finished: int = 0
+    failed: bool = False
+    interrupted: bool = False
+    unfinished: list[PlannedJob] = field(default_factory=list)
+    """The steps' jobs that began, and were not seen to succeed."""
+    causes: list[str] = field(default_factory=list)
+    """Why jobs of the other rules failed."""
+
+
+def is_full(folder: Path) -> bool:
+    return shutil.disk_usage(folder).free < FULL_BYTES
+
+
+def resumed_step(job: PlannedJob) -> int:
+    """The step after which the job's last begun training will go on, or 0."""
+    node, folder = job.node, resume_folder_of(job.out)
+    for name, section in reversed(list(node.trainings.items())):
+        saved = list(folder.glob(f"{name}-{node.key}/step-*.pt"))
+        if stable_key := node.provenance.stable_keys.get(name):
+            values = {key: node.flat_settings[f"{section}.{key}"] for key in Training.model_fields}
+            start = Training(**values).decay_start
+            saved += stable_checkpoints(folder, stable_folder_name(name, stable_key), start)
+        if saved:
+            return max(map(step_of, saved))
+    return 0
+
+
+def restarts(plan: Plan, jobs: list[PlannedJob]) -> Iterator[str]:
+    """Names each trainer that has an earlier result, and what makes it train again."""
+    if plan.store.elsewhere:
+        yield f"A run will first take {len(plan.store.elsewhere)} earlier result(s) into the store."
+    changes = plan.changes()
+    for job in (job for job in jobs if job.node.trainings):
+        if reasons := changes.of(job.node.provenance):
+            step, why = resumed_step(job), "; ".join(reasons)
+            what = f"goes on after step {step}" if step else "will start again from step 1"
+            line = f"{job.title} {what}, as {why}. The earlier model is kept."
+            is_longer = any(f"{each}.steps was" in why for each in job.node.trainings.values())
+            if is_longer and not step:
+                line += " Only `decay_method: wsd` with `warmup_steps` set can train on."
+            yield line
+
+
+def end_of_log(log: Path) -> str:
+    lines = log.read_text("utf-8", "replace").splitlines() if log.is_file() else []
+    return "\n".join([f"{log} ends with:", *lines[-LAST_LINES:]]) if lines else f"{log} is empty."
+
+
+def _cause(job: PlannedJob, started: float) -> str:
+    state, where = read_state(job.out), f"{job.title} did not finish ({job.log}):"
+    if not state or state.updated < started:
+        return f"{job.title} could not start. {end_of_log(job.log)}"
+    if state.status in ("failed", "paused"):
+        is_paused = state.status == "paused"
+        cause = f"paused {state.message}. The same command resumes." if is_paused else state.message
+        return f"{where}\n{'error: ' * (not is_paused)}{cause}"
+    if state.status == "interrupted":
+        return f"{where} it was interrupted. The same command resumes."
+    return (
+        f"{where} it was killed. If memory ran out, set resources.*.memory_gb lower. The same "
+        "command resumes."
+    )
+
+
+def _results(plan: Plan, asked_for: list[Node], notices: list[str]) -> Iterator[str]:
+    wanted, told = {node.key for node in with_ancestors(asked_for)}, dict[str, str]()
+    for graph in plan.graphs:
+        steps = (node for node in graph.steps.values() if node.key in wanted and not node.shards)
+        found = {node.name: each for node in steps if (each := plan.store.find(node))}
+        start = f"{graph.run}: " * bool(graph.run)
+        yield from (start + line for line in verdict({n: each.facts for n, each in found.items()}))
+        for notice in (notice for each in found.values() for notice in each.manifest.notices):
+            told[notice] = "" if notice in told else start
+    yield from (f"notice: {start}{notice}" for notice, start in told.items())
+    yield from (f"notice: {notice}" for notice in notices)
+
+
+def _next(plan: Plan, asked_for: list[Node]) -> Iterator[str]:
+    if not (plan.page in asked_for and plan.store.has(plan.page)):
+        results = shlex.quote(str(plan.results))
+        yield f"`./run surefoot status {results}` shows what is still to run."
+        return
+    yield f"Open {plan.results / 'report.html'}"
+    if lookup(plan.graphs[0].given.config, "motion"):
+        model = shlex.quote(str(plan.results / plan.graphs[0].folder / "motion" / "model"))
+        yield f'Try: ./run surefoot generate {model} --text "a person walks" --out walks'
+
+
+def closing_lines(
+    plan: Plan, asked_for: list[Node], outcome: Outcome, notices: list[str]
+) -> list[str]:
+    took = duration(time.time() - outcome.started)
+    if outcome.interrupted:
+        return [
+            f"Interrupted after {took}. Nothing finished is lost, and the same command resumes."
+        ]
+    unfinished = (job for job in outcome.unfinished if not plan.store.has(job.node))
+    causes = [*outcome.causes, *(_cause(job, outcome.started) for job in unfinished)]
+    has_all = bool(asked_for) and all(map(plan.store.has, asked_for))
+    is_done = (has_all or outcome.finished) and not (causes or outcome.failed)
+    if not is_done:
+        full = next(filter(is_full, (plan.results, Path.cwd())), None)
+        for cause in causes:
+            if any(words in cause for words in NO_ROOM):
+                full = full or (plan.results if str(plan.results.resolve()) in cause else None)
+        if full:
+            return [
+                f"error: {NO_ROOM[0]}: the disk or your quota is full in {full.absolute()}. Make "
+                "room (`surefoot clean` lists what can go), and the same command resumes."
+            ]
+    if not (is_done or causes or outcome.failed):
+        return []  # Snakemake has refused the DAG, and said why.
+    lines = ["", *_results(plan, asked_for, notices)]
+    if is_done:
+        return [
+            *lines,
+            f"{'Done in' if has_all else 'Stopped after'} {took}.",
+            *_next(plan, asked_for),
+        ]
+    return [*lines, f"Failed after {took}.", *causes]

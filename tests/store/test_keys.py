@@ -1,0 +1,165 @@
+"""A key counts all that can change a result, and nothing else."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import TINY_MOTION, TINY_XLNET
+from surefoot.config import defaults
+from surefoot.config.keys import lookup, merged, nested, walk
+from surefoot.config.resolve import resolve
+from surefoot.errors import UserError
+from surefoot.graph import files, settings
+from surefoot.graph.context import Context
+from surefoot.graph.graph import graph_of
+from surefoot.graph.settings import LOCATIONS
+
+CONFIG = {
+    "xlnet": merged(TINY_XLNET, {"corpus": {"files": "text/"}, "finetune": {"table": "a.tsv"}}),
+    "motion": TINY_MOTION | {"dataset": {"sources": {"path": "mocap", "captions": "b.tsv"}}},
+}
+
+
+@pytest.fixture(autouse=True)
+def data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(files, "SETTLED_NANOSECONDS", 0)
+    for name in ("text/a.txt", "text/b.txt", "mocap/walk.bvh", "a.tsv", "b.tsv"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(name)
+
+
+def context(config=CONFIG, **more):
+    return Context(resolve(config), Path("memory"), **more)
+
+
+def keys(given=None):
+    return {name: node.key for name, node in graph_of(given or context()).steps.items()}
+
+
+def changed(before, given=None):
+    return {name for name, key in keys(given).items() if before.get(name) != key}
+
+
+def test_no_date_place_or_spelling_of_a_users_file_counts():
+    before = keys()
+    os.utime("text/a.txt", (0, 0))
+    assert keys() == before
+    assert keys(context(merged(CONFIG, nested("xlnet.corpus.files", "text")))) == before
+    shutil.copytree("text", "books", copy_function=shutil.copyfile)
+    Path("books/a.txt").rename("books/A.text")
+    Path("mocap").rename("takes")
+    moved = {
+        "xlnet": {"corpus": {"files": [str(Path("books").absolute())]}},
+        "motion": {"dataset": {"sources": {"path": "takes", "captions": "b.tsv"}}},
+    }
+    assert keys(context(merged(CONFIG, moved), cores=64)) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "reader", "spared"),
+    [
+        ("text/a.txt", "corpus", "stage3"),
+        ("a.tsv", "read_labels", "pretrain"),
+        ("b.tsv", "import_mocap", "pretrain"),
+        ("mocap/walk.bvh", "import_mocap", "pretrain"),
+    ],
+)
+def test_other_content_of_the_same_size_and_date_changes_the_key(name, reader, spared):
+    before, was = keys(), Path(name).stat()
+    while Path(name).stat().st_ctime_ns == was.st_ctime_ns:  # The clock of a file system is coarse.
+        Path(name).write_text(name.upper())
+        os.utime(name, ns=(was.st_atime_ns, was.st_mtime_ns))
+    assert reader in changed(before)
+    assert spared not in changed(before)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reader"),
+    [
+        ("mocap/walk.bvh", "mocap/run.bvh", "import_mocap"),
+        ("text/a.txt", "text/a.jsonl", "corpus"),
+        ("text/a.txt", "text/c.txt", "corpus"),
+    ],
+)
+def test_a_name_counts_where_it_gives_an_id_a_format_or_the_order(old, new, reader):
+    before = keys()
+    Path(old).rename(new)
+    assert reader in changed(before)
+
+
+def test_a_known_file_is_not_read_again(monkeypatch):
+    before = keys()
+    monkeypatch.setattr(files, "checksum", None)
+    assert keys() == before
+
+
+def test_a_job_refuses_files_that_changed_while_it_waited():
+    made, named = graph_of(context()).steps["corpus"].provenance, {files.CORPUS: ["text/"]}
+    files.require_unchanged(made, named, Path("memory"))
+    Path("text/new.txt").write_text("more")
+    with pytest.raises(UserError, match="have changed since this run began"):
+        files.require_unchanged(made, named, Path("memory"))
+
+
+def test_every_setting_but_a_location_is_in_some_key():
+    before, unread = keys(), set()
+    for key, _ in walk():
+        given = context()
+        section, _, name = key.rpartition(".")
+        within = lookup(given.config, section)
+        within = within[0] if isinstance(within, list) else within
+        if key.startswith(("xlnet.", "motion.")) and name not in LOCATIONS:
+            if (
+                isinstance(within[name], dict | list)
+                and within[name]
+                and name not in ("tasks", "guidance")
+            ):
+                continue
+            within[name] = "another"
+            if "decay_share" not in name and keys(given) == before:
+                unread.add(key)
+    # The first two only choose other settings, and the others serve what this study does not bring.
+    assert unread == {
+        "xlnet.preset", "motion.preset", "motion.model.latent_scale",
+    }  # fmt: skip
+
+
+def test_a_new_setting_changes_no_key_until_it_is_set_and_a_changed_default_does(monkeypatch):
+    before, known = keys(), defaults.first_defaults() | {"xlnet.train.noise": 0.0}
+    monkeypatch.setattr(
+        settings, "_first_default", lambda key: known.get(key.replace(".0.", "."), ...)
+    )
+    for noise, redone in ((0.0, False), (0.1, True)):
+        given = context()
+        given.config["xlnet"]["train"]["noise"] = noise
+        assert ("pretrain" in changed(before, given)) == redone
+    assert json.loads(defaults.RECORD.read_text())["xlnet.train.learning_rate"] == 1.5e-3
+
+
+def test_the_share_of_the_decay_counts_only_under_wsd():
+    for method, redone in (("poly", False), ("wsd", True)):
+        config = merged(CONFIG, nested("xlnet.train.decay_method", method))
+        other = context(merged(config, nested("xlnet.train.decay_share", 0.5)))
+        assert ("pretrain" in changed(keys(context(config)), other)) == redone
+
+
+def test_a_hub_models_commit_counts_and_its_moving_name_does_not():
+    def with_hub(revision, commit):
+        config = {"motion": {"preset": "demo", "text_model": {"hub": "a/b", "revision": revision}}}
+        return keys(context(config, commit_of=lambda *_: commit))["text_model"]
+
+    assert with_hub("main", "1" * 40) == with_hub("v1", "1" * 40) != with_hub("main", "2" * 40)
+
+
+def test_stored_studies_keep_their_keys():
+    """If this fails, every user's study is redone. Only a step's new result justifies that."""
+    found = keys()
+    assert [found[name] for name in ("judge", "fill_in", "evaluate")] == [
+        "8abe0eb78741d9d9",
+        "f6ae007e84846e9a",
+        "0d316419393e144f",
+    ]

@@ -1,0 +1,105 @@
+"""Studies that release 0.1.0 wrote open whole, and nothing in them trains again."""
+
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+from harness import Study, contents, jobs_in
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.keys import merged, nested
+
+CHEAP = {"export", "judge", "report"}
+"""The steps that run again: they now keep their files within their artifacts."""
+
+
+@pytest.fixture
+def released(tmp_path):
+    with tarfile.open(Path(__file__).with_name("released") / "studies.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return lambda name: Study(tmp_path / name)
+
+
+def change(study, key, value):
+    config = yaml.safe_load((study.folder / "study.yaml").read_text())
+    return study.configure(**merged(config, nested(key, value)))
+
+
+def files_of(folder):
+    return {name: data for name, data in contents(folder).items() if "manifest.json" not in name}
+
+
+def test_a_finished_study_is_migrated_once_and_keeps_every_byte(released):
+    study = released("finished")
+    before, whole = (
+        [files_of(study.results / b) for b in ("xlnet", "motion")],
+        contents(study.results),
+    )
+    assert study.planned() == {"export", "judge", "write_report"}
+    assert contents(study.results) == whole
+    assert {step["status"] for step in study.status()["steps"]} == {"done"}
+    study.surefoot("report", "--out", "old.html")
+    assert "R-precision@3 is" in (study.folder / "old.html").read_text()
+
+    assert jobs_in(study.run()) == CHEAP
+    study.surefoot("clean", "--yes")
+    assert not list(study.results.glob("work/*/manifest.json"))
+    again = study.run()
+    assert ("Nothing to be done" in again, "earlier result" in again) == (True, False)
+    for branch, files in zip(("xlnet", "motion"), before, strict=True):
+        visible = {name: data for name, data in files.items() if not name.startswith(".")}
+        assert visible.items() <= files_of(study.results / branch).items()
+    assert not list(study.results.glob("[xm]*/**/*.bak"))
+    study.surefoot("generate", "results/motion/model", "--text=a", "--frames=8", "--out=walks")
+
+
+def test_variants_keep_their_models_and_get_folders_of_their_own(released):
+    study = released("variants")
+    models = {run: study.results / "runs" / run / "xlnet/model" for run in ("usual", "slow")}
+    before = {run: Artifact.open(folder).digest for run, folder in models.items()}
+    assert jobs_in(study.run()) == {
+        "compare",
+        *(f"{r}.{n}" for r in models for n in ("export", "report")),
+    }
+    study.surefoot("clean", "--yes")
+    assert {run: Artifact.open(folder).digest for run, folder in models.items()} == before
+    assert not [path for path in (study.results / "runs").rglob("*") if path.is_symlink()]
+    assert "Nothing to be done" in study.run()
+
+    (notes := models["slow"] / "notes.txt").write_text("mine")
+    config = yaml.safe_load((study.folder / "study.yaml").read_text())
+    study.configure(**config | {"variants": {"usual": {}}}).surefoot("clean", "--yes")
+    assert contents(study.results / "runs/slow") == {"xlnet/model/notes.txt": notes.read_bytes()}
+    assert Artifact.open(models["usual"]).digest == before["usual"]
+
+
+def test_an_unfinished_study_resumes_from_the_releases_checkpoint(released):
+    study = released("unfinished")
+    screen = study.run("results/xlnet/model/manifest.json")
+    assert jobs_in(screen) == {"rehearse_xlnet", "pretrain"}
+    assert "resuming after step 100 of 300" in (study.results / "logs/pretrain.log").read_text()
+    assert [step for step, _ in study.read("xlnet/model/history.json")["validations"]] == [
+        100,
+        200,
+        300,
+    ]
+
+
+def test_a_model_of_other_settings_is_kept_for_when_they_return(released):
+    study = change(released("finished"), "xlnet.train.learning_rate", 0.5)
+    assert "pretrain" in study.planned()
+    study.run("tokenizer")
+    assert "pretrain" in {model["name"] for model in study.status()["kept"]}
+    assert "pretrain" not in change(study, "xlnet.train.learning_rate", 0.004).planned()
+
+
+@pytest.mark.parametrize("edit", [str, str.swapcase])
+def test_where_dates_prove_nothing_the_corpus_is_read_again_and_its_content_decides(released, edit):
+    study = released("variants")
+    text = (study.folder / "text").rename(study.folder / "books") / "stories.txt"
+    text.write_text(edit(text.read_text()))
+    os.utime(text, (0, 0))
+    assert "Running corpus again" in change(study, "xlnet.corpus.files", "books").run("tokenizer")
+    assert ("pretrain" in study.planned()) == (edit is not str)
