@@ -19,7 +19,6 @@ from surefoot.errors import UserError
 from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.runner.checkpoints import Checkpoints
 from surefoot.runner.task import epoch_rows
-from surefoot.xlnet.pretraining import Pretraining
 
 
 class Interruption(Exception):
@@ -98,24 +97,6 @@ def test_other_settings_never_resume_from_a_checkpoint(
         text_branch.pretrain(tmp_path / "model", seed=0)
     monkeypatch.undo()
     assert text_branch.pretrain(tmp_path / "model", seed=1).digest == straight.digest
-
-
-@pytest.mark.parametrize(
-    ("factor", "message"), [(math.nan, "loss is nan at step 5"), (1000, "diverged: .* at step 5")]
-)
-def test_a_runaway_loss_stops_the_job_and_keeps_the_last_sound_checkpoint(
-    text_branch, tmp_path, monkeypatch, factor, message
-):
-    loss = Pretraining.loss
-    factors = iter([1, 1, 1, 1, 1, 1, factor])  # The first two calls only measure memory.
-    monkeypatch.setattr(Pretraining, "loss", lambda self, batch: loss(self, batch) * next(factors))
-    with pytest.raises(
-        UserError, match=f"{message}.*learning_rate.*last sound checkpoint is .*step-0+3-"
-    ):
-        text_branch.pretrain(tmp_path / "model")
-    (kept,) = tmp_path.glob(".model.resume/*/*")
-    assert all(weight.isfinite().all() for weight in torch.load(kept)["weights"].values())
-    assert not (tmp_path / "model").exists()
 
 
 def test_a_model_that_has_learned_nothing_is_flagged(text_branch, tmp_path):

@@ -56,8 +56,17 @@ class Movements(Task[Tensor]):
     def _window_starts(self, samples: list[Sample]) -> np.ndarray:
         return np.concatenate([s.start + np.arange(s.length - self.window + 1) for s in samples])
 
+    def _drawn(self, split: str, count: int, step: int) -> np.ndarray:
+        return np.random.default_rng([self.seed, step]).choice(self.starts[split], count)
+
+    def samples_of(self, step: int) -> list[str]:
+        starts, samples = self._drawn("train", self.batch_size, step), self.data.splits["train"]
+        return [
+            s.id for s in samples if ((s.start <= starts) & (starts < s.start + s.length)).any()
+        ]
+
     def _windows(self, split: str, count: int, step: int) -> Tensor:
-        starts = np.random.default_rng([self.seed, step]).choice(self.starts[split], count)
+        starts = self._drawn(split, count, step)
         frames = self.data.frames[starts[:, None] + np.arange(self.window)]
         return torch.from_numpy(self.statistics.normalise(frames))
 
@@ -137,12 +146,15 @@ class Matching(Task[Pairs]):
             shift=int(rng.integers(1, len(samples))),  # Never 0, which would push true pairs apart.
         )
 
-    def batch(self, step: int, rows: range) -> Pairs:
+    def _chosen(self, step: int) -> list[Sample]:
         samples = self.data.splits["train"]
-        chosen = epoch_rows(len(samples), self.batch_size, self.seed, step)
-        return self._pairs(
-            [samples[row] for row in chosen], np.random.default_rng([self.seed, step])
-        )
+        return [samples[row] for row in epoch_rows(len(samples), self.batch_size, self.seed, step)]
+
+    def batch(self, step: int, rows: range) -> Pairs:
+        return self._pairs(self._chosen(step), np.random.default_rng([self.seed, step]))
+
+    def samples_of(self, step: int) -> list[str]:
+        return [sample.id for sample in self._chosen(step)]
 
     def largest_batch(self, rows: range) -> Pairs:
         longest = max(self.data.splits["train"], key=lambda sample: sample.length)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from surefoot.config.motion import VaeShape
-from surefoot.motion_lm.vae import beyond, filled_with_last_frame
+from surefoot.motion_lm.vae import beyond, bounded, filled_with_last_frame
 
 
 class Neighbours(nn.Module):
@@ -48,7 +48,7 @@ class ConvVae(nn.Module):
         states = self.from_frames(frames.reshape(rows, spans * self.tokens_a_latent, -1))
         states = self._through(self.encoder, states, lengths)
         mean, log_variance = self.to_latent(states.reshape(rows, spans, -1)).chunk(2, dim=-1)
-        return mean, log_variance + self.shape.log_variance_offset
+        return mean, bounded(log_variance + self.shape.log_variance_offset)
 
     def decode(self, latents: Tensor, lengths: Tensor, longest: int) -> Tensor:
         rows, spans, _ = latents.shape

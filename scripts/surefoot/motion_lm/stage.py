@@ -115,10 +115,16 @@ class StageTraining(Task[Exchanges]):
             targets=count_targets([each.ids for each in exchanges], self.model.vocabulary.size),
         )
 
+    def _chosen(self, step: int) -> np.ndarray:
+        return epoch_rows(len(self.data.splits["train"]), self.batch_size, self.seed, step)
+
+    def samples_of(self, step: int) -> list[str]:
+        return [self.data.splits["train"][row].id for row in self._chosen(step)]
+
     def _draw_step(self, step: int) -> Draw:
         rng = np.random.default_rng([self.seed, step])
-        chosen = epoch_rows(len(self.data.splits["train"]), self.batch_size, self.seed, step)
-        exchanges, latents = zip(*(self._exchange(row, rng) for row in chosen), strict=True)
+        drawn = (self._exchange(row, rng) for row in self._chosen(step))
+        exchanges, latents = zip(*drawn, strict=True)
         return self._with_noise(exchanges, latents, rng)
 
     def batch(self, step: int, rows: range) -> Exchanges:

@@ -46,12 +46,15 @@ class NextToken(Task[Lines]):
             sequences.append(self.vocabulary.exchange(prompt, answer, slots).ids)
         return Lines(pack(sequences[rows.start : rows.stop], size), count_targets(sequences, size))
 
-    def batch(self, step: int, rows: range) -> Lines:
+    def _chosen(self, step: int) -> list[Sample]:
         samples = self.data.splits["train"]
-        chosen = [
-            samples[row] for row in epoch_rows(len(samples), self.batch_size, self.seed, step)
-        ]
-        return self._lines(chosen, rows, np.random.default_rng([self.seed, step]))
+        return [samples[row] for row in epoch_rows(len(samples), self.batch_size, self.seed, step)]
+
+    def batch(self, step: int, rows: range) -> Lines:
+        return self._lines(self._chosen(step), rows, np.random.default_rng([self.seed, step]))
+
+    def samples_of(self, step: int) -> list[str]:
+        return [sample.id for sample in self._chosen(step)]
 
     def largest_batch(self, rows: range) -> Lines:
         packed = pack([[0] * self.most_tokens] * len(rows), self.vocabulary.size)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from surefoot.config.motion import VaeShape
 
 POSITIONS = 500
+MOST_LOG_VARIANCE = 4  # The prior's is 0, and a sound clip's lies well below that.
 
 
 class LearnedPositions(nn.Module):
@@ -58,6 +59,12 @@ def filled_with_last_frame(frames: Tensor, lengths: Tensor, count: int) -> Tenso
     return frames[torch.arange(len(frames), device=frames.device)[:, None], source]
 
 
+def bounded(log_variance: Tensor) -> Tensor:
+    """A jerky clip could overflow its exponential. The gradient passes, to bring it back down."""
+    passing = log_variance - log_variance.detach()
+    return log_variance.detach().clamp(max=MOST_LOG_VARIANCE) + passing
+
+
 class Vae(nn.Module):
     def __init__(self, shape: VaeShape, features: int, dropout: float = 0.0) -> None:
         super().__init__()
@@ -85,7 +92,7 @@ class Vae(nn.Module):
         states = torch.cat([self.global_motion_token.expand(rows, -1, -1), states], dim=1)
         padding = beyond(2 - (-lengths // stride), 2 + tokens)
         states = self.encoder(self.query_pos_encoder(states), src_key_padding_mask=padding)
-        return states[:, :1], states[:, 1:2] + self.shape.log_variance_offset
+        return states[:, :1], bounded(states[:, 1:2] + self.shape.log_variance_offset)
 
     def decode(self, latents: Tensor, lengths: Tensor, longest: int) -> Tensor:
         stride = self.shape.frames_per_token

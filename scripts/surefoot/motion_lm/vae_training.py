@@ -58,12 +58,15 @@ class Reconstruction(Task[Clips]):
             sum(map(len, windows)),
         )
 
+    def _chosen(self, step: int) -> list[Sample]:
+        rows = similar_rows(self.lengths, self.batch_size, self.seed, step)
+        return [self.samples[row] for row in rows]
+
     def batch(self, step: int, rows: range) -> Clips:
-        samples = [
-            self.samples[row]
-            for row in similar_rows(self.lengths, self.batch_size, self.seed, step)
-        ]
-        return self._clips(samples, rows, np.random.default_rng([self.seed, step]))
+        return self._clips(self._chosen(step), rows, np.random.default_rng([self.seed, step]))
+
+    def samples_of(self, step: int) -> list[str]:
+        return [sample.id for sample in self._chosen(step)]
 
     def largest_batch(self, rows: range) -> Clips:
         longest = max(self.samples, key=lambda sample: sample.length)

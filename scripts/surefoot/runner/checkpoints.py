@@ -11,7 +11,7 @@ from surefoot.artifacts.resuming import stable_checkpoints, stable_folder_name, 
 from surefoot.errors import UserError
 
 log = logging.getLogger(__name__)
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 lacks only the skipped steps, of which it had none.
 KEPT = 2
 
 

@@ -8,7 +8,7 @@ from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Draft
 from surefoot.errors import UserError
 
-STEPS_AVERAGED = 10
+STEPS_WATCHED, MOST_BAD_STEPS = 10, 4
 
 
 class DivergedError(UserError):
@@ -22,24 +22,37 @@ class History:
     losses: list[tuple[int, float]] = field(default_factory=list)
     """Each is the mean over the steps since the one before."""
     validations: list[tuple[int, dict[str, float]]] = field(default_factory=list)
+    skipped: list[int] = field(default_factory=list)
+    """The steps whose loss or gradient was not finite, and which changed no weight."""
 
-    def add(self, step: int, losses: list[float]) -> float:
-        """`losses` are those of the steps up to and including `step`."""
-        if self.first_loss is None:
-            self.first_loss = losses[0]
+    def add(self, step: int, losses: list[float]) -> float | None:
+        """Returns the mean of the finite `losses`, which are of the steps that end with `step`."""
         for number, loss in enumerate(losses, step - len(losses) + 1):
-            if not math.isfinite(loss):
-                raise DivergedError(f"The loss is {loss} at step {number}.")
-        mean, self.recent = fmean(losses), (self.recent + losses)[-STEPS_AVERAGED:]
-        # No healthy run stays this far above the loss of its starting weights.
-        limit = max(3 * self.first_loss, self.first_loss + 10)
-        if fmean(self.recent) > limit * STEPS_AVERAGED / len(self.recent):
+            if math.isfinite(loss):
+                self.first_loss = loss if self.first_loss is None else self.first_loss
+                self.recent = [*self.recent, loss][-STEPS_WATCHED:]
+            else:
+                self.skipped.append(number)
+            self._watch(number, loss)
+        if not (finite := list(filter(math.isfinite, losses))):
+            return None
+        self.losses.append((step, fmean(finite)))
+        return fmean(finite)
+
+    def _watch(self, step: int, loss: float) -> None:
+        """A lone bad step is a bad sample's. Many close together are the weights'."""
+        skipped = sum(each > step - STEPS_WATCHED for each in self.skipped[-STEPS_WATCHED:])
+        if skipped > MOST_BAD_STEPS:
             raise DivergedError(
-                f"The loss has diverged: {losses[-1]:.3g} at step {step}, from "
-                f"{self.first_loss:.3g}."
+                f"The loss or its gradient is not finite at step {step}, nor was it in "
+                f"{skipped - 1} of the {STEPS_WATCHED - 1} steps before."
             )
-        self.losses.append((step, mean))
-        return mean
+        # No healthy run stays this far above the loss of its starting weights.
+        first = self.first_loss or 0
+        if sum(each > max(3 * first, first + 10) for each in self.recent) > MOST_BAD_STEPS:
+            raise DivergedError(
+                f"The loss has diverged: {loss:.3g} at step {step}, from {first:.3g}."
+            )
 
     def add_validation(self, step: int, metrics: dict[str, float]) -> None:
         for name, value in metrics.items():

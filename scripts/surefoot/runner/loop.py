@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
@@ -122,20 +123,34 @@ class Loop:
             with self.fabric.no_backward_sync(model, enabled=batch is not micro_batches[-1]):
                 with self._autocast():
                     loss = model(on_device(batch, self.device))
-                # DDP averages the ranks' gradients, and we want their sum.
-                self.fabric.backward(loss * self.ranks.count)
+                # DDP averages the ranks' gradients, and we want their sum. A loss that is not
+                # finite makes the factor NaN, so that all ranks learn of it through the gradients.
+                self.fabric.backward(loss * (self.ranks.count + 0 * loss.detach()))
             total += loss.detach()
         self.fabric.call("on_backward_end", self, total)
-        for group in self.optimiser.param_groups:
-            group["lr"] = learning_rate(self.settings, self.step) * group.get("rate_factor", 1)
-        if self.settings.clip:
-            for weights in self.task.clipped_together():
-                torch.nn.utils.clip_grad_norm_(weights, self.settings.clip, foreach=True)
-        self.optimiser.step()
-        self.optimiser.zero_grad()
-        self.unread_losses.append(total)
+        is_finite = self._apply_gradients()
+        self.unread_losses.append(total.where(is_finite, torch.nan))
         self.step += 1
         self.fabric.call("on_step_end", self)
+
+    def _apply_gradients(self) -> Tensor:
+        """Returns whether they were finite. Others change nothing, and the host does not wait."""
+        norms = []
+        for weights in self.task.clipped_together():
+            gradients = [weight.grad for weight in weights if weight.grad is not None]
+            norms.append(get_total_norm(gradients, foreach=True))
+            if self.settings.clip:
+                clip_grads_with_norm_(weights, self.settings.clip, norms[-1], foreach=True)
+        is_finite = torch.stack(norms).isfinite().all()
+        for group in self.optimiser.param_groups:
+            group["lr"] = learning_rate(self.settings, self.step) * group.get("rate_factor", 1)
+        # Through this attribute, PyTorch's gradient scaler has a fused optimiser skip its step.
+        self.optimiser.found_inf = (~is_finite).float()  # type: ignore[attr-defined]
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        if self.task.recurrent_state is not None:  # It would spoil the steps that follow.
+            self.task.recurrent_state.nan_to_num_(0, 0, 0)
+        return is_finite
 
     def _is_validation_step(self) -> bool:
         regular = self.step > 0 and self.step % self.settings.save_steps == 0
@@ -165,10 +180,17 @@ class Loop:
         return sum(self.ranks.gather(own), torch.zeros(len(own)))
 
     def _read_losses(self) -> None:
+        known = len(self.history.skipped)
         mean = self.history.add(self.step, self._unread_by_all_ranks().tolist())
         self.unread_losses.clear()
-        self.progress.update(self.step, f", loss {mean:.4f}", mean)
-        self.fabric.call("on_losses_read", self, mean)
+        for step in self.history.skipped[known:]:
+            samples = ", ".join(self.task.samples_of(step - 1))
+            log.warning("step %d is skipped, as it is not finite. It holds %s", step, samples)
+        if mean is not None:
+            self.progress.update(self.step, f", loss {mean:.4f}", mean)
+            self.fabric.call("on_losses_read", self, mean)
+        elif self.step == self.last_step and not self.history.losses:
+            raise DivergedError("The loss or its gradient is not finite in any step.")
 
     def _check_weights(self) -> None:
         if not torch.stack([w.isfinite().all() for w in self.task.trained_parameters()]).all():

@@ -45,6 +45,10 @@ class Task[Batch](nn.Module, ABC):
     def validate(self) -> dict[str, float]:
         """Runs on every rank, in eval mode and without gradients. It may be abandoned midway."""
 
+    @abstractmethod
+    def samples_of(self, step: int) -> list[str]:
+        """Names what that step's batch is made of, in words by which a user can find it."""
+
     def combine_validations(self, of_each_rank: Sequence[dict[str, float]]) -> dict[str, float]:
         """The metrics to report. By default every rank has computed the same ones."""
         return of_each_rank[0]

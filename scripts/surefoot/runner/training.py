@@ -1,6 +1,7 @@
 """Trains a `Task` to its last step, from wherever it stopped."""
 
 import sys
+from collections import Counter
 from typing import Any
 
 import torch
@@ -16,6 +17,17 @@ from surefoot.runner.history import DivergedError, Trained
 from surefoot.runner.loop import Loop
 from surefoot.runner.ranks import Ranks
 from surefoot.runner.task import Task
+
+MOST_NAMED = 32
+
+
+def _suspects(task: Task[Any], steps: list[int]) -> str:
+    """Names the samples that most of these steps hold."""
+    counts = Counter(name for step in steps for name in dict.fromkeys(task.samples_of(step - 1)))
+    (_, most), *_ = counts.most_common(1)
+    names = [name for name, count in counts.items() if count == most]
+    more = f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
+    return f"{most} of the {len(steps)} skipped step(s) hold {', '.join(names[:MOST_NAMED])}{more}"
 
 
 def train(task: Task[Any], settings: Training, job: Job, name: str | None = None) -> Trained:
@@ -33,9 +45,11 @@ def train(task: Task[Any], settings: Training, job: Job, name: str | None = None
         loop = Loop(task, settings, job, checkpoints, ranks)
         paused_because = loop.run()
     except DivergedError as error:
-        kept = checkpoints.newest()
+        kept, skipped = checkpoints.newest(), loop.history.skipped
         raise UserError(
-            f"{error} The likely cause is too high a learning_rate ({settings.learning_rate:g}): "
+            f"{error} "
+            + (f"{_suspects(task, skipped)}: look for a fault there. " if skipped else "")
+            + f"If the data is sound, the learning_rate ({settings.learning_rate:g}) is too high: "
             f"lower it, or raise warmup_steps ({settings.warmup_steps}). "
             + (f"The last sound checkpoint is {kept}." if kept else "No checkpoint came before it.")
         ) from error
@@ -54,6 +68,11 @@ def train(task: Task[Any], settings: Training, job: Job, name: str | None = None
         sys.exit(0)
     if paused_because:
         raise Paused(f"after step {loop.step} of {settings.steps}, as {paused_because}")
+    if skipped := loop.history.skipped:
+        job.notice(
+            f"{name} skipped {len(skipped)} of {loop.step} steps, whose loss or gradient was not "
+            f"finite, first step {skipped[0]}. {_suspects(task, skipped)}. Look for a fault there."
+        )
     task.cpu()
     if loop.best:
         task.load_state_dict(loop.best)

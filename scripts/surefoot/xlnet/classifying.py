@@ -97,6 +97,7 @@ class Classifying(Task[Texts]):
         lengths = [len(encoding) for encoding, _ in splits["train"]]
         super().__init__(settings.rows_for(fmean(lengths)))
         self.model, self.seed, self.splits, self.lengths = model, seed, splits, lengths
+        self.examples = labelled.splits["train"]
         self.validation_share = len(splits["val"]) / len(labelled.splits["val"])
         # Adam's steps have one size, so embeddings that pretraining has grown would learn slower.
         growth = float(model.xlnet.embedding.weight.detach().std()) / INIT_STD
@@ -105,6 +106,10 @@ class Classifying(Task[Texts]):
     def batch(self, step: int, rows: range) -> Texts:
         chosen = similar_rows(self.lengths, self.batch_size, self.seed, step)
         return _padded([self.splits["train"][chosen[row]] for row in rows])
+
+    def samples_of(self, step: int) -> list[str]:
+        chosen = similar_rows(self.lengths, self.batch_size, self.seed, step)
+        return [f"{self.examples[row].text!r:.40}" for row in chosen]
 
     def largest_batch(self, rows: range) -> Texts:
         return _padded([self.splits["train"][np.argmax(self.lengths)]] * len(rows))

@@ -62,11 +62,17 @@ class Pretraining(Task[Batch]):
         memory_rows = slice(rows.start - self.rows.start, rows.stop - self.rows.start)
         return Batch(Inputs(*map(torch.from_numpy, arrays)), memory_rows, int(file.targets[number]))
 
-    def batch(self, step: int, rows: range) -> Batch:
+    def _place_of(self, step: int) -> tuple[RecordFile, int]:
         place = step % self.first_steps[-1]
         file = bisect_right(self.first_steps, place) - 1
-        keys = [TRAINING, self.seed, step]
-        return self._batch(self.files[file], place - self.first_steps[file], rows, keys)
+        return self.files[file], place - self.first_steps[file]
+
+    def batch(self, step: int, rows: range) -> Batch:
+        return self._batch(*self._place_of(step), rows, [TRAINING, self.seed, step])
+
+    def samples_of(self, step: int) -> list[str]:
+        file, number = self._place_of(step)
+        return [f"batch {number} of {file.path.name}"]
 
     def _advance(self, batch: Batch, memory: Tensor) -> Outputs:
         # The backward pass needs the old memory, so the model gets a copy.
