@@ -120,21 +120,22 @@ def test_it_passes_with_pytorch_2_11_and_the_wheels_alone_and_no_network(checkou
 @pytest.mark.slow
 def test_the_cuda_image_builds_tritons_driver_and_has_infiniband(tmp_path):
     subprocess.run([ROOT / "run", "python", "-m", "surefoot.images", "cuda"], check=True)
-    # Apptainer puts the host's driver where this stub goes. Triton only links against it.
     (tmp_path / "program.py").write_text("""
-import ctypes, os, pathlib, subprocess
+import ctypes, pathlib
 from triton.backends.nvidia import driver
 from triton.runtime.build import _build
 
 ctypes.CDLL("libibverbs.so.1")
-stub = [os.environ["CC"], "-shared", "-xc", "/dev/null", "-o", "driver/libcuda.so.1"]
-subprocess.run(stub, check=True)
 source = str(pathlib.Path(driver.__file__).with_name("driver.c"))
 _build("cuda_utils", source, ".", driver.library_dirs(), driver.include_dirs, driver.libraries, [])
 """)
-    (tmp_path / "driver").mkdir()
-    enter = ["apptainer", "exec", "--home", tmp_path, "--bind=driver:/.singularity.d/libs"]
-    command = [*enter, Image(Environment("cuda")).path, "python", "program.py"]
-    hosts = {"CC": "/the/hosts/compiler"}
-    subprocess.run(command, cwd=tmp_path, env=os.environ | ROOTLESS | hosts, check=True)
+
+    def in_image(*command, **variables):
+        enter = ["apptainer", "exec", "--home", tmp_path, Image(Environment("cuda")).path]
+        variables |= ROOTLESS | {"CC": "/the/hosts/compiler"}
+        subprocess.run([*enter, *command], cwd=tmp_path, env=os.environ | variables, check=True)
+
+    # Triton only links against the driver. The stub enters the image as `--nv` has the real one do.
+    in_image("gcc", "-shared", "-xc", "/dev/null", "-o", stub := tmp_path / "libcuda.so.1")
+    in_image("python", "program.py", APPTAINER_CONTAINLIBS=str(stub))
     assert list(tmp_path.glob("cuda_utils*.so"))
