@@ -86,8 +86,6 @@ def selftest(*, json: Path | None = None, configfile: Path | None = None, only: 
     """
     if has_pytorch():
         _check_packages()
-    import yaml
-
     from surefoot.artifacts.job import visible_gpus
     from surefoot.config.files import load_study, read_config
     from surefoot.images.apptainer import ROOTLESS
@@ -98,8 +96,7 @@ def selftest(*, json: Path | None = None, configfile: Path | None = None, only: 
     if json:
         _check_replaceable(json)
     configfile = configfile or USUAL_CONFIG
-    read_config(configfile)
-    study = load_study(yaml.safe_load(configfile.read_bytes()), [configfile])
+    study = load_study(read_config(configfile), [configfile])
     branches = {name: each for name, each in study.resources if getattr(study, name)}
     on_gpus = [name for name, each in branches.items() if uses_gpu(study, each, slurm=False)]
     branch = (on_gpus or list(branches))[0]

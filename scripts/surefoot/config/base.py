@@ -1,5 +1,7 @@
 """What all sections of the config share."""
 
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,10 +16,20 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+LARGEST = 10**12
+"""No count or amount may be larger, so that no arithmetic on settings overflows."""
+LONGEST_NAME, LONGEST_SHOWN = 255, 200
+
 
 def _not_a_switch(value: object) -> object:
     if isinstance(value, bool):
         raise PydanticCustomError("number", "Input should be a number")
+    return value
+
+
+def _not_huge(value: float) -> float:
+    if value > LARGEST:
+        raise PydanticCustomError("number", f"Input should be at most {LARGEST:.0e}")
     return value
 
 
@@ -29,19 +41,28 @@ def one_or_more(kind: Any) -> BeforeValidator:
     )
 
 
-def _expand_home(path: str) -> str:
+def _as_location(path: str) -> str:
+    if "\0" in path or any(len(os.fsencode(name)) > LONGEST_NAME for name in path.split("/")):
+        raise PydanticCustomError(
+            "path",
+            f"Input should be a path with no NUL, and names of up to {LONGEST_NAME} bytes",
+        )
+    if os.path.realpath(re.split(r"[*?[]", path)[0]) == "/":
+        raise PydanticCustomError("path", "Input should lie within a folder, and not be all of /")
     return str(Path(path).expanduser()) if path.startswith("~/") else path
 
 
 Number = BeforeValidator(_not_a_switch)
 
-Count = Annotated[int, Field(ge=0), Number]
-Size = Annotated[int, Field(ge=1), Number]
+Bounded = AfterValidator(_not_huge)
+
+Count = Annotated[int, Field(ge=0), Number, Bounded]
+Size = Annotated[int, Field(ge=1), Number, Bounded]
 Seed = Annotated[int, Field(ge=0, lt=2**63), Number]
-Weight = Annotated[float, Field(ge=0), Number]
-Positive = Annotated[float, Field(gt=0), Number]
+Weight = Annotated[float, Field(ge=0), Number, Bounded]
+Positive = Annotated[float, Field(gt=0), Number, Bounded]
 Share = Annotated[float, Field(ge=0, lt=1), Number]
-Location = Annotated[str, Field(min_length=1), AfterValidator(_expand_home)]
+Location = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(_as_location)]
 
 Steps = Annotated[Count, Field(description="Optimiser updates. With 0, nothing is trained.")]
 SaveSteps = Annotated[Size, Field(description="Steps between validations and checkpoints.")]
@@ -111,4 +132,5 @@ class Mistake:
 
     def __str__(self) -> str:
         shown = "" if self.value is ... else f" {self.value!r}"
+        shown = shown if len(shown) < LONGEST_SHOWN else f"{shown[:LONGEST_SHOWN]}..."
         return f"{self.key}:{shown} {self.reason}"

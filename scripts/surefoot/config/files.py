@@ -11,10 +11,11 @@ from surefoot.config.base import Mistake
 from surefoot.config.keys import merged
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.study import Study
+from surefoot.config.yaml_files import read_yaml
 from surefoot.errors import UserError
 
 
-def _repeated(node: yaml.Node, prefix: str, path: Path) -> Iterator[Mistake]:
+def _repeated(node: yaml.Node | None, prefix: str, path: Path) -> Iterator[Mistake]:
     if isinstance(node, yaml.SequenceNode):
         for number, entry in enumerate(node.value):
             yield from _repeated(entry, f"{prefix}{number}.", path)
@@ -31,31 +32,21 @@ def _repeated(node: yaml.Node, prefix: str, path: Path) -> Iterator[Mistake]:
             yield from _repeated(value, f"{prefix}{name}.", path)
 
 
-def read_config(path: Path, first_key: str = "`xlnet:` or `motion:`") -> yaml.MappingNode:
+def read_config(path: Path, first_key: str = "`xlnet:` or `motion:`") -> dict[str, Any]:
     if not path.is_file():
         raise UserError(
             f"The config file {path} does not exist. Every word after --configfile counts as one, "
             "so name targets before it."
         )
-    try:
-        text = path.read_text(encoding="utf-8")
-        # Snakemake also takes JSON, which is YAML but for the tabs that it allows.
-        document = yaml.compose(
-            text.expandtabs() if path.suffix == ".json" else text, yaml.SafeLoader
-        )
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 ({error}). Save it as UTF-8.") from error
-    except yaml.YAMLError as error:
-        raise UserError(
-            f"{path} is not YAML: {error}\nIndent with spaces, and close brackets and quotes."
-        ) from error
-    if not isinstance(document, yaml.MappingNode):
+    _, config = read_yaml(path)
+    if not isinstance(config, dict):
         raise UserError(f"{path} has no keys. Start it with {first_key}.")
-    return document
+    return config
 
 
-def repeated_keys(path: Path) -> list[Mistake]:
-    return list(_repeated(read_config(path), "", path))
+def repeated_keys(path: Path, prefix: str = "") -> list[Mistake]:
+    document, _ = read_yaml(path)
+    return list(_repeated(document, prefix, path))
 
 
 def site_file() -> Path:
@@ -69,8 +60,8 @@ def load_study(config: Mapping[str, Any], config_files: Sequence[Path]) -> Study
     path = site_file()
     if not (path.exists() or os.environ.get("SUREFOOT_SITE")):
         return resolve(config, mistakes)
-    mistakes += _repeated(read_config(path, "`partition:`"), "site.", path)
-    site = yaml.safe_load(path.read_bytes())
+    site = read_config(path, "`partition:`")
+    mistakes += repeated_keys(path, "site.")
     try:
         return resolve(merged(site if set(site) == {"site"} else {"site": site}, config), mistakes)
     except ConfigError as error:

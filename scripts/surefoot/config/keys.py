@@ -32,7 +32,8 @@ def known_keys() -> list[str]:
 
 def way_out_of_unknown(key: str) -> str:
     """Points a misspelt key to its nearest sibling, and a misplaced one to its section."""
-    *parents, name = (part for part in key.split(".") if not part.isdigit())
+    *places, name = key.split(".")
+    parents = [part for part in places if not part.isdigit()]
     parent, name = ".".join(parents), name.lower().replace("-", "_")
     siblings = [k.rpartition(".")[2] for k in known_keys() if k.rpartition(".")[0] == parent]
     elsewhere = [k for k in known_keys() if k.rpartition(".")[2] == name]

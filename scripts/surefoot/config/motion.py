@@ -1,5 +1,6 @@
 """The motion branch's settings. Their defaults are the `small` preset."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -24,6 +25,7 @@ from surefoot.config.base import (
     one_or_more,
 )
 from surefoot.config.xlnet import VocabularySize
+from surefoot.errors import UserError
 
 Dropout = Annotated[Share, Field(description="The share of activations dropped in training.")]
 Heads = Annotated[Size, Field(description="Attention heads; they must divide the width.")]
@@ -67,11 +69,11 @@ def _from_file(value: object) -> object:
     """The plan reads it, so that an edit redoes the import."""
     if not isinstance(value, str):
         return value or {}
-    import yaml  # The images have none, and are given the content.
+    from surefoot.config.yaml_files import read_yaml  # Images lack PyYAML, and get the content.
 
     try:
-        return yaml.safe_load(Path(value).expanduser().read_bytes()) or {}
-    except (OSError, yaml.YAMLError) as error:
+        return read_yaml(Path(os.path.expanduser(value)))[1] or {}  # noqa: PTH111
+    except (OSError, ValueError, UserError) as error:
         raise PydanticCustomError(
             "file", "Input should be a YAML file ({why})", {"why": str(error)}
         ) from error

@@ -110,8 +110,12 @@ def _validate(given: dict[str, Any], mistakes: list[Mistake]) -> Study:
             for mistake in map(_explain, errors):
                 if mistake.key not in (known.key for known in mistakes[-1:]):  # one for a union
                     mistakes.append(mistake)
+            before = json.dumps(given)
             for error in errors:
-                _forget(given, error["loc"])
+                is_of_key = error["loc"][-1] == "[key]" and error["type"] != "extra_forbidden"
+                _forget(given, error["loc"][:-1] if is_of_key else error["loc"])
+            if json.dumps(given) == before:  # The rest cannot be checked without the faulty value.
+                raise ConfigError(mistakes) from None
 
 
 def _brought(given: dict[str, Any], study: Study, mistakes: list[Mistake]) -> dict[str, Any]:
@@ -164,7 +168,7 @@ def _add_tokenizer_of_model(given: dict[str, Any]) -> None:
     path = lookup(given, "xlnet.model.path")
     if path and not lookup(given, "xlnet.tokenizer.path"):
         with suppress(UserError):  # A path that is of no use is reported with the others.
-            if found := XlnetFiles.under(Path(path).expanduser()).tokenizer:
+            if found := XlnetFiles.under(Path(str(path)).expanduser()).tokenizer:
                 given.update(merged(given, nested("xlnet.tokenizer.path", os.path.normpath(found))))
 
 
@@ -178,11 +182,11 @@ def _usual_with_brought(given: Mapping[str, Any]) -> dict[str, Any]:
         usual["xlnet.finetune.learning_rate"] = CONTINUED_FINETUNE_RATE
         usual["xlnet.finetune.even_top_layer"] = False
     if has_start or (
-        records and not (records_folder(Path(records).expanduser()) / MANIFEST).exists()
+        records and not (records_folder(Path(str(records)).expanduser()) / MANIFEST).exists()
     ):
         usual["xlnet.tokenizer.strip_marks"] = True  # as the original does; our tokenizers say
     if dataset and lookup(given, "motion.preset") == "paper":
-        with Path(dataset, "Mean.npy").expanduser().open("rb") as header:
+        with Path(str(dataset), "Mean.npy").expanduser().open("rb") as header:
             if b"(251,)" in header.readline():
                 usual["motion.dataset.min_frames"] = KIT_MIN_FRAMES
     return reduce(merged, starmap(nested, usual.items()), {})
@@ -192,9 +196,20 @@ def _within(key: str, section: str) -> bool:
     return f"{key}.".startswith(f"{section}.")
 
 
+def as_json(value: Any) -> Any:
+    """A copy in which keys are text, as are values that YAML has read as dates or bytes."""
+    if isinstance(value, Mapping):
+        return {as_json(str(name)): as_json(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    if isinstance(value, int | float | None):
+        return value
+    return str(value).encode(errors="backslashreplace").decode()  # YAML allows lone surrogates.
+
+
 def resolve(written: Mapping[str, Any], already_found: Sequence[Mistake] = ()) -> Study:
     """Precedence: brought artifacts' facts, the user's keys, what follows, and the preset."""
-    given = json.loads(json.dumps(written, default=str))  # a copy, with text for all keys
+    given = as_json(written)
     for branch in PRESETS:
         if branch in given and given[branch] is None:
             given[branch] = {}

@@ -1,15 +1,29 @@
 """The whole config."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_core import PydanticCustomError
 
 from surefoot.config.base import Location, Positive, Section, Seed, Size, Weight, one_or_more
 from surefoot.config.motion import MotionSettings
 from surefoot.config.xlnet import XlnetSettings
 
-RunName = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,59}$")]
+MOST_SHARDS = 1024
+
+
+def _names_a_folder(name: str) -> str:
+    if not re.fullmatch(r"\w([\w.+= -]{0,58}[\w.+=-])?", name):
+        raise PydanticCustomError(
+            "name",
+            "Input should suit a folder: up to 60 letters, digits, spaces and . + = - _, with a "
+            "letter or a digit first",
+        )
+    return name
+
+
+RunName = Annotated[str, AfterValidator(_names_a_folder)]
 
 
 def _by_name(variants: Any) -> Any:
@@ -43,7 +57,7 @@ class Hardware(Section):
     memory_gb: Positive | None = None
     """What one device may use; larger batches are sliced. By default all that it has; for CPUs on
     SLURM, an estimate from the model's shape."""
-    shards: Size | None = None
+    shards: Annotated[Size, Field(le=MOST_SHARDS)] | None = None
     """Parallel jobs that prepare the data. By default by the data's size."""
     save_minutes: Positive = 15
     """The longest time between checkpoints."""

@@ -1,7 +1,7 @@
 """The runs of a study that lists variants or seeds, each resolved like a study of its own."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -11,7 +11,14 @@ from surefoot.config.keys import merged, nested
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.study import Study
 
-MOST_RUNS = 64
+MOST_RUNS, MOST_LEVELS = 64, 10
+
+
+def _dotted_keys(keys: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in keys.items():
+        yield name
+        if isinstance(value, Mapping):
+            yield from (f"{name}.{inner}" for inner in _dotted_keys(value))
 
 
 def _undotted(keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -21,6 +28,8 @@ def _undotted(keys: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _variant(common: Mapping[str, Any], keys: Mapping[str, Any]) -> Study:
+    if deep := [key for key in _dotted_keys(keys) if key.count(".") > MOST_LEVELS]:
+        raise ConfigError([Mistake(deep[0][:60], ..., "has more levels than any key. Remove it.")])
     changes, branches = _undotted(keys), [name for name in ("xlnet", "motion") if name in common]
     reason = f"cannot differ between variants. Only keys under {' or '.join(branches)} can."
     if refused := [Mistake(key, ..., reason) for key in changes if key not in branches]:
