@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import TINY_MOTION, TINY_XLNET
+from surefoot.artifacts.job import Job
 from surefoot.config import defaults
 from surefoot.config.keys import lookup, merged, nested, walk
 from surefoot.config.resolve import resolve
@@ -16,6 +17,8 @@ from surefoot.graph import files, settings
 from surefoot.graph.context import Context
 from surefoot.graph.graph import graph_of
 from surefoot.graph.settings import LOCATIONS
+from surefoot.store.changes import Changes
+from surefoot.store.store import Store
 
 CONFIG = {
     "xlnet": merged(TINY_XLNET, {"corpus": {"files": "text/"}, "finetune": {"table": "a.tsv"}}),
@@ -163,3 +166,18 @@ def test_stored_studies_keep_their_keys():
         "f6ae007e84846e9a",
         "0d316419393e144f",
     ]
+
+
+def test_a_change_is_traced_to_its_file_whatever_its_name():
+    Path("text/Größe.txt").write_text("one")
+    store, earlier = Store(Path("results")), graph_of(context()).steps["corpus"]
+    with Job(
+        "corpus", earlier.recipe, *store.folders(earlier), provenance=earlier.provenance
+    ).publish("a"):
+        store.note_files(*earlier.users_files)
+    Path("text/Größe.txt").write_text("other")
+    Path("text/a.txt").rename("text/c.txt")
+    now = graph_of(context()).steps["corpus"]
+    assert Changes(store, [now.provenance], now.users_files).of(now.provenance) == [
+        "text/Größe.txt has changed", "text/c.txt is new", "text/a.txt is gone",
+    ]  # fmt: skip

@@ -97,6 +97,8 @@ def test_a_refused_setting_is_named_by_status_and_undoing_it_redoes_nothing(stud
     assert "vocab_size" in steps["tokenizer"]["message"]
     assert steps["pretrain"]["changes"] == ["xlnet.tokenizer.vocab_size was 120, and is 50000"]
     assert "Nothing to be done" in configure(study).run()
+    study.surefoot("clean", "--yes")
+    assert all(link.exists() for link in study.results.glob("logs/*.log"))
     assert contents(study.results / "xlnet") == before
 
 

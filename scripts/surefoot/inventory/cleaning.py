@@ -77,6 +77,7 @@ def _stored(
     present: Present, entries: dict[Path, list[Path]], needed: set[Path]
 ) -> Iterator[Unneeded]:
     logs = present.store.results / "logs"
+    links = list(filter(Path.is_symlink, logs.glob("*.log")))
     stable = {
         stable_folder_name(*named)
         for outline in present.outlines.values()
@@ -97,6 +98,7 @@ def _stored(
             ]
         if paths:
             paths = sorted(paths, key=lambda path: path != out)
+            paths += [link for link in links if link.readlink().stem == out.name]
             paths += [*logs.glob(f"jobs/{out.name}.*log"), *logs.glob(f"tensorboard/*/{key}")]
             made = found and found.manifest.provenance
             yield Unneeded(made.name if made else f"{out.parent.name}, unfinished", paths)

@@ -1,12 +1,13 @@
 """`results/store`, where each artifact lies under its rule and its key."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.files import atomic, read_json, write_json
+from surefoot.artifacts.files import atomic, read_json
 from surefoot.artifacts.manifest import MANIFEST, Artifact, Play
 from surefoot.errors import UserError
 from surefoot.graph.files import Files
@@ -86,12 +87,14 @@ class Store:
 
     def write(self, name: str, record: dict[str, Any]) -> None:
         with atomic(self.root / f"{name}.json") as partial:
-            write_json(partial, {"format_version": FORMAT_VERSION} | record)
+            # ASCII escapes let a file's name that is not UTF-8 come back as it was.
+            text = json.dumps({"format_version": FORMAT_VERSION} | record, indent=2, default=str)
+            partial.write_text(f"{text}\n", encoding="ascii")
 
     def note_files(self, files: Files) -> None:
         """Keeps each file's checksum, so that a later change can be traced to its file."""
         if not (self.root / FILES / f"{files.key}.json").exists():
-            checksums = {ascii(str(path))[1:-1]: each for path, each in files.checksums.items()}
+            checksums = {str(path): each for path, each in files.checksums.items()}
             self.write(f"{FILES}/{files.key}", {"checksums": checksums})
 
     @cached_property

@@ -1,6 +1,5 @@
 """What a run does before its first job."""
 
-import json
 import os
 import shlex
 import shutil
@@ -148,7 +147,7 @@ def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
         "runs": list(plan.runs),
         "jobs": [f"{job.node.rule}/{name}" for name, job in plan.jobs.items()],
     }
-    plan.store.write("origin", json.loads(json.dumps(origin, default=str)))
+    plan.store.write("origin", origin)
     (plan.results / OUTLINE).unlink(missing_ok=True)  # The study may have gained variants.
     for graph in plan.graphs:
         with atomic(plan.results / graph.folder / OUTLINE) as partial:
