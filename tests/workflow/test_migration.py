@@ -1,5 +1,6 @@
 """Studies that release 0.1.0 wrote open whole, and nothing in them trains again."""
 
+import json
 import os
 import tarfile
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 import yaml
 
 from harness import Study, contents, jobs_in
+from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged, nested
 
@@ -53,6 +55,15 @@ def test_a_finished_study_is_migrated_once_and_keeps_every_byte(released):
         assert visible.items() <= files_of(study.results / branch).items()
     assert not list(study.results.glob("[xm]*/**/*.bak"))
     study.surefoot("generate", "results/motion/model", "--text=a", "--frames=8", "--out=walks")
+
+
+def test_no_result_passes_for_that_of_another_step(released):
+    study = released("finished")
+    # The demo's dataset lists no files, so only its kind tells it from a step without settings.
+    manifest = study.read("motion/dataset/manifest.json")
+    manifest["settings"]["files"] = digest_of([])
+    (study.results / "motion/dataset/manifest.json").write_text(json.dumps(manifest))
+    assert study.planned("xlnet") == {"export", "judge"}
 
 
 def test_variants_keep_their_models_and_get_folders_of_their_own(released):

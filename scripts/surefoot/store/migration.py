@@ -42,6 +42,32 @@ JOBS_LOCKS = (
     ".report.html.lock", "runs/*/.report.html.lock", "xlnet/.*.lock", "motion/.*.lock",
     "work/.?*.lock", f"{STORE}/*-*/*/.*.lock",
 )  # fmt: skip
+RULES_OF = {
+    "classifier": ["finetune"],
+    "converted": ["read_checkpoint"],
+    "corpus": ["corpus", "caption_corpus"],
+    "dataset": ["build_dataset"],
+    "demo_mocap": ["demo_mocap"],
+    "demo_text": ["demo_text"],
+    "download": ["download"],
+    "evaluator": ["train_evaluator", "bring_evaluator"],
+    "evaluator_check": ["verify_evaluator"],
+    "filled_in": ["fill_in"],
+    "labelled": ["read_labels"],
+    "latents": ["latents"],
+    "motion_model": ["stage1", "stage2_align", "stage2_instruct", "stage3", "bring_model"],
+    "record_index": ["verify_records"],
+    "records": ["gather_records"],
+    "samples": ["verify_dataset"],
+    "scores": ["evaluate"],
+    "tags": ["tag_captions"],
+    "text_model": ["train_text_model"],
+    "tokenizer": ["make_tokenizer", "caption_tokenizer"],
+    "vae": ["train_vae", "bring_vae"],
+    "word_vectors": ["word_vectors"],
+    "xlnet": ["pretrain", "convert"],
+}
+"""The rules that can have made each kind of the release's artifacts. Its manifests name none."""
 UNRECORDED = ("records", "gpt2")
 """The inputs that those manifests may not list. Another input, or a setting, vouches for them."""
 COPY_SECONDS = 60
@@ -141,10 +167,8 @@ class Migration:
         if made.provenance:  # The store has lost it, and a public path still shows it.
             return made.provenance.key == node.key and "" in node.public.values()
         pinned = {"commit": unknown_commit(artifact)} if made.kind == "download" else {}
-        if not _has_recipe(node, made, pinned):
+        if node.rule not in RULES_OF.get(made.kind, ()) or not _has_recipe(node, made, pinned):
             return False
-        if not (node.settings or node.reads):  # Only its kind tells made-up data apart.
-            return made.kind == node.rule
         noted = set(made.inputs.values())
         inputs = {r: each for r, each in node.edges() if isinstance(each, Files) or not each.shards}
         known = {role: self._digests(each) for role, each in inputs.items()}
