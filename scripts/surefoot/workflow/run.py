@@ -81,6 +81,8 @@ class Run:
         return self.plan.jobs[wildcards.key]
 
     def _outputs(self, node: Node) -> list[str]:
+        if self.mode != "inspect" and node.key in self.store.elsewhere:
+            return [str(self.store.elsewhere[node.key])]  # Its manifest may be a public file.
         if self.mode != "inspect" and self._was_finished(node):
             return [str(folder / MANIFEST) for folder in self.store.folders(node)]
         return [str(folder / DONE) for folder in self.store.own_folders(node)]
