@@ -49,7 +49,7 @@ def test_a_stray_quote_swallows_no_row(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"name,text\na,walks\n", "names the columns id and caption"),
+        (b"name,text\na,walks\n", 'header "name", "text", with no column "id" or "caption"'),
         (b"id,caption\na,walks, then runs\n", "line 2, has more cells"),
         (b"id,caption,caption\na,walks,runs\n", "two columns caption"),
         (b"id,caption\n,walks\n", "line 2, has no id"),

@@ -61,8 +61,9 @@ def shown(score: Mapping[str, float] | None, sign: str = "±") -> str:
 
 
 def as_cell(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    """A spreadsheet would run text that starts like a formula. A signed number is none."""
+    is_number = re.fullmatch(r"[-+][0-9]*[.]?[0-9]+", text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number else text
 
 
 def _in_latex(text: str) -> str:

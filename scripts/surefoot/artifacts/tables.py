@@ -1,93 +1,203 @@
-"""Reads a table as spreadsheets save it: xlsx, or text with tabs, commas or semicolons."""
+"""Finds a table's header, and reads the columns that a step needs by their headings."""
 
-import codecs
-import csv
-import io
+import json
+import re
 import unicodedata
-import zipfile
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from surefoot.artifacts.sheets import Header, Sheet, sheets_of
+from surefoot.artifacts.splits import split_named as split_named
 from surefoot.errors import UserError
 
-Rows = list[tuple[int, list[str]]]
-"""Each with its line number."""
+Headings = Mapping[str, Sequence[str]]
+"""For each of our columns, the headings that stand for it, preferred ones first."""
+MOST_QUOTED = 12
+NO_HEADING = re.compile(r"[-+]?[\d.,]+|.{41,}|.* .* .*[.!?]", re.DOTALL)
 
 
-def _sheets(path: Path) -> Iterator[Rows]:
-    import openpyxl  # Only those who bring a workbook pay for it.
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    rows: Iterable[tuple[int, dict[str, str]]]
+    """Each row's number, and its cells by our names for the columns."""
+    used: dict[str, str]
+    """The user's heading for each of our columns that the table has."""
+    passed_over: list[str]
+    """The headings of the other columns."""
+    sheet: str
+    other_sheets: list[str]
+    unit: str
 
-    try:
-        book = openpyxl.load_workbook(path, data_only=True)
-    except (zipfile.BadZipFile, KeyError) as error:
-        raise UserError(f"{path} is not an xlsx workbook. Save it again, or as CSV.") from error
-    for sheet in book:
-        rows = enumerate(sheet.iter_rows(values_only=True), 1)
-        yield [(line, ["" if cell is None else str(cell) for cell in row]) for line, row in rows]
+    def where(self, line: int) -> str:
+        sheet = f", sheet {self.sheet!r}" if self.sheet else ""
+        return f"{self.path}{sheet}, {self.unit} {line}"
 
-
-def _split(text: str, separator: str) -> Rows:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=True)
-    try:
-        return [(reader.line_num, row) for row in reader]
-    except csv.Error:  # Typed by hand, so its quotes are part of the text.
-        return list(enumerate((line.split(separator) for line in text.split("\n")), 1))
-
-
-def _readings(path: Path, encoding: str) -> Iterator[Rows]:
-    if path.suffix.lower() == ".xlsx":
-        yield from _sheets(path)
-        return
-    try:
-        text = path.read_text("utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
-    except UnicodeError as error:
-        raise UserError(
-            f"{path} is not {encoding} text ({error}). Save it as UTF-8, or set the "
-            "`encoding` beside its key."
-        ) from error
-    for separator in "\t,;|":
-        yield _split(text, separator)
+    @property
+    def summary(self) -> str:
+        used = ", ".join(f"{_quoted([theirs])} as {ours}" for ours, theirs in self.used.items())
+        columns = f"; passed over {_quoted(self.passed_over)}" if self.passed_over else ""
+        sheets = f"; passed over the sheet(s) {_quoted(self.other_sheets)}"
+        return f"{self.path}: read {used}{columns}{sheets if self.other_sheets else ''}."
 
 
-def read_table(
-    path: Path, encoding: str, columns: Mapping[str, str], required: tuple[str, ...]
-) -> list[tuple[int, dict[str, str]]]:
-    """The rows under the first line that names the required columns, each with its line number.
+def _quoted(cells: Sequence[str]) -> str:
+    shown = [json.dumps(cell[:60], ensure_ascii=False) for cell in cells[:MOST_QUOTED]]
+    more = len(cells) - MOST_QUOTED
+    return ", ".join(shown) + (f" and {more} more" if more > 0 else "")
 
-    `columns` maps a heading in lower case to the column that it stands for, preferred ones first.
-    """
-    for rows in _readings(path, encoding):
-        for place, (line, row) in enumerate(rows):
-            headings = [cell.strip().lower() for cell in row]
-            found = {
-                columns[h]: headings.index(h) for h in reversed(list(columns)) if h in headings
-            }
-            if found.keys() >= set(required):
-                if twice := [h for h in columns if headings.count(h) > 1]:
-                    raise UserError(f"{path}, line {line}, has two columns {twice[0]}. Rename one.")
-                return list(_cells(path, rows[place + 1 :], headings, found))
-    raise UserError(
-        f"{path} has no line that names the columns {' and '.join(required)}. "
-        "Add a header, with tabs, commas or semicolons between its names."
+
+def _tidy(cell: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(cell.split()))
+
+
+def _places(cells: Sequence[str], heading: str) -> list[int]:
+    """Letter case does not count; nor do spaces and punctuation, unless they tell two apart."""
+    wanted, *found = (_tidy(each).casefold() for each in (heading, *cells))
+    if wanted not in found:
+        wanted, *found = (re.sub(r"[\W_]", "", each) or each for each in (wanted, *found))
+    return [place for place, each in enumerate(found) if each == wanted]
+
+
+def _columns_in(cells: Sequence[str], headings: Headings) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for column, names in headings.items():
+        fitting = (_places(cells, name) for name in names)
+        if places := next((each for each in fitting if each and each not in found.values()), None):
+            found[column] = places
+    return found
+
+
+def _header(path: Path, sheet: Sheet, headings: Headings, required: Sequence[str]) -> Header | None:
+    for line, cells in sheet.head:
+        # A long cell is no heading, and would be slow to compare.
+        found = _columns_in([cell[:500] for cell in cells], headings)
+        if found.keys() >= set(required):
+            if twice := [cells[places[0]] for places in found.values() if len(places) > 1]:
+                raise UserError(f"{path} has two columns {_tidy(twice[0])}. Rename one.")
+            places = {column: found[column][0] for column in found}
+            fewest = 1 + max(places[column] for column in required)
+            return Header(line, list(map(_tidy, cells)), places, fewest)
+    return None
+
+
+def _likely_header(sheets: Sequence[Sheet], headings: Headings) -> list[str]:
+    """The row that names most of our columns, or else the first that is as wide as most."""
+    candidates = []
+    for sheet in sheets:
+        rows = [[_tidy(cell[:500]) for cell in cells] for _, cells in sheet.head if any(cells)]
+        if not rows:
+            continue
+        width, count = Counter(map(len, rows)).most_common(1)[0]
+        full = (row for row in rows if len(row) == width and sum(map(bool, row)) > 1)
+        for row in (next(full, rows[0]), *rows):
+            candidates.append(((len(_columns_in(row, headings)), count * (width > 1)), row))
+    return max(candidates, key=lambda each: each[0])[1] if candidates else []
+
+
+def _no_header(
+    path: Path, sheets: Sequence[Sheet], headings: Headings, required: Sequence[str]
+) -> UserError:
+    cells = _likely_header(sheets, headings)
+    found = _columns_in(cells, headings)
+    missing = [column for column in required if column not in found]
+    if not cells:
+        return UserError(f"{path} is empty. Name a table with the columns {_quoted(required)}.")
+    if not found and any(map(NO_HEADING.fullmatch, cells)):
+        return UserError(
+            f"{path} has no line that names the columns {' and '.join(required)}: it begins with "
+            f"{_quoted(cells)}. Add a header, with tabs, commas or semicolons between its names."
+        )
+    wanted = " or ".join(_quoted(headings[column][:1]) for column in missing)
+    example = ", ".join(f"{column}: HEADING" for column in missing)
+    return UserError(
+        f"{path} has the header {_quoted(cells)}, with no column {wanted}. Rename yours, or say "
+        f"which to read beside the table's key, with `columns: {{{example}}}`."
     )
 
 
-def _cells(
-    path: Path, rows: Rows, headings: list[str], found: dict[str, int]
-) -> Iterator[tuple[int, dict[str, str]]]:
-    for line, row in rows:
-        if any("\n" in cell and "\t" in cell for cell in row):
+def _rows(table: Table, sheet: Sheet, header: Header) -> Iterator[tuple[int, dict[str, str]]]:
+    width, repeated = len(header.cells), [cell.lower() for cell in header.cells]
+    for line, cells in sheet.below(header):
+        if any(map(str.strip, cells[width:])):
             raise UserError(
-                f"{path}, line {line}, closes a quote that an earlier row opened, which would join "
-                "the rows between them. Remove that quote, or close it in its own row."
-            )
-        cells = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in row] + [""] * len(
-            headings
-        )
-        if any(cells[len(headings) :]):
-            raise UserError(
-                f"{path}, line {line}, has more cells than the header's {len(headings)}. "
+                f"{table.where(line)}, has more cells than the header's {width}. "
                 "Put double quotes around a text that holds the separator."
             )
-        if any(cells) and [cell.lower() for cell in cells[: len(headings)]] != headings:
-            yield line, {column: cells[place] for column, place in found.items()}
+        cells = cells[:width] + [""] * (width - len(cells))
+        if any(map(str.strip, cells)) and [cell.strip().lower() for cell in cells] != repeated:
+            yield line, {column: cells[place] for column, place in header.places.items()}
+
+
+def stream_table(
+    path: Path,
+    headings: Headings,
+    required: Sequence[str],
+    *,
+    encoding: str = "utf-8",
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """Like `read_table`, but the rows can be read once, and their cells are as they were saved."""
+    columns = columns or {}
+    if unknown := [column for column in columns if column not in headings]:
+        raise UserError(
+            f"The `columns` of {path} has the key {unknown[0]!r}. Its keys are our names "
+            f"({', '.join(headings)}), and its values are your headings."
+        )
+    # The user's choices come first, so that no other column takes their headings.
+    chosen: dict[str, Sequence[str]] = {ours: [theirs] for ours, theirs in columns.items()}
+    headings = chosen | {ours: names for ours, names in headings.items() if ours not in chosen}
+    required = list(dict.fromkeys([*required, *columns]))
+    sheets = sheets_of(path, encoding)
+    names = [each.name for each in sheets if each.name and any(any(row) for _, row in each.head)]
+    if sheet is not None and names:
+        sheets = [each for each in sheets if each.name.casefold() == sheet.casefold()]
+        if not sheets:
+            raise UserError(
+                f"{path} has no sheet {sheet!r}. Set `sheet` to one of {_quoted(names)}."
+            )
+    fitting = [(each, at) for each in sheets if (at := _header(path, each, headings, required))]
+    if not fitting:
+        raise _no_header(path, sheets, headings, required)
+    if names and len(fitting) > 1:
+        raise UserError(
+            f"{path} has the columns {' and '.join(required)} in the sheets "
+            f"{_quoted([each.name for each, _ in fitting])}. Say which to read with the `sheet` "
+            "beside its key, or put all rows into one."
+        )
+    found, header = max(fitting, key=lambda each: (-each[1].line, len(each[1].places)))
+    taken = header.places.values()
+    table = Table(
+        path,
+        rows=(),
+        used={column: header.cells[place] for column, place in header.places.items()},
+        passed_over=[
+            cell for place, cell in enumerate(header.cells) if cell and place not in taken
+        ],
+        sheet=found.name,
+        other_sheets=[name for name in names if name != found.name],
+        unit=found.unit,
+    )
+    return replace(table, rows=_rows(table, found, header))
+
+
+def read_table(
+    path: Path,
+    headings: Headings,
+    required: Sequence[str],
+    *,
+    encoding: str = "utf-8",
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """The rows under the first line that names the required columns, with tidy white space.
+
+    `columns` and `sheet` are the user's settings: their heading for some of our columns, and the
+    sheet to read from a workbook.
+    """
+    table = stream_table(path, headings, required, encoding=encoding, columns=columns, sheet=sheet)
+    rows = [(line, {name: _tidy(cell) for name, cell in row.items()}) for line, row in table.rows]
+    return replace(table, rows=rows)

@@ -63,6 +63,8 @@ Weight = Annotated[float, Field(ge=0), Number, Bounded]
 Positive = Annotated[float, Field(gt=0), Number, Bounded]
 Share = Annotated[float, Field(ge=0, lt=1), Number]
 Location = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(_as_location)]
+Columns = dict[str, Annotated[str, Field(min_length=1)]]
+"""The user's heading for each of our columns that a table names otherwise."""
 
 Steps = Annotated[Count, Field(description="Optimiser updates. With 0, nothing is trained.")]
 SaveSteps = Annotated[Size, Field(description="Steps between validations and checkpoints.")]

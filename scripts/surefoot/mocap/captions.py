@@ -9,13 +9,7 @@ from pathlib import Path
 from surefoot.artifacts.tables import read_table
 from surefoot.errors import UserError
 
-COLUMNS = {
-    "id": "id",
-    "caption": "caption",
-    "description": "caption",
-    "start": "start",
-    "end": "end",
-}
+COLUMNS = {"id": ["id"], "caption": ["caption", "description"], "start": ["start"], "end": ["end"]}
 OPPOSITES = {"left": "right", "right": "left", "clockwise": "counterclockwise"}
 SIDED = re.compile(
     r"\b(?:(left|right)(?=(?:wards?|most|hand(?:ed)?)?\b)"
@@ -77,7 +71,7 @@ def _seconds(cell: str, where: str) -> float:
 def read_captions(path: Path, encoding: str) -> dict[str, list[Annotation]]:
     """By id as the table writes it. An `end` of 0 stands for the take's end."""
     captions: dict[str, list[Annotation]] = {}
-    for line, row in read_table(path, encoding, COLUMNS, required=("id", "caption")):
+    for line, row in read_table(path, COLUMNS, ("id", "caption"), encoding=encoding).rows:
         where = f"{path}, line {line}"
         start, end = (_seconds(row.get(column, ""), where) for column in ("start", "end"))
         if not row["id"]:

@@ -19,7 +19,7 @@ HEADINGS = {
     "text2": "text2,text_2,text 2,text_b,text_pair,second_text,second text,sentence2,hypothesis",
     "label": "label,labels,class,category",
 }
-COLUMNS = {heading: column for column, names in HEADINGS.items() for heading in names.split(",")}
+COLUMNS = {column: names.split(",") for column, names in HEADINGS.items()}
 FEWEST_TEXTS = 3  # of a label: one for each split
 
 
@@ -39,7 +39,7 @@ class Labelled(BaseModel):
 
 
 def _rows(path: Path, encoding: str) -> Iterator[dict[str, str]]:
-    for line, row in read_table(path, encoding, COLUMNS, ("text", "label")):
+    for line, row in read_table(path, COLUMNS, ("text", "label"), encoding=encoding).rows:
         for column in ("text", "label"):
             if not row[column]:
                 raise UserError(
