@@ -75,6 +75,14 @@ use rule step as read_labels with:
     localrule: True
 
 
+# Finds the test rows that are in the corpus, and stops the run if too few others remain.
+use rule step as find_seen_rows with:
+    output:
+        stored("find_seen_rows"),
+    priority: GATE
+    localrule: SMALL_TEXT
+
+
 # Runs pretraining, the export and fine-tuning for a few steps.
 use rule step as rehearse_xlnet with:
     output:

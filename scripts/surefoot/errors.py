@@ -7,12 +7,20 @@ from contextlib import contextmanager
 PAUSED = 75  # EX_TEMPFAIL
 
 
+def printable(message: str) -> str:
+    """A file's name may hold bytes that are not UTF-8, which no JSON file or page can store."""
+    return message.encode(errors="backslashreplace").decode().replace("\\udc", "\\x")
+
+
 class Paused(Exception):
     """A trainer has saved its state, and leaves the rest to another job."""
 
 
 class UserError(Exception):
     """Something the user can put right. The message says what, where, why and the way out."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 @contextmanager

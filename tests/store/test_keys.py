@@ -162,8 +162,8 @@ def test_stored_studies_keep_their_keys():
     """If this fails, every user's study is redone. Only a step's new result justifies that."""
     found = keys()
     assert [found[name] for name in ("judge", "fill_in", "evaluate")] == [
-        "8abe0eb78741d9d9",
-        "f6ae007e84846e9a",
+        "c565110710bdceed",
+        "37752c8b5214b808",
         "0d316419393e144f",
     ]
 

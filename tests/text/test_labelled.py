@@ -8,10 +8,14 @@ import pytest
 
 from surefoot.config.xlnet import FinetuneSettings
 from surefoot.errors import UserError
-from surefoot.text.labelled import read_labelled
+from surefoot.text.labelled import read_tables, split_tables
 from surefoot.xlnet.verdict import compare_arms, scores_of
 
 ROWS = [(f'"Téxt" {n}, said; he', ("spam", "ham", "eggs")[n % 3]) for n in range(60)]
+
+
+def read_labelled(path, settings):
+    return split_tables(read_tables({"train": path}, settings), settings)[0]
 
 
 def read(path, rows, header=("text", "label"), above=(), **dialect):

@@ -13,8 +13,8 @@ from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged, nested
 
-CHEAP = {"export", "judge", "report"}
-"""The steps that run again: they now keep their files within their artifacts."""
+CHEAP = {"export", "find_seen_rows", "judge", "report"}
+"""The steps that run again: they are new, or now keep their files within their artifacts."""
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def test_a_finished_study_is_migrated_once_and_keeps_every_byte(released):
         [files_of(study.results / b) for b in ("xlnet", "motion")],
         contents(study.results),
     )
-    assert study.planned() == {"export", "judge", "write_report"}
+    assert study.planned() == {"export", "find_seen_rows", "judge", "write_report"}
     assert contents(study.results) == whole
     assert {step["status"] for step in study.status()["steps"]} == {"done"}
     study.surefoot("report", "--out", "old.html")
@@ -63,7 +63,7 @@ def test_no_result_passes_for_that_of_another_step(released):
     manifest = study.read("motion/dataset/manifest.json")
     manifest["settings"]["files"] = digest_of([])
     (study.results / "motion/dataset/manifest.json").write_text(json.dumps(manifest))
-    assert study.planned("xlnet") == {"export", "judge"}
+    assert study.planned("xlnet") == {"export", "find_seen_rows", "judge"}
 
 
 def test_variants_keep_their_models_and_get_folders_of_their_own(released):

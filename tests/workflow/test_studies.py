@@ -90,13 +90,14 @@ def test_a_table_is_fine_tuned_on_without_retraining_and_transformers_agrees(
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     lines = sorted(set(stories.read_text().split("\n")) - {""})[::3][:150]
+    lines = [" ".join(line.split()[::-1]) for line in lines]  # Pretraining must not have seen them.
     rows = [
         (f"={line}", lines[n // 2] * (n % 3), "<b>long" if len(line) > 45 else "short")
         for n, line in enumerate(lines)
     ]
-    with (study.folder / "table.csv").open("w", newline="") as file:
+    with (study.folder / "{1} <x>.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("text", "text2", "label"), *rows])
-    finetune = {"table": "table.csv", "steps": 60, "max_len": 48, "learning_rate": 0.01}
+    finetune = {"table": "{1} <x>.csv", "steps": 60, "max_len": 48, "learning_rate": 0.01}
     study.configure(xlnet=merged(TINY_XLNET, {"finetune": finetune}))
     assert "pretrain" not in study.planned()
     screen = study.run()

@@ -25,7 +25,7 @@ from surefoot.artifacts.files import (
 from surefoot.artifacts.manifest import MANIFEST, Artifact, Manifest, Provenance, Recipe
 from surefoot.artifacts.ownership import foreign_files
 from surefoot.artifacts.resuming import discard_checkpoints, resume_folder_of, successor_mark_of
-from surefoot.errors import UserError
+from surefoot.errors import UserError, printable
 
 log = logging.getLogger(__name__)
 
@@ -133,7 +133,7 @@ class Job:
 
     def notice(self, message: str) -> None:
         """Shown now, kept in the manifest, and repeated at the end and in the report."""
-        self.notices.append(message)
+        self.notices.append(message := printable(message))
         if not self.rehearsal:
             log.warning("notice: %s", message)
 

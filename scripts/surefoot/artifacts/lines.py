@@ -1,11 +1,15 @@
 """The lines of a user's text file, packed or not, within limits that keep memory and time small."""
 
+import bz2
 import codecs
+import gzip
 import json
-from collections.abc import Iterator
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from surefoot.errors import UserError
 
@@ -16,12 +20,21 @@ LONGEST_LINE = 20_000_000
 """In characters. It is the limit of a table's cell too."""
 MOST_UNPACKING = 100
 """How many times its size an archive may unpack to. Prose unpacks to 3 to 5 times its size."""
+USUAL_UNPACKING = 5
 HARMLESS_BYTES = 30_000_000
+SAMPLE_BYTES = 300_000
 SIGNATURES = {
     ".gz": b"\x1f\x8b",
     ".xz": b"\xfd7zXZ\0",
-    ".bz2": b"BZh91AY&SY",
+    ".bz2": b"BZh9",
     ".zst": b"\x28\xb5\x2f\xfd",
+}
+PACKED_SUFFIXES = (*SIGNATURES, ".parquet")
+OPENERS: dict[str | None, Callable[..., Any]] = {
+    None: open,
+    ".gz": gzip.open,
+    ".xz": lzma.open,
+    ".bz2": bz2.open,
 }
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
@@ -54,13 +67,34 @@ def unpacks_too_far(path: Path) -> UserError:
     )
 
 
-def _open(path: Path, encoding: str) -> IO[str]:
-    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    if not packing_of(path):
-        return path.open(encoding=codec)
-    from xopen import xopen  # `surefoot selftest` runs without it.
+def unpacking_of(path: Path) -> float:
+    """About how many times its size a file unpacks to, judged by its beginning."""
+    packing = packing_of(path)
+    if packing not in OPENERS or path.suffix.lower() == ".parquet":
+        return USUAL_UNPACKING
+    if not packing:
+        return 1
+    with path.open("rb", buffering=0) as packed, OPENERS[packing](packed) as file:
+        try:
+            size = 0
+            while packed.tell() < SAMPLE_BYTES and size <= 2 * HARMLESS_BYTES:
+                if not (block := file.read(SAMPLE_BYTES)):
+                    break
+                size += len(block)
+            if packed.tell() == path.stat().st_size:  # The decompressor has read ahead.
+                size += len(file.read(HARMLESS_BYTES))
+            return size / max(1, packed.tell())
+        except (OSError, EOFError, lzma.LZMAError, zlib.error):
+            return USUAL_UNPACKING  # The step that reads the file says what is wrong with it.
 
-    return xopen(path, "rt", encoding=codec, threads=0)
+
+def _open(path: Path, encoding: str) -> IO[str] | Any:
+    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    if (packing := packing_of(path)) == ".zst":
+        from xopen import xopen  # The plan and `surefoot selftest` run without it.
+
+        return xopen(path, "rt", encoding=codec, threads=0, format="zst")
+    return OPENERS[packing](path, "rt", encoding=codec)
 
 
 def numbered_lines(path: Path, encoding: str, way_out: str) -> Lines:

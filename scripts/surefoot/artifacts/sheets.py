@@ -1,6 +1,7 @@
 """Each format of table as rows of text. A format's library is imported where it is met."""
 
 import json
+import os
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from surefoot.artifacts.lines import (
     unpacked_suffix,
     unpacks_too_far,
 )
-from surefoot.artifacts.splits import split_of_file
+from surefoot.artifacts.splits import splits_of_files
 from surefoot.errors import UserError
 
 Row = tuple[int, list[str]]
@@ -150,16 +151,17 @@ def _class_names(schema: Any) -> dict[str, dict[object, str]]:
     }
 
 
-def _columnar(files: Sequence[Path], *, with_split: bool) -> Sheet:
-    """`with_split` adds the column `split`, for files that are named as splits."""
+def _columnar(files: Sequence[Path]) -> Sheet:
+    """Files that are named as splits get the column `split`."""
+    splits = splits_of_files(files)
     with _columnar_file(files[0]) as (schema, _):
         names = list(schema.names)
-    added = ["split"] if with_split and "split" not in map(str.lower, names) else []
+    added = ["split"] if any(splits) and "split" not in map(str.lower, names) else []
 
     def rows(header: Header) -> Iterator[list[str]]:
         wanted = [names[place] for place in header.places.values() if place < len(names)]
-        for file in files:
-            split = [split_of_file(file) or file.parent.name for _ in added]
+        for file, named in zip(files, splits, strict=True):
+            split = [named or file.parent.name for _ in added]
             with _columnar_file(file, wanted) as (schema, batches):
                 classes = _class_names(schema)
                 for batch in batches:
@@ -173,13 +175,12 @@ def _columnar(files: Sequence[Path], *, with_split: bool) -> Sheet:
 
 def table_files(path: Path) -> list[Path]:
     """The file itself, or a folder's Parquet and Arrow files without the caches of `datasets`."""
-    if not path.is_dir():
+    if not os.path.isdir(path):  # noqa: PTH112  Unlike `Path.is_dir`, it takes any name.
         return [path]
     return sorted(
         file
-        for file in path.rglob("*")
-        if file.suffix.lower() in COLUMNAR_SUFFIXES
-        and not any(part.startswith((".", "cache-")) for part in file.relative_to(path).parts)
+        for file in (*path.glob("*"), *path.glob("[!.]*/*"))
+        if file.suffix.lower() in COLUMNAR_SUFFIXES and not file.name.startswith((".", "cache-"))
     )
 
 
@@ -207,9 +208,9 @@ def sheets_of(path: Path, encoding: str) -> list[Sheet]:
     if path.is_dir():
         if not (files := table_files(path)):
             raise UserError(f"{path} holds no Parquet or Arrow file. Name the table's own file.")
-        return [_columnar(files, with_split=len(set(map(split_of_file, files))) > 1)]
+        return [_columnar(files)]
     if is_columnar(path):
-        return [_columnar([path], with_split=False)]
+        return [_columnar([path])]
     if first_bytes(path).startswith(XLS):
         return _xls(path)
     if first_bytes(path).startswith(ZIP) or path.suffix.lower() in (".xlsx", ".xlsm"):

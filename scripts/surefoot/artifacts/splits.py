@@ -1,6 +1,8 @@
 """The names that users give to splits, in a table's cells and in the names of files."""
 
 import re
+from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from surefoot.errors import UserError
@@ -22,11 +24,23 @@ def split_named(cell: str, where: str) -> str:
     return split
 
 
-def split_of_file(path: Path) -> str | None:
-    """The split that names a file or else its folder: `wiki.valid.raw`, `test/data-0.arrow`.
-
-    A title such as `The Acid Test.txt` names none.
-    """
-    words = re.split(r"[._-]|(?<=[a-z])(?=\d)", path.name.lower())
+def _split_in(name: str) -> str | None:
+    """`wiki.valid.raw` and `test-00000.parquet` name a split, and `The Acid Test.txt` none."""
+    words = re.split(r"[._-]|(?<=[a-z])(?=\d)", name.lower())
     named = {SPLITS[word] for word in words if word in SPLITS}
-    return named.pop() if len(named) == 1 else SPLITS.get(path.parent.name.lower())
+    return named.pop() if len(named) == 1 else None
+
+
+def splits_of_files(files: Sequence[Path]) -> list[str | None]:
+    """The split that names each file, or else a folder of it that not all the files share.
+
+    Unless some file is for training, a split's name must be the whole name, as in `test.txt`.
+    """
+    paths = [file.absolute().parts for file in files]
+    shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
+    names = [parts[shared:][::-1] for parts in paths]
+    found = [next(filter(None, map(_split_in, each)), None) for each in names]
+    if "train" not in found:
+        whole = ([SPLITS.get(name.lower().partition(".")[0]) for name in each] for each in names)
+        found = [next(filter(None, each), None) for each in whole]
+    return found

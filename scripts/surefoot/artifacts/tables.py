@@ -36,6 +36,10 @@ class Table:
         return f"{self.path}{sheet}, {self.unit} {line}"
 
     @property
+    def passes_over(self) -> bool:
+        return bool(self.passed_over or self.other_sheets)
+
+    @property
     def summary(self) -> str:
         used = ", ".join(f"{_quoted([theirs])} as {ours}" for ours, theirs in self.used.items())
         columns = f"; passed over {_quoted(self.passed_over)}" if self.passed_over else ""
@@ -127,7 +131,7 @@ def _rows(table: Table, sheet: Sheet, header: Header) -> Iterator[tuple[int, dic
                 "Put double quotes around a text that holds the separator."
             )
         cells = cells[:width] + [""] * (width - len(cells))
-        if any(map(str.strip, cells)) and [cell.strip().lower() for cell in cells] != repeated:
+        if [cell.strip().lower() for cell in cells] != repeated:
             yield line, {column: cells[place] for column, place in header.places.items()}
 
 
@@ -140,7 +144,7 @@ def stream_table(
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
 ) -> Table:
-    """Like `read_table`, but the rows can be read once, and their cells are as they were saved."""
+    """Like `read_table`, but the rows can be read once, and come as they were saved."""
     columns = columns or {}
     if unknown := [column for column in columns if column not in headings]:
         raise UserError(
@@ -199,5 +203,5 @@ def read_table(
     sheet to read from a workbook.
     """
     table = stream_table(path, headings, required, encoding=encoding, columns=columns, sheet=sheet)
-    rows = [(line, {name: _tidy(cell) for name, cell in row.items()}) for line, row in table.rows]
-    return replace(table, rows=rows)
+    rows = ((line, {name: _tidy(cell) for name, cell in row.items()}) for line, row in table.rows)
+    return replace(table, rows=[(line, row) for line, row in rows if any(row.values())])

@@ -7,14 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.artifacts.manifest import MANIFEST
+from surefoot.artifacts.sheets import table_files
 from surefoot.config.base import Mistake, Section, Training
 from surefoot.config.brought import WORD_VECTOR_FILES, EvaluatorFiles, checkpoint_or_ours
 from surefoot.config.keys import lookup
+from surefoot.config.layout import doubt_about
 from surefoot.config.motion import MotionSettings, MotionTraining
 from surefoot.config.paths import clip_files, matching_text
 from surefoot.config.study import Study
 from surefoot.config.xlnet import (
     SEPARATORS,
+    TABLES,
+    CorpusSettings,
     FinetuneSettings,
     RecordSettings,
     XlnetSettings,
@@ -53,10 +57,29 @@ def _unreadable(key: str, value: str, files: list[Path]) -> Mistakes:
             return
 
 
+def _corpus_files(corpus: CorpusSettings) -> Mistakes:
+    for name in ("files", "held_out_files"):
+        key = f"xlnet.corpus.{name}"
+        for pattern in getattr(corpus, name):
+            if os.path.isdir(pattern) and Path.cwd().is_relative_to(os.path.realpath(pattern)):  # noqa: PTH112
+                reason = (
+                    "holds the study itself, whose config and results are no text to train on. "
+                    "Move the text into a folder of its own, or name it with a glob such as *.txt."
+                )
+                yield Mistake(key, pattern, reason)
+            elif not (files := matching_text(pattern)):
+                reason = f"matches no file. Relative paths start at {Path.cwd()}."
+                yield Mistake(key, pattern, reason)
+            elif unreadable := list(_unreadable(key, pattern, files)):
+                yield from unreadable
+            elif doubt := doubt_about(files, corpus):
+                yield Mistake(key, pattern, f"cannot be read as it is. {doubt}")
+
+
 def _corpus(xlnet: XlnetSettings) -> Mistakes:
     key, patterns = "xlnet.corpus.files", xlnet.corpus.files
     has_start = bool(xlnet.model.path or xlnet.model.hub)
-    yield from _encoding("xlnet.corpus.encoding", xlnet.corpus.encoding)
+    yield from (wrong_encoding := list(_encoding("xlnet.corpus.encoding", xlnet.corpus.encoding)))
     if xlnet.records.path:
         if patterns:
             reason = "would never be read, as {0} brings finished records. Remove one of the two."
@@ -74,11 +97,10 @@ def _corpus(xlnet: XlnetSettings) -> Mistakes:
     elif xlnet.model.path and not (xlnet.tokenizer.path or xlnet.records.path):
         reason = "is missing. {0} needs the spiece.model that it was trained with."
         yield _conflict("xlnet.tokenizer.path", ..., reason, "xlnet.model.path")
-    for pattern in patterns:
-        files = matching_text(pattern)
-        yield from _unreadable(key, pattern, files)
-        if not files:
-            yield Mistake(key, pattern, f"matches no file. Relative paths start at {Path.cwd()}.")
+    yield from _corpus_files(xlnet.corpus) if not wrong_encoding else ()
+    if xlnet.corpus.held_out_files and not patterns:
+        reason = "would never be read, as {0} is not set. Remove it."
+        yield _conflict("xlnet.corpus.held_out_files", xlnet.corpus.held_out_files, reason, key)
 
 
 def _records(records: RecordSettings) -> Mistakes:
@@ -115,12 +137,19 @@ def _records(records: RecordSettings) -> Mistakes:
         yield _conflict(key("num_predict"), records.num_predict, reason, *others)
 
 
+def _table(key: str, path: str) -> Mistakes:
+    if not any(map(os.path.isfile, table_files(Path(path)))):
+        reason = "is not a file, nor a folder of Parquet or Arrow files."
+        yield Mistake(key, path, f"{reason} Relative paths start at {Path.cwd()}.")
+
+
 def _finetune(finetune: FinetuneSettings, given: Given) -> Mistakes:
     key = "xlnet.finetune.table"
     yield from _encoding("xlnet.finetune.encoding", finetune.encoding)
-    if finetune.table and not Path(finetune.table).is_file():
-        yield Mistake(key, finetune.table, f"is not a file. Relative paths start at {Path.cwd()}.")
-    elif not finetune.table and (lookup(given, "xlnet.finetune") or {}).keys() - {"table"}:
+    for name in TABLES:
+        if table := getattr(finetune, name):
+            yield from _table(f"xlnet.finetune.{name}", table)
+    if not finetune.table and (lookup(given, "xlnet.finetune") or {}).keys() - {"table"}:
         yield Mistake(key, ..., "is missing, so the keys beside it have no effect. Name a table.")
 
 

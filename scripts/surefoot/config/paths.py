@@ -3,33 +3,70 @@
 import glob
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple, Self
 
+from surefoot.artifacts.outline import OUTLINE
+from surefoot.artifacts.splits import splits_of_files
 from surefoot.errors import UserError
 
 CLIP_SUFFIXES = (".bvh", ".npy")
-JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 DESCRIBES_ITS_FOLDER = re.compile(r"(readme|licen[cs]e|copying)(\.\w+)?", re.IGNORECASE)
+LEFT_BY_PROGRAMS = re.compile(
+    r"\..*|(eh)?thumbs\.db|desktop\.ini|__MACOSX|Icon\r|~\$.*|.*:Zone\.Identifier|_SUCCESS"
+    r"|dataset_(info|dict)\.json|cache-\w+\.arrow",
+    re.IGNORECASE,
+)
+
+
+def _is_results(folder: Path) -> bool:
+    return any((folder / name).is_dir() for name in ("work", "store")) and any(
+        any(folder.glob(mark)) for mark in (OUTLINE, f"runs/*/{OUTLINE}", "logs/jobs")
+    )
+
+
+def _is_users(path: Path) -> bool:
+    """False for what a system, a spreadsheet or `datasets` keeps for itself."""
+    is_state = path.name == "state.json" and path.with_name("dataset_info.json").exists()
+    return not (is_state or LEFT_BY_PROGRAMS.fullmatch(path.name))
 
 
 def visible_files(folder: Path) -> list[Path]:
-    """In depth and through links, without hidden files such as `.DS_Store` and `._take.bvh`."""
-    found, seen = [], set()
+    """In depth and through links, without any study's results or files such as `Thumbs.db`."""
+    found, seen = list[Path](), set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
-        folders[:] = [] if real in seen else sorted(f for f in folders if not f.startswith("."))
+        inner = () if real in seen else (Path(parent, name) for name in folders)
+        folders[:] = sorted(
+            each.name for each in inner if _is_users(each) and not _is_results(each)
+        )
         if real not in seen:
-            found += [Path(parent, name) for name in names if not name.startswith(".")]
+            found += filter(_is_users, (Path(parent, name) for name in names))
         seen.add(real)
     return sorted(found)
 
 
+def _globbed(pattern: str) -> list[Path]:
+    """A wildcard leads into no results folder, though the part before it may."""
+    named = Path(re.split(r"[*?[]", pattern)[0] + "_").parents
+
+    @cache
+    def is_open(path: Path) -> bool:
+        if path in named or path == path.parent:
+            return True
+        is_hidden = path.name.startswith(".")  # Only a pattern that asks for these matches them.
+        return (is_hidden or _is_users(path)) and not _is_results(path) and is_open(path.parent)
+
+    return list(filter(is_open, map(Path, sorted(glob.glob(pattern, recursive=True)))))  # noqa: PTH207
+
+
 def matching_text(pattern: str) -> list[Path]:
     """The files of one entry of `corpus.files`. A folder's README and licence are not its text."""
-    matches = [pattern] if Path(pattern).exists() else glob.glob(pattern, recursive=True)  # noqa: PTH207
     files: list[Path] = []
-    for match in map(Path, sorted(matches)):
+    for match in [Path(pattern)] if os.path.exists(pattern) else _globbed(pattern):  # noqa: PTH110
         if match.is_dir():
             files += (f for f in visible_files(match) if not DESCRIBES_ITS_FOLDER.fullmatch(f.name))
         else:
@@ -42,8 +79,30 @@ def text_files(patterns: Iterable[str]) -> list[Path]:
     return list({f.resolve(): f for pattern in patterns for f in matching_text(pattern)}.values())
 
 
-def is_named_json(path: Path) -> bool:
-    return not JSON_SUFFIXES.isdisjoint(map(str.lower, path.suffixes))
+class CorpusFiles(NamedTuple):
+    training: list[Path]
+    held_out: list[Path]
+    unread: list[Path]
+    """Files that are named as a test split, where others serve for validation."""
+
+    @classmethod
+    def of(cls, patterns: Iterable[str], held_out_patterns: Iterable[str]) -> Self:
+        files, given = text_files(patterns), text_files(held_out_patterns)
+        taken, named = {file.resolve() for file in given}, defaultdict(list)
+        for file, split in zip(files, splits_of_files(files), strict=True):
+            if file.resolve() not in taken:
+                named[split or "train"].append(file)
+        if held_out := given + named["val"]:
+            return cls(named["train"], held_out, named["test"])
+        return cls(named["train"], named["test"], [])
+
+    @property
+    def summary(self) -> str:
+        def listed(files: list[Path]) -> str:
+            return str(files[0]) + f" and {len(files) - 1} more file(s)" * (len(files) > 1)
+
+        unread = f" Kept for testing, and not read: {listed(self.unread)}." if self.unread else ""
+        return f"Held out for validation, and not trained on: {listed(self.held_out)}.{unread}"
 
 
 def clip_files(source: str) -> list[Path]:

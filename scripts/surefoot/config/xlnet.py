@@ -6,6 +6,7 @@ from pydantic import Field
 
 from surefoot.config.base import (
     BatchSize,
+    Columns,
     Count,
     DecayMethod,
     LearningRate,
@@ -24,24 +25,38 @@ from surefoot.config.base import (
 )
 
 SEPARATORS = 3  # Each record ends A, <sep>, B, <sep>, <cls>.
-TABLE_KEYS = ("table", "encoding", "val_share", "test_share", "seed")
+TABLES = ("table", "val_table", "test_table")
+TABLE_KEYS = (
+    *TABLES, "encoding", "columns", "sheet", "split_column", "val_share", "test_share", "seed",
+)  # fmt: skip
 """The keys of `finetune` that say how its table is read and split."""
 VocabularySize = Annotated[Size, Field(ge=32, description="Pieces, with the 17 special ones.")]
 
 
 class CorpusSettings(Section):
     files: Annotated[list[Location], one_or_more(str)] = []
-    """Files, globs or folders: a sentence a line, and a blank line between documents."""
+    """Files, globs or folders of text, JSON Lines or tables. Files that are named as a validation
+    or test split are not trained on."""
+    held_out_files: Annotated[list[Location], one_or_more(str)] = []
+    """Your own validation text, in place of the share `held_out`. It is never trained on."""
     encoding: str = "utf-8"
-    """Of all the files, by Python's name for it."""
-    format: Literal["auto", "text", "jsonl"] = "auto"
-    """`auto` takes a file for JSON Lines if its name says so, or its first line is an object."""
+    """The encoding of all the files, by Python's name for it."""
+    format: Literal["auto", "text", "jsonl", "table"] = "auto"
+    """`auto` goes by each file's name. A file whose first line is an object is JSON Lines."""
+    layout: Literal["auto", "lines", "wrapped", "doc_tags", "wikitext"] = "auto"
+    """How lines make sentences and documents: each as it is, hard-wrapped prose, WikiExtractor's
+    `<doc>` tags, or WikiText. `auto` tells from the beginning of each file."""
     text_field: str = "text"
-    """In JSON Lines, the key of each document's text."""
+    """The key or column of each document's text, in JSON Lines and tables."""
+    columns: Columns = {}
+    """`{text: HEADING}` names that column as for any other table, and overrides `text_field`."""
+    sheet: str | None = None
+    """The sheet to read from a workbook in which several fit."""
     document_a_line: bool = False
     """In plain text, each line is a whole document."""
     split_sentences: Annotated[str, Field(pattern=r"^[a-z]{2,3}$")] | None = None
-    """A language's code, such as `en`, by whose rules each line is split into sentences."""
+    """A language's code, such as `en`, by whose rules each line is split into sentences. Layouts
+    other than `lines` are always split, by default by the rules for `en`."""
     held_out: Annotated[Share, Field(le=0.5)] = 0.05
     """The share of the text, in whole documents, that only validation sees."""
     seed: Seed = 0
@@ -160,8 +175,18 @@ class PretrainSettings(Training):
 class FinetuneSettings(Training):
     table: Location | None = None
     """Turns fine-tuning on: a table with the columns `text`, `label` and optionally `text2`."""
+    val_table: Location | None = None
+    """Your own validation rows, in place of the share `val_share`."""
+    test_table: Location | None = None
+    """Your own test rows, in place of the share `test_share`."""
     encoding: str = "utf-8"
-    """Of that table."""
+    """The encoding of these tables."""
+    columns: Columns = {}
+    """Your headings for `text`, `text2` and `label`, as in `{text: review, label: sentiment}`."""
+    sheet: str | None = None
+    """The sheet to read from a workbook in which several fit."""
+    split_column: str | None = "split"
+    """The column of `table` that gives each row's split, if it has one; `none` ignores it."""
     val_share: Annotated[Share, Field(gt=0, le=0.4)] = 0.1
     """The share of texts that chooses checkpoints, and the classifier to export."""
     test_share: Annotated[Share, Field(gt=0, le=0.4)] = 0.2

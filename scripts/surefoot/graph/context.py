@@ -9,7 +9,8 @@ from typing import Any
 from surefoot.config.brought import FILES_OF
 from surefoot.config.keys import lookup
 from surefoot.config.study import Hardware, Study
-from surefoot.graph.files import CORPUS, DATASET, RECORDS, Files
+from surefoot.config.xlnet import TABLES
+from surefoot.graph.files import CORPUS, DATASET, HELD_OUT, RECORDS, Files
 from surefoot.graph.node import Node
 from surefoot.graph.settings import Setting
 
@@ -56,12 +57,13 @@ class Context:
 
     @property
     def all_files(self) -> list[Files]:
-        named = map(self.files, (CORPUS, "xlnet.finetune.table", *FILES_OF))
+        tables = (f"xlnet.finetune.{name}" for name in TABLES)
+        named = map(self.files, (CORPUS, HELD_OUT, *tables, *FILES_OF))
         return list(filter(None, (*named, *self.captures)))
 
     def megabytes(self, branch: str) -> float:
         """The size of a branch's data, raw or brought."""
-        text = self.files(CORPUS), self.files(RECORDS)
+        text = self.files(CORPUS), self.files(HELD_OUT), self.files(RECORDS)
         data = text if branch == "xlnet" else (*self.captures, self.files(DATASET))
         return sum(files.megabytes for files in data if files)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,13 +11,19 @@ from functools import cached_property
 from pathlib import Path
 
 from surefoot.artifacts.files import checksum, digest_of
+from surefoot.artifacts.lines import PACKED_SUFFIXES, unpacking_of
 from surefoot.artifacts.manifest import MANIFEST, Provenance
+from surefoot.artifacts.sheets import table_files
+from surefoot.artifacts.splits import splits_of_files
 from surefoot.config.brought import FILES_OF, WORD_VECTOR_FILES
-from surefoot.config.paths import clip_files, is_named_json, text_files
+from surefoot.config.layout import format_by_name
+from surefoot.config.paths import clip_files, text_files
+from surefoot.config.xlnet import TABLES
 from surefoot.errors import UserError
 
 CORPUS, RECORDS, DATASET = "xlnet.corpus.files", "xlnet.records.path", "motion.dataset.path"
-EVALUATOR = "motion.evaluator.path"
+EVALUATOR, HELD_OUT = "motion.evaluator.path", "xlnet.corpus.held_out_files"
+FILES_SAMPLED = 5
 SETTLED_NANOSECONDS = 2 * 10**9
 """A file that changed more recently could change again without getting another date."""
 READERS = 8
@@ -64,23 +71,40 @@ class Files:
     def _are_clips(self) -> bool:
         return self.setting.startswith("motion.dataset.sources.") and self.setting.endswith(".path")
 
+    @property
+    def _are_table(self) -> bool:
+        return self.setting.rpartition(".")[2] in (*TABLES, "captions")
+
     @cached_property
     def paths(self) -> list[Path]:
-        if self.setting == CORPUS:
+        if self.setting in (CORPUS, HELD_OUT):
             return text_files(self.locations)
+        if self._are_table:
+            return table_files(Path(self.locations[0]))
         of = clip_files if self._are_clips else FILES_OF.get(self.setting, lambda at: [Path(at)])
         return of(self.locations[0])
 
     @property
     def path(self) -> Path:
         """The file or folder that a step is given, from which it finds the others."""
-        if self.setting == DATASET:
+        if self.setting == DATASET or self._are_table:
             return Path(self.locations[0])
         return self.paths[1 if self.setting == "xlnet.model.path" else 0]
 
     @cached_property
     def megabytes(self) -> float:
-        return sum(path.stat().st_size for path in self.paths) / 1e6
+        """Their size. That of text is as it unpacks, judged by the largest files of each kind."""
+        sizes = {path: path.stat().st_size / 1e6 for path in self.paths}
+        if self.setting not in (CORPUS, HELD_OUT):
+            return sum(sizes.values())
+        kinds, total = defaultdict(list), 0.0
+        for path in sorted(sizes, key=sizes.__getitem__):
+            kinds[path.suffix if path.suffix.lower() in PACKED_SUFFIXES else ""].append(path)
+        for paths in kinds.values():
+            total += max(map(unpacking_of, paths[-FILES_SAMPLED:])) * sum(
+                map(sizes.__getitem__, paths)
+            )
+        return total
 
     @cached_property
     def checksums(self) -> dict[Path, str]:
@@ -95,8 +119,9 @@ class Files:
     @cached_property
     def key(self) -> str:
         """A digest of the contents, and of as much of each name as a step reads."""
-        if self.setting == CORPUS:
-            parts = [(str(is_named_json(path)), each) for path, each in self.checksums.items()]
+        if self.setting in (CORPUS, HELD_OUT) or (self._are_table and self.path.is_dir()):
+            named = zip(self.checksums.items(), splits_of_files(self.paths), strict=True)
+            parts = [(f"{format_by_name(path)} {split}", each) for (path, each), split in named]
         elif self._are_clips or self.setting in (RECORDS, DATASET):
             parts = sorted((path.name, each) for path, each in self.checksums.items())
         else:

@@ -35,7 +35,7 @@ def _rehearsal(branch: str, steps: list[Node]) -> Node | None:
             "jobs": {each.name: jobs[each.rule] for each in plays},
             "plays": {each.name: [each.version, counted(each.flat_settings)] for each in plays},
         },
-        inputs={
+        inputs={each.name: each for each in steps if each.is_gate and branch == "xlnet"} | {
             f"{each.name}_{role}": given
             for each in plays
             for role, given in each.edges()

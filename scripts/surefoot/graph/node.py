@@ -52,6 +52,8 @@ class Node:
     """The config section of each training in the step, by its name, in the order they run."""
     understudy: "Node | bool" = False
     """For a step without devices: True to rehearse it, or the step to rehearse in its place."""
+    is_gate: bool = False
+    """Whether XLNet's trainings wait for it, since it can show that they would be in vain."""
     rehearsal: "Node | None" = None
     """The rehearsal that it waits for."""
     plays: Sequence["Node"] = ()

@@ -7,8 +7,9 @@ from functools import cache
 from typing import Any
 
 from surefoot.config.defaults import first_defaults
+from surefoot.config.xlnet import TABLES
 
-LOCATIONS = {"path", "files", "captions", "table", "hub", "revision"}
+LOCATIONS = {"path", "files", "held_out_files", "captions", *TABLES, "hub", "revision"}
 """The config keys that say where something lies. What lies there counts in their place."""
 
 

@@ -4,9 +4,9 @@ from functools import partial
 
 from surefoot.artifacts.scores import SUFFIXES
 from surefoot.config.checkpoints import TORCH_WEIGHTS
-from surefoot.config.xlnet import TABLE_KEYS, XlnetSettings
+from surefoot.config.xlnet import TABLE_KEYS, TABLES, XlnetSettings
 from surefoot.graph.context import Context
-from surefoot.graph.files import CORPUS, RECORDS
+from surefoot.graph.files import CORPUS, HELD_OUT, RECORDS
 from surefoot.graph.node import Input, Node
 
 Targets = dict[str, list[Node]]
@@ -34,11 +34,11 @@ def _start(given: Context, xlnet: XlnetSettings) -> Input | None:
 def _corpus(given: Context, xlnet: XlnetSettings) -> Node:
     demo, megabytes = Node("demo_text", "text.demo_text", 1), given.megabytes("xlnet")
     return Node(
-        "corpus", "text.corpus", 1,
+        "corpus", "text.corpus", 2,
         settings={"corpus": given.setting("xlnet.corpus")},
         inputs={"demo": demo if xlnet.uses_demo_text else None},
-        files=[given.files(CORPUS)],
-        minutes=10 + megabytes / 200, gb=2 + megabytes / 5000,
+        files=[given.files(CORPUS), given.files(HELD_OUT)],
+        minutes=10 + megabytes / 50, gb=2 + megabytes / 5000,
     )  # fmt: skip
 
 
@@ -67,13 +67,26 @@ def _records(given: Context, xlnet: XlnetSettings, corpus: Node, tokenizer: Node
 
 
 def _verdict(
-    given: Context, xlnet: XlnetSettings, model: Node, tokenizer: Node, start: Input | None
+    given: Context,
+    xlnet: XlnetSettings,
+    model: Node,
+    tokenizer: Node,
+    start: Input | None,
+    corpus: Node | None,
 ) -> Node:
-    """`start` is the baseline's starting point. Without one, it starts from random weights."""
+    """`start` is the baseline's starting point. Without one, it starts from random weights.
+
+    `corpus` is the text that the model was pretrained on here, if that is at hand.
+    """
     labelled = Node(
-        "read_labels", "text.read_labels", 1,
+        "read_labels", "text.read_labels", 2,
         settings={"table": given.setting("xlnet.finetune", only=TABLE_KEYS)},
-        inputs={"table": given.files("xlnet.finetune.table")},
+        inputs={name: given.files(f"xlnet.finetune.{name}") for name in TABLES},
+    )  # fmt: skip
+    seen = corpus and Node(
+        "find_seen_rows", "text.find_seen_rows", 1,
+        inputs={"corpus": corpus, "labelled": labelled},
+        minutes=10 + given.megabytes("xlnet") / 50, is_gate=True,
     )  # fmt: skip
     inputs = {"model": model, "tokenizer": tokenizer, "labelled": labelled}
     training = given.setting("xlnet.finetune", without=("repeats", *TABLE_KEYS))
@@ -89,12 +102,12 @@ def _verdict(
         for arm in ("pretrained", "baseline")
     ]  # fmt: skip
     return XlnetNode(
-        "judge", "text.judge", 2,
+        "judge", "text.judge", 3,
         settings={
             "repeats": given.setting("xlnet.finetune.repeats"),
             "baseline": "the starting checkpoint" if start else "random weights",
         },
-        inputs={**inputs, "runs": runs},
+        inputs={**inputs, "runs": runs, "seen": seen},
         public={f"xlnet/finetune/{name}": name for name in VERDICT_FILES},
     )  # fmt: skip
 
@@ -155,6 +168,6 @@ def text_branch(given: Context, xlnet: XlnetSettings) -> Targets:
     targets["xlnet"] = [export]
     if xlnet.finetune.table:
         # With no step of our own, the starting checkpoint is the pretrained model itself.
-        baseline = start if xlnet.train.steps else None
-        targets["xlnet"].append(_verdict(given, xlnet, model, tokenizer, baseline))
+        baseline, text = (start, corpus) if xlnet.train.steps else (None, None)
+        targets["xlnet"].append(_verdict(given, xlnet, model, tokenizer, baseline, text))
     return targets

@@ -8,7 +8,9 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -194,11 +196,27 @@ class Migration:
                     fitting = (each for each in self.artifacts if self._is_result_of(node, each))
                     yield node, next(fitting, None)
 
-    def foresee(self, nodes: Sequence[Node]) -> None:
-        """Lets a plan count on what a run would migrate, and writes nothing."""
+    def _read_by_an_earlier_version(self, node: Node) -> Artifact | None:
+        if node.devices or not files_read_by(node):
+            return None
+        earlier = (replace(node, version=version) for version in range(1, node.version))
+        pairs = product(earlier, (each for each in self.artifacts if not each.manifest.provenance))
+        return next(
+            (artifact for then, artifact in pairs if self._is_result_of(then, artifact)), None
+        )
+
+    def foresee(self, nodes: Sequence[Node]) -> list[Node]:
+        """Lets a plan count on what a run would migrate, and writes nothing.
+
+        Returns the steps that a run would repeat first. The plan expects their earlier results.
+        """
+        repeated = []
         for node, artifact in self.find(nodes):
+            if not artifact and (artifact := self._read_by_an_earlier_version(node)):
+                repeated.append(node)
             if artifact:
                 self.store.elsewhere[node.key] = artifact.folder
+        return repeated
 
     def migrate(self, nodes: Sequence[Node], reread: Callable[[Node], None]) -> int:
         """Returns how many results it took. `reread` runs a step here and now, if that is cheap.

@@ -1,4 +1,4 @@
-"""Holds some documents out, and writes the rest as chunks of even size.
+"""Writes the held-out documents to one file, and the rest as chunks of even size.
 
 A chunk is UTF-8 with a sentence a line, and exactly one blank line after each document. The chunks
 depend on the text alone, so everything made from them is the same for any number of jobs.
@@ -15,8 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 CHUNK_BYTES = 2_000_000
-MOST_HELD_OUT_BYTES = 2_000_000
-LARGEST_LONE_SHARE = 0.2
 HELD_OUT = "held_out.txt"
 END_OF_DOCUMENT = b"\n"
 
@@ -40,21 +38,6 @@ def spool(lines: Iterable[bytes], seed: int, file: BinaryIO) -> Documents:
             ends.append(file.tell())
             content = blank.copy()
     return Documents(np.asarray(fingerprints), np.diff(ends, prepend=0), count - len(ends))
-
-
-def choose_held_out(documents: Documents, share: float) -> NDArray[np.bool_]:
-    """By fingerprint, so that equal documents fall on the same side."""
-    _, groups = np.unique(documents.fingerprints, return_inverse=True)
-    sizes = np.bincount(groups, documents.sizes)
-    room, chosen = min(share * sizes.sum(), MOST_HELD_OUT_BYTES), np.zeros(len(sizes), np.bool_)
-    for group in np.flatnonzero(sizes <= room):
-        if sizes[group] <= room:
-            chosen[group] = True
-            room -= sizes[group]
-    # A few long documents: spare the shortest, if the rest outweigh it.
-    if share and not chosen.any() and sizes.min() <= LARGEST_LONE_SHARE * sizes.sum():
-        chosen[sizes.argmin()] = True
-    return chosen[groups]
 
 
 def chunk_name(number: int) -> str:

@@ -12,7 +12,7 @@ from sentencepiece import SentencePieceProcessor
 from surefoot.artifacts.manifest import Artifact
 from surefoot.text import tokenizer
 from surefoot.text.normalise import Normaliser
-from surefoot.text.symbols import EOD, WORD_MARK
+from surefoot.text.symbols import EOD, RESERVED, UNK, WORD_MARK
 
 LONE_PUNCTUATION = set(string.punctuation) - set("'=>")
 
@@ -23,8 +23,11 @@ class Stream(NamedTuple):
 
 
 class Encoder:
-    def __init__(self, pieces: SentencePieceProcessor, normalise: Normaliser) -> None:
-        self.pieces, self.normalise = pieces, normalise
+    def __init__(
+        self, pieces: SentencePieceProcessor, normalise: Normaliser, *, spells_unk: bool = False
+    ) -> None:
+        """With `spells_unk`, the text `<unk>` is the unknown token, as in WikiText."""
+        self.pieces, self.normalise, self.spells_unk = pieces, normalise, spells_unk
         self.vocabulary: list[str] = pieces.id_to_piece(list(range(pieces.vocab_size())))
         self.without_comma = {
             number: self._split_comma(piece)
@@ -35,7 +38,8 @@ class Encoder:
     @classmethod
     def of(cls, artifact: Artifact) -> Self:
         normalise = Normaliser(artifact.facts["uncased"], artifact.facts["strip_marks"])
-        return cls(tokenizer.load(artifact.file(tokenizer.MODEL)), normalise)
+        pieces = tokenizer.load(artifact.file(tokenizer.MODEL))
+        return cls(pieces, normalise, spells_unk="spells_unk" in artifact.facts)
 
     def _split_comma(self, piece: str) -> list[int]:
         """The digit-comma rule: a number is the same pieces with and without a comma after it."""
@@ -45,6 +49,13 @@ class Encoder:
         return [self.pieces.piece_to_id(part) for part in (first, *rest, ",") if part]
 
     def encode(self, lines: Sequence[str], threads: int = 1) -> list[list[int]]:
+        if not self.spells_unk:
+            return self._encode(lines, threads)
+        parted = [line.split(RESERVED[UNK]) for line in lines]
+        parts = iter(self._encode([part for line in parted for part in line], threads))
+        return [[n for _ in line for n in (UNK, *next(parts))][1:] for line in parted]
+
+    def _encode(self, lines: Sequence[str], threads: int) -> list[list[int]]:
         encoded = self.pieces.encode([self.normalise(line) for line in lines], num_threads=threads)
         split = self.without_comma
         if not split:

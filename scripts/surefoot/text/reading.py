@@ -1,86 +1,28 @@
-"""Users' text files as clean sentences: plain or JSON Lines, packed or not, split if asked."""
+"""Users' corpus files as clean sentences, in any format and layout."""
 
-import codecs
-import json
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from xopen import xopen
-
-from surefoot.config.paths import is_named_json
+from surefoot.artifacts.lines import json_objects
+from surefoot.artifacts.tables import Table, stream_table
+from surefoot.config.layout import (
+    Line,
+    format_of,
+    has_gutenberg_frame,
+    head_of,
+    layout_of,
+    lines_of,
+)
 from surefoot.config.xlnet import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.text.corpus import END_OF_DOCUMENT
+from surefoot.text.layouts import PARAGRAPHS, without_gutenberg_frame
 
-Lines = Iterator[tuple[int, str]]
-
-
-def _lines(path: Path, encoding: str) -> Lines:
-    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    way_out = "Set xlnet.corpus.encoding to the file's encoding, or leave the file out."
-    number = 0
-    try:
-        with xopen(path, "rt", encoding=codec, threads=0) as file:
-            for number, line in enumerate(file, 1):
-                if "\0" in line:
-                    raise UserError(f"{path}, line {number}, is not {encoding} text. {way_out}")
-                # Files that were joined keep their byte-order marks.
-                yield number, line.removeprefix("\N{BYTE ORDER MARK}")
-    except UserError:
-        raise
-    except UnicodeDecodeError as error:
-        number += 1 + error.object.count(b"\n", 0, error.start)
-        raise UserError(
-            f"{path}, line {number}, is not {encoding} text: it has the bytes "
-            f"{error.object[error.start : error.end].hex(' ')}. {way_out}"
-        ) from error
-    except Exception as error:  # Each decompressor has errors of its own, with no common base.
-        raise UserError(f"{path} cannot be read ({error}). Restore it, or leave it out.") from error
-
-
-def _json_object(line: str) -> dict[str, object] | None:
-    try:
-        value = json.loads(line, strict=False)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
-
-
-def _from_json(path: Path, lines: Lines, field: str) -> Iterator[str]:
-    """Each object is one document, so the blank lines within it only part its paragraphs."""
-    for number, line in lines:
-        if not line.strip():
-            continue
-        if (record := _json_object(line)) is None:
-            raise UserError(
-                f"{path}, line {number}, is not a JSON object. JSON Lines has one on each line. If "
-                "the file is plain text, set xlnet.corpus.format: text."
-            )
-        text = record.get(field, False)
-        if not isinstance(text, str | None):
-            raise UserError(
-                f"{path}, line {number}, has no text under {field!r}; its keys are "
-                f"{', '.join(list(record)[:10])}. Name the right one in xlnet.corpus.text_field."
-            )
-        # JSON can spell a NUL and half a surrogate pair, which are no characters.
-        clean = (text or "").replace("\0", " ").encode(errors="replace").decode()
-        yield from filter(str.strip, clean.replace("\r", "\n").split("\n"))
-        yield ""
-
-
-def _paragraphs(path: Path, settings: CorpusSettings) -> Iterator[str]:
-    """A blank one ends a document."""
-    lines = _lines(path, settings.encoding)
-    if (first := next(((n, line) for n, line in lines if line.strip()), None)) is None:
-        return iter(())
-    lines = chain([first], lines)
-    looks_like_json = bool(is_named_json(path) or _json_object(first[1]))
-    if settings.format == "jsonl" or (settings.format == "auto" and looks_like_json):
-        return _from_json(path, lines, settings.text_field)
-    if settings.document_a_line:
-        return (paragraph for _, line in lines for paragraph in (line, ""))
-    return (line for _, line in lines)
+IF_PLAIN_TEXT = "If the file is plain text, set xlnet.corpus.format: text."
+USUAL_LANGUAGE = "en"
+"""Its rules split running prose if the user names no language. They know all scripts' stops."""
 
 
 def _splitter(language: str | None) -> Callable[[str], Sequence[str]]:
@@ -91,16 +33,81 @@ def _splitter(language: str | None) -> Callable[[str], Sequence[str]]:
     return lambda line: list(filter(None, map(str.strip, segment(language, line))))
 
 
-def sentences(files: Sequence[Path], settings: CorpusSettings) -> Iterator[bytes]:
-    """Lines in UTF-8. A document ends once, at any run of blank lines or at its file's end."""
-    split = _splitter(settings.split_sentences)
-    for path in files:
-        in_document = False
-        for paragraph in chain(map(str.strip, _paragraphs(path, settings)), [""]):
-            if paragraph:
-                in_document = True
-                for sentence in split(paragraph):
-                    yield f"{sentence}\n".encode()
-            elif in_document:
-                in_document = False
-                yield END_OF_DOCUMENT
+def _lines_of_records(texts: Iterable[str]) -> Iterator[Line]:
+    for text in texts:
+        # JSON can spell a NUL and half a surrogate pair, which are no characters.
+        clean = text.replace("\0", " ").encode(errors="replace").decode()
+        lines = clean.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
+        yield from map(str.strip, lines)
+        yield None
+
+
+class Reader:
+    """Reads a corpus's files, and keeps what the user should be told about them."""
+
+    def __init__(self, settings: CorpusSettings) -> None:
+        self.settings = settings
+        self.column = settings.columns.get("text", settings.text_field)
+        self.layouts: Counter[str] = Counter()
+        self.tables: dict[tuple[str, ...], Table] = {}
+        """The first table with each header."""
+        self.other_keys: dict[str, None] = {}
+        """The keys of JSON Lines that were passed over."""
+        self.framed_books = 0
+
+    def _from_json(self, path: Path) -> Iterator[str]:
+        for number, record in json_objects(path, lines_of(path, self.settings), IF_PLAIN_TEXT):
+            text = record.pop(self.column, False)
+            if not isinstance(text, str | None):
+                raise UserError(
+                    f"{path}, line {number}, has no text under {self.column!r}; its keys are "
+                    f"{', '.join(list(record)[:10])}. Name yours in xlnet.corpus.text_field."
+                )
+            self.other_keys = self.other_keys or dict.fromkeys(record)
+            yield text or ""
+
+    def _from_table(self, path: Path) -> Iterator[str]:
+        settings = self.settings
+        try:
+            table = stream_table(
+                path, {"text": [self.column]}, ["text"],
+                encoding=settings.encoding, columns=settings.columns, sheet=settings.sheet,
+            )  # fmt: skip
+        except UserError as error:
+            is_delimited = {".csv", ".tsv"} & set(map(str.lower, path.suffixes))
+            raise UserError(f"{error} {IF_PLAIN_TEXT}" if is_delimited else error) from error
+        self.tables.setdefault((*table.used.values(), *table.passed_over), table)
+        return (row["text"] for _, row in table.rows)
+
+    def _sentences(self, path: Path) -> Iterator[str]:
+        """An empty one ends a document."""
+        settings, kind = self.settings, format_of(path, self.settings)
+        lines: Iterator[Line]
+        if kind == "text":
+            lines = (line.strip() for _, line in lines_of(path, settings))
+        else:
+            lines = _lines_of_records(
+                (self._from_json if kind == "jsonl" else self._from_table)(path)
+            )
+        head = head_of(lines)
+        layout, lines = layout_of(path, head, settings), chain(head, lines)
+        self.layouts[layout] += 1
+        if layout == "wrapped" and kind == "text" and has_gutenberg_frame(head):
+            lines = without_gutenberg_frame(lines)
+            self.framed_books += 1
+        split = _splitter(
+            settings.split_sentences or (None if layout == "lines" else USUAL_LANGUAGE)
+        )
+        for paragraph in PARAGRAPHS[layout](lines, in_records=kind != "text"):
+            yield from split(paragraph) if paragraph else [""]
+            if settings.document_a_line and kind == "text":
+                yield ""
+
+    def lines(self, files: Iterable[Path]) -> Iterator[bytes]:
+        """Lines in UTF-8: a sentence each, and one blank after each document."""
+        for path in files:
+            in_document = False
+            for sentence in chain(self._sentences(path), [""]):
+                if sentence or in_document:
+                    yield f"{sentence}\n".encode() if sentence else END_OF_DOCUMENT
+                in_document = bool(sentence)

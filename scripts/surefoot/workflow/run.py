@@ -69,8 +69,13 @@ class Run:
                 held.callback(shutil.rmtree, self.marks.parent, ignore_errors=True)
                 held.callback(self.screen.close_run)
                 self.screen.open_run()
-            else:
-                self.plan.migration.foresee(self.plan.nodes_to_migrate())
+            elif repeated := self.plan.migration.foresee(self.plan.nodes_to_migrate()):
+                names = ", ".join(dict.fromkeys(node.name for node in repeated))
+                print(
+                    f"A run first reads your files again ({names}). This plan holds if they read "
+                    "as before; CHANGELOG.md says where they do not.",
+                    file=sys.stderr,
+                )
             if mode == "dry run":
                 atexit.register(self.screen.explain_plan)
         return mode

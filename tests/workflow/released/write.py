@@ -63,6 +63,7 @@ def write_data(folder, config, scratch):
     if "motion" not in config:
         return
     lines = sorted(set(text.splitlines()) - {""})[:30]
+    lines = [" ".join(line.split()[::-1]) for line in lines]  # Pretraining must not have seen them.
     rows = [f"{line}\t{'odd' if n % 2 else 'even'}\n" for n, line in enumerate(lines)]
     (folder / "table.tsv").write_text("".join(["text\tlabel\n", *rows]))
     write_takes(scratch, takes_of_each=1)

@@ -2,9 +2,10 @@
 
 import csv
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from surefoot.artifacts.files import digest_of, read_json
 from surefoot.artifacts.job import Job
@@ -12,6 +13,7 @@ from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.scores import as_cell, shown, write_scores
 from surefoot.config.xlnet import FinetuneSettings
 from surefoot.runner.weights import WEIGHTS
+from surefoot.steps.text.find_seen_rows import SEEN_ROWS
 from surefoot.steps.text.finetune import PREDICTIONS
 from surefoot.text.encoding import Encoder
 from surefoot.text.labelled import Labelled
@@ -40,7 +42,16 @@ def _export(job: Job, best: Artifact, model: Artifact, pieces: Artifact, labels:
         shutil.copyfile(best.file(WEIGHTS), draft.folder / WEIGHTS)
 
 
-def run(job: Job, *, runs: list[Path], model: Path, tokenizer: Path, labelled: Path) -> None:
+def run(
+    job: Job,
+    *,
+    runs: list[Path],
+    model: Path,
+    tokenizer: Path,
+    labelled: Path,
+    seen: Path | None = None,
+) -> None:
+    """`seen` lists the test rows that pretraining saw."""
     trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
     examples = job.read(labelled, "labelled")
     table = Labelled.of(examples)
@@ -49,7 +60,13 @@ def run(job: Job, *, runs: list[Path], model: Path, tokenizer: Path, labelled: P
     for classifier in classifiers:
         predicted = read_json(classifier.file(PREDICTIONS))
         predictions[classifier.manifest.settings["arm"]].append(predicted)
-    rows, gain = compare_arms([example.label for example in table.splits["test"]], predictions)
+    test = table.splits["test"]
+    left_out = set(read_json(job.read(seen, "seen_rows").file(SEEN_ROWS)) if seen else ())
+    counted = [number for number in range(len(test)) if number not in left_out]
+    rows, gain = compare_arms(
+        [test[number].label for number in counted],
+        {arm: [[run[n] for n in counted] for run in each] for arm, each in predictions.items()},
+    )
     best = max(classifiers, key=lambda each: each.facts["validation"]["macro_f1"])
 
     if gain["accuracy"]["mean"] <= gain["accuracy"]["ci95"]:
@@ -57,13 +74,17 @@ def run(job: Job, *, runs: list[Path], model: Path, tokenizer: Path, labelled: P
             f"Pretraining is no better than its baseline on your table: accuracy changes by "
             f"{shown(gain['accuracy'])}. More rows or repeats narrow the interval."
         )
+    if not seen and trained.facts["metrics"]["steps"]:
+        job.notice(
+            "Whether your records hold test rows was not checked, since that needs their text."
+        )
     if (truncated := best.facts["truncated_share"]) > MOSTLY_TRUNCATED:
         job.notice(f"{truncated:.0%} of the table's rows were cut to xlnet.finetune.max_len.")
-    result = {
+    result: dict[str, Any] = {
         "format_version": METRICS_FORMAT_VERSION,
         "protocol": examples.facts
         | {
-            "test_split": digest_of([table.labels, table.splits["test"]]),
+            "test_split": digest_of([table.labels, [test[number] for number in counted]]),
             "repeats": len(predictions["pretrained"]),
             "batch_size": best.facts["batch_size"],
             "baseline": job.setting("baseline", str),
@@ -72,6 +93,13 @@ def run(job: Job, *, runs: list[Path], model: Path, tokenizer: Path, labelled: P
         "rows": rows,
         "gain": gain,
     }
+    if left_out:
+        classes = Counter(test[number].label for number in counted)
+        result["protocol"] |= {
+            "seen_in_pretraining": len(left_out),
+            "majority_accuracy": max(classes.values()) / len(counted),
+        }
+        result["whole_test_split"] = compare_arms([row.label for row in test], predictions)[0]
     with job.publish("verdict") as draft:
         predicted = read_json(best.file(PREDICTIONS))
         _write_predictions(draft.folder / "predictions.csv", table, predicted)

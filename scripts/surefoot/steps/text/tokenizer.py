@@ -17,6 +17,8 @@ from surefoot.text.symbols import UNK
 
 log = logging.getLogger(__name__)
 
+MOST_UNKNOWN = 0.01
+
 
 def _train(job: Job, settings: TokenizerSettings, corpus: Artifact) -> bytes:
     chunks = (corpus.file(chunk_name(number)) for number in range(corpus.facts["chunks"]))
@@ -72,4 +74,16 @@ def run(job: Job, *, corpus: Path | None = None, download: Path | None = None) -
         pieces = tokenizer.load(draft.folder / tokenizer.MODEL)
         normalise = Normaliser(settings.uncased, settings.strip_marks)
         draft.facts = {"vocab_size": pieces.vocab_size(), **asdict(normalise)}
-        draft.figures = _fit(Encoder(pieces, normalise), text) if text else {}
+        if text:
+            spells_unk = "spells_unk" in text.facts
+            draft.facts |= {"spells_unk": True} if spells_unk else {}
+            draft.figures = _fit(Encoder(pieces, normalise, spells_unk=spells_unk), text)
+            if (share := draft.figures["unknown_share"]) > MOST_UNKNOWN:
+                advice = (
+                    "The text spells them as <unk>; its raw version would keep the words"
+                    if spells_unk
+                    else "This tokenizer does not suit the text; train one on it"
+                    if brought
+                    else "Check xlnet.corpus.encoding, or raise xlnet.tokenizer.character_coverage"
+                )
+                job.notice(f"{share:.1%} of the corpus's tokens are unknown. {advice}.")

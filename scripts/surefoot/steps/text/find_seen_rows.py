@@ -1,0 +1,43 @@
+"""Finds the test rows whose text is in the pretraining corpus. The verdict leaves them out."""
+
+from pathlib import Path
+
+from surefoot.artifacts.files import write_json
+from surefoot.artifacts.job import Job
+from surefoot.errors import UserError
+from surefoot.text.copies import Index, essence
+from surefoot.text.corpus import chunk_lines, chunk_name
+from surefoot.text.labelled import Labelled
+
+SEEN_ROWS = "seen_rows.json"
+FEWEST_ROWS = 30
+"""A verdict needs this many test rows, or half of a test split that is smaller than twice this."""
+
+
+def run(job: Job, *, corpus: Path, labelled: Path) -> None:
+    text, rows = (
+        job.read(corpus, "corpus"),
+        Labelled.of(job.read(labelled, "labelled")).splits["test"],
+    )
+    texts = [(number, essence(each)) for number, row in enumerate(rows) for each in row[:2] if each]
+    chunks = (text.file(chunk_name(number)) for number in range(text.facts["chunks"]))
+    lines = (essence(line) for chunk in chunks for line in chunk_lines(chunk))
+    seen = {texts[found][0] for found in Index([each for _, each in texts]).within(lines)}
+    left = [row.label for number, row in enumerate(rows) if number not in seen]
+    lost_a_class = len(set(left)) < min(2, len({row.label for row in rows}))
+    if len(left) < min(FEWEST_ROWS, len(rows) / 2) or lost_a_class:
+        raise UserError(
+            f"{len(seen):,} of the {len(rows):,} test rows of xlnet.finetune are in the "
+            f"corpus, such as {rows[min(seen)].text[:60]!r}. The {len(left)} that remain, of "
+            f"{len(set(left))} class(es), are too few to tell whether pretraining helped. Take the "
+            "table's texts out of xlnet.corpus.files, or give an xlnet.finetune.test_table whose "
+            "texts are not in the corpus."
+        )
+    if seen:
+        job.notice(
+            f"{len(seen):,} of the {len(rows):,} test rows are in the pretraining corpus, which "
+            f"would flatter the pretrained model. The verdict counts only the other {len(left):,}."
+        )
+    with job.publish("seen_rows") as draft:
+        write_json(draft.folder / SEEN_ROWS, sorted(seen))
+        draft.facts = {"seen": len(seen), "unseen": len(left)}

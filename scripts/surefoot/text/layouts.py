@@ -1,0 +1,98 @@
+"""Turns the lines of each layout into paragraphs. An empty paragraph ends a document."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise
+
+from surefoot.config.layout import DOC_TAG, GUTENBERG_START, WIKI_HEADING, WIKI_TITLE, Line
+
+CHAPTER = re.compile(r"(chapter|book|part|chapitre|kapitel|cap[ií]tulo)\s+\S+.{0,70}", re.I)
+NUMBERED = re.compile(r"\S+\s+(\d+|[IVXLC]+)\b")
+GUTENBERG_END = re.compile(r"\*\*\* ?END OF (THE|THIS) PROJECT GUTENBERG")
+BLANK_LINES_BEFORE_A_CHAPTER = 3
+LONGEST_HEADING = 100
+
+
+def _lines(lines: Iterable[Line], *, in_records: bool) -> Iterator[str]:
+    """In a record, which is one document, blank lines only part paragraphs."""
+    return (line or "" for line in lines if line != "" or not in_records)
+
+
+def _doc_tags(lines: Iterable[Line], *, in_records: bool) -> Iterator[str]:
+    for line in lines:
+        if line is None or DOC_TAG.fullmatch(line):
+            yield ""
+        elif line:
+            yield html.unescape(line)
+
+
+def _wikitext(lines: Iterable[Line], *, in_records: bool) -> Iterator[str]:
+    """Its tables hold a line in each row, so the end of a record ends no document."""
+    padded = chain([""], (line for line in lines if line is not None), [""])
+    for (before, line), (_, after) in pairwise(pairwise(padded)):
+        # The legends of sports tables look like titles, but stand between other lines.
+        if WIKI_TITLE.fullmatch(line) and not (before and after):
+            yield ""
+        if text := line.strip("= ") if WIKI_HEADING.fullmatch(line) else line:
+            yield re.sub(" @([-,.])@ ", r"\1", text)
+
+
+def _is_unspaced(character: str) -> bool:
+    """Whether its script puts no spaces between words, as Chinese and Japanese."""
+    is_wide = unicodedata.east_asian_width(character) in "WF"
+    return is_wide and "HANGUL" not in unicodedata.name(character, "")
+
+
+def _joined(lines: list[str]) -> str:
+    parts = lines[:1]
+    for last, line in pairwise(lines):
+        is_hyphenated = last[-1] == "-" and last.rstrip("-")[-1:].isalnum()
+        is_close = is_hyphenated or (_is_unspaced(last[-1]) and _is_unspaced(line[0]))
+        parts += ["" if is_close else " ", line]
+    return "".join(parts)
+
+
+def without_gutenberg_frame(lines: Iterable[Line]) -> Iterator[Line]:
+    """For text that begins with Project Gutenberg's notice. It may hold several books."""
+    inside = False
+    for line in lines:
+        if line is None or GUTENBERG_END.match(line) or GUTENBERG_START.match(line):
+            inside = bool(line and GUTENBERG_START.match(line)) or (line is None and inside)
+            yield None
+        elif inside:
+            yield line
+
+
+def _wrapped(lines: Iterable[Line], *, in_records: bool) -> Iterator[str]:
+    """A blank line ends a paragraph. A document is a record, or else a chapter."""
+    pending, blanks, has_prose = list[str](), 0, False
+    for line in chain(lines, [None]):
+        if line:
+            pending.append(line)
+            continue
+        if pending:
+            paragraph = _joined(pending)
+            is_heading = CHAPTER.fullmatch(paragraph) and (
+                paragraph.split()[0].isupper() or NUMBERED.match(paragraph)
+            )
+            starts_chapter = is_heading or blanks >= BLANK_LINES_BEFORE_A_CHAPTER
+            if starts_chapter and has_prose and not in_records:
+                has_prose = False
+                yield ""
+            has_prose = has_prose or len(paragraph) > LONGEST_HEADING
+            pending, blanks = [], 0
+            yield paragraph
+        blanks += 1
+        if line is None:
+            has_prose = False
+            yield ""
+
+
+PARAGRAPHS: dict[str, Callable[..., Iterator[str]]] = {
+    "lines": _lines,
+    "wrapped": _wrapped,
+    "doc_tags": _doc_tags,
+    "wikitext": _wikitext,
+}
