@@ -26,6 +26,7 @@ from surefoot.graph.context import Context
 from surefoot.graph.graph import graph_of
 from surefoot.graph.node import with_ancestors
 from surefoot.images.environments import Environment
+from surefoot.store.splits import SplitPins
 from surefoot.store.store import Store
 from surefoot.workflow.runtime import step_variables
 
@@ -85,7 +86,10 @@ class Steps:
 
     def __init__(self, folder, config):
         self.study, self.store = resolve(config), Store(folder)
-        self.steps = graph_of(Context(self.study, folder / "checksums")).steps
+        pins = SplitPins(self.store)
+        given = Context(self.study, folder / "checksums", earlier_splits=pins.earlier_splits)
+        self.steps = graph_of(given).steps
+        pins.save()
 
     def make(self, name):
         """Runs the step and all that it reads, and returns its folder."""

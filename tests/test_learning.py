@@ -6,7 +6,7 @@ from statistics import fmean
 
 import pytest
 
-from harness import MotionBranch, Steps, losses_of
+from harness import MotionBranch, Steps, build_dataset, losses_of, verify_dataset
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged
 
@@ -40,6 +40,29 @@ def test_xlnet_beats_unigram_frequencies_and_then_learns_a_table(text_branch, st
 
 
 @pytest.fixture(scope="module")
+def samples(tmp_path_factory, takes):
+    """With a stated split, as scores on two takes depend on which two they are."""
+    held_out = {
+        "take015": "test",
+        "take020": "test",
+        "take012": "test",
+        "take019": "val",
+        "take005": "val",
+    }
+    header, *rows = (takes / "captions.tsv").read_text().splitlines()
+    rows = [f"{row}\t{held_out.get(row.split()[0], 'train')}" for row in rows]
+    folder = tmp_path_factory.mktemp("stated")
+    (folder / "captions.tsv").write_text("\n".join([f"{header}\tsplit", *rows]))
+    source = {"path": str(takes), "captions": str(folder / "captions.tsv")}
+    return verify_dataset(folder / "samples", build_dataset(folder, [source]))
+
+
+@pytest.fixture(scope="module")
+def untrained(tmp_path_factory, samples):
+    return MotionBranch(tmp_path_factory.mktemp("untrained"), samples)
+
+
+@pytest.fixture(scope="module")
 def trained(tmp_path_factory, samples):
     steps = {"steps": 60, "learning_rate": 4e-3}
     longer = {
@@ -61,11 +84,11 @@ def trained(tmp_path_factory, samples):
     ],
 )
 def test_each_motion_model_does_better_on_held_out_clips_than_after_three_steps(
-    motion_branch, trained, name, history, score
+    untrained, trained, name, history, score
 ):
     before, after = (
         json.loads((branch.make(name) / f"{history}.json").read_text())["validations"][-1][1][score]
-        for branch in (motion_branch, trained)
+        for branch in (untrained, trained)
     )
     assert after < 0.8 * before
 

@@ -11,7 +11,7 @@ from surefoot.config.motion import DatasetSettings, Source
 from surefoot.demo.mocap import take
 from surefoot.errors import UserError
 from surefoot.mocap import bvh
-from surefoot.mocap.captions import Annotation
+from surefoot.mocap.caption_table import CaptionRow
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.importing import import_take
 from surefoot.mocap.landmarks import humanml3d_joints
@@ -43,7 +43,7 @@ Frame Time: 0.05
 
 def imported_joints(path):
     settings = DatasetSettings(sources=[Source(path=".", captions=".")])
-    result, clips = import_take(Take("take", 0, path, [Annotation.of("a take")]), settings)
+    result, clips = import_take(Take("take", 0, path, [CaptionRow("a take")]), settings)
     assert not result.rejected
     return recover_joints(clips[0], HUMANML3D)
 

@@ -1,12 +1,18 @@
 import openpyxl
 import pytest
 
+from surefoot.config.motion import Source
 from surefoot.errors import UserError
-from surefoot.mocap.captions import Annotation, mirror_caption, read_captions
+from surefoot.mocap.caption_table import CaptionRow, read_captions
+from surefoot.mocap.captions import Annotation
 
 FIRST, SECOND = 'walks, then says "hi" #1', "bückt sich; schnell"
-EXPECTED = {"a": [Annotation.of(FIRST, 0.5, 2)], "b": [Annotation.of(SECOND)]}
+EXPECTED = {"a": [CaptionRow(FIRST, 0.5, 2)], "b": [CaptionRow(SECOND)]}
 QUOTED = '"walks, then says ""hi"" #1"'
+
+
+def read(path, **source):
+    return read_captions(Source(path=".", captions=str(path), **source))[0]
 
 
 @pytest.mark.parametrize(
@@ -23,7 +29,7 @@ QUOTED = '"walks, then says ""hi"" #1"'
 )
 def test_a_table_as_people_save_it_gives_the_same_captions(tmp_path, text):
     (tmp_path / "table").write_bytes(text.encode())
-    assert read_captions(tmp_path / "table", "utf-8") == EXPECTED
+    assert read(tmp_path / "table") == EXPECTED
 
 
 def test_a_workbook_gives_the_same_captions(tmp_path):
@@ -37,13 +43,13 @@ def test_a_workbook_gives_the_same_captions(tmp_path):
     ):
         book.active.append(row)
     book.save(tmp_path / "table.xlsx")
-    assert read_captions(tmp_path / "table.xlsx", "utf-8") == EXPECTED
+    assert read(tmp_path / "table.xlsx") == EXPECTED
 
 
 def test_a_stray_quote_swallows_no_row(tmp_path):
     (tmp_path / "table").write_text('id\tcaption\na\t"hello\nb\truns\nc\tsays bye"\n')
     with pytest.raises(UserError, match=r"line 4.* quote"):
-        read_captions(tmp_path / "table", "utf-8")
+        read(tmp_path / "table")
 
 
 @pytest.mark.parametrize(
@@ -61,15 +67,41 @@ def test_a_stray_quote_swallows_no_row(tmp_path):
 def test_an_unclear_table_is_refused_with_its_line(tmp_path, content, message):
     (tmp_path / "table").write_bytes(content)
     with pytest.raises(UserError, match=message):
-        read_captions(tmp_path / "table", "utf-8")
+        read(tmp_path / "table")
 
 
-def test_a_mirror_swaps_sides_and_turns_but_no_other_word():
-    caption = (
-        "Left hand, RIGHT foot, upright, leftwards, clockwise, counter-clockwise, anticlockwise"
-    )
-    expected = "Right hand, LEFT foot, upright, rightwards, counterclockwise, clockwise, clockwise"
-    assert mirror_caption(caption) == expected
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("start_time,end_time", "0.5,2"),
+        ("Start (s),End (s)", "0.5,2"),
+        ("StartTime,Stop [sec]", "0.5,2"),
+        ("from,to", "0.5,2"),
+        ("onset,offset", "0.5,2"),
+        ("begin,duration", "0.5,1.5"),
+        ("Start (ms),End (ms)", "500,2000"),
+        ("start_frame,end_frame,start,end", "60,240,0.5,2"),
+    ],
+)
+def test_times_are_read_under_their_usual_headings(tmp_path, header, cells):
+    (tmp_path / "table").write_text(f"id,caption,{header}\na,walks,{cells}\n")
+    assert read(tmp_path / "table") == {"a": [CaptionRow("walks", 0.5, 2)]}
+
+
+def test_a_heading_that_is_a_time_only_beside_another_is_passed_over_alone(tmp_path):
+    (tmp_path / "table").write_text("id,caption,from,duration\na,walks,CMU,3\n")
+    rows, table = read_captions(Source(path=".", captions=str(tmp_path / "table")))
+    assert (rows, table.passed_over) == ({"a": [CaptionRow("walks")]}, ["from", "duration"])
+
+
+def test_columns_and_split_column_name_the_users_headings(tmp_path):
+    (path := tmp_path / "table").write_text("File,Text,In,split,fold\na,walks,1,dev,Test\n")
+    columns = {"id": "File", "caption": "Text", "start": "In"}
+    for chosen, split in (("split", "val"), ("fold", "test"), ("none", None), (None, None)):
+        rows = read(path, columns=columns, split_column=chosen)
+        assert rows == {"a": [CaptionRow("walks", 1, split=split)]}
+    with pytest.raises(UserError, match=r'has the header "File", .* no column "part"'):
+        read(path, columns=columns, split_column="part")
 
 
 def test_a_caption_with_a_hash_and_nan_times_reads_back():

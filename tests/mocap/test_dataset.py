@@ -9,9 +9,10 @@ from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.errors import UserError
 from surefoot.mocap import bvh
+from surefoot.mocap.features import statistics
 from surefoot.mocap.landmarks import humanml3d_joints
-from surefoot.mocap.samples import SPLITS, MotionData
-from surefoot.mocap.skeleton import MIRRORED
+from surefoot.mocap.samples import SPLITS, MotionData, Statistics
+from surefoot.mocap.skeleton import HUMANML3D, MIRRORED
 from surefoot.steps.verify import run
 
 
@@ -214,3 +215,23 @@ def test_a_dataset_of_ours_that_was_edited_is_refused(dataset, tmp_path):
     change_clip(edited, lambda clip: clip + np.float32(1e-3))
     with pytest.raises(UserError, match=r"Mtake\d+.npy is missing, or has changed"):
         verify_dataset(tmp_path / "samples", edited)
+
+
+@pytest.mark.parametrize("factor", [0.9, 1.1])
+@pytest.mark.parametrize("name", ["Mean.npy", "Std.npy"])
+def test_statistics_that_are_a_tenth_off_are_flagged(foreign, name, factor):
+    np.save(foreign / name, np.load(foreign / name) * factor)
+    with pytest.raises(UserError, match=f"{name} does not describe"):
+        run(Job("verify", recipe(1), foreign), dataset=foreign)
+
+
+@pytest.mark.parametrize("count", [6, 12])
+def test_our_statistics_and_those_of_all_clips_are_never_flagged(source, tmp_path, count):
+    rows = (source / "captions.tsv").read_text().splitlines()
+    (source / "captions.tsv").write_text("\n".join([rows[0], *rows[-count:]]))
+    made = shutil.copytree(build_dataset(tmp_path, [source]), tmp_path / "copy")
+    assert not Artifact.open(verify_dataset(tmp_path / "samples", made)).manifest.notices
+    (made / "manifest.json").unlink()
+    everything = map(np.load, made.glob("new_joint_vecs/*"))
+    Statistics(*statistics(everything, HUMANML3D)).save(made)
+    run(Job("verify", recipe(1), made), dataset=made)

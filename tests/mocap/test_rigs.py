@@ -15,7 +15,7 @@ from surefoot.config.resolve import ConfigError, resolve
 from surefoot.demo.mocap import take
 from surefoot.errors import UserError
 from surefoot.mocap import bvh
-from surefoot.mocap.captions import Annotation
+from surefoot.mocap.caption_table import CaptionRow
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.importing import import_take
 from surefoot.mocap.landmarks import humanml3d_joints
@@ -80,7 +80,7 @@ def renamed(text, trunk, pattern, limbs):
 
 def imported(path, **source):
     settings = DatasetSettings(sources=[Source(path=".", captions=".", **source)])
-    result, clips = import_take(Take("take", 0, path, [Annotation.of("a take")]), settings)
+    result, clips = import_take(Take("take", 0, path, [CaptionRow("a take")]), settings)
     return recover_joints(clips[0], HUMANML3D) if clips else result.rejected[0][1]
 
 
@@ -156,7 +156,7 @@ def test_a_take_whose_axis_differs_from_its_rigs_is_rejected_until_up_is_set(tak
     )
     named = {"path": str(source), "captions": str(source / "captions.tsv")}
     assert "take001" in (build_dataset(tmp_path, [named | {"up": "y"}]) / "all.txt").read_text()
-    (notice,) = Artifact.open(build_dataset(tmp_path, [named | {"up": "z"}])).manifest.notices
+    notice, *_ = Artifact.open(build_dataset(tmp_path, [named | {"up": "z"}])).manifest.notices
     assert "nobody stands in 19 of 20 takes" in notice
 
 

@@ -35,7 +35,8 @@ def test_a_small_split_gets_every_metric_with_the_sizes_that_it_allows(
     scores = run_step("motion.evaluate", tmp_path / "out", wanted, **inputs)
     result = json.loads((scores / "metrics.json").read_text())
     protocol, rows = result["protocol"], result["rows"]
-    assert (protocol["pool_size"], protocol["diversity_pairs"]) == (6, 6)
+    tested = Artifact.open(motion_branch.samples).facts["samples"]["test"]
+    assert protocol["pool_size"] == protocol["diversity_pairs"] == tested < 32
     assert (protocol["guidance"]["stage1"], protocol["comparable_with_published"]) == (3, False)
     assert rows["frozen"]["movement"]["mean"] == pytest.approx(0, abs=1e-6)
     assert rows["real"]["movement"]["mean"] == pytest.approx(1, abs=0.05)

@@ -15,6 +15,7 @@ from surefoot.config.brought import GPT2_FILES
 from surefoot.config.motion import Stages
 from surefoot.config.resolve import resolve
 from surefoot.errors import UserError
+from surefoot.mocap.captions import Annotation
 from surefoot.mocap.samples import MotionData
 from surefoot.motion_lm import choosing
 from surefoot.motion_lm.diffusion import DiffusionHead
@@ -107,6 +108,16 @@ def test_any_caption_stays_text_and_leaves_room_for_the_motion(stages, caption):
     assert len(exchange.ids) <= MOST_TOKENS
     assert (exchange.reads, exchange.ids.count(vocabulary.size + OUTPUT)) == ([], 4)
     assert exchange.ids.count(vocabulary.end_of_text) == 1
+
+
+def test_a_caption_that_is_cut_gets_a_notice(dataset, tmp_path):
+    wordy = shutil.copytree(dataset, tmp_path / "wordy")
+    (wordy / "manifest.json").unlink()
+    name = (wordy / "train.txt").read_text().split()[0]
+    (wordy / f"texts/{name}.txt").write_text(Annotation.of("walks forward, " * 100).line())
+    branch = MotionBranch(tmp_path, verify_dataset(tmp_path / "samples", wordy))
+    (notice,) = branch.stage(tmp_path / "stage", "stage1").manifest.notices
+    assert notice.startswith(f"1 training caption(s), such as that of {name}, do not fit into 192")
 
 
 def test_two_input_motions_each_fill_their_own_block(stages):

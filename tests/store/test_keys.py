@@ -164,7 +164,7 @@ def test_stored_studies_keep_their_keys():
     assert [found[name] for name in ("judge", "fill_in", "evaluate")] == [
         "c565110710bdceed",
         "37752c8b5214b808",
-        "0d316419393e144f",
+        "5a2710af118508b3",
     ]
 
 

@@ -131,7 +131,7 @@ def test_the_dag_draws_each_step_under_its_name_even_when_it_is_finished(finishe
 
 def test_the_report_opens_offline_with_every_picture_and_a_caption_stays_text(finished, browse):
     page = browse(finished.results / "report.html")
-    assert page["pictures"] == {"drawn": 21, "broken": 0}
+    assert page["pictures"] == {"drawn": 17, "broken": 0}
     assert f"{HOSTILE} a person" in page["text"]
     for section in ("Steps", "Held-out text, filled in", "Time and memory", "Methods", "CIDEr"):
         assert section in page["text"]

@@ -46,6 +46,7 @@ def test_a_finished_study_is_migrated_once_and_keeps_every_byte(released):
     assert "R-precision@3 is" in (study.folder / "old.html").read_text()
 
     assert jobs_in(study.run()) == CHEAP
+    assert "Of 2 without mirrors, 0 share a take" in (study.results / "report.html").read_text()
     study.surefoot("clean", "--yes")
     assert not list(study.results.glob("work/*/manifest.json"))
     again = study.run()
@@ -64,6 +65,17 @@ def test_no_result_passes_for_that_of_another_step(released):
     manifest["settings"]["files"] = digest_of([])
     (study.results / "motion/dataset/manifest.json").write_text(json.dumps(manifest))
     assert study.planned("xlnet") == {"export", "find_seen_rows", "judge"}
+
+
+def test_large_captures_are_read_again_and_keep_their_split_samples_and_models(released):
+    study = released("finished")
+    samples = Artifact.open(study.results / "work/samples").digest
+    with (study.folder / "mocap/uncaptioned.bvh").open("wb") as file:
+        file.truncate(50 * 10**6)
+    assert "Running verify_dataset again" in study.run("motion_dataset")
+    (again,) = map(Artifact.open, study.results.glob("store/verify_dataset/*/manifest.json"))
+    assert again.digest == samples
+    assert study.planned() == {"export", "find_seen_rows", "judge", "write_report"}
 
 
 def test_variants_keep_their_models_and_get_folders_of_their_own(released):

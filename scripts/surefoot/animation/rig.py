@@ -87,7 +87,7 @@ class Rig:
 
     @classmethod
     def of(cls, original: bytes, settings: CaptureSettings) -> Self:
-        parsed = bvh.parse(bvh.text_of(original))
+        parsed = bvh.parse(bvh.text_of(original, settings.encoding))
         names = settings.joint_names
         at_rest = parsed.values[:1].copy()
         for joint in range(len(parsed.joints)):

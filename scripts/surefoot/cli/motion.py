@@ -25,11 +25,14 @@ class Reading:
         A clip's frames a second. By default a BVH file's own, and 20 for `.npy`.
     joint_map
         A YAML file with the skeleton's names for joints such as `left_knee`.
+    encoding
+        The encoding of joint names that are not UTF-8, such as shift_jis.
     """
 
     up: Annotated[str, Parameter(allow_leading_hyphen=True)] = "auto"
     fps: float | None = None
     joint_map: str | None = None
+    encoding: str = "utf-8"
 
 
 def _run(command: str, reading: Reading, **request: Any) -> int:

@@ -189,13 +189,11 @@ def _dataset(motion: MotionSettings) -> Mistakes:
         yield _conflict(key("test_share"), dataset.test_share, reason, key("val_share"))
     for number, source in enumerate(dataset.sources):
         where, start = key(f"sources.{number}"), f"Relative paths start at {Path.cwd()}."
-        yield from _encoding(f"{where}.encoding", source.encoding)
         clips = clip_files(source.path)
         yield from _unreadable(f"{where}.path", source.path, clips)
         if not clips:
             yield Mistake(f"{where}.path", source.path, f"holds no .bvh or .npy file. {start}")
-        if not Path(source.captions).is_file():
-            yield Mistake(f"{where}.captions", source.captions, f"is not a file. {start}")
+        yield from _table(f"{where}.captions", source.captions)
 
 
 def _evaluator(study: Study, motion: MotionSettings) -> Mistakes:

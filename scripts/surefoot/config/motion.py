@@ -4,12 +4,13 @@ import os
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_core import PydanticCustomError
 
 from surefoot.config.base import (
     BatchSize,
     Clip,
+    Columns,
     Count,
     LearningRate,
     Location,
@@ -79,6 +80,21 @@ def _from_file(value: object) -> object:
         ) from error
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError) as error:
+        raise PydanticCustomError(
+            "encoding", "Input should be a text encoding, such as utf-8, cp1252 or shift_jis"
+        ) from error
+    return name
+
+
+def _none_by_name(value: object) -> object:
+    """YAML reads `none` as text."""
+    return None if isinstance(value, str) and value.lower() in ("none", "") else value
+
+
 class CaptureSettings(Section):
     up: Annotated[Literal["auto", "x", "y", "z", "-x", "-y", "-z"], AnyCase] = "auto"
     """The axis that points up. `auto` finds it for each file."""
@@ -91,6 +107,8 @@ class CaptureSettings(Section):
         JointMap, BeforeValidator(_from_file, json_schema_input_type=JointMap | str)
     ] = {}
     """The files' names for joints such as `left_knee`, or a YAML file of them."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    """The encoding of the caption table, and of joint names and file names that are not UTF-8."""
 
     @property
     def joint_names(self) -> dict[str, str | None]:
@@ -101,9 +119,15 @@ class Source(CaptureSettings):
     path: Location
     """A folder of BVH files, or of [T, 22, 3] `.npy` joints; searched in depth."""
     captions: Location
-    """A table with the columns `id` and `caption`, and optionally `start` and `end` in seconds."""
-    encoding: str = "utf-8"
-    """Of that table."""
+    """A table with the columns `id` and `caption`, and optionally `start`, `end` and `split`."""
+    columns: Columns = {}
+    """The table's own headings for `id`, `caption`, `split`, and `start` and `end` in seconds,
+    or `start_frame` and `end_frame`."""
+    sheet: str | None = None
+    """The sheet of a workbook that holds the captions, where several could."""
+    split_column: Annotated[str | None, BeforeValidator(_none_by_name)] = "split"
+    """The column that gives each clip's split, if the table has it. With `none`, surefoot makes
+    the split."""
     prefix: Annotated[str, Field(pattern=r"^[\w.-]*$")] = ""
     """Put before each id, where two sources have files of the same name."""
 
@@ -116,7 +140,7 @@ class DatasetSettings(Section):
     min_frames: Annotated[Size, Field(ge=8, le=98)] = 20
     """Shorter clips are left out."""
     mirror: bool = True
-    """Add each clip's mirror image, with left and right swapped in its captions."""
+    """Add each clip's mirror image, with left and right swapped in its English captions."""
     val_share: Annotated[Share, Field(gt=0)] = 0.05
     """The share of takes for validation."""
     test_share: Annotated[Share, Field(gt=0)] = 0.15

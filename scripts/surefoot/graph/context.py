@@ -27,6 +27,8 @@ class Context:
     cores: int = 1
     commit_of: Callable[[str, str], str | None] = lambda hub, revision: None
     """The commit that a hub model's revision stands for in this study, if that is known."""
+    earlier_splits: Callable[[Node], str | None] = lambda dataset: None
+    """The digest of the splits that a dataset takes over from this study's earlier ones."""
     seen: dict[Files, Files] = field(default_factory=dict)
     """Runs share this, so that each file is looked at once."""
 

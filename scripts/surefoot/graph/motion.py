@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from surefoot.artifacts.drawn_splits import EARLIER_SPLITS, PINNED
 from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.artifacts.scores import SUFFIXES
 from surefoot.config.brought import GPT2_FILES, EvaluatorFiles
@@ -34,25 +35,27 @@ def _samples(given: Context, motion: MotionSettings) -> Node:
         ("val_share", "test_share", "seed"),
     )
     imported = Node(
-        "import_mocap", "motion.import_mocap", 3,
+        "import_mocap", "motion.import_mocap", 4,
         settings={"dataset": given.setting("motion.dataset", without=of_splits)},
         inputs={"demo": demo if motion.uses_demo_mocap else None},
         files=given.captures,
         shards=shards, minutes=10 + megabytes / shards / 20,
     )  # fmt: skip
     dataset = given.files(DATASET) or whole(
-        "dataset", "motion.dataset", 1, rule="build_dataset",
+        "dataset", "motion.dataset", 2, rule="build_dataset",
         settings={"dataset": given.setting("motion.dataset")},
         inputs={"imported": imported},
-        folders={"joint_maps": "motion"},
+        folders={"joint_maps": "motion", "pinned": PINNED},
         public={"motion/dataset": ""},
     )  # fmt: skip
+    if isinstance(dataset, Node) and (earlier := given.earlier_splits(dataset)):
+        dataset = replace(dataset, settings={**dataset.settings, EARLIER_SPLITS: earlier})
     tags = Node(
         "tag_captions", "motion.tag_captions", 1, inputs={"dataset": dataset}, runtime="tagger"
     )
     tagged = needs_tags(motion)
     return whole(
-        "verify_dataset", "motion.verify_dataset", 2,
+        "verify_dataset", "motion.verify_dataset", 3,
         settings={"min_frames": given.setting("motion.dataset.min_frames")},
         inputs={"dataset": dataset, "tags": tags if tagged else None},
     )  # fmt: skip

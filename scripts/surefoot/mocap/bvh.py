@@ -162,7 +162,13 @@ def parse(text: str) -> Bvh:
     motion = MOTION.search(text)
     if motion is None:
         raise UserError("it has no MOTION section with Frames and Frame Time, so it is not BVH")
-    joints = _hierarchy(text[: motion.start()])
+    try:
+        joints = _hierarchy(text[: motion.start()])
+    except UserError as error:
+        # In Shift-JIS and GBK, the second byte of a character can be that of a brace.
+        if "\N{REPLACEMENT CHARACTER}" in text:
+            raise UserError(f"{error}, perhaps as its names need another `encoding`") from error
+        raise
     width, first = (
         sum(len(joint.channels) for joint in joints),
         text.count("\n", 0, motion.end()) + 1,
@@ -179,18 +185,22 @@ def parse(text: str) -> Bvh:
     return Bvh(joints, 1 / seconds, values)
 
 
-def text_of(content: bytes, encoding: str = "utf-8-sig") -> str:
-    # Only a joint's name can hold other characters than ASCII, and those that we look for do not.
-    return io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace").read()
+def text_of(content: bytes, encoding: str = "utf-8") -> str:
+    """`encoding` is that of a file which is not UTF-8. Only joints' names depend on it."""
+    text = content.decode("utf-8-sig", errors="replace")
+    # A source has one encoding for its table and its captures, and UTF-16 is only the table's.
+    if "\N{REPLACEMENT CHARACTER}" in text and "{".encode(encoding) == b"{":
+        text = content.decode(encoding, errors="replace")
+    return io.StringIO(text, newline=None).read()
 
 
-def read(path: Path) -> Bvh:
-    return parse(text_of(path.read_bytes()))
+def read(path: Path, encoding: str = "utf-8") -> Bvh:
+    return parse(text_of(path.read_bytes(), encoding))
 
 
 def with_motion(original: bytes, values: Floats) -> bytes:
     """That file with other frames. Its hierarchy and frame time stay, byte for byte."""
-    text = text_of(original, "latin-1")
+    text = io.StringIO(original.decode("latin-1"), newline=None).read()
     motion = MOTION.search(text)
     assert motion
     head = f"{text[: motion.start()]}MOTION\nFrames: {len(values)}\nFrame Time: {motion['time']}"

@@ -1,21 +1,9 @@
-"""Captions: users' tables, their mirror images, and the lines of HumanML3D's `texts/`."""
+"""The lines of HumanML3D's `texts/`."""
 
 import math
-import re
 import unicodedata
 from dataclasses import dataclass
-from pathlib import Path
 
-from surefoot.artifacts.tables import read_table
-from surefoot.errors import UserError
-
-COLUMNS = {"id": ["id"], "caption": ["caption", "description"], "start": ["start"], "end": ["end"]}
-OPPOSITES = {"left": "right", "right": "left", "clockwise": "counterclockwise"}
-SIDED = re.compile(
-    r"\b(?:(left|right)(?=(?:wards?|most|hand(?:ed)?)?\b)"
-    r"|(?:counter|anti)[- ]?clockwise\b|clockwise\b)",
-    re.IGNORECASE,
-)
 TAGS = "tags.json"
 UNTAGGED = "X"  # The universal tag for "other"; the evaluator's own word lists still apply.
 
@@ -46,42 +34,3 @@ class Annotation:
 
     def line(self) -> str:
         return f"{self.caption}#{' '.join(self.tokens)}#{self.start}#{self.end}\n"
-
-
-def mirror_caption(caption: str) -> str:
-    def opposite(match: re.Match[str]) -> str:
-        word, other = match[0], OPPOSITES.get(match[0].lower(), "clockwise")
-        return (
-            other.upper() if word.isupper() else other.capitalize() if word[0].isupper() else other
-        )
-
-    return SIDED.sub(opposite, caption)
-
-
-def _seconds(cell: str, where: str) -> float:
-    try:
-        seconds = float(cell.replace(",", ".") or 0)
-    except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds < math.inf:
-        raise UserError(f"{where}: {cell!r} is not a time in seconds, such as 2.5. Correct it.")
-    return seconds
-
-
-def read_captions(path: Path, encoding: str) -> dict[str, list[Annotation]]:
-    """By id as the table writes it. An `end` of 0 stands for the take's end."""
-    captions: dict[str, list[Annotation]] = {}
-    for line, row in read_table(path, COLUMNS, ("id", "caption"), encoding=encoding).rows:
-        where = f"{path}, line {line}"
-        start, end = (_seconds(row.get(column, ""), where) for column in ("start", "end"))
-        if not row["id"]:
-            raise UserError(f"{where}, has no id. Fill it in, or delete the row.")
-        if end and end <= start:
-            raise UserError(f"{where}: end ({end:g}) is not after start ({start:g}). Correct it.")
-        annotation, known = (
-            Annotation.of(row["caption"], start, end),
-            captions.setdefault(row["id"], []),
-        )
-        if annotation.tokens and annotation not in known:
-            known.append(annotation)
-    return captions

@@ -10,12 +10,15 @@ from surefoot.artifacts.files import digest_of
 from surefoot.config.motion import CaptureSettings
 from surefoot.errors import UserError
 from surefoot.mocap import bvh, features, orientation
+from surefoot.mocap.hierarchy import Hierarchy
 from surefoot.mocap.landmarks import humanml3d_joints
 from surefoot.mocap.names import without_namespace
+from surefoot.mocap.plausibility import body_fault
 from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
 
 METRES = {"m": 1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 STATURES = 0.5, 2.6  # metres
+STRAY_FRAMES, STRAY_METRES = 2, 0.05
 
 
 class Capture(NamedTuple):
@@ -23,6 +26,7 @@ class Capture(NamedTuple):
     rig: str
     """Equal for files with the same joints."""
     up: str
+    file_fps: float
 
 
 class _Raw(NamedTuple):
@@ -30,17 +34,19 @@ class _Raw(NamedTuple):
     fps: float
     rig: str = ""
     rest_pose: Floats | None = None
+    tree: Hierarchy | None = None
 
 
 def _read(path: Path, source: CaptureSettings) -> _Raw:
     if path.suffix.lower() == ".bvh":
-        parsed = bvh.read(path)
+        parsed = bvh.read(path, source.encoding)
         at_rest = replace(parsed, values=np.zeros_like(parsed.values[:1]))
         joints, rest_pose = (
             humanml3d_joints(each, source.joint_names) for each in (parsed, at_rest)
         )
         rig = digest_of([without_namespace(joint.name) for joint in parsed.joints])
-        return _Raw(joints, source.fps or parsed.fps, rig, rest_pose)
+        tree = Hierarchy(parsed.joints, source.joint_names)
+        return _Raw(joints, source.fps or parsed.fps, rig, rest_pose, tree)
     try:
         joints = np.load(path, mmap_mode="r").astype(np.float64)
     except (ValueError, EOFError, AttributeError, TypeError) as error:
@@ -95,11 +101,20 @@ def read_capture(path: Path, settings: CaptureSettings) -> Capture:
     joints = _without_rest_pose(_at_20_fps(_without_rest_pose(raw.joints), raw.fps))
     up = orientation.likely_up(joints, raw.rest_pose) if settings.up == "auto" else settings.up
     joints = orientation.turned_up(joints, up)
-    return Capture(
-        joints * (-1, 1, 1) if orientation.is_mirror_image(joints) else joints, raw.rig, up
-    )
+    if orientation.is_mirror_image(joints):
+        joints = joints * (-1, 1, 1)
+    if fault := body_fault(joints):
+        why = f"its joints form no human body: {fault}"
+        raise raw.tree.unknown(why) if raw.tree else UserError(f"{why}. Use HumanML3D's order")
+    return Capture(joints, raw.rig, up, raw.fps)
+
+
+def _floor(joints: Floats) -> float:
+    """The lowest that any joint gets, apart from a few stray frames that sink below all others."""
+    lowest = np.sort(joints[..., 1].min(1))
+    return float(lowest[lowest >= lowest[: STRAY_FRAMES + 1][-1] - STRAY_METRES][0])
 
 
 def features_of(joints: Floats) -> Floats:
-    placed = features.canonical(features.retarget(joints, HUMANML3D, BONE_METRES), HUMANML3D)
-    return features.extract(placed, HUMANML3D)
+    joints = features.retarget(joints, HUMANML3D, BONE_METRES)
+    return features.extract(features.canonical(joints, HUMANML3D, _floor(joints)), HUMANML3D)

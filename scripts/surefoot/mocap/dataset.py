@@ -1,49 +1,23 @@
-"""Splits imported takes, and writes them in HumanML3D's layout."""
+"""Writes imported clips in HumanML3D's layout, with tables of what became of the others."""
 
 import csv
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
-from surefoot.artifacts.files import digest_of
-from surefoot.config.motion import DatasetSettings
-from surefoot.errors import UserError
 from surefoot.mocap.captions import Annotation
 from surefoot.mocap.features import recover_joints, statistics
 from surefoot.mocap.importing import Imported
-from surefoot.mocap.samples import FEWEST_TO_SCORE
+from surefoot.mocap.samples import SPLITS, UNCAPTIONED, Statistics
 from surefoot.mocap.skeleton import HUMANML3D, Floats
 
-
-def split_takes(
-    takes: Sequence[Imported], fingerprints: Mapping[str, str], settings: DatasetSettings
-) -> dict[str, list[str]]:
-    """Clip ids by split. Pieces, mirrors and takes that share a clip stay together."""
-    kept = {take.id: take for take in takes if take.clips}
-    related, owner = DisjointSet(kept), dict[str, str]()
-    for take in kept.values():
-        for clip in take.clips:
-            related.merge(take.id, owner.setdefault(fingerprints[clip.id], take.id))
-    groups = sorted(related.subsets(), key=lambda group: digest_of([settings.seed, min(group)]))
-    test, val = (
-        max(FEWEST_TO_SCORE, round(share * len(groups)))
-        for share in (settings.test_share, settings.val_share)
-    )
-    if len(groups) < test + val + FEWEST_TO_SCORE:
-        reasons = [f"{name}: {why}" for take in takes for name, why in take.rejected]
-        raise UserError(
-            f"The sources give {len(groups)} usable, distinct takes, and three splits need "
-            f"{test + val + FEWEST_TO_SCORE}. Add captures."
-            + (f" {len(reasons)} were rejected, such as {reasons[0]}." if reasons else "")
-        )
-    splits: dict[str, list[str]] = defaultdict(list)
-    for place, group in enumerate(groups):
-        split = "test" if place < test else "val" if place < test + val else "train"
-        splits[split] += [clip.id for take in group for clip in kept[take].clips]
-    return {split: sorted(splits[split]) for split in ("train", "val", "test")}
+FAR_OUT = 20  # standard deviations
+GROUPS = (
+    "the root's turning speed", "the root's velocity", "the root's height", "a joint's position",
+    "a joint's rotation", "a joint's velocity", "a foot's contact",
+)  # fmt: skip
+type Row = tuple[str | float, ...]
 
 
 def _write_lines(path: Path, lines: Iterable[str]) -> None:
@@ -55,25 +29,46 @@ def _as_text(cell: str) -> str:
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
 
 
+def write_table(path: Path, header: str, rows: Iterable[Row]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+        writer.writerow(header.split())
+        writer.writerows([_as_text(str(cell)) for cell in row] for row in rows)
+
+
 def write_dataset(
     takes: Sequence[Imported],
     clips: Mapping[str, Floats],
     splits: Mapping[str, list[str]],
     folder: Path,
-) -> None:
+) -> Statistics:
     for name in ("new_joint_vecs", "new_joints", "texts"):
         (folder / name).mkdir()
     for clip in (clip for take in takes for clip in take.clips):
         np.save(folder / "new_joint_vecs" / f"{clip.id}.npy", clips[clip.id])
         np.save(folder / "new_joints" / f"{clip.id}.npy", recover_joints(clips[clip.id], HUMANML3D))
-        lines = (Annotation.of(caption).line() for caption in clip.captions)
-        _write_lines(folder / "texts" / f"{clip.id}.txt", lines)
-    lists = {**splits, "train_val": splits["train"] + splits["val"], "all": list(clips)}
+        if lines := [Annotation.of(caption).line() for caption in clip.captions]:
+            _write_lines(folder / "texts" / f"{clip.id}.txt", lines)
+    captioned = [name for split in SPLITS for name in splits[split]]
+    lists = {**splits, "train_val": splits["train"] + splits["val"], "all": captioned}
     for name, ids in lists.items():
         _write_lines(folder / f"{name}.txt", (f"{clip}\n" for clip in sorted(ids)))
-    mean, std = statistics((clips[name] for name in splits["train"]), HUMANML3D)
-    np.save(folder / "Mean.npy", mean)
-    np.save(folder / "Std.npy", std)
-    with (folder / "rejected.tsv").open("w", encoding="utf-8", newline="") as file:
-        rows = [(_as_text(name), _as_text(why)) for take in takes for name, why in take.rejected]
-        csv.writer(file, delimiter="\t", lineterminator="\n").writerows([("id", "reason"), *rows])
+    trained_on = (clips[name] for name in splits["train"] + splits.get(UNCAPTIONED, []))
+    found = Statistics(*statistics(trained_on, HUMANML3D))
+    found.save(folder)
+    write_table(folder / "rejected.tsv", "id reason", (r for take in takes for r in take.rejected))
+    return found
+
+
+def outliers(
+    takes: Sequence[Imported], clips: Mapping[str, Floats], found: Statistics
+) -> Iterator[Row]:
+    """Each frame with a value beyond `FAR_OUT`: the columns of `outliers.tsv`."""
+    ends = [group.stop for group in HUMANML3D.groups]
+    for take in takes:
+        for clip in take.clips:
+            distances = np.abs(found.normalise(clips[clip.id]))
+            for frame in map(int, np.flatnonzero(distances.max(1) > FAR_OUT)):
+                feature = GROUPS[np.searchsorted(ends, distances[frame].argmax(), "right")]
+                seconds = (clip.start + frame) / HUMANML3D.fps
+                yield clip.id, frame, take.id, seconds, feature, round(distances[frame].max())

@@ -6,6 +6,7 @@ is wrong in the frame where the heading passes 180 degrees.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
@@ -17,6 +18,7 @@ from surefoot.errors import UserError
 from surefoot.mocap.skeleton import MIRRORED, Floats, Skeleton
 
 HEADING_SMOOTHING = 20  # frames
+NO_VARIATION = 1e-6
 
 
 def _turn(vectors: Any, angle: Any, xp: ModuleType = np) -> Any:
@@ -62,9 +64,10 @@ def retarget(joints: Floats, skeleton: Skeleton, bone_lengths: Floats) -> Floats
     return np.asarray(result)
 
 
-def canonical(joints: Floats, skeleton: Skeleton) -> Floats:
-    """On the floor, starting at the origin and facing +Z."""
-    joints = joints - (joints[0, 0, 0], joints[..., 1].min(), joints[0, 0, 2])
+def canonical(joints: Floats, skeleton: Skeleton, floor: float | None = None) -> Floats:
+    """On the floor, which by default is the lowest point; starting at the origin, facing +Z."""
+    floor = float(joints[..., 1].min()) if floor is None else floor
+    joints = joints - (joints[0, 0, 0], floor, joints[0, 0, 2])
     a, b, c, d = joints[0, list(skeleton.facing)]
     return np.asarray(_turn(joints, _turn_to_front(a - b + c - d)))
 
@@ -130,16 +133,41 @@ def played_backwards(clip: Floats, skeleton: Skeleton) -> Floats:
     return backwards
 
 
+@dataclass
+class Moments:
+    """The sums from which the statistics of some clips follow."""
+
+    count: int = 0
+    total: Floats | float = 0.0
+    squares: Floats | float = 0.0
+
+    @classmethod
+    def of(cls, clip: Floats) -> "Moments":
+        squares = np.square(clip, dtype=np.float64).sum(0)
+        return cls(len(clip), clip.sum(0, dtype=np.float64), squares)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(
+            self.count + other.count, self.total + other.total, self.squares + other.squares
+        )
+
+    @property
+    def mean(self) -> Floats:
+        return np.asarray(self.total / self.count)
+
+    @property
+    def std(self) -> Floats:
+        return np.asarray(np.sqrt(np.maximum(self.squares / self.count - self.mean**2, 0)))
+
+    def std_by_group(self, skeleton: Skeleton) -> Floats:
+        """A group that never varies, such as the contacts of clips that all stand, gets 1."""
+        std = self.std
+        for group in skeleton.groups:
+            std[group] = std[group].mean() if std[group].mean() > NO_VARIATION else 1
+        return std
+
+
 def statistics(clips: Iterable[Floats], skeleton: Skeleton) -> tuple[Floats, Floats]:
     """Each channel's mean, and its group's average standard deviation."""
-    count, total, squares = 0, np.zeros(skeleton.width), np.zeros(skeleton.width)
-    for clip in clips:
-        count += len(clip)
-        total += clip.sum(0, dtype=np.float64)
-        squares += np.square(clip, dtype=np.float64).sum(0)
-    mean = total / count
-    std = np.sqrt(np.maximum(squares / count - mean**2, 0))
-    for group in skeleton.groups:
-        # A group that never varies, such as the contacts of clips that all stand, is left unscaled.
-        std[group] = std[group].mean() if std[group].mean() > 1e-6 else 1
-    return mean.astype(np.float32), std.astype(np.float32)
+    moments = sum(map(Moments.of, clips), Moments())
+    return moments.mean.astype(np.float32), moments.std_by_group(skeleton).astype(np.float32)

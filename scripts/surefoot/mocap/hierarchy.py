@@ -4,14 +4,18 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import get_args
 
+import numpy as np
+
 from surefoot.config.motion import BodyJoint
 from surefoot.errors import UserError
 from surefoot.mocap.bvh import Joint
 from surefoot.mocap.names import meanings, without_namespace
+from surefoot.mocap.orientation import unit
 
 LEG, ARM = ("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist")
 BODY_JOINTS: tuple[str, ...] = get_args(BodyJoint)
 OPTIONAL = {"left_toe", "right_toe"}
+ALONG_SHIN = np.cos(np.radians(30))
 
 
 class UnknownJointsError(UserError):
@@ -36,16 +40,16 @@ class Hierarchy:
         if {"left_shoulder", "right_shoulder"} <= self.found.keys():
             self._find_head_and_neck()
         if missing := [name for name in BODY_JOINTS if name not in {*self.found, *OPTIONAL}]:
-            raise self._unknown(f"its joints' names do not show the {', '.join(missing)}")
+            raise self.unknown(f"its joints' names do not show the {', '.join(missing)}")
         if len(set(self.found.values())) < len(self.found):
-            raise self._unknown("one of its joints would stand for two")
+            raise self.unknown("one of its joints would stand for two")
 
     def _called(self, name: str, ours: str) -> int:
         for spelling in (str, lambda name: without_namespace(name).casefold()):
             for number, joint in enumerate(self.joints):
                 if spelling(joint.name) == spelling(name):
                     return number
-        raise self._unknown(f"joint_map has {name!r} as {ours}, and it has no such joint")
+        raise self.unknown(f"joint_map has {name!r} as {ours}, and it has no such joint")
 
     def path_to(self, joint: int) -> list[int]:
         path = [joint]
@@ -104,7 +108,15 @@ class Hierarchy:
     def _find_toe(self, side: str) -> None:
         if (ankle := self.found.get(f"{side}_ankle")) is not None:
             named = self._named(side, "toe", self._below(ankle))
-            self._note(f"{side}_toe", named, self._first_away_from(ankle))
+            toe = self._first_away_from(ankle) if named is None else named
+            # Some rigs put a joint straight under the ankle, and the toe beyond it.
+            onwards = [] if toe is None else [toe, *self._below(toe)]
+            self._note(f"{side}_toe", *(n for n in onwards if self._leaves_shin(ankle, n)), toe)
+
+    def _leaves_shin(self, ankle: int, joint: int) -> bool:
+        """Whether the joint lies off the shin's line in the rest pose."""
+        foot = np.sum([self.joints[n].offset for n in self.below_fork(joint, ankle)], 0)
+        return bool(unit(foot) @ unit(self.joints[ankle].offset) < ALONG_SHIN)
 
     def _find_head_and_neck(self) -> None:
         left, right = self.found["left_shoulder"], self.found["right_shoulder"]
@@ -125,7 +137,14 @@ class Hierarchy:
             # Some rigs hang the arms on the neck, and some have no neck.
             self._note("neck", *above_arms[:1], *self.path_to(head)[-2:-1])
 
-    def _unknown(self, why: str) -> UnknownJointsError:
+    def unknown(self, why: str) -> UserError:
+        """Returns the error that offers a joint map, if the joints' names are readable."""
+        if any("\N{REPLACEMENT CHARACTER}" in joint.name for joint in self.joints):
+            return UserError(
+                f"{why}. Its joints' names are in another encoding: set `encoding` to that, such "
+                "as shift_jis, gbk or cp1252"
+            )
+
         def quoted(number: int) -> str:
             return json.dumps(self.joints[number].name, ensure_ascii=False)
 

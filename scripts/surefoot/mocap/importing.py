@@ -3,16 +3,18 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from surefoot.config.motion import DatasetSettings
 from surefoot.errors import UserError
 from surefoot.mocap import features, orientation
-from surefoot.mocap.captions import mirror_caption
-from surefoot.mocap.capture import features_of, read_capture
+from surefoot.mocap.capture import Capture, features_of, read_capture
+from surefoot.mocap.english import holds_throughout, is_english
 from surefoot.mocap.hierarchy import UnknownJointsError
+from surefoot.mocap.mirroring import mirror_caption
+from surefoot.mocap.plausibility import check_root
 from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP, Floats
 from surefoot.mocap.takes import Take
 
@@ -21,7 +23,17 @@ from surefoot.mocap.takes import Take
 class Clip:
     id: str
     captions: list[str]
+    """Empty for a piece of which none of its take's captions is known to be true."""
     frames: int
+    start: int = 0
+    """Its first frame in its take, at 20 fps."""
+    split: str | None = None
+    """The split that the user gave it."""
+    is_mirror: bool = False
+    untimed: list[str] = field(default_factory=list)
+    """The captions that it lost, as they tell of more than this piece."""
+    unmirrored: list[str] = field(default_factory=list)
+    """Those of its captions that could not be mirrored."""
 
 
 @dataclass
@@ -41,49 +53,89 @@ class Imported:
     """In some frame."""
 
 
-def _pieces(take: Take, frames: int) -> Iterator[tuple[str, slice, list[str]]]:
-    """(id, joint frames, captions). Features are steps, so neighbours share a frame."""
-    spans = defaultdict(list)
-    for note in take.annotations:
-        end = min(round(note.end * HUMANML3D.fps), frames - 1) if note.end else frames - 1
-        spans[min(round(note.start * HUMANML3D.fps), end), end].append(note.caption)
-    numbers = itertools.count(1)
-    for (start, end), captions in sorted(spans.items()):
+def _spans(take: Take, capture: Capture) -> dict[tuple[int, int, str], set[str]]:
+    """The captions by first frame, last frame and split."""
+    last, spans = len(capture.joints) - 1, defaultdict(list)
+    for row in take.rows:
+        rate = HUMANML3D.fps / (capture.file_fps if row.in_frames else 1)
+        end = min(round(row.end * rate), last) if row.end else last
+        spans[min(round(row.start * rate), end), end].append(row)
+    captions = defaultdict(set)
+    for span, rows in spans.items():
+        # People fill in a split once, and leave it empty in the rows that follow.
+        usual = next((row.split for row in (*rows, *take.rows) if row.split), "")
+        for row in rows:
+            captions[*span, row.split or usual].add(row.caption)
+    return captions
+
+
+def _pieces(take: Take, capture: Capture) -> Iterator[Clip]:
+    """Features are steps from frame to frame, so neighbouring pieces share a frame."""
+    numbers, whole_is_named = itertools.count(1), False
+    for (start, end, split), captions in sorted(_spans(take, capture).items()):
         cuts = np.linspace(start, end, max(1, -((start - end) // LONGEST_CLIP)) + 1).round()
+        kept = {
+            caption
+            for caption in captions
+            if len(cuts) == 2 or holds_throughout(caption, english=_is_english(caption, take))
+        }
         for first, last in itertools.pairwise(map(int, cuts)):
-            name = take.id if last - first == frames - 1 else f"{take.id}_p{next(numbers)}"
-            yield name, slice(first, last + 1), sorted(set(captions))
+            is_whole = last - first == len(capture.joints) - 1 and not whole_is_named
+            whole_is_named |= is_whole
+            name = take.id if is_whole else f"{take.id}_p{next(numbers)}"
+            lost = sorted(captions - kept)
+            yield Clip(name, sorted(kept), last - first, first, split or None, untimed=lost)
+
+
+def _is_english(caption: str, take: Take) -> bool:
+    return is_english(caption, among_english=take.among_english)
+
+
+def _with_mirror(clip: Clip, take: Take) -> list[Clip]:
+    """The clip, and its mirror image unless that would have lost all its captions."""
+    swapped = {c: mirror_caption(c) if _is_english(c, take) else None for c in clip.captions}
+    captions = list(filter(None, swapped.values()))
+    mirror = replace(clip, id=f"M{clip.id}", captions=captions, is_mirror=True, untimed=[])
+    own = replace(clip, unmirrored=[caption for caption, other in swapped.items() if not other])
+    return [own, mirror] if captions or not clip.captions else [own]
 
 
 def import_take(take: Take, settings: DatasetSettings) -> tuple[Imported, list[Floats]]:
     """Never raises for a bad take: its reason goes into the result."""
     result = Imported(take.id, take.source)
-    if take.path is None or not take.annotations:
+    if take.path is None or not take.rows:
         result.rejected.append((take.id, "it has no caption" if take.path else "it has no file"))
         return result, []
     try:
-        joints, result.rig, result.up = read_capture(take.path, settings.sources[take.source])
+        capture = read_capture(take.path, settings.sources[take.source])
     except (UserError, OSError) as error:
         result.unreadable = True
         result.joint_map = error.template if isinstance(error, UnknownJointsError) else None
-        result.rejected.append((take.id, f"{take.path.name} cannot be read: {error}"))
+        why = error.strerror if isinstance(error, OSError) else error
+        result.rejected.append((take.id, f"{take.file_name} cannot be read: {why}"))
         return result, []
-    result.is_upright = orientation.upright_share(joints) > 0
+    result.rig, result.up = capture.rig, capture.up
+    result.is_upright = bool(orientation.is_upright(capture.joints).any())
     arrays: list[Floats] = []
-    for name, frames, captions in _pieces(take, len(joints)):
-        length = frames.stop - frames.start - 1
-        if length < settings.min_frames:
-            reason = f"it has {length} frames at 20 fps, and min_frames is {settings.min_frames}"
-            result.rejected.append((name, reason))
+    for piece in _pieces(take, capture):
+        if piece.frames < settings.min_frames:
+            why = f"it has {piece.frames} frames at 20 fps, and min_frames is {settings.min_frames}"
+            result.rejected.append((piece.id, why))
+            continue
+        joints = capture.joints[piece.start : piece.start + piece.frames + 1]
+        clips = _with_mirror(piece, take) if settings.mirror else [piece]
+        try:
+            check_root(joints, piece.start, capture.file_fps)
+        except UserError as error:
+            result.rejected.append((piece.id, str(error)))
             continue
         try:
-            views = [joints[frames], features.mirror(joints[frames])][: 1 + settings.mirror]
-            arrays += [features_of(view) for view in views]
+            arrays += [
+                features_of(features.mirror(joints) if c.is_mirror else joints) for c in clips
+            ]
         except UserError as error:
             result.unreadable = True
-            result.rejected.append((name, f"it has no features: {error}"))
+            result.rejected.append((piece.id, f"it has no features: {error}"))
             continue
-        result.clips.append(Clip(name, captions, length))
-        if settings.mirror:
-            result.clips.append(Clip(f"M{name}", list(map(mirror_caption, captions)), length))
+        result.clips += clips
     return result, arrays

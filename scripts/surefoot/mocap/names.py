@@ -20,7 +20,7 @@ SPELLINGS = {
 PARTS = {spelling: part for part, spellings in SPELLINGS.items() for spelling in spellings.split()}
 SIDE_FIRST = re.compile(rf"(left|right|l|r)({'|'.join(PARTS)})")
 NOISE = {"bip", "mixamorig", "def", "jnt", "joint", "bone", "bend", "cc", "c", "m", "character"}
-HELPER = re.compile("roll|twist|dummy")
+HELPER = re.compile("roll|twist|dummy|heel")
 
 
 class Meaning(NamedTuple):

@@ -1,6 +1,7 @@
 """Which way is up in a take, how tall its body is, and whether its axes are left-handed."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surefoot.mocap.skeleton import Floats
 
@@ -16,6 +17,10 @@ TO_Y_UP = {
 USUAL = {"y": 0.75, "z": 0.6}
 FLOOR = -0.06, 0.12  # where the lowest joint lies, in statures
 STATURE_OVER_JOINTS = 1.15  # The head's joint and the ankles lie within the body.
+PLANTED = 0.025  # How far the lowest joint of someone who stands rises and falls, in statures.
+FLAT_FOOT = 0.65  # The sine of the steepest slope from ankle to toe of a foot on the floor.
+CLEARLY_AHEAD = 0.3
+PAST_STRAIGHT = 0.2  # The sine of the angle by which a knee may bend the wrong way.
 
 
 def turned_up(joints: Floats, up: str) -> Floats:
@@ -23,7 +28,7 @@ def turned_up(joints: Floats, up: str) -> Floats:
     return np.asarray(joints[..., order] * signs)
 
 
-def _unit(vectors: Floats) -> Floats:
+def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))
 
 
@@ -32,32 +37,49 @@ def stature(joints: Floats) -> float:
     return STATURE_OVER_JOINTS * float(np.linalg.norm(np.diff(chain, axis=0), axis=1).sum())
 
 
-def upright_share(joints: Floats) -> float:
-    """Of the frames, with Y up."""
-    return float((_unit(joints[:, 12] - joints[:, 7:9].mean(1))[:, 1] > 0.7).mean())
+def is_upright(joints: Floats) -> NDArray[np.bool_]:
+    """For each frame, with Y up."""
+    return unit(joints[:, 12] - joints[:, 7:9].mean(1))[:, 1] > 0.7
+
+
+def _on_floor(heights: Floats | np.floating) -> NDArray[np.bool_]:
+    return np.asarray((heights > FLOOR[0]) & (heights < FLOOR[1]))
 
 
 def likely_up(joints: Floats, rest_pose: Floats | None) -> str:
-    """People mostly stand; but one who lies down still has a floor at 0, and an upright rig."""
+    """People mostly stand; but one who lies down still has a floor, and an upright rig."""
     height = max(stature(joints), 1e-12)
 
     def evidence(up: str) -> float:
         turned = turned_up(joints, up)
-        lowest = np.median(turned[..., 1].min(1)) / height
-        at_rest = 0 if rest_pose is None else upright_share(turned_up(rest_pose, up))
-        return (
-            upright_share(turned)
-            + (FLOOR[0] < lowest < FLOOR[1]) * 0.7
-            + at_rest / 2
-            + USUAL.get(up, 0)
-        )
+        upright, lowest = is_upright(turned).mean(), turned[..., 1].min(1) / height
+        if rest_pose is None:
+            return float(upright + 0.7 * _on_floor(np.median(lowest)) + USUAL.get(up, 0))
+        on_floor, climb = _on_floor(lowest).mean(), np.ptp(np.percentile(lowest, [10, 90]))
+        slope = np.median(np.abs(unit(turned[:, 10:12] - turned[:, 7:9])[..., 1]).min(1))
+        stands = upright * max(on_floor, climb < PLANTED and slope < FLAT_FOOT)
+        if upright_rig := is_upright(at_rest := turned_up(rest_pose, up))[0]:
+            # Where the hips are measured from rest, the floor lies under the rest pose's feet.
+            on_floor = max(on_floor, _on_floor(lowest - at_rest[..., 1].min() / height).mean())
+        # People travel along the floor, and seldom far from it.
+        against = np.clip(climb - 0.3, 0, 1)
+        support = upright + 0.7 * on_floor + 0.8 * stands + 1.2 * upright_rig + USUAL.get(up, 0)
+        return float(support - against)
 
     return max(TO_Y_UP, key=evidence)
 
 
+def toes_and_knees_ahead(joints: Floats) -> tuple[float, float]:
+    """How far each points to the front that left and right define, on average, from -1 to 1."""
+    hips, knees, ankles, toes = (joints[:, left : left + 2] for left in (1, 4, 7, 10))
+    ahead = unit(np.cross((hips[:, 0] - hips[:, 1])[:, None], knees - ankles))
+    return (
+        float(np.vecdot(unit(toes - ankles), ahead).mean()),
+        float(np.vecdot(unit(knees - hips), ahead).mean()),
+    )
+
+
 def is_mirror_image(joints: Floats) -> bool:
     """In a left-handed file, toes and knees point to what its left and right make the back."""
-    hips, knees, ankles, toes = (joints[:, left : left + 2] for left in (1, 4, 7, 10))
-    ahead = _unit(np.cross((hips[:, 0] - hips[:, 1])[:, None], knees - ankles))
-    bend = _unit(knees - hips) - _unit(ankles - knees)
-    return bool((_unit(toes - ankles) * ahead).sum(2).mean() < -0.3 and (bend * ahead).sum() <= 0)
+    toes, knees = toes_and_knees_ahead(joints)
+    return toes < -CLEARLY_AHEAD and knees < PAST_STRAIGHT

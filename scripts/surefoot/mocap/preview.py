@@ -62,7 +62,7 @@ def write_preview(takes: Sequence[Imported], clips: Mapping[str, Floats], path: 
     for number, take in enumerate(shown):
         clip = take.clips[0]
         row = SubElement(picture, "g", transform=f"translate(0 {24 + ROW_HEIGHT * number})")
-        label = f"source {take.source}, {clip.id} ({take.up} up): {clip.captions[0]}"
+        label = f"source {take.source}, {clip.id} ({take.up} up): {next(iter(clip.captions), '')}"
         SubElement(row, "text", x="4", y="16").text = "".join(filter(str.isprintable, label[:125]))
         _draw(row, recover_joints(clips[clip.id], HUMANML3D))
     ElementTree(picture).write(path, encoding="utf-8")

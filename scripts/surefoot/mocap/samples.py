@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from surefoot.mocap.captions import Annotation
 from surefoot.mocap.skeleton import BY_WIDTH, Floats
 
 SPLITS = ("train", "val", "test")
+UNCAPTIONED = "uncaptioned"
+"""Lists the training clips that have no caption, where there are any. They train the VAE."""
 FRAMES, INDEX = "frames.f32", "samples.json"
 UNIT = 4  # The evaluator reads frames in fours.
 FEWEST_TO_SCORE = 2
@@ -65,8 +68,22 @@ class MotionData:
         if few:
             self.splits = {split: _spread(samples) for split, samples in self.all.items()}
 
+    @cached_property
+    def _ids(self) -> set[str]:
+        return {sample.id for samples in self.all.values() for sample in samples}
+
+    def take_of(self, sample: Sample) -> str:
+        """Equal for the pieces, segments and mirrors of one take."""
+        unmirrored = sample.id.removeprefix("M")
+        return re.sub(r"_p\d+$", "", unmirrored if unmirrored in self._ids else sample.id)
+
     def share_used(self, *splits: str) -> float:
         return sum(len(self.splits[s]) for s in splits) / sum(len(self.all[s]) for s in splits)
+
+    @property
+    def training_motions(self) -> list[Sample]:
+        """The training samples, with those that have no caption."""
+        return self.splits["train"] + self.splits.get(UNCAPTIONED, [])
 
     def digest_of(self, split: str) -> str:
         """Equal where a split has the same clips and captions, whatever the other splits hold."""

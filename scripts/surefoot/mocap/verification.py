@@ -4,8 +4,10 @@ What makes a dataset unusable raises. What the published datasets have too (a cl
 missing file, equal clips in two splits) is a flaw: it is named, and the run goes on.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,10 +15,19 @@ import numpy as np
 
 from surefoot.errors import UserError
 from surefoot.mocap.captions import Annotation
-from surefoot.mocap.samples import FEWEST_TO_SCORE, SPLITS, Sample, Statistics, fingerprint
+from surefoot.mocap.features import NO_VARIATION, Moments
+from surefoot.mocap.samples import (
+    FEWEST_TO_SCORE,
+    SPLITS,
+    UNCAPTIONED,
+    Sample,
+    Statistics,
+    fingerprint,
+)
 from surefoot.mocap.skeleton import BY_WIDTH, LONGEST_CLIP, Floats
 
 MOST_FLAWED = 0.25
+STATISTICS_TOLERANCE = 0.05
 
 
 class FlawError(UserError):
@@ -57,7 +68,8 @@ def _read_statistics(folder: Path) -> Statistics:
 
 
 def _read_splits(folder: Path) -> dict[str, list[str]]:
-    splits = {split: [name for _, name in _lines(folder / f"{split}.txt")] for split in SPLITS}
+    lists = [*SPLITS, UNCAPTIONED] if (folder / f"{UNCAPTIONED}.txt").exists() else SPLITS
+    splits = {split: [name for _, name in _lines(folder / f"{split}.txt")] for split in lists}
     split_of: dict[str, str] = {}
     for split, names in splits.items():
         for name in names:
@@ -85,15 +97,19 @@ class DatasetReader:
         self.statistics = _read_statistics(folder)
         self.skeleton = BY_WIDTH[len(self.statistics.mean)]
         self.flaws: list[str] = []
+        self.copies: list[str] = []
+        """The flaws that are equal clips in two splits, which are not among `flaws`."""
+        self.wrong_statistics: str | None = None
+        """Says how `Mean.npy` or `Std.npy` differs from the clips, if one does."""
         self.out_of_range = 0
         """Samples that are too short or too long, as the benchmark's loader leaves them out."""
 
-    def _clip(self, name: str) -> tuple[Floats, list[Annotation]]:
+    def _clip(self, name: str, *, captioned: bool) -> tuple[Floats, list[Annotation]]:
         path, texts = (
             self.folder / "new_joint_vecs" / f"{name}.npy",
             self.folder / "texts" / f"{name}.txt",
         )
-        for file in (path, texts):
+        for file in (path, texts) if captioned else (path,):
             if not file.is_file():
                 raise FlawError(f"{file} is missing")
         clip = _array(path)
@@ -107,6 +123,8 @@ class DatasetReader:
             raise FlawError(
                 f"{path} holds NaN or infinity, first in frame {frame}, channel {channel}"
             )
+        if not captioned:
+            return clip, []
         annotations = []
         for number, line in _lines(texts):
             try:
@@ -126,7 +144,7 @@ class DatasetReader:
         self, name: str, start: int, length: int, notes: list[Annotation]
     ) -> Iterator[Sample]:
         whole = tuple(note for note in notes if note.start == note.end == 0)
-        spans = [(0, length, whole)] if whole else []
+        spans = [(0, length, whole)] if whole or not notes else []
         for note in notes:
             if note not in whole:
                 first, last = (
@@ -140,48 +158,62 @@ class DatasetReader:
             else:
                 self.out_of_range += 1
 
-    def _check_statistics(self, total: Floats, squares: Floats, frames: int) -> None:
-        """Given sums of the normalised features, which should be centred and of unit spread."""
-        centre = total / frames
-        spread = np.sqrt(np.maximum(squares / frames - centre**2, 0))
-        if (off := np.abs(centre)).max() > 2:
-            self.flaws.append(
+    def _misfit(self, moments: Moments) -> tuple[float, str]:
+        """How far the statistics are from these moments, and a sentence that says so."""
+        mean, std = self.statistics.mean, self.statistics.std
+        grouped, varies = moments.std_by_group(self.skeleton), moments.std > NO_VARIATION
+        off = np.abs(mean - moments.mean) / grouped
+        # Std is its group's average in HumanML3D, and each channel's own in some other datasets.
+        ratios = min(
+            (np.where(varies, own / std, 1) for own in (grouped, moments.std)),
+            key=lambda each: np.abs(np.log(each)).max(),
+        )
+        channel = np.abs(np.log(ratios)).argmax()
+        return max(
+            (
+                float(off.max()),
                 f"{self.folder}/Mean.npy does not describe these clips: channel {off.argmax()} is "
-                f"{off.max():.1f} times Std away from their mean"
-            )
-        for group in self.skeleton.groups:
-            if (ratio := spread[group].mean()) > 1e-4 and not 1 / 4 < ratio < 4:
-                self.flaws.append(
-                    f"{self.folder}/Std.npy does not describe these clips: channels {group.start} "
-                    f"to {group.stop - 1} vary {ratio:.2g} times as much"
-                )
-                return
+                f"{off.max():.2g} standard deviations away from their mean",
+            ),
+            (
+                float(abs(np.log(ratios[channel]))),
+                f"{self.folder}/Std.npy does not describe these clips: channel {channel} varies "
+                f"{ratios[channel]:.3g} times as much",
+            ),
+        )
+
+    def _check_statistics(self, moments: Mapping[str, Moments]) -> None:
+        """Ours come from the training clips, HumanML3D's from all, and others' from two splits."""
+        train = moments["train"] + moments.get(UNCAPTIONED, Moments())
+        candidates = accumulate([train, moments["val"], moments["test"]])
+        distance, sentence = min(map(self._misfit, candidates))
+        self.wrong_statistics = sentence if distance > STATISTICS_TOLERANCE else None
 
     def read(self, frames: BinaryIO) -> dict[str, list[Sample]]:
         """Writes the frames of all sound clips, and returns the samples that lie in them."""
         index: dict[str, list[Sample]] = {}
         seen: dict[str, tuple[str, str]] = {}
-        written, total, squares = 0, np.zeros(self.skeleton.width), np.zeros(self.skeleton.width)
+        written, moments = 0, defaultdict[str, Moments](Moments)
         for split, names in _read_splits(self.folder).items():
             index[split], flawed = [], 0
             for name in names:
                 try:
-                    clip, annotations = self._clip(name)
+                    clip, annotations = self._clip(name, captioned=split in SPLITS)
                 except FlawError as flaw:
                     self.flaws.append(f"{flaw}; left out")
                     flawed += 1
                     continue
                 other, other_split = seen.setdefault(fingerprint(clip), (name, split))
-                if other_split != split:
-                    self.flaws.append(
+                if other_split != split and {split, other_split} != {"train", UNCAPTIONED}:
+                    self.copies.append(
                         f"{name} ({split}.txt) is a copy of {other} ({other_split}.txt)"
                     )
                 index[split] += self._samples(name, written, len(clip), annotations)
                 frames.write(clip.tobytes())
                 written += len(clip)
-                normal = self.statistics.normalise(clip).astype(np.float64)
-                total, squares = total + normal.sum(0), squares + (normal**2).sum(0)
-            if flawed > max(2, MOST_FLAWED * len(names)) or len(index[split]) < FEWEST_TO_SCORE:
+                moments[split] += Moments.of(clip)
+            too_few = split in SPLITS and len(index[split]) < FEWEST_TO_SCORE
+            if too_few or flawed > max(2, MOST_FLAWED * len(names)):
                 raise UserError(
                     f"{self.folder}/{split}.txt lists {len(names)} clips, which give only "
                     f"{len(index[split])} sound samples of {self.min_frames} to {LONGEST_CLIP} "
@@ -189,5 +221,5 @@ class DatasetReader:
                     + (f"For example, {self.flaws[-1]}. " if flawed else "")
                     + "Mend the clips, or list others."
                 )
-        self._check_statistics(total, squares, written)
+        self._check_statistics(moments)
         return index

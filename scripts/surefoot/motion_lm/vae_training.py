@@ -37,7 +37,7 @@ class Reconstruction(Task[Clips]):
     ) -> None:
         super().__init__(settings.batch_size)
         self.vae, self.data, self.settings, self.seed = vae, data, settings, seed
-        self.samples, self.validation_share = data.splits["train"], data.share_used("val")
+        self.samples, self.validation_share = data.training_motions, data.share_used("val")
         self.lengths = [sample.length for sample in self.samples]
         self.register_buffer("mean", torch.from_numpy(data.statistics.mean), persistent=False)
         self.register_buffer("std", torch.from_numpy(data.statistics.std), persistent=False)

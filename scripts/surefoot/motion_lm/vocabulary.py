@@ -1,7 +1,7 @@
 """Prompts and answers as ids: the text model's own, and six more for motion."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product, takewhile
 from pathlib import Path
 from typing import Self
@@ -28,6 +28,8 @@ class Exchange:
     ids: list[int] = field(default_factory=list)
     reads: list[str] = field(default_factory=list)
     writes: list[str] = field(default_factory=list)
+    is_cut: bool = False
+    """Whether the caption lost its end, to keep within `MOST_TOKENS`."""
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,21 @@ class Vocabulary:
         exchange.ids.append(self.end_of_text)
         if len(exchange.ids) > MOST_TOKENS:  # The caption gives way, never the motion.
             caption = slots["caption"]
-            return self.exchange(
-                prompt, answer, slots | {"caption": caption[: len(caption) * 3 // 4]}
-            )
+            shorter = slots | {"caption": caption[: len(caption) * 3 // 4]}
+            return replace(self.exchange(prompt, answer, shorter), is_cut=True)
         return exchange
+
+    def cut_captions(self, tasks: Iterable[str], samples: Iterable[Sample]) -> dict[str, str]:
+        """The captions that some wording of these tasks cuts short, each with a clip's id."""
+        wordings = [wording for task in set(tasks) for wording in product(*TASKS[task])]
+        clips = {note.caption: sample.id for sample in samples for note in sample.annotations}
+        cut = {}
+        for caption in sorted(clips, key=lambda caption: -len(self._text(caption))):
+            slots = text_slots(f'"{caption}"', LONGEST_CLIP, fps=1)
+            if not any(self.exchange(*wording, slots).is_cut for wording in wordings):
+                break
+            cut[caption] = clips[caption]
+        return cut
 
     def most_tokens(
         self, tasks: Iterable[str], samples: Iterable[Sample], *, reworded: bool

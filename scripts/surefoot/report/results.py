@@ -63,6 +63,15 @@ class Results:
         return {name: history for name, history in read.items() if history["losses"]}
 
     @property
+    def leaks(self) -> dict[str, dict[str, int]]:
+        """For each held-out split of the dataset, how many clips share what with training clips."""
+        leaks: dict[str, dict[str, int]] = {}
+        for name, count in self.made["dataset"].manifest.figures.items():
+            split, kind = name.split("_")
+            leaks.setdefault(split, {})[kind] = int(count)
+        return leaks
+
+    @property
     def rejected(self) -> list[list[str]]:
         if not (path := self.file("dataset", "rejected.tsv")):
             return []

@@ -33,8 +33,8 @@ def _dataset(folder: Path) -> None:
     reader = DatasetReader(folder, DatasetSettings(**settings).min_frames)
     with Path(os.devnull).open("wb") as nowhere:
         samples = sum(map(len, reader.read(nowhere).values()))
-    if reader.flaws:
-        raise UserError("\n  ".join([f"{folder} has {len(reader.flaws)} flaw(s):", *reader.flaws]))
+    if flaws := [*reader.flaws, *reader.copies, *filter(None, [reader.wrong_statistics])]:
+        raise UserError("\n  ".join([f"{folder} has {len(flaws)} flaw(s):", *flaws]))
     _checksums(folder)
     log.info("%d samples are sound; %d are too short or too long", samples, reader.out_of_range)
 

@@ -14,6 +14,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from surefoot.artifacts.drawn_splits import EARLIER_SPLITS
 from surefoot.artifacts.files import (
     atomic,
     checksum,
@@ -107,6 +108,12 @@ def files_read_by(node: Node) -> list[Files]:
     return [files for each in (node, *shards) for files in each.users_files]
 
 
+def only_reads_data(node: Node) -> bool:
+    """Whether a step reads the users' files, or prepares motion samples for the trainers."""
+    of_samples = ("build_dataset", "tag_captions", "verify_dataset")
+    return bool(files_read_by(node)) or node.rule in of_samples
+
+
 def _files_are_as_then(node: Node, artifact: Artifact) -> bool:
     """The release noted the files' names and sizes, and went by their dates."""
     found = [(str(path), path.stat()) for files in files_read_by(node) for path in files.paths]
@@ -197,9 +204,10 @@ class Migration:
                     yield node, next(fitting, None)
 
     def _read_by_an_earlier_version(self, node: Node) -> Artifact | None:
-        if node.devices or not files_read_by(node):
+        if node.devices or not only_reads_data(node):
             return None
-        earlier = (replace(node, version=version) for version in range(1, node.version))
+        settings = {name: each for name, each in node.settings.items() if name != EARLIER_SPLITS}
+        earlier = (replace(node, version=v, settings=settings) for v in range(1, node.version))
         pairs = product(earlier, (each for each in self.artifacts if not each.manifest.provenance))
         return next(
             (artifact for then, artifact in pairs if self._is_result_of(then, artifact)), None
@@ -235,7 +243,18 @@ class Migration:
                 self._take_checkpoints(node)
             elif self.outlines and not node.devices and self._may_spare_a_training(node, nodes):
                 reread(node)
+                self._keep_count_of_flaws(node)
         return taken
+
+    def _keep_count_of_flaws(self, node: Node) -> None:
+        """The release counted doubts about statistics as flaws, and so in the samples' digest."""
+        if node.rule != "verify_dataset" or not (found := self.store.find(node)):
+            return
+        for earlier in self.artifacts:
+            if earlier.manifest.checksums == found.manifest.checksums:
+                found.facts["flaws"] = earlier.facts["flaws"]
+                with atomic(found.folder / MANIFEST) as partial:
+                    write_json(partial, found.manifest.model_dump(mode="json"))
 
     def _tidy_public_paths(self) -> None:
         for link in filter(Path.is_symlink, self.results.glob("runs/*/*/*")):

@@ -11,6 +11,7 @@ from surefoot.config.motion import CaptureSettings
 from surefoot.errors import UserError
 from surefoot.mocap.capture import features_of, read_capture
 from surefoot.mocap.hierarchy import UnknownJointsError
+from surefoot.mocap.plausibility import check_root
 from surefoot.mocap.samples import UNIT
 from surefoot.mocap.skeleton import HUMANML3D, Floats, Skeleton
 from surefoot.motion_lm.model import MotionModel
@@ -60,7 +61,8 @@ def read_clip(path: Path, settings: CaptureSettings, skeleton: Skeleton) -> Floa
         if clip is None and skeleton != HUMANML3D:
             raise UserError(f"this model reads only features, [frames, {skeleton.width}] in .npy")
         if clip is None:
-            joints = read_capture(path, settings).joints
+            joints, _, _, file_fps = read_capture(path, settings)
+            check_root(joints, 0, file_fps)
             clip = features_of(joints) if len(joints) > 1 else joints[1:]
         if len(clip) < UNIT:
             raise UserError(

@@ -22,6 +22,7 @@ from surefoot.graph.node import Node, with_ancestors
 from surefoot.store.changes import Changes
 from surefoot.store.migration import Migration
 from surefoot.store.public import shown_at
+from surefoot.store.splits import SplitPins
 from surefoot.store.store import Store
 from surefoot.workflow.devices import Devices
 from surefoot.workflow.jobs import PlannedJob, checksum_memory
@@ -51,7 +52,10 @@ class Plan:
         self.runs, self.results = runs_of(self.study, config), Path(self.study.results)
         self.config_files, self.store = config_files, Store(self.results)
         self.migration = Migration(self.store)
-        top = Context(self.study, checksum_memory(), cores, self.commit_of)
+        self.splits = SplitPins(self.store, lambda: self.migration.artifacts)
+        top = Context(
+            self.study, checksum_memory(), cores, self.commit_of, self.splits.earlier_splits
+        )
         self.contexts = {run: replace(top, study=each) for run, each in self.runs.items()} | {
             "": top
         }

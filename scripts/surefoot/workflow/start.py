@@ -22,7 +22,7 @@ from surefoot.images.environments import cache
 from surefoot.images.unused import use_mark_of
 from surefoot.slurm.deadline import export_deadline
 from surefoot.slurm.leftovers import cancel_unwanted
-from surefoot.store.migration import files_read_by
+from surefoot.store.migration import only_reads_data
 from surefoot.store.outlines import outline_of
 from surefoot.workflow.binds import folders_to_bind
 from surefoot.workflow.code import revision, take_snapshot
@@ -91,7 +91,7 @@ def _reread(plan: Plan, node: Node) -> None:
     steps = [*(each for each in earlier if each.shards), node]
     can_run = all(plan.store.has(each) or each.shards for each in earlier) and node.runtime != HOST
     is_small = all(map(plan.is_small, plan.study.branches))
-    if can_run and node.key in plan.jobs and (is_small or files_read_by(node)):
+    if can_run and node.key in plan.jobs and (is_small or only_reads_data(node)):
         print(f"Running {node.name} again, to tell which results still hold.", file=sys.stderr)
         for each in steps if any(each.shards for each in node.reads) else [node]:
             for folder in plan.store.own_folders(each):
@@ -135,7 +135,9 @@ def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
     _pin_hub_models(plan)
     for files in plan.users_files:
         plan.store.note_files(files)
-    if taken := plan.migration.migrate(plan.nodes_to_migrate(), lambda node: _reread(plan, node)):
+    nodes = plan.nodes_to_migrate()
+    plan.splits.save()
+    if taken := plan.migration.migrate(nodes, lambda node: _reread(plan, node)):
         print(f"Took {taken} earlier result(s) into {plan.store.root}.", file=sys.stderr)
     _stop_unwanted_jobs(plan)
     # This lets `status` and `clean` find the config, and know what a live run needs.

@@ -1,5 +1,6 @@
 """Turns one shard's takes into features."""
 
+import logging
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -11,6 +12,7 @@ from surefoot.mocap.importing import Imported, import_take
 from surefoot.mocap.samples import FRAMES
 from surefoot.mocap.takes import find_takes
 
+log = logging.getLogger(__name__)
 TAKES = "takes.json"
 Takes = TypeAdapter(list[Imported])
 
@@ -21,7 +23,10 @@ def run(job: Job, *, demo: Path | None = None, shard: int = 0, shards: int = 1) 
         folder = job.read(demo, "demo_mocap").folder
         source = Source(path=str(folder), captions=str(folder / "captions.tsv"))
         settings = settings.model_copy(update={"sources": [source]})
-    takes, imported = find_takes(settings.sources)[shard::shards], []
+    takes, tables = find_takes(settings.sources)
+    for table in tables if shard == 0 else ():
+        (job.notice if table.passes_over else log.info)(table.summary)
+    takes, imported = takes[shard::shards], []
     progress = Progress("take", len(takes))
     with job.publish("imported") as draft:
         with (draft.folder / FRAMES).open("wb") as frames:

@@ -19,7 +19,7 @@ from surefoot.motion_lm.latents import EncodedPieces
 from surefoot.motion_lm.model import MotionModel, Network, Usage
 from surefoot.motion_lm.phrasings import prompts_of
 from surefoot.motion_lm.stage import StageTraining
-from surefoot.motion_lm.vocabulary import Vocabulary
+from surefoot.motion_lm.vocabulary import MOST_TOKENS, Vocabulary
 from surefoot.runner.device import device_for
 from surefoot.runner.loop import reseed
 from surefoot.runner.training import train
@@ -56,6 +56,12 @@ def run(
     usage = Usage(scale, prompts_of(settings.tasks), median_low(settings.guidance))
     model = MotionModel(network, Codec.of(autoencoder), Vocabulary.of(before), usage)
     data = MotionData(samples, few=bool(job.rehearsal))
+    if cut := model.vocabulary.cut_captions(settings.tasks, data.all["train"]):
+        job.notice(
+            f"{len(cut)} training caption(s), such as that of {next(iter(cut.values()))}, do not "
+            f"fit into {MOST_TOKENS} tokens with their prompt, and lose their ends. Shorten them, "
+            "or give each action a row with its own `start` and `end`."
+        )
     pieces, scorer = EncodedPieces.of(encoded), Evaluator.of(yardstick)
     validation = Replication(scorer, data, "val", 0)
     # A stage draws its own batches, or it would repeat those of the stage before.

@@ -21,11 +21,16 @@ def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
     with job.publish("samples") as draft:
         with (draft.folder / FRAMES).open("wb") as frames:
             index = reader.read(frames)
-        for flaw in reader.flaws[:FLAWS_SHOWN]:
+        built_here = bool(Artifact.find(folder))
+        # The step that built a dataset has already told of its copies.
+        flaws = reader.flaws + ([] if built_here else reader.copies)
+        for flaw in flaws[:FLAWS_SHOWN]:
             job.notice(flaw)
-        if len(reader.flaws) > FLAWS_SHOWN:
-            job.notice(f"The dataset has {len(reader.flaws) - FLAWS_SHOWN} more such flaws.")
-        if built_here := bool(Artifact.find(folder)):
+        if len(flaws) > FLAWS_SHOWN:
+            job.notice(f"The dataset has {len(flaws) - FLAWS_SHOWN} more such flaws.")
+        if reader.wrong_statistics:
+            job.notice(reader.wrong_statistics)
+        if built_here:
             job.read(folder, "dataset").check_files()
         else:
             job.notice("The dataset has no manifest, so it was checked by its content alone.")
@@ -37,7 +42,7 @@ def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
             "statistics": digest_of([checksum(draft.folder / f"{n}.npy") for n in ("Mean", "Std")]),
             "samples": {split: len(samples) for split, samples in index.items()},
             "out_of_range": reader.out_of_range,
-            "flaws": len(reader.flaws),
+            "flaws": len(reader.flaws) + len(reader.copies),
             "built_here": built_here,
             "tagged": not all(token.endswith(f"/{UNTAGGED}") for token in tokens),
         }

@@ -1,0 +1,68 @@
+"""Pins the splits that a new dataset takes over from the study's earlier ones.
+
+A take draws its split by its id alone. But a short split borrows takes, a second export joins its
+original, and release 0.1.0 drew otherwise. The earlier draw is therefore an input of the next
+dataset, and its digest counts in that dataset's key.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from surefoot.artifacts.drawn_splits import EARLIER_SPLITS, PINNED, splits_of, write_splits
+from surefoot.artifacts.files import atomic, digest_of
+from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.graph.node import KEY_LENGTH, Node
+from surefoot.store.store import Store
+
+OF_THE_DRAW = ("seed", "val_share", "test_share")
+
+
+class SplitPins:
+    def __init__(self, store: Store, outside: Callable[[], Iterable[Artifact]] = list) -> None:
+        """`outside` gives the study's artifacts that lie outside the store."""
+        self.store, self.outside = store, outside
+        self.unsaved: dict[str, dict[str, str]] = {}
+
+    @cached_property
+    def pins(self) -> dict[str, str | None]:
+        """The digest of each dataset's earlier splits, by the key that it has without them."""
+        return dict((self.store.read("splits") or {}).get("datasets", {}))
+
+    def _choose(self, node: Node) -> str | None:
+        now, alike = node.recipe.settings["dataset"], []
+        for artifact in (*self.store.artifacts(node.rule), *self.outside()):
+            if (made := artifact.manifest).kind != "dataset":
+                continue
+            then, digest = made.settings["dataset"], made.settings.get(EARLIER_SPLITS)
+            pinned = replace(node, settings={**node.settings, EARLIER_SPLITS: digest})
+            if made.provenance and made.provenance.key == (pinned if digest else node).key:
+                return str(digest) if digest else None
+            if all(then[key] == now[key] for key in OF_THE_DRAW):
+                # Each variant of a released study has drawn by itself, and goes on from its own.
+                is_own = not made.provenance and _likeness(then) == _likeness(now)
+                alike.append(((is_own, (artifact.folder / MANIFEST).stat().st_mtime), artifact))
+        if not (splits := splits_of(max(alike, key=lambda each: each[0])[1]) if alike else {}):
+            return None
+        self.unsaved[name := digest_of(splits)[:KEY_LENGTH]] = splits
+        return name
+
+    def earlier_splits(self, node: Node) -> str | None:
+        """Returns the digest of the splits that this dataset must keep, if there are any."""
+        if node.key not in self.pins:
+            self.pins[node.key] = self._choose(node)
+        return self.pins[node.key]
+
+    def save(self) -> None:
+        """A plan only looks; a run saves what its plan chose, before its first job."""
+        for name, splits in self.unsaved.items():
+            with atomic(self.store.results / PINNED / f"{name}.json") as partial:
+                write_splits(partial, splits)
+        if self.pins:
+            self.store.write("splits", {"datasets": self.pins})
+
+
+def _likeness(settings: dict[str, Any]) -> object:
+    sources = [(source["path"], source["captions"]) for source in settings["sources"]]
+    return sources, settings["min_frames"]
