@@ -10,6 +10,8 @@ from surefoot.artifacts.files import write_json
 
 Rows = Mapping[str, Mapping[str, Mapping[str, float]]]
 """{row: {metric: {mean, ci95}}}"""
+JACKKNIFE = "jackknife.json"
+"""Holds motion scores with each group of test takes left out in turn."""
 SUFFIXES = ".json", ".csv", ".tex"
 HEADINGS = {
     **{f"r_precision_{top}": f"R@{top}" for top in (1, 2, 3)},

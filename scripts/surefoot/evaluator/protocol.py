@@ -10,10 +10,12 @@ from surefoot.errors import UserError
 from surefoot.evaluator import metrics
 from surefoot.evaluator.embedding import Evaluator
 from surefoot.mocap.features import frozen, played_backwards
-from surefoot.mocap.samples import MotionData
+from surefoot.mocap.samples import FEWEST_TO_SCORE, MotionData, Sample
 from surefoot.mocap.skeleton import Floats
 
 POOL, REPLICATIONS = 32, 20
+TAKE_GROUPS, WITHOUT = 20, " without group "
+"""A score is also computed without each group of takes, under its name, this and the group's."""
 OFFICIAL_WIDTHS = {"word": 300, "text": 512, "motion": 1024, "embedding": 512}
 PUBLISHED_TEST_SAMPLES = {263: range(4000, 4900), 251: range(650, 850)}
 """By feature width. Copies of HumanML3D and KIT-ML differ by some clips and segments."""
@@ -50,10 +52,26 @@ def departures(
     return [reason for reason, holds in reasons.items() if holds]
 
 
+def _without_each_group(data: MotionData, samples: Sequence[Sample]) -> dict[str, np.ndarray]:
+    """The samples that remain, by their scores' suffix. The clips of a take go together."""
+    _, takes = np.unique([data.take_of(sample) for sample in samples], return_inverse=True)
+    groups = takes % TAKE_GROUPS
+    kept = {f"{WITHOUT}{group}": groups != group for group in np.unique(groups)}
+    return kept if all(each.sum() >= FEWEST_TO_SCORE for each in kept.values()) else {}
+
+
 class Replication:
     """It embeds texts and real motions itself, so no caller can leave either out."""
 
-    def __init__(self, evaluator: Evaluator, data: MotionData, split: str, number: int) -> None:
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        data: MotionData,
+        split: str,
+        number: int,
+        *,
+        jackknife: bool = False,
+    ) -> None:
         if evaluator.encoders.widths.features != data.skeleton.width:
             raise UserError(
                 f"The evaluator reads {evaluator.encoders.widths.features} features, and the "
@@ -68,6 +86,7 @@ class Replication:
         self.lengths = list(map(len, self.clips))
         self.unseen = np.array([data.is_unseen(caption) for caption in self.captions])
         self.sizes = sizes(len(self.samples))
+        self.remainders = _without_each_group(data, self.samples) if jackknife else {}
         pairs = self.sizes["diversity_pairs"]
         self.pairs = [self.rng.choice(len(self.samples), pairs, replace=False) for _ in range(2)]
         self.texts = evaluator.embed_texts(self.annotations)
@@ -88,6 +107,12 @@ class Replication:
                     for top in (1, 2, 3)
                 }
                 scores[f"{prefix}mm_dist"] = float(distances[rows].mean())
+        for suffix, kept in self.remainders.items():  # The pools stay, and fewer texts count.
+            if (rows := np.flatnonzero(kept[: len(ranks)])).size:
+                scores |= {
+                    f"r_precision_{n}{suffix}": float((ranks[rows] < n).mean()) for n in (1, 3)
+                }
+                scores[f"mm_dist{suffix}"] = float(distances[rows].mean())
         return scores
 
     def _score(self, texts: Floats, motions: Floats, clips: Sequence[Floats]) -> dict[str, float]:
@@ -98,6 +123,9 @@ class Replication:
             "movement": metrics.movement(clips, self.data.skeleton) / max(self.real_movement, 1e-9),
             "foot_sliding": metrics.foot_sliding(clips, self.data.skeleton) if finite else np.nan,
         }
+        # Each FID takes three decompositions, so only the first replication has these.
+        for suffix, kept in self.remainders.items() if finite and not self.number else ():
+            scores[f"fid{suffix}"] = metrics.fid(self.real[kept], motions[kept])
         # A ranking of NaN distances would pass for a score.
         return scores if np.isfinite(scores["mm_dist"]) else dict.fromkeys(scores, np.nan)
 
@@ -137,7 +165,8 @@ class Replication:
         return metrics.mean_pair_distance(embedded, *pairs.reshape(2, -1))
 
 
-def beats_chance(r_precision_1: float, sizes: dict[str, int]) -> bool:
-    """By more than guessing could, on a split of this size. Replications add no new samples."""
-    chance = 1 / sizes["pool_size"]
-    return r_precision_1 > chance + 1.96 * math.sqrt(chance * (1 - chance) / sizes["samples"])
+def beats_chance(r_precision_1: float, data: MotionData, split: str) -> bool:
+    """By more than guessing could. A take counts once, however it is cut or mirrored."""
+    samples = data.splits[split]
+    chance, takes = 1 / sizes(len(samples))["pool_size"], len(set(map(data.take_of, samples)))
+    return r_precision_1 > chance + 1.96 * math.sqrt(chance * (1 - chance) / takes)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.scores import heading, shown
+from surefoot.artifacts.scores import JACKKNIFE, heading, shown
 from surefoot.config.keys import lookup
 from surefoot.report.curves import Line, chart, watched
+from surefoot.report.differences import Row, differences
 from surefoot.report.page import write_page
 from surefoot.report.results import Results
 
@@ -51,7 +52,7 @@ def _scores(facts: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
                 yield (
                     "Motion",
                     f"{row} {'caption ' * metric.startswith('caption_')}{name}",
-                    shown(score),
+                    f"{score['mean']:.3f}",  # Its interval would leave out the luck of the takes.
                 )
 
 
@@ -68,8 +69,24 @@ class Comparison:
             if len(groups) > 1:
                 yield f"{warning} ({' against '.join(map(', '.join, groups.values()))})."
         for name, run in self.runs.items():
+            if "evaluate" in run.facts and not run.file("evaluate", JACKKNIFE):
+                yield (
+                    f"{name} was scored by surefoot 0.1.0, so its motion scores get no verdict. "
+                    "With another motion.scoring.replications, a run scores it again."
+                )
             if run.pending:
                 yield f"{name} has not finished: {len(run.pending)} step(s) are still to run."
+
+    def _motion_changes(self) -> Iterator[tuple[str, str, str, str]]:
+        """(table, line, run, cell), for each run against the first whose scores compare with it."""
+        firsts: dict[tuple[str, str], tuple[str, Row]] = {}
+        for name, run in self.runs.items():
+            if scores := run.facts.get("evaluate"):
+                row = Row.of(run, list(scores["rows"])[-1])
+                yardstick = scores["evaluator"], scores["protocol"]["test_split"]
+                first, theirs = firsts.setdefault(yardstick, (name, row))
+                for line, cell in differences(row, theirs) if first != name else ():
+                    yield f"Motion, the change from {first}", line, name, cell
 
     def tables(self) -> dict[str, Table]:
         settings: Table = defaultdict(dict)
@@ -79,6 +96,8 @@ class Comparison:
                 settings[key][name] = value
             for title, line, cell in _scores(run.facts):
                 tables[title][line][name] = cell
+        for title, line, name, cell in self._motion_changes():
+            tables[title][line][name] = cell
 
         def differs(key: str) -> bool:
             """A branch that a run lacks is one difference, not one for each of its keys."""

@@ -13,6 +13,7 @@ from surefoot.artifacts.ownership import check_page
 from surefoot.mocap.preview import PREVIEW
 from surefoot.mocap.skeleton import BY_WIDTH
 from surefoot.report.curves import as_address, curves_of
+from surefoot.report.differences import against_baselines
 from surefoot.report.graph import layout
 from surefoot.report.results import Results
 
@@ -51,6 +52,7 @@ def write_report(results: Results, path: Path) -> None:
         results=results,
         facts=results.facts,
         settings=results.outline.settings,
+        differences=against_baselines(results),
         graph=layout(results),
         curves=dict(curves_of(results)),
         preview=preview and as_address(preview.read_bytes()),

@@ -4,6 +4,7 @@ import math
 import time
 from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,13 @@ import numpy as np
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
-from surefoot.artifacts.scores import write_scores
+from surefoot.artifacts.scores import JACKKNIFE, write_scores
 from surefoot.config.motion import ScoringSettings
 from surefoot.errors import UserError
 from surefoot.evaluator.embedding import Evaluator
 from surefoot.evaluator.language import BertScore
 from surefoot.evaluator.metrics import interval
-from surefoot.evaluator.protocol import POOL, Replication, beats_chance, departures, sizes
+from surefoot.evaluator.protocol import POOL, WITHOUT, Replication, beats_chance, departures, sizes
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.samples import MotionData
 from surefoot.motion_lm.codec import Codec
@@ -32,11 +33,14 @@ EXAMPLES = 6
 
 def _replicated(
     job: Job, scoring: Scoring, scorer: Evaluator, data: MotionData, replications: int
-) -> dict[str, Any]:
+) -> dict[str, dict[str, list[float]]]:
+    """Each replication's value, by row and metric."""
     progress, started = Progress("replication", replications), time.monotonic()
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for number in range(1 if job.rehearsal else replications):
-        for row, values in scoring.rows(Replication(scorer, data, "test", number)).items():
+        for row, values in scoring.rows(
+            Replication(scorer, data, "test", number, jackknife=True)
+        ).items():
             for metric, value in values.items():
                 if not math.isfinite(value):
                     raise UserError(
@@ -47,16 +51,25 @@ def _replicated(
     if job.rehearsal:
         times = replications / data.share_used("test")
         job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
-    return {row: {m: interval(v) for m, v in values.items()} for row, values in scores.items()}
+    return scores
 
 
-def _warn(job: Job, rows: dict[str, Any], last: str, protocol: dict[str, int]) -> None:
+def _left_out(values: dict[str, list[float]]) -> dict[str, list[float]]:
+    """For each metric, its mean over the replications without each group of takes."""
+    by_group = defaultdict(list)
+    for name in sorted(name for name in values if WITHOUT in name):
+        by_group[name.partition(WITHOUT)[0]].append(fmean(values[name]))
+    return by_group
+
+
+def _warn(job: Job, rows: dict[str, Any], last: str, data: MotionData) -> None:
+    protocol = sizes(len(data.splits["test"]))
     if protocol["pool_size"] < POOL:
         job.notice(
             f"The test split is so small that pools hold {protocol['pool_size']}, not {POOL}."
         )
     ours, shuffled = (rows[row]["r_precision_1"]["mean"] for row in (last, "shuffled"))
-    if not beats_chance(ours, protocol):
+    if not beats_chance(ours, data, "test"):
         job.notice(
             f"The motion model is no better than its baseline: R-precision@1 is {ours:.3f}, and "
             f"shuffled captions give {shuffled:.3f}. Train for more steps, or on more clips."
@@ -112,10 +125,14 @@ def run(
         similarity = BertScore(folder, settings.bertscore, data.all["test"], str(device))
     varied = {"last": names[-1:], "all": names, "none": []}[settings.multimodality]
     scoring = Scoring(codec, models, varied, similarity, job.seed)
-    rows = _replicated(job, scoring, scorer, data, settings.replications)
+    drawn = _replicated(job, scoring, scorer, data, settings.replications)
+    rows = {
+        row: {metric: interval(each) for metric, each in values.items() if WITHOUT not in metric}
+        for row, values in drawn.items()
+    }
 
     counts = sizes(len(data.splits["test"]))
-    _warn(job, rows, names[-1], counts)
+    _warn(job, rows, names[-1], data)
     differences = departures(counts, settings.replications, yardstick.facts, samples.facts)
     protocol = {
         "split": "test",
@@ -140,6 +157,8 @@ def run(
     }
     with job.publish("scores") as draft:
         write_scores(draft.folder / "metrics.json", result)
+        left_out = {row: _left_out(values) for row, values in drawn.items()}
+        write_json(draft.folder / JACKKNIFE, {"format_version": 1, "rows": left_out})
         draw = Replication(scorer, data, "test", 0)
         write_json(draft.folder / "examples.json", _examples(models[names[-1]], draw, job.seed))
         draft.facts = result

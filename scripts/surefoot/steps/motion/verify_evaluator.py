@@ -29,7 +29,7 @@ def run(job: Job, *, dataset: Path, evaluator: Path) -> None:
             "untagged. Its scores will not compare with published ones."
         )
     precision, pool = scores["r_precision_1"], validation.sizes["pool_size"]
-    if not beats_chance(precision, validation.sizes):
+    if not beats_chance(precision, data, "val"):
         job.notice(
             "The evaluator is no better than its shuffled baseline: R-precision@1 on real "
             f"validation pairs is {precision:.2f}, and chance is {1 / pool:.2f}. Its scores will "

@@ -1,0 +1,63 @@
+"""Whether one row of motion scores is better than another, beyond the luck of the test takes."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import stats
+
+from surefoot.artifacts.files import read_json
+from surefoot.artifacts.scores import JACKKNIFE, heading, shown
+from surefoot.report.results import Results
+
+HIGHER_IS_BETTER = {
+    "r_precision_1": True,
+    "r_precision_3": True,
+    "mm_dist": False,
+    "fid": False,
+    "caption_r_precision_3": True,
+}
+
+
+class Row(NamedTuple):
+    means: dict[str, float]
+    left_out: dict[str, list[float]]
+    """For each metric, its value without each group of test takes in turn."""
+
+    @classmethod
+    def of(cls, results: Results, name: str) -> Self:
+        path, scores = results.file("evaluate", JACKKNIFE), results.facts["evaluate"]["rows"][name]
+        means = {metric: score["mean"] for metric, score in scores.items()}
+        return cls(means, read_json(path)["rows"].get(name, {}) if path else {})
+
+
+def half_width(left_out: np.ndarray) -> float:
+    """Returns the half-width of the jackknife's 95% interval."""
+    groups = len(left_out)
+    return float(stats.t.ppf(0.975, groups - 1) * math.sqrt((groups - 1) * left_out.var()))
+
+
+def differences(ours: Row, other: Row) -> Iterator[tuple[str, str]]:
+    """Each metric's heading with its change and a verdict. Both rows are of one test split."""
+    for metric, higher_is_better in HIGHER_IS_BETTER.items():
+        if metric in ours.left_out and metric in other.left_out:
+            change = ours.means[metric] - other.means[metric]
+            luck = half_width(np.subtract(ours.left_out[metric], other.left_out[metric]))
+            verdict = "better" if (change > 0) == higher_is_better else "worse"
+            verdict = verdict if abs(change) > luck else "no clear difference"
+            name = heading(metric.removeprefix("caption_"))
+            yield (
+                f"Caption {name}" if metric.startswith("caption_") else name,
+                f"{shown({'mean': change, 'ci95': luck})}: {verdict}",
+            )
+
+
+def against_baselines(results: Results) -> dict[str, dict[str, str]]:
+    """The last stage against the baselines and the stage before it, by the other row's name."""
+    names = list(results.facts.get("evaluate", {}).get("rows", ()))
+    found = {
+        name: dict(differences(Row.of(results, names[-1]), Row.of(results, name)))
+        for name in (("shuffled", "frozen", names[-2]) if names else ())
+    }
+    return {name: cells for name, cells in found.items() if cells}
