@@ -204,7 +204,7 @@ def test_a_fault_in_the_diffusion_loss_is_never_swallowed(motion_branch, tmp_pat
     monkeypatch.setattr(
         DiffusionHead, "losses", lambda _, latents, *rest: latents[:, 0] * torch.nan
     )
-    with pytest.raises(UserError, match="loss is nan at step 1"):
+    with pytest.raises(UserError, match="not finite in any step"):
         motion_branch.stage(tmp_path / "out", "stage3")
 
 
