@@ -19,7 +19,7 @@ import numpy as np
 
 from surefoot.config.motion import DatasetSettings, Source
 from surefoot.demo.mocap import take
-from surefoot.mocap.captions import Annotation
+from surefoot.mocap.caption_table import CaptionRow
 from surefoot.mocap.importing import import_take
 from surefoot.mocap.takes import Take
 from surefoot.records.reading import Example, masked_crc, parse
@@ -57,7 +57,7 @@ def bvh_cases(rng, folder):
     while True:
         (folder / "take.bvh").write_bytes(mutate(sound, rng))
         result, clips = import_take(
-            Take("take", 0, folder / "take.bvh", [Annotation.of("run")]), settings
+            Take("take", 0, folder / "take.bvh", [CaptionRow("run")]), settings
         )
         assert all(np.isfinite(clip).all() and clip.shape[1] == 263 for clip in clips)
         assert clips or result.rejected
