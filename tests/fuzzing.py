@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.config.motion import DatasetSettings, Source
+from surefoot.config.dataset import DatasetSettings, Source
 from surefoot.demo.mocap import take
 from surefoot.mocap.caption_table import CaptionRow
 from surefoot.mocap.importing import import_take

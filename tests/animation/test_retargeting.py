@@ -11,7 +11,7 @@ from harness import PATIENCE, surefoot
 from surefoot.animation.geometry import length, unit
 from surefoot.animation.retargeting import retarget
 from surefoot.animation.rig import OWN_JOINTS, Rig, own_joints
-from surefoot.config.motion import CaptureSettings
+from surefoot.config.dataset import CaptureSettings
 from surefoot.demo.mocap import take
 from surefoot.errors import UserError
 from surefoot.mocap import bvh, features

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
-from surefoot.config.motion import DatasetSettings, Source
+from surefoot.config.dataset import DatasetSettings, Source
 from surefoot.demo.mocap import take
 from surefoot.errors import UserError
 from surefoot.mocap import bvh

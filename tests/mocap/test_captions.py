@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from surefoot.config.motion import Source
+from surefoot.config.dataset import Source
 from surefoot.errors import UserError
 from surefoot.mocap.caption_table import CaptionRow, read_captions
 from surefoot.mocap.captions import Annotation

@@ -12,7 +12,7 @@ from harness import build_dataset
 from surefoot.animation.retargeting import retarget
 from surefoot.animation.rig import Rig
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.motion import CaptureSettings, DatasetSettings, Source
+from surefoot.config.dataset import CaptureSettings, DatasetSettings, Source
 from surefoot.demo.mocap import take
 from surefoot.mocap import bvh
 from surefoot.mocap.caption_table import CaptionRow

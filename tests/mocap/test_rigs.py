@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from harness import build_dataset, contents
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.motion import DatasetSettings, Source
+from surefoot.config.dataset import DatasetSettings, Source
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.demo.mocap import take
 from surefoot.errors import UserError

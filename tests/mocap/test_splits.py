@@ -9,7 +9,7 @@ import pytest
 
 from harness import build_dataset, verify_dataset
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.motion import DatasetSettings
+from surefoot.config.dataset import DatasetSettings
 from surefoot.mocap import bvh, features
 from surefoot.mocap.importing import Clip, Imported
 from surefoot.mocap.landmarks import humanml3d_joints

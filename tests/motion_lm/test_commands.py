@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from harness import contents, surefoot
-from surefoot.config.motion import CaptureSettings
+from surefoot.config.dataset import CaptureSettings
 from surefoot.mocap import bvh
 from surefoot.mocap.skeleton import HUMANML3D
 from surefoot.motion_lm.extending import bridged, continued

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from surefoot.animation.geometry import unit
-from surefoot.config.motion import CaptureSettings
+from surefoot.config.dataset import CaptureSettings
 from surefoot.errors import UserError
 from surefoot.mocap import bvh, orientation
 from surefoot.mocap.hierarchy import Hierarchy

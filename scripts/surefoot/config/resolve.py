@@ -18,8 +18,9 @@ from surefoot.config.base import Mistake
 from surefoot.config.brought import FILES_OF, facts_of, records_folder
 from surefoot.config.checkpoints import XlnetFiles
 from surefoot.config.checks import conflicts
+from surefoot.config.dataset import Source
 from surefoot.config.keys import lookup, merged, nested, way_out_of_unknown
-from surefoot.config.motion import MotionTraining, Source
+from surefoot.config.motion import MotionTraining
 from surefoot.config.presets import (
     CONTINUED_FINETUNE_RATE,
     CONTINUED_RATE,

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from surefoot.artifacts.tables import Table, read_table, split_named
-from surefoot.config.motion import Source
+from surefoot.config.dataset import Source
 from surefoot.errors import UserError
 from surefoot.mocap.captions import Annotation
 

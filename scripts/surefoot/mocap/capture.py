@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.artifacts.files import digest_of
-from surefoot.config.motion import CaptureSettings
+from surefoot.config.dataset import CaptureSettings
 from surefoot.errors import UserError
 from surefoot.mocap import bvh, features, orientation
 from surefoot.mocap.hierarchy import Hierarchy

@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from surefoot.config.motion import BodyJoint
+from surefoot.config.dataset import BodyJoint
 from surefoot.errors import UserError
 from surefoot.mocap.bvh import Joint
 from surefoot.mocap.names import meanings, without_namespace

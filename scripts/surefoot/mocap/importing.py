@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from surefoot.config.motion import DatasetSettings
+from surefoot.config.dataset import DatasetSettings
 from surefoot.errors import UserError
 from surefoot.mocap import features, orientation
 from surefoot.mocap.capture import Capture, features_of, read_capture

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from surefoot.artifacts.files import atomic
-from surefoot.config.motion import Source
+from surefoot.config.dataset import Source
 from surefoot.errors import UserError
 from surefoot.mocap.importing import Imported
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from scipy.cluster.hierarchy import DisjointSet
 
 from surefoot.artifacts.files import digest_of
-from surefoot.config.motion import DatasetSettings
+from surefoot.config.dataset import DatasetSettings
 from surefoot.errors import UserError
 from surefoot.mocap.importing import Clip, Imported
 from surefoot.mocap.samples import FEWEST_TO_SCORE, SPLITS, UNCAPTIONED

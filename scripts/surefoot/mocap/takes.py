@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from surefoot.artifacts.tables import Table
-from surefoot.config.motion import Source
+from surefoot.config.dataset import Source
 from surefoot.config.paths import clip_files
 from surefoot.errors import UserError
 from surefoot.mocap.bvh import text_of

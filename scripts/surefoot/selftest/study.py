@@ -12,8 +12,9 @@ from pydantic_core import to_jsonable_python
 
 from surefoot.artifacts.job import Job, Machine
 from surefoot.artifacts.manifest import Artifact, Recipe
+from surefoot.config.dataset import DatasetSettings, Source
 from surefoot.config.keys import merged
-from surefoot.config.motion import DatasetSettings, MotionSettings, Source
+from surefoot.config.motion import MotionSettings
 from surefoot.config.xlnet import FinetuneSettings, XlnetSettings
 from surefoot.demo.mocap import write_takes
 from surefoot.selftest.records import write_records

@@ -7,7 +7,7 @@ from pathlib import Path
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.brought import DATASET_FILES, all_of, record_layout, records_folder
-from surefoot.config.motion import DatasetSettings
+from surefoot.config.dataset import DatasetSettings
 from surefoot.config.paths import file_in
 from surefoot.errors import UserError
 from surefoot.mocap.verification import DatasetReader

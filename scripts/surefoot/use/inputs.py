@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.motion import CaptureSettings
+from surefoot.config.dataset import CaptureSettings
 from surefoot.errors import UserError
 from surefoot.mocap.capture import features_of, read_capture
 from surefoot.mocap.hierarchy import UnknownJointsError

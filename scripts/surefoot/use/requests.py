@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from surefoot.config.motion import CaptureSettings
+from surefoot.config.dataset import CaptureSettings
 
 
 class Request(BaseModel):

@@ -10,7 +10,7 @@ from surefoot.artifacts.drawn_splits import DRAWN, EARLIER_SPLITS, read_splits, 
 from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.motion import DatasetSettings
+from surefoot.config.dataset import DatasetSettings
 from surefoot.mocap.dataset import FAR_OUT, Row, outliers, write_dataset, write_table
 from surefoot.mocap.duplicates import same_frames
 from surefoot.mocap.importing import Imported

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
-from surefoot.config.motion import DatasetSettings, Source
+from surefoot.config.dataset import DatasetSettings, Source
 from surefoot.mocap.importing import Imported, import_take
 from surefoot.mocap.samples import FRAMES
 from surefoot.mocap.takes import find_takes

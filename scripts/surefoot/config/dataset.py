@@ -1,0 +1,114 @@
+"""The settings of the motion dataset, and of the captures that it is built from."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_core import PydanticCustomError
+
+from surefoot.config.base import (
+    Columns,
+    Location,
+    Positive,
+    Section,
+    Seed,
+    Share,
+    Size,
+    one_or_more,
+)
+from surefoot.errors import UserError
+
+BodyJoint = Literal[
+    "head", "neck",
+    "left_shoulder", "left_elbow", "left_wrist", "left_hip", "left_knee", "left_ankle", "left_toe",
+    "right_shoulder", "right_elbow", "right_wrist", "right_hip", "right_knee", "right_ankle",
+    "right_toe",
+]  # fmt: skip
+JointMap = dict[BodyJoint, str | None]
+AnyCase = BeforeValidator(
+    lambda value: value.lower().removeprefix("+") if isinstance(value, str) else value
+)
+
+
+def _from_file(value: object) -> object:
+    """The plan reads it, so that an edit redoes the import."""
+    if not isinstance(value, str):
+        return value or {}
+    from surefoot.config.yaml_files import read_yaml  # Images lack PyYAML, and get the content.
+
+    try:
+        return read_yaml(Path(os.path.expanduser(value)))[1] or {}  # noqa: PTH111
+    except (OSError, ValueError, UserError) as error:
+        raise PydanticCustomError(
+            "file", "Input should be a YAML file ({why})", {"why": str(error)}
+        ) from error
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError) as error:
+        raise PydanticCustomError(
+            "encoding", "Input should be a text encoding, such as utf-8, cp1252 or shift_jis"
+        ) from error
+    return name
+
+
+def _none_by_name(value: object) -> object:
+    """YAML reads `none` as text."""
+    return None if isinstance(value, str) and value.lower() in ("none", "") else value
+
+
+class CaptureSettings(Section):
+    up: Annotated[Literal["auto", "x", "y", "z", "-x", "-y", "-z"], AnyCase] = "auto"
+    """The axis that points up. `auto` finds it for each file."""
+    unit: Annotated[Literal["m", "cm", "mm", "in", "ft"] | Positive | None, AnyCase] = None
+    """`m`, `cm`, `mm`, `in`, `ft`, or a number of metres. A take whose body is then not 0.5 to
+    2.6 m tall is rejected. By default any unit will do, as each body is scaled by its legs."""
+    fps: Annotated[Positive, Field(ge=1, le=2000)] | None = None
+    """Frames a second. By default each BVH file's own, and 20 for `.npy`."""
+    joint_map: Annotated[
+        JointMap, BeforeValidator(_from_file, json_schema_input_type=JointMap | str)
+    ] = {}
+    """The files' names for joints such as `left_knee`, or a YAML file of them."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    """The encoding of the caption table, and of joint names and file names that are not UTF-8."""
+
+    @property
+    def joint_names(self) -> dict[str, str | None]:
+        return {str(ours): theirs for ours, theirs in self.joint_map.items()}
+
+
+class Source(CaptureSettings):
+    path: Location
+    """A folder of BVH files, or of [T, 22, 3] `.npy` joints; searched in depth."""
+    captions: Location
+    """A table with the columns `id` and `caption`, and optionally `start`, `end` and `split`."""
+    columns: Columns = {}
+    """The table's own headings for `id`, `caption`, `split`, and `start` and `end` in seconds,
+    or `start_frame` and `end_frame`."""
+    sheet: str | None = None
+    """The sheet of a workbook that holds the captions, where several could."""
+    split_column: Annotated[str | None, BeforeValidator(_none_by_name)] = "split"
+    """The column that gives each clip's split, if the table has it. With `none`, surefoot makes
+    the split."""
+    prefix: Annotated[str, Field(pattern=r"^[\w.-]*$")] = ""
+    """Put before each id, where two sources have files of the same name."""
+
+
+class DatasetSettings(Section):
+    path: Location | None = None
+    """Your own dataset in HumanML3D's layout."""
+    sources: Annotated[list[Source], one_or_more(Source)] = []
+    """Raw captures with their captions."""
+    min_frames: Annotated[Size, Field(ge=8, le=98)] = 20
+    """Shorter clips are left out."""
+    mirror: bool = True
+    """Add each clip's mirror image, with left and right swapped in its English captions."""
+    val_share: Annotated[Share, Field(gt=0)] = 0.05
+    """The share of takes for validation."""
+    test_share: Annotated[Share, Field(gt=0)] = 0.15
+    """The share of takes for testing."""
+    seed: Seed = 0
+    """Chooses the splits."""
