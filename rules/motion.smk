@@ -1,4 +1,4 @@
-# The motion branch. Its steps' inputs and settings stand in `surefoot.graph.motion`.
+# The motion branch. Its steps' inputs and settings stand in `surefoot.steps.motion`.
 
 
 # Writes the demo's made-up captures.

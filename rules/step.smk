@@ -1,6 +1,6 @@
 # The rule that every step's rule is made from.
 #
-# `surefoot.graph` declares each step's settings and inputs, and so its key. A rule serves all keys
+# A step's module declares its settings and inputs, and so its key. A rule serves all keys
 # of its step, for any variant and seed, and looks its job up by that wildcard.
 
 

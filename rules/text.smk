@@ -1,4 +1,4 @@
-# The text branch. Its steps' inputs and settings stand in `surefoot.graph.text`.
+# The text branch. Its steps' inputs and settings stand in `surefoot.steps.text`.
 
 xlnets = [given.study.xlnet for given in plan.contexts.values() if given.study.xlnet]
 brings_tokenizers = all(xlnet.tokenizer.path or xlnet.model.hub for xlnet in xlnets)

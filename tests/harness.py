@@ -23,11 +23,11 @@ from surefoot.config.motion import Stages
 from surefoot.config.resolve import resolve
 from surefoot.errors import UserError
 from surefoot.graph.context import Context
-from surefoot.graph.graph import graph_of
 from surefoot.graph.node import with_ancestors
 from surefoot.images.environments import Environment
 from surefoot.store.splits import SplitPins
 from surefoot.store.store import Store
+from surefoot.workflow.graph import graph_of
 from surefoot.workflow.runtime import step_variables
 
 PATIENCE = 600  # seconds, after which a test takes something to hang

@@ -71,7 +71,7 @@ def test_a_fault_in_the_gpus_attention_fails_it_with_only_the_packages_of_a_bare
         "XLNet", "XLNet without memory", "fine-tuning",
     ], done.stdout  # fmt: skip
     assert all("are allowed" in check["detail"] for check in failed)
-    imports = "import benchmarks.__main__, benchmarks.trainers, surefoot.steps.motion.evaluate"
+    imports = "import benchmarks.__main__, benchmarks.trainers, surefoot.motion_lm.evaluation"
     subprocess.run([sys.executable, "-c", imports], check=True, **options)
 
 

@@ -18,7 +18,7 @@ from surefoot.evaluator.protocol import OFFICIAL_WIDTHS, departures, sizes
 from surefoot.mocap.features import frozen
 from surefoot.mocap.samples import MotionData
 from surefoot.mocap.skeleton import HUMANML3D
-from surefoot.steps.download import commit_of
+from surefoot.store.hub import commit_of
 
 
 @pytest.fixture(scope="module")

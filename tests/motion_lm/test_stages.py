@@ -27,7 +27,7 @@ from surefoot.motion_lm.phrasings import MOTION_SLOT, TASKS, text_slots
 from surefoot.motion_lm.sequences import Runs
 from surefoot.motion_lm.stage import StageTraining
 from surefoot.motion_lm.vocabulary import MOST_TOKENS, OUTPUT
-from surefoot.steps.download import commit_of
+from surefoot.store.hub import commit_of
 
 
 @pytest.fixture

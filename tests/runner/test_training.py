@@ -237,7 +237,9 @@ def test_every_motion_config_that_the_plan_accepts_trains_to_a_finite_loss(sampl
 
 @pytest.mark.lengthy
 def test_a_trainer_starts_without_the_libraries_that_only_lightnings_metrics_need():
-    program = "import sys, surefoot.steps.text.pretrain; print(*sys.modules)"
+    program = (
+        "import sys, surefoot.runner.training, surefoot.xlnet.pretraining; print(*sys.modules)"
+    )
     loaded = subprocess.check_output(["python", "-c", program], text=True).split()
     assert {"lightning_fabric", "torchmetrics", "transformers", "matplotlib"} & set(loaded) == {
         "lightning_fabric"

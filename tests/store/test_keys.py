@@ -15,10 +15,10 @@ from surefoot.config.resolve import resolve
 from surefoot.errors import UserError
 from surefoot.graph import files, settings
 from surefoot.graph.context import Context
-from surefoot.graph.graph import graph_of
 from surefoot.graph.settings import LOCATIONS
 from surefoot.store.changes import Changes
 from surefoot.store.store import Store
+from surefoot.workflow.graph import graph_of
 
 CONFIG = {
     "xlnet": merged(TINY_XLNET, {"corpus": {"files": "text/"}, "finetune": {"table": "a.tsv"}}),

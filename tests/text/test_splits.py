@@ -12,8 +12,7 @@ from prose import as_text, documents, sentences, with_typos
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.errors import UserError
-from surefoot.steps.text.find_seen_rows import SEEN_ROWS
-from surefoot.text.labelled import Labelled
+from surefoot.text.labelled import SEEN_ROWS, Labelled
 
 ROWS = [(text, ("no", "yes")[n % 2]) for n, text in enumerate(sentences(200, seed=7))]
 TINY = {

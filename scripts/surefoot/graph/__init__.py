@@ -1,1 +1,1 @@
-"""The steps of a study as a typed graph, and the key of each one's artifact."""
+"""What steps are declared with, and the key of each one's artifact."""

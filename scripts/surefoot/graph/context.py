@@ -8,8 +8,9 @@ from typing import Any
 
 from surefoot.config.brought import FILES_OF
 from surefoot.config.keys import lookup
+from surefoot.config.motion import MotionSettings
 from surefoot.config.study import Hardware, Study
-from surefoot.config.xlnet import TABLES
+from surefoot.config.xlnet import TABLES, XlnetSettings
 from surefoot.graph.files import CORPUS, DATASET, HELD_OUT, RECORDS, Files
 from surefoot.graph.node import Node
 from surefoot.graph.settings import Setting
@@ -31,6 +32,18 @@ class Context:
     """The digest of the splits that a dataset takes over from this study's earlier ones."""
     seen: dict[Files, Files] = field(default_factory=dict)
     """Runs share this, so that each file is looked at once."""
+    declared: dict[object, Any] = field(default_factory=dict, init=False)
+    """What each declaration has returned for the graph that is being built."""
+
+    @property
+    def xlnet(self) -> XlnetSettings:
+        assert self.study.xlnet, "a step of the text branch was asked for in a study without it"
+        return self.study.xlnet
+
+    @property
+    def motion(self) -> MotionSettings:
+        assert self.study.motion, "a step of the motion branch was asked for in a study without it"
+        return self.study.motion
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -73,15 +86,3 @@ class Context:
         hardware: Hardware = getattr(self.study.resources, branch)
         most, fewest = (1 + int(self.megabytes(branch) // mb) for mb in MB_A_SHARD[branch])
         return hardware.shards or min(MOST_SHARDS, max(fewest, min(most, self.cores)))
-
-    def download(self, name: str, section: str, files: Sequence[Sequence[str]]) -> Node | None:
-        """Each entry of `files` lists the names that one file of the section's model may have."""
-        hub, revision = (self.setting(f"{section}.{key}") for key in ("hub", "revision"))
-        if not hub.value:
-            return None
-        settings = {"section": section, "hub": hub, "revision": revision}
-        settings |= {"files": list(map(list, files))}
-        settings |= {"commit": self.commit_of(hub.value, revision.value)}
-        return Node(
-            f"download_{name}", "download", 1, rule="download", settings=settings, runtime="host"
-        )

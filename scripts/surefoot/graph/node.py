@@ -1,6 +1,6 @@
 """One step of a study, with all that its result depends on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -19,13 +19,13 @@ type Input = Node | Files
 
 @dataclass(eq=False)
 class Node:
-    name: str
-    """The name of its job, which the screen, the logs and the report show."""
-    module: str
-    """The module of `surefoot.steps` that it runs."""
+    run: Callable[..., None]
+    """The `run` of a module of `surefoot.steps`."""
+    _: KW_ONLY
     version: int
     """Raise it when the step's result changes, and finished studies redo the step."""
-    _: KW_ONLY
+    name: str = ""
+    """The name of its job on the screen and in the report, if that is not the module's."""
     rule: str = ""
     """The Snakemake rule that runs it, if that is not named like the job."""
     seed: int | None = None
@@ -60,7 +60,12 @@ class Node:
     """The steps that it rehearses, if it is a rehearsal."""
 
     def __post_init__(self) -> None:
+        self.name = self.name or self.module.rpartition(".")[2]
         self.rule = self.rule or self.name
+
+    @property
+    def module(self) -> str:
+        return self.run.__module__.removeprefix("surefoot.steps.")
 
     def edges(self) -> Iterator[tuple[str, Input]]:
         """Each input with its role. Those in a list are numbered."""

@@ -1,1 +1,5 @@
-"""One module a rule: settings and paths in, an artifact out. Each has `run(job, ...)`."""
+"""One module a rule. Its `node` declares the step, and its `run` makes the artifact.
+
+The plan imports every module, in an environment without numpy. Each therefore imports what it
+computes with inside `run`.
+"""

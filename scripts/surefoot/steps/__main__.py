@@ -10,7 +10,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Annotated
 
 from cyclopts import App, Parameter
@@ -25,15 +24,8 @@ from surefoot.slurm.deadline import deadline
 from surefoot.steps.seat import join_other_nodes, only_writer, own_gpus
 
 log = logging.getLogger("surefoot")
-
-
-def _imported(name: str) -> ModuleType:
-    """Libraries make millions of lasting objects. Searching them for garbage takes seconds."""
-    gc.disable()
-    module = importlib.import_module(name)
-    gc.freeze()
-    gc.enable()
-    return module
+GC_THRESHOLDS = 700, 10, 100
+"""Python's own, with fewer full collections: each searches all objects of the libraries."""
 
 
 def main(
@@ -87,7 +79,7 @@ def main(
         job.check_files()
         if is_first_here and machine.gpu_locks:  # CUDA reads its devices once, when it starts.
             seat.enter_context(own_gpus(machine.gpus, machine.gpu_locks))
-        run = partial(_imported(f"surefoot.steps.{step}").run, job)
+        run = partial(importlib.import_module(f"surefoot.steps.{step}").run, job)
         app = App(
             default_command=run, default_parameter=Parameter(consume_multiple=True, negative=())
         )
@@ -110,5 +102,7 @@ def main(
 
 
 if __name__ == "__main__":
+    gc.set_threshold(*GC_THRESHOLDS)
     with explained():
         App(default_command=main)()
+    gc.freeze()  # Python would search all objects for garbage again as it exits.

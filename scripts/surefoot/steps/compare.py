@@ -3,12 +3,28 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.report.comparison import Comparison
-from surefoot.report.results import Results
+from surefoot.graph.graph import REPORT, Graph
+from surefoot.graph.node import Node
+
+
+def node(graphs: list[Graph]) -> Node:
+    return Node(
+        run,
+        version=2,
+        rule="compare_runs",
+        settings={"runs": [graph.run for graph in graphs]},
+        inputs={"reports": [graph.report for graph in graphs]},
+        folders={"runs": "runs"},
+        public={REPORT: REPORT},
+        runtime=graphs[-1].report.runtime,
+    )
 
 
 def run(job: Job, *, runs: Path, reports: list[Path]) -> None:
     """It reads each run through its outline. `reports` only say that all have finished."""
+    from surefoot.report.comparison import Comparison
+    from surefoot.report.results import Results
+
     results = {name: Results.of(runs / name) for name in job.setting("runs", list[str])}
     with job.publish("report") as draft:
-        Comparison(results).write(draft.folder / "report.html")
+        Comparison(results).write(draft.folder / REPORT)

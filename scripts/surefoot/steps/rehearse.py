@@ -5,10 +5,9 @@ import importlib
 import logging
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-
-import psutil
 
 from surefoot.artifacts.files import files_under
 from surefoot.artifacts.forecasts import forecast_lines
@@ -16,8 +15,47 @@ from surefoot.artifacts.job import Forecast, Job
 from surefoot.artifacts.manifest import MANIFEST, Play
 from surefoot.artifacts.progress import peak_memory, reset_peak_memory
 from surefoot.errors import UserError
+from surefoot.graph.node import Node
+from surefoot.graph.settings import counted
 
 log = logging.getLogger(__name__)
+
+
+def node(branch: str, steps: list[Node]) -> Node | None:
+    """Makes the branch's steps that take devices wait for it. It plays one job of each rule."""
+    cast = [each for each in steps if each.runtime == branch and (each.devices or each.understudy)]
+    if not any(each.trainings for each in cast):
+        return None
+    first = {each.rule: each for each in reversed(cast)}
+    plays = [
+        each.understudy if isinstance(each.understudy, Node) else each
+        for each in cast
+        if first[each.rule] is each
+    ]
+    jobs, played = Counter(each.rule for each in cast), {each.name for each in plays}
+    rehearsal = Node(
+        run,
+        version=1,
+        name=f"rehearse_{branch}",
+        settings={
+            "jobs": {each.name: jobs[each.rule] for each in plays},
+            "plays": {each.name: [each.version, counted(each.flat_settings)] for each in plays},
+        },
+        inputs={each.name: each for each in steps if each.is_gate and branch == "xlnet"}
+        | {
+            f"{each.name}_{role}": given
+            for each in plays
+            for role, given in each.edges()
+            if not (isinstance(given, Node) and given.name in played)
+        },
+        files=[files for each in plays for files in each.files],
+        runtime=branch,
+        devices="rehearsal",
+        plays=plays,
+    )
+    for each in cast:
+        each.rehearsal = rehearsal if each.devices else None
+    return rehearsal
 
 
 def _cost(
@@ -50,8 +88,11 @@ def _cost(
 
 def run(job: Job, *, plays: list[str]) -> None:
     """Each of `plays` is a `Play` as JSON. The costs are those of one job of each step."""
+    import psutil
+
     cast, jobs = list(map(Play.model_validate_json, plays)), job.setting("jobs", dict[str, int])
     steps = [importlib.import_module(f"surefoot.steps.{play.module}").run for play in cast]
+    importlib.import_module("surefoot.runner.training")  # Every trainer starts with this import.
     start_seconds = time.time() - psutil.Process().create_time()
     # The scratch folder lies beside the real outputs, so that their disk is rehearsed too.
     with (

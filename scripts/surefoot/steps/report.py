@@ -3,11 +3,41 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.report.page import write_report
-from surefoot.report.results import Results
+from surefoot.graph.context import Context
+from surefoot.graph.graph import REPORT
+from surefoot.graph.node import Node
+from surefoot.graph.settings import Setting
+from surefoot.steps.text.judge import VERDICT_FILES
+
+OPTIONAL_PATHS = {
+    "xlnet": ["records", *(f"finetune/{name}" for name in VERDICT_FILES)],
+    "motion": ["dataset", "vae", "text_model"],
+}
+"""The public paths of each branch that only some configs fill."""
+
+
+def node(given: Context, run_name: str, steps: list[Node]) -> Node:
+    branches = given.study.branches
+    filled = {path for step in steps for path in step.public}
+    unfilled = {f"{b}/{name}" for b in branches for name in OPTIONAL_PATHS[b]} - filled
+    return Node(
+        run,
+        version=3,
+        rule="write_report",
+        settings={"run": run_name, **{b: Setting(b, given.config[b]) for b in branches}},
+        seed=given.study.seed,
+        inputs={"steps": [step for step in steps if not step.shards]},
+        folders={"results": f"runs/{run_name}" if run_name else ""},
+        # The report holds nothing by these names, so an earlier config's results leave them.
+        public={path: path for path in (REPORT, *sorted(unfilled))},
+        runtime=branches[-1],
+    )
 
 
 def run(job: Job, *, results: Path, steps: list[Path]) -> None:
     """The outline in `results` names each of `steps`, so the report finds them there."""
+    from surefoot.report.page import write_report
+    from surefoot.report.results import Results
+
     with job.publish("report") as draft:
-        write_report(Results.of(results), draft.folder / "report.html")
+        write_report(Results.of(results), draft.folder / REPORT)

@@ -10,14 +10,13 @@ from surefoot.config.brought import DATASET_FILES, all_of, record_layout, record
 from surefoot.config.dataset import DatasetSettings
 from surefoot.config.paths import file_in
 from surefoot.errors import UserError
-from surefoot.mocap.verification import DatasetReader
-from surefoot.text.tokenizer import MODEL, load
 
 log = logging.getLogger(__name__)
 
 
 def _records(folder: Path, tokenizer: Path | None) -> None:
-    from surefoot.records.verification import verify  # A dataset need not wait for TensorFlow.
+    from surefoot.records.verification import verify
+    from surefoot.text.tokenizer import MODEL, load
 
     layout = record_layout(folder)
     vocab_size = load(file_in(tokenizer, MODEL)).vocab_size() if tokenizer else layout.vocab_size
@@ -27,6 +26,8 @@ def _records(folder: Path, tokenizer: Path | None) -> None:
 
 
 def _dataset(folder: Path) -> None:
+    from surefoot.mocap.verification import DatasetReader
+
     all_of(folder, DATASET_FILES)
     ours = Artifact.find(folder, "dataset")
     settings = ours.manifest.settings["dataset"] if ours else {}

@@ -1,25 +1,64 @@
 """The evaluator's word vectors. The two branches join here."""
 
+from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
-import safetensors.numpy
+from typing import TYPE_CHECKING
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.motion import WordVectorSettings
-from surefoot.evaluator.words import MARKERS, WordVectors, vocabulary_of
-from surefoot.mocap.samples import SPLITS, MotionData
-from surefoot.text.encoding import Encoder
-from surefoot.text.symbols import UNK
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+from surefoot.graph.settings import Setting
+from surefoot.steps.motion import verify_dataset
+from surefoot.steps.text import pretrain, tokenizer
+
+if TYPE_CHECKING:
+    import numpy as np
+
+SECTION = "motion.evaluator.word_vectors"
 
 
-def _words(data: MotionData, *splits: str) -> list[str]:
-    return vocabulary_of(n for split in splits for s in data.all[split] for n in s.annotations)
+@once
+def node(given: Context) -> Node:
+    settings = given.setting(SECTION)
+    vectors = Node(
+        run,
+        version=1,
+        seed=given.motion.evaluator.seed,
+        settings={"word_vectors": settings},
+        inputs={"dataset": verify_dataset.node(given)},
+        files=[given.files(f"{SECTION}.path")],
+        runtime="motion",
+        understudy=True,
+    )
+    if given.motion.evaluator.word_vectors.source != "xlnet":
+        return vectors
+    # The rehearsal does not wait for XLNet: random vectors of the same width stand in for its own.
+    width = {"width": given.setting("xlnet.model.d_model").value}
+    return replace(
+        vectors,
+        inputs={
+            **vectors.inputs,
+            "xlnet": pretrain.node(given),
+            "tokenizer": tokenizer.node(given),
+        },
+        understudy=replace(
+            vectors, settings={"word_vectors": Setting(SECTION, settings.value | width)}
+        ),
+    )
 
 
-def _from_xlnet(words: list[str], model: Artifact, tokenizer: Artifact) -> np.ndarray:
+def _from_xlnet(words: list[str], model: Artifact, tokenizer: Artifact) -> "np.ndarray":
     """Each word is the mean of its pieces, scaled to the spread that the evaluator starts from."""
+    import numpy as np
+    import safetensors.numpy
+
+    from surefoot.evaluator.words import MARKERS
+    from surefoot.text.encoding import Encoder
+    from surefoot.text.symbols import UNK
+
     model.require("tokenizer", tokenizer.digest)
     with safetensors.safe_open(model.file("model.safetensors"), "numpy") as weights:
         table = weights.get_tensor("transformer.word_embedding.weight")
@@ -32,17 +71,26 @@ def _from_xlnet(words: list[str], model: Artifact, tokenizer: Artifact) -> np.nd
 def run(
     job: Job, *, dataset: Path, xlnet: Path | None = None, tokenizer: Path | None = None
 ) -> None:
+    import numpy as np
+
+    from surefoot.evaluator.words import WordVectors, vocabulary_of
+    from surefoot.mocap.samples import SPLITS, MotionData
+
     settings = job.setting("word_vectors", WordVectorSettings)
     data = MotionData(job.read(dataset, "samples"))
+
+    def words_of(*splits: str) -> list[str]:
+        return vocabulary_of(n for split in splits for s in data.all[split] for n in s.annotations)
+
     if settings.path:
         vectors = WordVectors.read(Path(settings.path))
     elif xlnet and tokenizer:
         # They are fixed, so words of any split may have one.
-        words = _words(data, *SPLITS)
+        words = words_of(*SPLITS)
         rows = _from_xlnet(words, job.read(xlnet, "xlnet"), job.read(tokenizer, "tokenizer"))
         vectors = WordVectors.of(words, rows)
     else:
-        words = _words(data, "train")
+        words = words_of("train")
         rows = np.random.default_rng(job.seed).standard_normal((len(words), settings.width))
         vectors = WordVectors.of(words, rows)
     with job.publish("word_vectors") as draft:

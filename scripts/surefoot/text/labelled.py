@@ -16,6 +16,7 @@ from surefoot.text.copies import Index, components, essence
 from surefoot.text.labels import class_of, classes_in
 
 LABELLED = "labelled.json"
+SEEN_ROWS = "seen_rows.json"
 HEADINGS = {
     "text": ("text", "text1", "text_a", "sentence", "sentence1", "premise", "question1"),
     "text2": (

@@ -16,15 +16,17 @@ from surefoot.config.variants import runs_of
 from surefoot.errors import UserError
 from surefoot.graph.context import Context
 from surefoot.graph.files import Files
-from surefoot.graph.graph import REPORT, Graph, comparison_of, graph_of
-from surefoot.graph.motion import needs_tags
+from surefoot.graph.graph import REPORT, Graph
 from surefoot.graph.node import Node, with_ancestors
+from surefoot.steps import compare
+from surefoot.steps.motion.tag_captions import needs_tags
 from surefoot.store.changes import Changes
 from surefoot.store.migration import Migration
 from surefoot.store.public import shown_at
 from surefoot.store.splits import SplitPins
 from surefoot.store.store import Store
 from surefoot.workflow.devices import Devices
+from surefoot.workflow.graph import graph_of
 from surefoot.workflow.jobs import PlannedJob, checksum_memory
 from surefoot.workflow.placement import Placement
 from surefoot.workflow.runtime import Runtime
@@ -101,7 +103,7 @@ class Plan:
     @cached_property
     def page(self) -> Node:
         """The step that writes `results/report.html`."""
-        return comparison_of(self.graphs) if self.runs else self.graphs[0].report
+        return compare.node(self.graphs) if self.runs else self.graphs[0].report
 
     def _steps(self) -> Iterator[tuple[Graph, Node]]:
         for graph in self.all_graphs:

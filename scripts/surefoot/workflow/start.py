@@ -70,7 +70,7 @@ def _pin_hub_models(plan: Plan) -> None:
     sections = filter(None, (lookup(config, key) for config in configs for key in HUB_SECTIONS))
     for hub, moving in {(each["hub"], each["revision"]) for each in sections}:
         if hub and not plan.commit_of(hub, moving):
-            from surefoot.steps.download import commit_of  # The hub's library is slow to import.
+            from surefoot.store.hub import commit_of  # The hub's library is slow to import.
 
             with suppress(UserError):
                 plan.store.pin({f"{hub}@{moving}": commit_of(hub, moving)})

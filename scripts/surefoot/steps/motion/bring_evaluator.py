@@ -6,10 +6,30 @@ from surefoot.artifacts.files import checksum, link_or_copy
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.brought import EvaluatorFiles
-from surefoot.evaluator.embedding import Evaluator
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.files import EVALUATOR
+from surefoot.graph.node import Node
+
+
+@once
+def node(given: Context) -> Node:
+    glove = "motion.evaluator.word_vectors.path"
+    return Node(
+        run,
+        version=2,
+        name="evaluator",
+        rule="bring_evaluator",
+        settings={"path": given.setting(EVALUATOR), "word_vectors": given.setting(glove)},
+        files=[given.files(EVALUATOR), given.files(glove)],
+        public={"motion/evaluator": ""},
+        runtime="motion",
+    )
 
 
 def run(job: Job) -> None:
+    from surefoot.evaluator.embedding import Evaluator
+
     files = EvaluatorFiles.under(job.setting("path", str))
     folder = files.weights.parent
     with job.publish("evaluator") as draft:

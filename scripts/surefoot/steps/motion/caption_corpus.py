@@ -4,13 +4,23 @@ import string
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.mocap.samples import MotionData
-from surefoot.motion_lm.phrasings import TASKS, text_slots, without_motion
-from surefoot.motion_lm.rewording import REQUESTS, SUBJECTS
-from surefoot.text.corpus import write_small_corpus
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+from surefoot.steps.motion import verify_dataset
+
+
+@once
+def node(given: Context) -> Node:
+    return Node(run, version=2, inputs={"dataset": verify_dataset.node(given)})
 
 
 def run(job: Job, *, dataset: Path) -> None:
+    from surefoot.mocap.samples import MotionData
+    from surefoot.motion_lm.phrasings import TASKS, text_slots, without_motion
+    from surefoot.motion_lm.rewording import REQUESTS, SUBJECTS
+    from surefoot.text.corpus import write_small_corpus
+
     data = MotionData(job.read(dataset, "samples"))
     captions = [note.caption for sample in data.all["train"] for note in sample.annotations]
     templates = [text for phrasings in TASKS.values() for texts in phrasings for text in texts]

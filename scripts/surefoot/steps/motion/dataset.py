@@ -1,122 +1,43 @@
 """Splits the imported clips, and writes them in HumanML3D's layout."""
 
-import logging
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from surefoot.artifacts.drawn_splits import DRAWN, EARLIER_SPLITS, read_splits, write_splits
-from surefoot.artifacts.files import digest_of
+from surefoot.artifacts.drawn_splits import EARLIER_SPLITS, PINNED
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
-from surefoot.config.dataset import DatasetSettings
-from surefoot.mocap.dataset import FAR_OUT, Row, outliers, write_dataset, write_table
-from surefoot.mocap.duplicates import same_frames
-from surefoot.mocap.importing import Imported
-from surefoot.mocap.leaks import Leaks
-from surefoot.mocap.preview import PREVIEW, write_preview
-from surefoot.mocap.samples import FRAMES, fingerprint
-from surefoot.mocap.skeleton import HUMANML3D, Floats
-from surefoot.mocap.sources import check_ids, check_source
-from surefoot.mocap.splits import split_clips
-from surefoot.steps.motion.import_mocap import TAKES, Takes
-
-log = logging.getLogger(__name__)
-FPS = HUMANML3D.fps
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.files import DATASET
+from surefoot.graph.node import Input, Node
+from surefoot.steps.motion import import_mocap
 
 
-def _read(shard: Artifact) -> tuple[list[Imported], dict[str, Floats]]:
-    takes = Takes.validate_json(shard.file(TAKES).read_bytes())
-    clips = [clip for take in takes for clip in take.clips]
-    if not clips:
-        return takes, {}
-    frames = np.asarray(np.memmap(shard.file(FRAMES), np.float32, "r")).reshape(-1, HUMANML3D.width)
-    arrays = np.split(frames, np.cumsum([clip.frames for clip in clips])[:-1])
-    return takes, {clip.id: array for clip, array in zip(clips, arrays, strict=True)}
+@once
+def node(given: Context) -> Node:
+    megabytes = given.megabytes("motion")
+    dataset = Node(
+        run,
+        version=2,
+        rule="build_dataset",
+        settings={"dataset": given.setting("motion.dataset")},
+        inputs={"imported": import_mocap.node(given)},
+        folders={"joint_maps": "motion", "pinned": PINNED},
+        public={"motion/dataset": ""},
+        minutes=10 + megabytes / 200,
+        gb=2 + megabytes / 1000,
+    )
+    if earlier := given.earlier_splits(dataset):
+        return replace(dataset, settings={**dataset.settings, EARLIER_SPLITS: earlier})
+    return dataset
 
 
-def _list_untimed(job: Job, takes: Sequence[Imported], folder: Path) -> None:
-    rows = [
-        (take.id, caption, clip.start / FPS, (clip.start + clip.frames) / FPS, clip.id)
-        for take in takes
-        for clip in take.clips
-        for caption in clip.untimed
-    ]
-    if rows:
-        write_table(folder / "untimed.tsv", "id caption start end piece", rows)
-        job.notice(
-            f"{len({row[0] for row in rows})} take(s) are cut into pieces, and have a caption that "
-            f"may not hold for each piece, such as {rows[0][1]!r}. A piece with no other caption "
-            "trains the VAE alone, unless its take is held out. The dataset's untimed.tsv lists "
-            "them. To use them, give each action a row of the caption table, with a `start` and "
-            "an `end` in seconds that are under 10 s apart."
-        )
-
-
-def _list_unmirrored(job: Job, takes: Sequence[Imported], folder: Path) -> None:
-    clips = [clip for take in takes for clip in take.clips if clip.unmirrored]
-    if rows := [(clip.id, caption) for clip in clips for caption in clip.unmirrored]:
-        write_table(folder / "unmirrored.tsv", "id caption", rows)
-        job.notice(
-            f"{sum(clip.unmirrored == clip.captions for clip in clips)} clip(s) have no mirror, as "
-            f"{len(rows)} caption(s) are not English or leave a side in doubt, such as "
-            f"{rows[0][1]!r}. The dataset's unmirrored.tsv lists them."
-        )
-
-
-def _list_outliers(job: Job, rows: list[Row], folder: Path) -> None:
-    if rows:
-        write_table(folder / "outliers.tsv", "id frame take seconds feature stds", rows)
-        clip, frame, _, _, feature, distance = max(rows, key=lambda row: row[-1])
-        job.notice(
-            f"{len(rows)} frame(s) of {len({row[0] for row in rows})} clip(s) have a value beyond "
-            f"{FAR_OUT} Std. The farthest is {feature} in frame {frame} of {clip}, at {distance} "
-            "Std. They are kept, and the dataset's outliers.tsv lists them."
-        )
+def own_or_brought(given: Context) -> Input:
+    return given.files(DATASET) or node(given)
 
 
 def run(
     job: Job, *, imported: list[Path], joint_maps: Path | None = None, pinned: Path | None = None
 ) -> None:
-    """The folders are for maps that the user may have to fill in, and of the earlier splits."""
-    settings = job.setting("dataset", DatasetSettings)
-    artifacts = [Artifact.open(path, "imported") for path in imported]
-    job.notices += artifacts[0].manifest.notices
-    shards = list(map(_read, artifacts))
-    takes = sorted((t for takes, _ in shards for t in takes), key=lambda t: (t.id, t.source))
-    for number, source in enumerate(settings.sources):
-        own = [take for take in takes if take.source == number]
-        check_source(number, source, own, joint_maps or job.out.parent, job.notice)
-    check_ids(takes)
-    kept = {clip.id for take in takes for clip in take.clips}
-    clips = {name: clip for _, arrays in shards for name, clip in arrays.items() if name in kept}
-    # Named by their content, which is the same for any number of shards.
-    job.inputs["clips"] = digest_of({name: fingerprint(clip) for name, clip in clips.items()})
+    from surefoot.mocap.building import build_dataset
 
-    copies = same_frames(takes, clips)
-    earlier = job.recipe.settings.get(EARLIER_SPLITS)
-    drawn = read_splits(pinned / f"{earlier}.json") if earlier and pinned else {}
-    splits = split_clips(takes, copies, settings, drawn, job.notice)
-    leaks = Leaks.of(takes, copies, splits)
-    for sentence in leaks.notices():
-        job.notice(sentence)
-    if rejected := sum(len(take.rejected) for take in takes):
-        job.notice(f"{rejected} clip(s) were left out; the dataset's rejected.tsv says why.")
-    with job.publish("dataset") as draft:
-        statistics = write_dataset(takes, clips, splits, draft.folder)
-        write_preview(takes, clips, draft.folder / PREVIEW)
-        write_splits(draft.folder / DRAWN, drawn)
-        _list_untimed(job, takes, draft.folder)
-        _list_unmirrored(job, takes, draft.folder)
-        _list_outliers(job, list(outliers(takes, clips, statistics)), draft.folder)
-        if leaks.rows:
-            write_table(draft.folder / "leaks.tsv", "id split shares with", leaks.rows)
-        draft.figures = leaks.figures
-        draft.facts = {
-            "takes": sum(bool(take.clips) for take in takes),
-            "rejected": rejected,
-            "clips": {split: len(ids) for split, ids in splits.items()},
-        }
-    log.info("%s shows a few clips of each source", job.out / PREVIEW)
-    log.info("clips: %s", ", ".join(f"{len(ids)} {split}" for split, ids in splits.items()))
+    build_dataset(job, imported=imported, joint_maps=joint_maps, pinned=pinned)

@@ -1,9 +1,18 @@
 """Writes the demo's made-up captures."""
 
 from surefoot.artifacts.job import Job
-from surefoot.demo.mocap import write_takes
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+
+
+@once
+def node(given: Context) -> Node | None:
+    return Node(run, version=1) if given.motion.uses_demo_mocap else None
 
 
 def run(job: Job) -> None:
+    from surefoot.demo.mocap import write_takes
+
     with job.publish("demo_mocap") as draft:
         write_takes(draft.folder)

@@ -4,16 +4,41 @@ from pathlib import Path
 
 from surefoot.artifacts.job import Job
 from surefoot.config.motion import EvaluatorSettings
-from surefoot.evaluator.embedding import Evaluator, own_statistics
-from surefoot.evaluator.networks import Encoders, Widths
-from surefoot.evaluator.training import Matching, Movements
-from surefoot.evaluator.words import WordVectors
-from surefoot.mocap.samples import MotionData
-from surefoot.runner.loop import reseed
-from surefoot.runner.training import train
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+from surefoot.steps import word_vectors
+from surefoot.steps.motion import bring_evaluator, verify_dataset
+
+
+@once
+def node(given: Context) -> Node:
+    """In a study that brings an evaluator, `bring_evaluator` takes this step's place."""
+    if given.motion.evaluator.path:
+        return bring_evaluator.node(given)
+    return Node(
+        run,
+        version=2,
+        rule="train_evaluator",
+        seed=given.motion.evaluator.seed,
+        settings={"evaluator": given.setting("motion.evaluator", without=["word_vectors"])},
+        inputs={"dataset": verify_dataset.node(given), "word_vectors": word_vectors.node(given)},
+        public={"motion/evaluator": ""},
+        runtime="motion",
+        devices="one",
+        trainings={name: f"motion.evaluator.{name}" for name in ("movement", "matching")},
+    )
 
 
 def run(job: Job, *, dataset: Path, word_vectors: Path) -> None:
+    from surefoot.evaluator.embedding import Evaluator, own_statistics
+    from surefoot.evaluator.networks import Encoders, Widths
+    from surefoot.evaluator.training import Matching, Movements
+    from surefoot.evaluator.words import WordVectors
+    from surefoot.mocap.samples import MotionData
+    from surefoot.runner.loop import reseed
+    from surefoot.runner.training import train
+
     settings, vectors = (
         job.setting("evaluator", EvaluatorSettings),
         job.read(word_vectors, "word_vectors"),

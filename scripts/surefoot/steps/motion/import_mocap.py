@@ -3,21 +3,37 @@
 import logging
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
 from surefoot.config.dataset import DatasetSettings, Source
-from surefoot.mocap.importing import Imported, import_take
-from surefoot.mocap.samples import FRAMES
-from surefoot.mocap.takes import find_takes
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+from surefoot.steps.motion import demo_mocap
 
 log = logging.getLogger(__name__)
-TAKES = "takes.json"
-Takes = TypeAdapter(list[Imported])
+
+
+@once
+def node(given: Context) -> Node:
+    shards, of_splits = given.shards("motion"), ("val_share", "test_share", "seed")
+    return Node(
+        run,
+        version=4,
+        settings={"dataset": given.setting("motion.dataset", without=of_splits)},
+        inputs={"demo": demo_mocap.node(given)},
+        files=given.captures,
+        shards=shards,
+        minutes=10 + given.megabytes("motion") / shards / 20,
+    )
 
 
 def run(job: Job, *, demo: Path | None = None, shard: int = 0, shards: int = 1) -> None:
+    from surefoot.mocap.importing import import_take
+    from surefoot.mocap.samples import FRAMES
+    from surefoot.mocap.shards import TAKES, Takes
+    from surefoot.mocap.takes import find_takes
+
     settings = job.setting("dataset", DatasetSettings)
     if demo:
         folder = job.read(demo, "demo_mocap").folder

@@ -4,13 +4,29 @@ import time
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.mocap.samples import MotionData
-from surefoot.motion_lm.codec import Codec
-from surefoot.motion_lm.latents import EncodedPieces
-from surefoot.runner.device import device_for
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+from surefoot.steps.motion import vae, verify_dataset
+
+
+@once
+def node(given: Context) -> Node:
+    return Node(
+        run,
+        version=2,
+        inputs={"dataset": verify_dataset.node(given), "vae": vae.own_or_brought(given)},
+        runtime="motion",
+        devices="one",
+    )
 
 
 def run(job: Job, *, dataset: Path, vae: Path) -> None:
+    from surefoot.mocap.samples import MotionData
+    from surefoot.motion_lm.codec import Codec
+    from surefoot.motion_lm.latents import EncodedPieces
+    from surefoot.runner.device import device_for
+
     samples, trained = job.read(dataset, "samples"), job.read(vae, "vae")
     data = MotionData(samples, few=bool(job.rehearsal))
     trained.require("statistics", data.fingerprint)

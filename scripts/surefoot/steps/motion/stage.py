@@ -1,89 +1,65 @@
 """Trains one stage, from the text model or from the stage before."""
 
-import time
 from pathlib import Path
-from statistics import median_low
-
-import numpy as np
 
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
-from surefoot.config.motion import HeadSettings, Stage, VaeShape
-from surefoot.evaluator.embedding import Evaluator
-from surefoot.evaluator.protocol import Replication
-from surefoot.mocap.samples import MotionData
-from surefoot.motion_lm.choosing import with_best_guidance
-from surefoot.motion_lm.codec import Codec
-from surefoot.motion_lm.gpt2 import load_gpt2
-from surefoot.motion_lm.latents import EncodedPieces
-from surefoot.motion_lm.model import MotionModel, Network, Usage
-from surefoot.motion_lm.phrasings import prompts_of
-from surefoot.motion_lm.stage import StageTraining
-from surefoot.motion_lm.vocabulary import MOST_TOKENS, Vocabulary
-from surefoot.runner.device import device_for
-from surefoot.runner.loop import reseed
-from surefoot.runner.training import train
-
-GUIDANCE_DRAWS = 3
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+from surefoot.steps.motion import (
+    bring_model,
+    evaluator,
+    latents,
+    text_model,
+    vae,
+    verify_dataset,
+    verify_evaluator,
+)
 
 
-def _starting_point(
-    job: Job, start: Artifact, vae: Artifact, latents: Artifact
-) -> tuple[Network, float]:
-    """With the scale of its latents, which a network keeps for life."""
-    if start.manifest.kind == "motion_model":
-        start.require("vae", vae.digest)
-        model = MotionModel.of(start)
-        return model.network, model.usage.latent_scale
-    head = job.setting("model", HeadSettings)
-    start.check_files()
-    reseed(job.seed)
-    network = Network(load_gpt2(start.folder, head.dropout), head, VaeShape(**vae.facts["shape"]))
-    return network, latents.facts["scale"]
+@once
+def nodes(given: Context) -> list[Node]:
+    """The stages in their order. Each starts from the one before it."""
+    names = [name for name, _ in given.motion.stages]
+    models = [bring_model.node(given) or text_model.node(given)]
+    for name in names:
+        stage = Node(
+            run,
+            version=2,
+            name=name,
+            seed=given.study.seed,
+            settings={
+                "stage": given.setting(f"motion.stages.{name}"),
+                "model": given.setting("motion.model", without=("path", "latent_scale")),
+            },
+            inputs={
+                "vae": vae.own_or_brought(given),
+                "latents": latents.node(given),
+                "start": models[-1],
+                "dataset": verify_dataset.node(given),
+                "evaluator": evaluator.node(given),
+                "check": verify_evaluator.node(given),
+            },
+            public={f"motion/{'model' if name == names[-1] else name}": ""},
+            runtime="motion",
+            devices="all",
+            trainings={name: f"motion.stages.{name}"},
+        )
+        models.append(stage)
+    return models[1:]
 
 
 def run(
     job: Job, *, start: Path, dataset: Path, vae: Path, latents: Path, evaluator: Path, check: Path
 ) -> None:
-    settings, samples = job.setting("stage", Stage), job.read(dataset, "samples")
-    before, autoencoder = job.read(start, "text_model", "motion_model"), job.read(vae, "vae")
-    encoded, yardstick = job.read(latents, "latents"), job.read(evaluator, "evaluator")
-    encoded.require("vae", autoencoder.digest)
-    encoded.require("dataset", samples.digest)
-    job.read(check, "evaluator_check").require("evaluator", yardstick.digest)
+    from surefoot.motion_lm.stage_job import train_stage
 
-    network, scale = _starting_point(job, before, autoencoder, encoded)
-    usage = Usage(scale, prompts_of(settings.tasks), median_low(settings.guidance))
-    model = MotionModel(network, Codec.of(autoencoder), Vocabulary.of(before), usage)
-    data = MotionData(samples, few=bool(job.rehearsal))
-    if cut := model.vocabulary.cut_captions(settings.tasks, data.all["train"]):
-        job.notice(
-            f"{len(cut)} training caption(s), such as that of {next(iter(cut.values()))}, do not "
-            f"fit into {MOST_TOKENS} tokens with their prompt, and lose their ends. Shorten them, "
-            "or give each action a row with its own `start` and `end`."
-        )
-    pieces, scorer = EncodedPieces.of(encoded), Evaluator.of(yardstick)
-    validation = Replication(scorer, data, "val", 0)
-    # A stage draws its own batches, or it would repeat those of the stage before.
-    depth = before.facts.get("stages", 0) + 1
-    seed = int(np.random.SeedSequence([job.seed, depth]).generate_state(1)[0])
-    trained = train(StageTraining(model, settings, pieces, validation, seed), settings, job)
-    network.eval().to(device_for(job.machine))
-    draws = [
-        Replication(scorer, data, "val", 1 + n)
-        for n in range(1 if job.rehearsal else GUIDANCE_DRAWS)
-    ]
-    started = time.monotonic()
-    model = with_best_guidance(model, settings.guidance, draws)
-    if job.rehearsal:
-        times = GUIDANCE_DRAWS / data.share_used("val")
-        job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
-    with job.publish("motion_model") as draft:
-        trained.record_in(draft)
-        draft.facts = model.save(draft.folder) | {
-            "stages": depth,
-            "prediction": network.settings.prediction,
-            "vae": autoencoder.digest,
-            "statistics": data.fingerprint,
-            "parameters": sum(weight.numel() for weight in network.parameters()),
-        }
+    train_stage(
+        job,
+        start=start,
+        dataset=dataset,
+        vae=vae,
+        latents=latents,
+        evaluator=evaluator,
+        check=check,
+    )

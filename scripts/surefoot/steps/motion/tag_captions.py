@@ -3,11 +3,31 @@
 from pathlib import Path
 from typing import Any
 
-import spacy
-
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
-from surefoot.mocap.captions import TAGS, Annotation
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.brought import EvaluatorFiles
+from surefoot.config.motion import MotionSettings
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+from surefoot.steps.motion import dataset
+
+
+def needs_tags(motion: MotionSettings) -> bool:
+    """Only GloVe's evaluators need plain captions tagged."""
+    reads_tags = motion.evaluator.word_vectors.source == "glove"
+    if motion.evaluator.path:
+        ours = Artifact.find(EvaluatorFiles.under(motion.evaluator.path).weights.parent)
+        reads_tags = not ours or ours.facts["reads_tags"]
+    return reads_tags and bool(not motion.dataset.path or Artifact.find(Path(motion.dataset.path)))
+
+
+@once
+def node(given: Context) -> Node | None:
+    if not needs_tags(given.motion):
+        return None
+    return Node(run, version=1, inputs={"dataset": dataset.own_or_brought(given)}, runtime="tagger")
 
 
 def _token(word: Any) -> str:
@@ -17,6 +37,10 @@ def _token(word: Any) -> str:
 
 
 def run(job: Job, *, dataset: Path) -> None:
+    import spacy
+
+    from surefoot.mocap.captions import TAGS, Annotation
+
     made = job.read(dataset, "dataset")
     texts = (made.file(name) for name in made.manifest.checksums if name.startswith("texts/"))
     lines = (

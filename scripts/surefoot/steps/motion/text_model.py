@@ -6,37 +6,62 @@ from surefoot.artifacts.files import checksum
 from surefoot.artifacts.job import Job
 from surefoot.config.brought import GPT2_FILES
 from surefoot.config.motion import TextModelSettings
-from surefoot.mocap.samples import MotionData
-from surefoot.motion_lm.backbone import BackboneShape, TextModel
-from surefoot.motion_lm.gpt2 import load_gpt2, load_vocabulary, save_gpt2
-from surefoot.motion_lm.text_training import NextToken
-from surefoot.motion_lm.vocabulary import MOST_TOKENS, Vocabulary
-from surefoot.runner.loop import reseed
-from surefoot.runner.training import train
-from surefoot.text import fast_tokenizer
-from surefoot.text.encoding import Encoder
-from surefoot.text.symbols import EOD
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Input, Node
+from surefoot.steps import download
+from surefoot.steps.motion import caption_tokenizer, verify_dataset
 
 
-def _new(job: Job, settings: TextModelSettings, tokenizer: Path) -> tuple[TextModel, Vocabulary]:
-    encoder = Encoder.of(job.read(tokenizer, "tokenizer"))
-    size = len(encoder.vocabulary)
-    reseed(job.seed)
-    shape = BackboneShape(size, MOST_TOKENS, settings.width, settings.layers, settings.heads)
-    return TextModel(shape), Vocabulary(fast_tokenizer.convert(encoder), size, EOD)
+@once
+def gpt2_or_tokenizer(given: Context) -> Input:
+    return (
+        download.node(given, "gpt2", "motion.text_model", [[name] for name in GPT2_FILES])
+        or given.files("motion.text_model.path")
+        or caption_tokenizer.node(given)
+    )
 
 
-def _brought(job: Job, folder: Path) -> tuple[TextModel, Vocabulary]:
-    job.inputs |= {name: checksum(folder / name) for name in GPT2_FILES}
-    return load_gpt2(folder), load_vocabulary(folder)
+@once
+def node(given: Context) -> Node:
+    return Node(
+        run,
+        version=2,
+        rule="train_text_model",
+        seed=given.study.seed,
+        settings={"text_model": given.setting("motion.text_model")},
+        inputs={"dataset": verify_dataset.node(given), "start": gpt2_or_tokenizer(given)},
+        public={"motion/text_model": ""},
+        runtime="motion",
+        devices="all",
+        trainings={"text_model": "motion.text_model"},
+    )
 
 
 def run(job: Job, *, dataset: Path, start: Path) -> None:
     """`start` is a file of a GPT-2's folder if the settings bring one, and else a tokenizer."""
+    from surefoot.mocap.samples import MotionData
+    from surefoot.motion_lm.backbone import BackboneShape, TextModel
+    from surefoot.motion_lm.gpt2 import load_gpt2, load_vocabulary, save_gpt2
+    from surefoot.motion_lm.text_training import NextToken
+    from surefoot.motion_lm.vocabulary import MOST_TOKENS, Vocabulary
+    from surefoot.runner.loop import reseed
+    from surefoot.runner.training import train
+    from surefoot.text import fast_tokenizer
+    from surefoot.text.encoding import Encoder
+    from surefoot.text.symbols import EOD
+
     settings = job.setting("text_model", TextModelSettings)
     data = MotionData(job.read(dataset, "samples"), few=bool(job.rehearsal))
-    brought = settings.hub or settings.path
-    model, vocabulary = _brought(job, start.parent) if brought else _new(job, settings, start)
+    if settings.hub or settings.path:
+        job.inputs |= {name: checksum(start.parent / name) for name in GPT2_FILES}
+        model, vocabulary = load_gpt2(start.parent), load_vocabulary(start.parent)
+    else:
+        encoder = Encoder.of(job.read(start, "tokenizer"))
+        size = len(encoder.vocabulary)
+        reseed(job.seed)
+        shape = BackboneShape(size, MOST_TOKENS, settings.width, settings.layers, settings.heads)
+        model, vocabulary = TextModel(shape), Vocabulary(fast_tokenizer.convert(encoder), size, EOD)
     task = NextToken(model, vocabulary, data, settings, job.seed)
     trained = train(task, settings, job)
     with job.publish("text_model") as draft:

@@ -3,15 +3,45 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import MANIFEST
 from surefoot.config.motion import VaeSettings, VaeShape
-from surefoot.mocap.samples import MotionData
-from surefoot.motion_lm.codec import Codec, new_vae
-from surefoot.motion_lm.vae_training import Reconstruction
-from surefoot.runner.loop import reseed
-from surefoot.runner.training import train
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Input, Node
+from surefoot.steps.motion import bring_vae, verify_dataset
+
+
+@once
+def node(given: Context) -> Node:
+    return Node(
+        run,
+        version=2,
+        rule="train_vae",
+        seed=given.study.seed,
+        settings={"vae": given.setting("motion.vae")},
+        inputs={"dataset": verify_dataset.node(given)},
+        public={"motion/vae": ""},
+        runtime="motion",
+        devices="all",
+        trainings={"vae": "motion.vae"},
+    )
+
+
+def own_or_brought(given: Context) -> Input:
+    """Another study's VAE is used where it lies."""
+    files = given.files("motion.vae.path")
+    if files and files.path.name == MANIFEST:
+        return files
+    return bring_vae.node(given) or node(given)
 
 
 def run(job: Job, *, dataset: Path) -> None:
+    from surefoot.mocap.samples import MotionData
+    from surefoot.motion_lm.codec import Codec, new_vae
+    from surefoot.motion_lm.vae_training import Reconstruction
+    from surefoot.runner.loop import reseed
+    from surefoot.runner.training import train
+
     settings = job.setting("vae", VaeSettings)
     data = MotionData(job.read(dataset, "samples"), few=bool(job.rehearsal))
     shape = VaeShape(**settings.model_dump(include=set(VaeShape.model_fields)))

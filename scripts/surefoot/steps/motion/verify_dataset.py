@@ -6,15 +6,33 @@ from pathlib import Path
 from surefoot.artifacts.files import checksum, digest_of, read_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact, folder_of
-from surefoot.mocap.captions import TAGS, UNTAGGED
-from surefoot.mocap.samples import FRAMES, INDEX, Index
-from surefoot.mocap.verification import DatasetReader
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import ends
+from surefoot.graph.node import Node
+from surefoot.steps.motion import dataset, tag_captions
 
 log = logging.getLogger(__name__)
 FLAWS_SHOWN = 20
 
 
+@ends("motion_dataset")
+def node(given: Context) -> Node:
+    megabytes = given.megabytes("motion")
+    return Node(
+        run,
+        version=3,
+        settings={"min_frames": given.setting("motion.dataset.min_frames")},
+        inputs={"dataset": dataset.own_or_brought(given), "tags": tag_captions.node(given)},
+        minutes=10 + megabytes / 200,
+        gb=2 + megabytes / 1000,
+    )
+
+
 def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
+    from surefoot.mocap.captions import TAGS, UNTAGGED
+    from surefoot.mocap.samples import FRAMES, INDEX, Index
+    from surefoot.mocap.verification import DatasetReader
+
     folder = folder_of(dataset)
     tokens_of = read_json(job.read(tags, "tags").file(TAGS)) if tags else None
     reader = DatasetReader(folder, job.setting("min_frames", int), tokens_of)

@@ -6,14 +6,32 @@ from pathlib import Path
 
 from surefoot.artifacts.job import Job
 from surefoot.errors import UserError
-from surefoot.evaluator.embedding import Evaluator
-from surefoot.evaluator.protocol import Replication, beats_chance
-from surefoot.mocap.samples import MotionData
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import ends
+from surefoot.graph.node import Node
+from surefoot.steps.motion import evaluator, verify_dataset
 
 log = logging.getLogger(__name__)
 
 
+@ends("motion_evaluator")
+def node(given: Context) -> Node:
+    return Node(
+        run,
+        version=2,
+        inputs={"dataset": verify_dataset.node(given), "evaluator": evaluator.node(given)},
+        runtime="motion",
+        understudy=True,
+        minutes=20,
+        gb=4,
+    )
+
+
 def run(job: Job, *, dataset: Path, evaluator: Path) -> None:
+    from surefoot.evaluator.embedding import Evaluator
+    from surefoot.evaluator.protocol import Replication, beats_chance
+    from surefoot.mocap.samples import MotionData
+
     samples, yardstick = job.read(dataset, "samples"), job.read(evaluator, "evaluator")
     data = MotionData(samples, few=bool(job.rehearsal))
     validation = Replication(Evaluator.of(yardstick), data, "val", 0)

@@ -5,12 +5,39 @@ from pathlib import Path
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import folder_of
 from surefoot.config.xlnet import ModelSettings, PretrainSettings
-from surefoot.runner.history import History, Trained
-from surefoot.xlnet.bringing import bring
-from surefoot.xlnet.weights import publish
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+from surefoot.steps.text import read_checkpoint, tokenizer
+
+
+@once
+def node(given: Context) -> Node:
+    return Node(
+        run,
+        version=1,
+        name="pretrain",
+        rule="convert",
+        seed=given.study.seed,
+        settings={
+            "model": given.setting("xlnet.model", without=("path", "hub", "revision")),
+            "train": given.setting("xlnet.train"),
+        },
+        inputs={
+            "start": read_checkpoint.starting_weights(given),
+            "tokenizer": tokenizer.node(given),
+        },
+        public={"xlnet/model": ""},
+        runtime="xlnet",
+        gb=8,
+    )
 
 
 def run(job: Job, *, start: Path, tokenizer: Path) -> None:
+    from surefoot.runner.history import History, Trained
+    from surefoot.xlnet.bringing import bring
+    from surefoot.xlnet.weights import publish
+
     settings, pieces = job.setting("train", PretrainSettings), job.read(tokenizer, "tokenizer")
     shape = job.setting("model", ModelSettings)
     model = bring(job, folder_of(start), shape, settings, pieces.facts["vocab_size"])

@@ -2,16 +2,34 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
-from surefoot.text.corpus import HELD_OUT, chunk_lines, chunk_name
-from surefoot.text.encoding import Encoder
-from surefoot.text.symbols import UNK
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+from surefoot.steps.text import corpus, tokenizer
+
+
+@once
+def node(given: Context) -> Node:
+    shards = given.shards("xlnet")
+    return Node(
+        run,
+        version=1,
+        settings={"use_eod": given.setting("xlnet.records.use_eod")},
+        inputs={"corpus": corpus.node(given), "tokenizer": tokenizer.node(given)},
+        shards=shards,
+        minutes=10 + given.megabytes("xlnet") / shards / 100,
+    )
 
 
 def run(job: Job, *, corpus: Path, tokenizer: Path, shard: int = 0, shards: int = 1) -> None:
+    import numpy as np
+
+    from surefoot.text.corpus import HELD_OUT, chunk_lines, chunk_name
+    from surefoot.text.encoding import Encoder
+    from surefoot.text.symbols import UNK
+
     text, encoder = job.read(corpus, "corpus"), Encoder.of(job.read(tokenizer, "tokenizer"))
     names = [*map(chunk_name, range(text.facts["chunks"])), HELD_OUT][shard::shards]
     progress = Progress("chunk", len(names))

@@ -6,15 +6,32 @@ from pathlib import Path
 
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
-from surefoot.runner.weights import WEIGHTS
-from surefoot.text.encoding import Encoder
-from surefoot.text.tokenizer import MODEL
-from surefoot.xlnet import export, weights
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import ends
+from surefoot.graph.node import Node
+from surefoot.steps.text import pretrain, tokenizer
 
 METRICS_FORMAT_VERSION = 1
 
 
+@ends("xlnet")
+def node(given: Context) -> Node:
+    return Node(
+        run,
+        version=2,
+        inputs={"model": pretrain.node(given), "tokenizer": tokenizer.node(given)},
+        public={f"xlnet/{name}": name for name in ("huggingface", "metrics.json")},
+        runtime="xlnet",
+        understudy=True,
+    )
+
+
 def run(job: Job, *, model: Path, tokenizer: Path) -> None:
+    from surefoot.runner.weights import WEIGHTS
+    from surefoot.text.encoding import Encoder
+    from surefoot.text.tokenizer import MODEL
+    from surefoot.xlnet import export, weights
+
     trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
     trained.require("tokenizer", pieces.digest)
     settings, vocab_size = weights.settings_of(trained)

@@ -6,16 +6,38 @@ from surefoot.artifacts.files import checksum, digest_of
 from surefoot.artifacts.job import Job
 from surefoot.config.brought import records_folder
 from surefoot.config.xlnet import PretrainSettings
-from surefoot.records.reading import RecordSet
-from surefoot.text.encoding import Encoder
-from surefoot.text.symbols import WORD_MARK
-from surefoot.xlnet import weights
-from surefoot.xlnet.pretraining import Pretraining
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import ends
+from surefoot.graph.node import Node
+from surefoot.steps.text import gather_records, pretrain, tokenizer, verify_records
 
 SAMPLES = 4
 
 
+@ends("xlnet_report")
+def node(given: Context) -> Node | None:
+    if not given.xlnet.has_text:
+        return None
+    return Node(
+        run,
+        version=1,
+        inputs={
+            "model": pretrain.node(given),
+            "records": gather_records.own_or_brought(given),
+            "index": verify_records.node(given),
+            "tokenizer": tokenizer.node(given),
+        },
+        runtime="xlnet",
+    )
+
+
 def run(job: Job, *, model: Path, records: Path, index: Path, tokenizer: Path) -> None:
+    from surefoot.records.reading import RecordSet
+    from surefoot.text.encoding import Encoder
+    from surefoot.text.symbols import WORD_MARK
+    from surefoot.xlnet import weights
+    from surefoot.xlnet.pretraining import Pretraining
+
     record_set = RecordSet(records_folder(records), job.read(index, "record_index"))
     xlnet = weights.load(job.read(model, "xlnet")).eval()
     encoder = Encoder.of(job.read(tokenizer, "tokenizer"))

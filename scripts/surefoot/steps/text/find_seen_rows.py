@@ -5,16 +5,34 @@ from pathlib import Path
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.errors import UserError
-from surefoot.text.copies import Index, essence
-from surefoot.text.corpus import chunk_lines, chunk_name
-from surefoot.text.labelled import Labelled
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+from surefoot.steps.text import corpus, read_labels
 
-SEEN_ROWS = "seen_rows.json"
 FEWEST_ROWS = 30
 """A verdict needs this many test rows, or half of a test split that is smaller than twice this."""
 
 
+@once
+def node(given: Context) -> Node | None:
+    """It needs the text that the model is pretrained on here."""
+    if not (given.xlnet.train.steps and corpus.node(given)):
+        return None
+    return Node(
+        run,
+        version=1,
+        inputs={"corpus": corpus.node(given), "labelled": read_labels.node(given)},
+        minutes=10 + given.megabytes("xlnet") / 50,
+        is_gate=True,
+    )
+
+
 def run(job: Job, *, corpus: Path, labelled: Path) -> None:
+    from surefoot.text.copies import Index, essence
+    from surefoot.text.corpus import chunk_lines, chunk_name
+    from surefoot.text.labelled import SEEN_ROWS, Labelled
+
     text, rows = (
         job.read(corpus, "corpus"),
         Labelled.of(job.read(labelled, "labelled")).splits["test"],

@@ -5,6 +5,33 @@ from pathlib import Path
 from surefoot.artifacts.files import link_or_copy, write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.files import RECORDS
+from surefoot.graph.node import Input, Node
+from surefoot.steps.text import corpus, tokenizer, write_records
+
+
+@once
+def node(given: Context) -> Node:
+    return Node(
+        run,
+        version=1,
+        name="records",
+        rule="gather_records",
+        settings={"records": given.setting("xlnet.records")},
+        inputs={
+            "written": write_records.node(given),
+            "corpus": corpus.node(given),
+            "tokenizer": tokenizer.node(given),
+        },
+        public={"xlnet/records": ""},
+        minutes=10 + given.xlnet.records.num_passes * given.megabytes("xlnet") / 1000,
+    )
+
+
+def own_or_brought(given: Context) -> Input:
+    return given.files(RECORDS) or node(given)
 
 
 def run(job: Job, *, written: list[Path], corpus: Path, tokenizer: Path) -> None:

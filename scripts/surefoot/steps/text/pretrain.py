@@ -6,19 +6,49 @@ from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import folder_of
 from surefoot.config.brought import records_folder
 from surefoot.config.xlnet import ModelSettings, PretrainSettings
-from surefoot.records.reading import RecordSet
-from surefoot.runner.loop import reseed
-from surefoot.runner.training import train
-from surefoot.xlnet import weights
-from surefoot.xlnet.bringing import bring
-from surefoot.xlnet.head_start import give_head_start
-from surefoot.xlnet.model import XLNet
-from surefoot.xlnet.pretraining import Pretraining
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+from surefoot.steps.text import convert, gather_records, read_checkpoint, verify_records
 
 REHEARSED_VALIDATION_BATCHES = 4
 
 
+@once
+def node(given: Context) -> Node:
+    """In a study without text, `convert` takes this step's place."""
+    if not given.xlnet.has_text:
+        return convert.node(given)
+    return Node(
+        run,
+        version=1,
+        seed=given.study.seed,
+        settings={
+            "model": given.setting("xlnet.model", without=("path", "hub", "revision")),
+            "train": given.setting("xlnet.train"),
+        },
+        inputs={
+            "records": gather_records.own_or_brought(given),
+            "index": verify_records.node(given),
+            "start": read_checkpoint.starting_weights(given),
+        },
+        public={"xlnet/model": ""},
+        runtime="xlnet",
+        devices="all",
+        trainings={"pretrain": "xlnet.train"},
+    )
+
+
 def run(job: Job, *, records: Path, index: Path, start: Path | None = None) -> None:
+    from surefoot.records.reading import RecordSet
+    from surefoot.runner.loop import reseed
+    from surefoot.runner.training import train
+    from surefoot.xlnet import weights
+    from surefoot.xlnet.bringing import bring
+    from surefoot.xlnet.head_start import give_head_start
+    from surefoot.xlnet.model import XLNet
+    from surefoot.xlnet.pretraining import Pretraining
+
     settings, verified = job.setting("train", PretrainSettings), job.read(index, "record_index")
     record_set = RecordSet(records_folder(records), verified)
     reseed(job.seed)

@@ -2,16 +2,46 @@
 
 import shutil
 
-import safetensors.numpy
-import tensorflow as tf
-
 from surefoot.artifacts.job import Job
 from surefoot.config.checkpoints import TORCH_WEIGHTS, XlnetFiles
 from surefoot.errors import UserError
-from surefoot.xlnet.tensorflow_names import OPTIMISER_STATE, under_public_names
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Input, Node
+from surefoot.steps import download
+
+
+@once
+def node(given: Context) -> Node | None:
+    files = given.files("xlnet.model.path")
+    if not (files and files.path.suffix == ".index"):
+        return None
+    return Node(
+        run,
+        version=1,
+        settings={"path": given.setting("xlnet.model.path")},
+        files=[files],
+        gb=2 + 3 * files.megabytes / 1000,
+    )
+
+
+@once
+def starting_weights(given: Context) -> Input | None:
+    """The weights that XLNet starts from, if the study brings any."""
+    pieces = [] if given.xlnet.tokenizer.path else [["spiece.model"]]
+    return (
+        node(given)
+        or given.files("xlnet.model.path")
+        or download.node(given, "xlnet", "xlnet.model", [["config.json"], TORCH_WEIGHTS, *pieces])
+    )
 
 
 def run(job: Job) -> None:
+    import safetensors.numpy
+    import tensorflow as tf
+
+    from surefoot.xlnet.tensorflow_names import OPTIMISER_STATE, under_public_names
+
     files = XlnetFiles.under(job.setting("path", str))
     try:
         reader = tf.train.load_checkpoint(str(files.weights.with_suffix("")))

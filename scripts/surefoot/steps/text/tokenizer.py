@@ -1,89 +1,41 @@
 """Trains a tokenizer on a corpus, or checks and adopts the user's."""
 
-import logging
-from dataclasses import asdict
 from pathlib import Path
 
-from surefoot.artifacts.files import checksum
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact, folder_of
-from surefoot.config.paths import file_in
-from surefoot.config.xlnet import TokenizerSettings
-from surefoot.text import tokenizer
-from surefoot.text.corpus import HELD_OUT, chunk_lines, chunk_name
-from surefoot.text.encoding import Encoder
-from surefoot.text.normalise import Normaliser
-from surefoot.text.symbols import UNK
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import ends
+from surefoot.graph.node import Node
+from surefoot.steps.text import corpus, read_checkpoint
 
-log = logging.getLogger(__name__)
-
-MOST_UNKNOWN = 0.01
+VERSION = 1
 
 
-def _train(job: Job, settings: TokenizerSettings, corpus: Artifact) -> bytes:
-    chunks = (corpus.file(chunk_name(number)) for number in range(corpus.facts["chunks"]))
-    lines = (line for chunk in chunks for line in chunk_lines(chunk))
-    text = tokenizer.sample(lines, corpus.facts["training_bytes"], settings)
-    return tokenizer.train(
-        text, settings, job.setting("key", str), exact=job.setting("exact", bool)
+@ends("tokenizer")
+def node(given: Context) -> Node:
+    megabytes = given.megabytes("xlnet")
+    sample_mb = min(megabytes, given.xlnet.tokenizer.sample_mb)
+    return Node(
+        run,
+        version=VERSION,
+        rule="make_tokenizer",
+        settings={
+            "tokenizer": given.setting("xlnet.tokenizer"),
+            "key": "xlnet.tokenizer.vocab_size",
+            "exact": True,
+        },
+        inputs={
+            "corpus": corpus.node(given),
+            "download": read_checkpoint.starting_weights(given) if given.xlnet.model.hub else None,
+        },
+        files=[given.files("xlnet.tokenizer.path")],
+        public={"xlnet/tokenizer": ""},
+        minutes=10 + sample_mb / 4 + megabytes / 2000,
+        gb=2 + sample_mb / 25,
     )
-
-
-def _brought(job: Job, settings: TokenizerSettings, path: Path) -> bytes:
-    brought = file_in(path, tokenizer.MODEL)
-    tokenizer.load(brought)
-    ours = Artifact.find(brought.parent)
-    if ours and ours.manifest.kind != "download" and brought.name in ours.manifest.checksums:
-        ours.file(brought.name)
-    else:
-        job.notice(
-            f"{brought.name} has no manifest. Its special ids are right; that it suits "
-            f"uncased: {settings.uncased} and strip_marks: {settings.strip_marks} is up to you."
-        )
-    job.inputs["tokenizer"] = checksum(brought)
-    return brought.read_bytes()
-
-
-def _fit(encoder: Encoder, corpus: Artifact) -> dict[str, float]:
-    """On the held-out text, or without any on the first chunk."""
-    lines = chunk_lines(corpus.file(HELD_OUT)) or chunk_lines(corpus.file(chunk_name(0)))
-    ids = encoder.stream(lines, use_eod=False).ids
-    figures = {
-        "unknown_share": float((ids == UNK).sum() / max(1, len(ids))),
-        "pieces_per_character": len(ids) / max(1, sum(map(len, lines))),
-    }
-    log.info(
-        "%.3f%% unknown tokens, %.3f pieces per character",
-        100 * figures["unknown_share"],
-        figures["pieces_per_character"],
-    )
-    return figures
 
 
 def run(job: Job, *, corpus: Path | None = None, download: Path | None = None) -> None:
-    """`download` is a hub model's, whose tokenizer it then takes."""
-    settings = job.setting("tokenizer", TokenizerSettings)
-    text = job.read(corpus, "corpus") if corpus else None
-    if brought := settings.path or (download and folder_of(download)):
-        model = _brought(job, settings, Path(brought))
-    else:
-        assert text
-        model = _train(job, settings, text)
-    with job.publish("tokenizer") as draft:
-        (draft.folder / tokenizer.MODEL).write_bytes(model)
-        pieces = tokenizer.load(draft.folder / tokenizer.MODEL)
-        normalise = Normaliser(settings.uncased, settings.strip_marks)
-        draft.facts = {"vocab_size": pieces.vocab_size(), **asdict(normalise)}
-        if text:
-            spells_unk = "spells_unk" in text.facts
-            draft.facts |= {"spells_unk": True} if spells_unk else {}
-            draft.figures = _fit(Encoder(pieces, normalise, spells_unk=spells_unk), text)
-            if (share := draft.figures["unknown_share"]) > MOST_UNKNOWN:
-                advice = (
-                    "The text spells them as <unk>; its raw version would keep the words"
-                    if spells_unk
-                    else "This tokenizer does not suit the text; train one on it"
-                    if brought
-                    else "Check xlnet.corpus.encoding, or raise xlnet.tokenizer.character_coverage"
-                )
-                job.notice(f"{share:.1%} of the corpus's tokens are unknown. {advice}.")
+    from surefoot.text.tokenizer_making import make_tokenizer
+
+    make_tokenizer(job, corpus=corpus, download=download)

@@ -3,19 +3,40 @@
 import logging
 from pathlib import Path
 
-import numpy as np
-
 from surefoot.artifacts.files import checksum, digest_of
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
 from surefoot.config.brought import record_layout, records_folder
-from surefoot.records.verification import verify
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import ends
+from surefoot.graph.node import Node
+from surefoot.steps.text import gather_records, tokenizer
 
 log = logging.getLogger(__name__)
 
 
+@ends("records")
+def node(given: Context) -> Node | None:
+    if not given.xlnet.has_text:
+        return None
+    return Node(
+        run,
+        version=1,
+        inputs={
+            "records": gather_records.own_or_brought(given),
+            "tokenizer": tokenizer.node(given),
+        },
+        minutes=10 + given.xlnet.records.num_passes * given.megabytes("xlnet") / 200,
+        gb=3,
+    )
+
+
 def run(job: Job, *, records: Path, tokenizer: Path) -> None:
+    import numpy as np
+
+    from surefoot.records.verification import verify
+
     folder = records_folder(records)
     layout, ours = record_layout(folder), Artifact.find(folder, "records")
     pieces = job.read(tokenizer, "tokenizer")

@@ -1,0 +1,39 @@
+"""The decorators with which a module of `surefoot.steps` declares its step."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import cast
+
+from surefoot.graph.context import Context
+from surefoot.graph.node import Node
+
+TARGETS = {
+    "xlnet": ("tokenizer", "records", "xlnet_report", "xlnet"),
+    "motion": ("motion_dataset", "motion_evaluator", "motion"),
+}
+"""The targets of each branch. `xlnet_report` has no rule: only the report asks for its steps."""
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration[T]:
+    """A function of a run's settings, which gives all its callers the same object."""
+
+    declare: Callable[[Context], T]
+    target: str | None = None
+
+    def __call__(self, given: Context) -> T:
+        if self not in given.declared:
+            given.declared[self] = self.declare(given)
+        return cast(T, given.declared[self])
+
+
+def once[T](declare: Callable[[Context], T]) -> Declaration[T]:
+    """Declares a step that runs if another step reads it."""
+    return Declaration(declare)
+
+
+def ends[T: Node | None](target: str) -> Callable[[Callable[[Context], T]], Declaration[T]]:
+    """Declares a last step of a target. It runs in every study that has the target's branch."""
+    if not any(target in targets for targets in TARGETS.values()):
+        raise ValueError(f"there is no target {target!r} among {TARGETS}")
+    return lambda declare: Declaration(declare, target)
