@@ -32,7 +32,7 @@ def commented_in(text):
 )
 def test_a_config_has_no_mistake_but_for_the_files_that_it_names(text, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("text/a.txt", "mocap/a.bvh", "mocap/captions.tsv", "labelled.tsv"):
+    for name in ("text/a.txt", "mocap/a.bvh", "amass/a.npz", "mocap/captions.tsv", "labelled.tsv"):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).touch()
     config, mistakes = yaml.safe_load(text), []

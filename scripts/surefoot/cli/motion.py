@@ -22,17 +22,20 @@ class Reading:
     up
         The axis that points up: x, y, z, -x, -y or -z.
     fps
-        A clip's frames a second. By default a BVH file's own, and 20 for `.npy`.
+        A clip's frames a second. By default the file's own, and 20 for `.npy`.
     joint_map
         A YAML file with the skeleton's names for joints such as `left_knee`.
     encoding
         The encoding of joint names that are not UTF-8, such as shift_jis.
+    body_models
+        A folder of SMPL body models as `.npz`, for clips that are SMPL parameters.
     """
 
     up: Annotated[str, Parameter(allow_leading_hyphen=True)] = "auto"
     fps: float | None = None
     joint_map: str | None = None
     encoding: str = "utf-8"
+    body_models: str | None = None
 
 
 def _run(command: str, reading: Reading, **request: Any) -> int:
@@ -40,6 +43,7 @@ def _run(command: str, reading: Reading, **request: Any) -> int:
 
     from surefoot.artifacts.manifest import Artifact
     from surefoot.cli.locked import run_locked
+    from surefoot.config.body_models import model_files
     from surefoot.use.requests import REQUESTS
 
     try:
@@ -53,6 +57,8 @@ def _run(command: str, reading: Reading, **request: Any) -> int:
     for file in files:
         if not file.is_file():
             raise UserError(f"{file} is not a file. Check the path.")
+    if body_models := checked.capture.body_models:
+        files += [model.path for model in model_files(body_models)]
     if out := request.get("out"):
         out.mkdir(parents=True, exist_ok=True)
         folders.append(out)

@@ -9,11 +9,12 @@ from typing import Any
 from surefoot.artifacts.manifest import MANIFEST
 from surefoot.artifacts.sheets import table_files
 from surefoot.config.base import Mistake, Section, Training
+from surefoot.config.body_models import model_files
 from surefoot.config.brought import WORD_VECTOR_FILES, EvaluatorFiles, checkpoint_or_ours
 from surefoot.config.keys import lookup
 from surefoot.config.layout import doubt_about
 from surefoot.config.motion import MotionSettings, MotionTraining
-from surefoot.config.paths import clip_files, matching_text
+from surefoot.config.paths import CAPTURE_READERS, clip_files, matching_text
 from surefoot.config.study import Study
 from surefoot.config.xlnet import (
     SEPARATORS,
@@ -24,6 +25,7 @@ from surefoot.config.xlnet import (
     XlnetSettings,
     most_targets,
 )
+from surefoot.errors import UserError
 
 Mistakes = Iterator[Mistake]
 Given = Mapping[str, Any]
@@ -189,11 +191,20 @@ def _dataset(motion: MotionSettings) -> Mistakes:
         yield _conflict(key("test_share"), dataset.test_share, reason, key("val_share"))
     for number, source in enumerate(dataset.sources):
         where, start = key(f"sources.{number}"), f"Relative paths start at {Path.cwd()}."
-        clips = clip_files(source.path)
+        clips = clip_files(source.path, source.body_models)
         yield from _unreadable(f"{where}.path", source.path, clips)
-        if not clips:
-            yield Mistake(f"{where}.path", source.path, f"holds no .bvh or .npy file. {start}")
+        if not clips and clip_files(source.path, body_models="any"):
+            reason = "is missing. The source's .npz files need a folder of SMPL body models."
+            yield Mistake(f"{where}.body_models", ..., reason)
+        elif not clips:
+            reason = f"holds no capture ({', '.join(CAPTURE_READERS)}). {start}"
+            yield Mistake(f"{where}.path", source.path, reason)
         yield from _table(f"{where}.captions", source.captions)
+        try:
+            if source.body_models:
+                model_files(source.body_models)
+        except (UserError, OSError) as error:
+            yield Mistake(f"{where}.body_models", source.body_models, f"cannot be used. {error}.")
 
 
 def _evaluator(study: Study, motion: MotionSettings) -> Mistakes:

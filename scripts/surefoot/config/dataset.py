@@ -67,13 +67,16 @@ class CaptureSettings(Section):
     """`m`, `cm`, `mm`, `in`, `ft`, or a number of metres. A take whose body is then not 0.5 to
     2.6 m tall is rejected. By default any unit will do, as each body is scaled by its legs."""
     fps: Annotated[Positive, Field(ge=1, le=2000)] | None = None
-    """Frames a second. By default each BVH file's own, and 20 for `.npy`."""
+    """Frames a second. By default each file's own, and 20 for `.npy`."""
     joint_map: Annotated[
         JointMap, BeforeValidator(_from_file, json_schema_input_type=JointMap | str)
     ] = {}
     """The files' names for joints such as `left_knee`, or a YAML file of them."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
     """The encoding of the caption table, and of joint names and file names that are not UTF-8."""
+    body_models: Location | None = None
+    """A folder of SMPL, SMPL+H or SMPL-X body models as `.npz`. With it, the source's `.npz` files
+    are read as SMPL parameters, such as AMASS's."""
 
     @property
     def joint_names(self) -> dict[str, str | None]:
@@ -82,7 +85,7 @@ class CaptureSettings(Section):
 
 class Source(CaptureSettings):
     path: Location
-    """A folder of BVH files, or of [T, 22, 3] `.npy` joints; searched in depth."""
+    """A folder of BVH files, [T, 22, 3] `.npy` joints or SMPL `.npz` files; searched in depth."""
     captions: Location
     """A table with the columns `id` and `caption`, and optionally `start`, `end` and `split`."""
     columns: Columns = {}

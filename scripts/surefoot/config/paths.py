@@ -13,7 +13,10 @@ from surefoot.artifacts.outline import OUTLINE
 from surefoot.artifacts.splits import splits_of_files
 from surefoot.errors import UserError
 
-CLIP_SUFFIXES = (".bvh", ".npy")
+CAPTURE_READERS = {".bvh": "bvh", ".npy": "joints", ".npz": "smpl"}
+"""For each suffix of a capture, the module of `surefoot.mocap.readers` that reads it."""
+HOLDS_NO_MOTION = re.compile(r"(shape|.*_stagei)\.npz")
+"""AMASS keeps each subject's body shape in such a file."""
 DESCRIBES_ITS_FOLDER = re.compile(r"(readme|licen[cs]e|copying)(\.\w+)?", re.IGNORECASE)
 LEFT_BY_PROGRAMS = re.compile(
     r"\..*|(eh)?thumbs\.db|desktop\.ini|__MACOSX|Icon\r|~\$.*|.*:Zone\.Identifier|_SUCCESS"
@@ -105,10 +108,23 @@ class CorpusFiles(NamedTuple):
         return f"Held out for validation, and not trained on: {listed(self.held_out)}.{unread}"
 
 
-def clip_files(source: str) -> list[Path]:
+def clip_files(source: str, body_models: str | None = None) -> list[Path]:
+    """Any array may lie in an `.npz` file, so it counts only beside `body_models`."""
     path = Path(source)
     files = [path] if path.is_file() else visible_files(path)
-    return [file for file in files if file.suffix.lower() in CLIP_SUFFIXES]
+    suffixes = {s for s, reader in CAPTURE_READERS.items() if body_models or reader != "smpl"}
+    captures = (file for file in files if file.suffix.lower() in suffixes)
+    return [file for file in captures if not HOLDS_NO_MOTION.fullmatch(file.name)]
+
+
+def telling_parts(clip: Path, source: str) -> tuple[str, ...]:
+    """The end of a capture's path that tells it from others: its name, and an `.npz`'s folders.
+
+    AMASS's subjects have takes of the same names, so the folder counts even if it is the source.
+    """
+    if clip.suffix.lower() != ".npz":
+        return (clip.name,)
+    return clip.absolute().parts[-max(2, len(clip.relative_to(source).parts)) :]
 
 
 def file_in(path: str | Path, *names: str) -> Path:

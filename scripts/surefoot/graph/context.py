@@ -55,7 +55,7 @@ class Context:
             value = {name: value[name] for name in only or value if name not in without}
         return Setting(key, value)
 
-    def files(self, key: str, value: str | None = None) -> Files | None:
+    def files(self, key: str, value: str | Sequence[str] | None = None) -> Files | None:
         """Returns None where the key is not set."""
         if not (named := value or lookup(self.config, key)):
             return None
@@ -64,11 +64,14 @@ class Context:
 
     @cached_property
     def captures(self) -> list[Files | None]:
-        return [
-            self.files(f"motion.dataset.sources.{number}.{name}", source[name])
-            for number, source in enumerate(lookup(self.config, "motion.dataset.sources") or [])
-            for name in ("captions", "path")
-        ]
+        files, motion = list[Files | None](), self.study.motion
+        for number, source in enumerate(motion.dataset.sources if motion else ()):
+            key, models = f"motion.dataset.sources.{number}", source.body_models
+            files.append(self.files(f"{key}.captions", source.captions))
+            files.append(self.files(f"{key}.path", [source.path, *filter(None, [models])]))
+            if models:
+                files.append(self.files(f"{key}.body_models", models))
+        return files
 
     @property
     def all_files(self) -> list[Files]:

@@ -15,9 +15,10 @@ from surefoot.artifacts.lines import PACKED_SUFFIXES, unpacking_of
 from surefoot.artifacts.manifest import MANIFEST, Provenance
 from surefoot.artifacts.sheets import table_files
 from surefoot.artifacts.splits import splits_of_files
+from surefoot.config.body_models import model_files
 from surefoot.config.brought import FILES_OF, WORD_VECTOR_FILES
 from surefoot.config.layout import format_by_name
-from surefoot.config.paths import clip_files, text_files
+from surefoot.config.paths import clip_files, telling_parts, text_files
 from surefoot.config.xlnet import TABLES
 from surefoot.errors import UserError
 
@@ -63,13 +64,17 @@ class Files:
 
     setting: str
     locations: tuple[str, ...]
-    """The value of that key."""
+    """The value of that key, and then those of the keys that choose among its files."""
     memory: Path
     """The folder in which checksums are remembered."""
 
     @property
     def _are_clips(self) -> bool:
         return self.setting.startswith("motion.dataset.sources.") and self.setting.endswith(".path")
+
+    @property
+    def _are_body_models(self) -> bool:
+        return self.setting.endswith(".body_models")
 
     @property
     def _are_table(self) -> bool:
@@ -81,8 +86,11 @@ class Files:
             return text_files(self.locations)
         if self._are_table:
             return table_files(Path(self.locations[0]))
-        of = clip_files if self._are_clips else FILES_OF.get(self.setting, lambda at: [Path(at)])
-        return of(self.locations[0])
+        if self._are_clips:
+            return clip_files(*self.locations)
+        if self._are_body_models:
+            return [model.path for model in model_files(self.locations[0])]
+        return FILES_OF.get(self.setting, lambda at: [Path(at)])(self.locations[0])
 
     @property
     def path(self) -> Path:
@@ -122,7 +130,12 @@ class Files:
         if self.setting in (CORPUS, HELD_OUT) or (self._are_table and self.path.is_dir()):
             named = zip(self.checksums.items(), splits_of_files(self.paths), strict=True)
             parts = [(f"{format_by_name(path)} {split}", each) for (path, each), split in named]
-        elif self._are_clips or self.setting in (RECORDS, DATASET):
+        elif self._are_clips:
+            names = ("/".join(telling_parts(path, self.locations[0])) for path in self.checksums)
+            parts = sorted(zip(names, self.checksums.values(), strict=True))
+        elif self._are_body_models:
+            parts = [(m.gender, self.checksums[m.path]) for m in model_files(self.locations[0])]
+        elif self.setting in (RECORDS, DATASET):
             parts = sorted((path.name, each) for path, each in self.checksums.items())
         else:
             parts = [(path.suffix.lower(), each) for path, each in self.checksums.items()]

@@ -9,7 +9,9 @@ from typing import Any
 from surefoot.config.defaults import first_defaults
 from surefoot.config.xlnet import TABLES
 
-LOCATIONS = {"path", "files", "held_out_files", "captions", *TABLES, "hub", "revision"}
+LOCATIONS = {
+    "path", "files", "held_out_files", "captions", *TABLES, "hub", "revision", "body_models",
+}  # fmt: skip
 """The config keys that say where something lies. What lies there counts in their place."""
 
 

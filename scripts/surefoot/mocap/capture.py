@@ -1,19 +1,15 @@
-"""Reads a capture, BVH or `.npy`, as 22 upright joints at 20 fps."""
+"""Reads a capture of any format as 22 upright joints at 20 fps."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.artifacts.files import digest_of
 from surefoot.config.dataset import CaptureSettings
 from surefoot.errors import UserError
-from surefoot.mocap import bvh, features, orientation
-from surefoot.mocap.hierarchy import Hierarchy
-from surefoot.mocap.landmarks import humanml3d_joints
-from surefoot.mocap.names import without_namespace
+from surefoot.mocap import features, orientation
 from surefoot.mocap.plausibility import body_fault
+from surefoot.mocap.readers import read_recording
 from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
 
 METRES = {"m": 1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
@@ -27,35 +23,6 @@ class Capture(NamedTuple):
     """Equal for files with the same joints."""
     up: str
     file_fps: float
-
-
-class _Raw(NamedTuple):
-    joints: Floats
-    fps: float
-    rig: str = ""
-    rest_pose: Floats | None = None
-    tree: Hierarchy | None = None
-
-
-def _read(path: Path, source: CaptureSettings) -> _Raw:
-    if path.suffix.lower() == ".bvh":
-        parsed = bvh.read(path, source.encoding)
-        at_rest = replace(parsed, values=np.zeros_like(parsed.values[:1]))
-        joints, rest_pose = (
-            humanml3d_joints(each, source.joint_names) for each in (parsed, at_rest)
-        )
-        rig = digest_of([without_namespace(joint.name) for joint in parsed.joints])
-        tree = Hierarchy(parsed.joints, source.joint_names)
-        return _Raw(joints, source.fps or parsed.fps, rig, rest_pose, tree)
-    try:
-        joints = np.load(path, mmap_mode="r").astype(np.float64)
-    except (ValueError, EOFError, AttributeError, TypeError) as error:
-        raise UserError("it is not a NumPy array of numbers") from error
-    if joints.shape[1:] != (22, 3) or not len(joints):
-        raise UserError(f"its shape is {list(joints.shape)}, where [frames, 22, 3] is expected")
-    if not np.isfinite(joints).all():
-        raise UserError(f"frame {np.argmin(np.isfinite(joints).all((1, 2)))} is not finite")
-    return _Raw(joints, source.fps or HUMANML3D.fps)
 
 
 def _check_unit(joints: Floats, unit: str | float) -> None:
@@ -94,13 +61,16 @@ def _at_20_fps(joints: Floats, fps: float) -> Floats:
 
 def read_capture(path: Path, settings: CaptureSettings) -> Capture:
     """Raises `UserError` with the reason; the caller knows the file."""
-    raw = _read(path, settings)
+    raw = read_recording(path, settings)
     if settings.unit:
         _check_unit(raw.joints, settings.unit)
     # Twice, as a filter may have smeared the T-pose over a few of the file's frames.
     joints = _without_rest_pose(_at_20_fps(_without_rest_pose(raw.joints), raw.fps))
-    up = orientation.likely_up(joints, raw.rest_pose) if settings.up == "auto" else settings.up
+    stated = raw.up if settings.up == "auto" else settings.up
+    up = stated or orientation.likely_up(joints, raw.rest_pose)
     joints = orientation.turned_up(joints, up)
+    if raw.joints_are_certain:
+        return Capture(joints, raw.rig, up, raw.fps)
     if orientation.is_mirror_image(joints):
         joints = joints * (-1, 1, 1)
     if fault := body_fault(joints):

@@ -3,22 +3,27 @@
 import codecs
 import os
 import re
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from surefoot.artifacts.tables import Table
 from surefoot.config.dataset import Source
-from surefoot.config.paths import clip_files
+from surefoot.config.paths import CAPTURE_READERS, clip_files, telling_parts
 from surefoot.errors import UserError
 from surefoot.mocap.bvh import text_of
 from surefoot.mocap.caption_table import CaptionRow, read_captions
 from surefoot.mocap.english import mostly_english
 
+SUFFIX = re.compile(f"({'|'.join(map(re.escape, CAPTURE_READERS))})$", re.IGNORECASE)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class Take:
     id: str
     source: int
@@ -34,40 +39,76 @@ class Take:
         return os.fsencode(self.path.name if self.path else "").decode(errors="backslashreplace")
 
 
-def _stem(name: str) -> str:
-    """Tables give ids bare, with a suffix, or with their folder."""
-    bare = re.sub(r"\.(bvh|npy)$", "", re.split(r"[/\\]", name)[-1], flags=re.IGNORECASE)
-    return " ".join(unicodedata.normalize("NFC", bare).split())
+def _parts(name: str) -> list[str]:
+    """Folders and stem. Tables give ids bare, with a suffix, or with their folders."""
+    *folders, stem = re.split(r"[/\\]", unicodedata.normalize("NFC", SUFFIX.sub("", name)))
+    named = (folder for folder in folders if folder.strip("."))
+    return [sys.intern(" ".join(part.split())) for part in (*named, stem)]
 
 
-def _name_of(path: Path, encoding: str) -> str:
+class _File(NamedTuple):
+    name: str
+    """Its stem. That of an `.npz` file comes after its folders within the source."""
+    path: Path
+    parts: list[str]
+    """Its stem, after those folders that an id may not contradict."""
+
+
+def _file(path: Path, source: Source) -> _File:
     """A name that is not UTF-8 is in the source's encoding, or else in Latin-1."""
-    is_unicode = codecs.lookup(encoding).name.startswith("utf")
-    return text_of(os.fsencode(path.name), "latin-1" if is_unicode else encoding)
+    is_unicode = codecs.lookup(source.encoding).name.startswith("utf")
+    encoding = "latin-1" if is_unicode else source.encoding
+    named = (text_of(os.fsencode(part), encoding) for part in telling_parts(path, source.path))
+    parts, depth = _parts("/".join(named)), len(path.relative_to(source.path).parts)
+    return _File("_".join(parts[-max(1, depth) :]), path, parts)
+
+
+def _name_meant(written: str, alike: list[_File], source: Source) -> str:
+    """`alike` are the files with this id's stem, in any letter case."""
+    wanted = _parts(written)
+
+    def agreement(file: _File) -> int:
+        pairs = zip(reversed(file.parts), reversed(wanted), strict=False)
+        return sum(takewhile(bool, (own.casefold() == other.casefold() for own, other in pairs)))
+
+    if len({file.parts[-1] for file in alike}) > 1:
+        alike = [file for file in alike if file.parts[-1] == wanted[-1]]
+    fitting = [f for f in alike if agreement(f) >= min(2, len(wanted), len(f.parts))]
+    if not fitting:
+        return "_".join(wanted) if alike else wanted[-1]
+    most = max(map(agreement, fitting))
+    first, *others = (file for file in fitting if agreement(file) == most)
+    if other := next((file for file in others if file.name != first.name), None):
+        raise UserError(
+            f"The id {written} of {source.captions} fits both {first.path} and {other.path}. "
+            f"Write it with its folders, as {first.path.relative_to(source.path)}."
+        )
+    return first.name
 
 
 def _takes_of(source: Source, number: int) -> tuple[list[Take], Table]:
-    files = [(_stem(_name_of(path, source.encoding)), path) for path in clip_files(source.path)]
-    stems = {stem for stem, _ in files}
-    in_any_case = defaultdict(list)
-    for stem in stems:
-        in_any_case[stem.casefold()].append(stem)
+    files = [_file(path, source) for path in clip_files(source.path, source.body_models)]
+    by_stem = defaultdict(list)
+    for file in files:
+        by_stem[file.parts[-1].casefold()].append(file)
+    names = {file.name for file in files}
     captions, table = read_captions(source)
     rows_of: dict[str, list[CaptionRow]] = defaultdict(list)
     for written, rows in captions.items():
-        alike = in_any_case[_stem(written).casefold()]
-        rows_of[alike[0] if len(alike) == 1 else _stem(written)] += rows
-    if not stems & rows_of.keys():
+        alike = by_stem[_parts(written)[-1].casefold()]
+        rows_of[written if written in names else _name_meant(written, alike, source)] += rows
+    if not names & rows_of.keys():
         raise UserError(
-            f"No id of {source.captions} ({', '.join(list(rows_of)[:3]) or 'it has no rows'}) "
-            f"names a file of {source.path} ({', '.join(sorted(stems)[:3])}). "
+            f"No id of {source.captions} ({', '.join(list(captions)[:3]) or 'it has no rows'}) "
+            f"names a file of {source.path} ({', '.join(sorted(names)[:3])}). "
             "An id is a file's name without its suffix; check that leading zeros have survived."
         )
-    fileless = [(stem, None) for stem in rows_of.keys() - stems]
+    found = [(file.name, file.path) for file in files]
+    fileless = [(name, None) for name in rows_of.keys() - names]
     english = mostly_english(row.caption for rows in captions.values() for row in rows)
     takes = [
-        Take(source.prefix + stem, number, path, rows_of.get(stem, []), english)
-        for stem, path in [*files, *fileless]
+        Take(source.prefix + name, number, path, rows_of.get(name, []), english)
+        for name, path in [*found, *fileless]
     ]
     return takes, table
 

@@ -55,8 +55,6 @@ def _stored_features(path: Path, skeleton: Skeleton) -> Floats | None:
 def read_clip(path: Path, settings: CaptureSettings, skeleton: Skeleton) -> Floats:
     """Features, made as the dataset's were."""
     with naming(path):
-        if path.suffix.lower() not in (".bvh", ".npy"):
-            raise UserError("its name ends in neither .bvh nor .npy")
         clip = _stored_features(path, skeleton)
         if clip is None and skeleton != HUMANML3D:
             raise UserError(f"this model reads only features, [frames, {skeleton.width}] in .npy")

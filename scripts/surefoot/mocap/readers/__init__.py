@@ -1,0 +1,36 @@
+"""A module for each format of `config.paths.CAPTURE_READERS`, with `read(path, settings)`.
+
+It returns a `Recording`, or raises `UserError` with the reason; the caller knows the file.
+"""
+
+import importlib
+from pathlib import Path
+from typing import NamedTuple
+
+from surefoot.config.dataset import CaptureSettings
+from surefoot.config.paths import CAPTURE_READERS
+from surefoot.errors import UserError
+from surefoot.mocap.hierarchy import Hierarchy
+from surefoot.mocap.skeleton import Floats
+
+
+class Recording(NamedTuple):
+    joints: Floats
+    """[frames, 22, 3], in the file's own units and axes."""
+    fps: float
+    rig: str = ""
+    """Equal for files with the same joints."""
+    rest_pose: Floats | None = None
+    tree: Hierarchy | None = None
+    up: str | None = None
+    """The axis that points up, if the format settles it."""
+    joints_are_certain: bool = False
+    """Whether the format settles which joint is which, and that its axes are right-handed."""
+
+
+def read_recording(path: Path, settings: CaptureSettings) -> Recording:
+    """A reader is imported where its format is met, as it may need a library of its own."""
+    if not (reader := CAPTURE_READERS.get(path.suffix.lower())):
+        raise UserError(f"its name ends in none of {', '.join(CAPTURE_READERS)}")
+    recording: Recording = importlib.import_module(f"{__name__}.{reader}").read(path, settings)
+    return recording

@@ -1,0 +1,23 @@
+"""A BVH file of any humanoid skeleton."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from surefoot.artifacts.files import digest_of
+from surefoot.config.dataset import CaptureSettings
+from surefoot.mocap import bvh
+from surefoot.mocap.hierarchy import Hierarchy
+from surefoot.mocap.landmarks import humanml3d_joints
+from surefoot.mocap.names import without_namespace
+from surefoot.mocap.readers import Recording
+
+
+def read(path: Path, settings: CaptureSettings) -> Recording:
+    parsed, names = bvh.read(path, settings.encoding), settings.joint_names
+    at_rest = replace(parsed, values=np.zeros_like(parsed.values[:1]))
+    joints, rest_pose = (humanml3d_joints(each, names) for each in (parsed, at_rest))
+    rig = digest_of([without_namespace(joint.name) for joint in parsed.joints])
+    tree = Hierarchy(parsed.joints, names)
+    return Recording(joints, settings.fps or parsed.fps, rig, rest_pose, tree)
