@@ -108,6 +108,16 @@ def test_a_job_refuses_files_that_changed_while_it_waited():
         files.require_unchanged(made, named, Path("memory"))
 
 
+def test_a_job_loads_no_checksums_until_a_file_has_changed(monkeypatch):
+    made, named = graph_of(context()).steps["corpus"].provenance, {files.CORPUS: ["text/"]}
+    with monkeypatch.context() as patched:
+        patched.setattr(files, "_checksums", None)
+        files.require_unchanged(made, named, Path("memory"))
+    Path("text/a.txt").write_text("something longer")
+    with pytest.raises(UserError, match="have changed since this run began"):
+        files.require_unchanged(made, named, Path("memory"))
+
+
 def test_every_setting_but_a_location_is_in_some_key():
     before, unread = keys(), set()
     for key, _ in walk():

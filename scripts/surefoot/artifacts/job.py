@@ -122,6 +122,12 @@ class Job:
         return resume_folder_of(self.out)
 
     @property
+    def scratch(self) -> Path:
+        """A folder for large temporary files. A cluster's `/tmp` may be small, or in memory."""
+        self.out.parent.mkdir(parents=True, exist_ok=True)
+        return self.out.parent
+
+    @property
     def successor_mark(self) -> Path:
         """Exists while a newer job waits to write the same output."""
         return successor_mark_of(self.out)
@@ -149,11 +155,11 @@ class Job:
             draft = Draft(folder)
             yield draft
             self.check_files()
-            files = files_under(folder)
+            names = [str(path.relative_to(folder)) for path in files_under(folder)]
             manifest = Manifest(
                 **self.recipe.model_dump(),
                 kind=kind,
-                checksums={str(path.relative_to(folder)): checksum(path) for path in files},
+                checksums={name: checksum(folder / name) for name in names},
                 facts=draft.facts,
                 figures=draft.figures,
                 notices=self.notices,
@@ -163,7 +169,7 @@ class Job:
                 provenance=self.provenance,
             )
             # A node that loses power must not leave a manifest that outlives its files.
-            for path in files:
-                flush_to_disk(path)
+            for name in names:
+                flush_to_disk(folder / name)
             write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
         discard_checkpoints(self.out)

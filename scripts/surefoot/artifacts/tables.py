@@ -188,6 +188,12 @@ def stream_table(
     return replace(table, rows=_rows(table, found, header))
 
 
+def tidy_rows(table: Table) -> Iterator[tuple[int, dict[str, str]]]:
+    """The rows that are not empty, with tidy white space."""
+    rows = ((line, {name: _tidy(cell) for name, cell in row.items()}) for line, row in table.rows)
+    return ((line, row) for line, row in rows if any(row.values()))
+
+
 def read_table(
     path: Path,
     headings: Headings,
@@ -203,5 +209,4 @@ def read_table(
     sheet to read from a workbook.
     """
     table = stream_table(path, headings, required, encoding=encoding, columns=columns, sheet=sheet)
-    rows = ((line, {name: _tidy(cell) for name, cell in row.items()}) for line, row in table.rows)
-    return replace(table, rows=[(line, row) for line, row in rows if any(row.values())])
+    return replace(table, rows=list(tidy_rows(table)))

@@ -1,5 +1,6 @@
 """What brought artifacts say of themselves, read from JSON and names alone."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,7 +83,8 @@ def _dataset_files(path: str) -> list[Path]:
     for folder in folders:
         if not folder.is_dir():
             raise UserError(f"{folder} is missing. The dataset must have HumanML3D's layout.")
-    return files + [file for folder in folders for file in sorted(folder.iterdir())]
+    # Names are sorted, as paths that have been compared take twice the memory.
+    return files + [folder / name for folder in folders for name in sorted(os.listdir(folder))]  # noqa: PTH208
 
 
 def _record_files(path: str) -> list[Path]:

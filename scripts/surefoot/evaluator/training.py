@@ -67,7 +67,7 @@ class Movements(Task[Tensor]):
 
     def _windows(self, split: str, count: int, step: int) -> Tensor:
         starts = self._drawn(split, count, step)
-        frames = self.data.frames[starts[:, None] + np.arange(self.window)]
+        frames = np.stack([self.data.frames[start : start + self.window] for start in starts])
         return torch.from_numpy(self.statistics.normalise(frames))
 
     def batch(self, step: int, rows: range) -> Tensor:

@@ -1,9 +1,11 @@
 """The users' files, known by their content wherever they lie."""
 
+import hashlib
 import json
 import os
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,8 +38,19 @@ def _signature(path: str) -> list[int]:
     return [found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino]
 
 
-def _checksums(paths: list[Path], memory: Path) -> list[str]:
-    """Reads only those files that have changed since their checksums were noted in `memory`."""
+def _state(signatures: Iterable[tuple[str, list[int]]]) -> str:
+    """A digest that changes when any of these files does."""
+    digest = hashlib.sha256()
+    for named in signatures:
+        digest.update(ascii(named).encode())
+    return digest.hexdigest()
+
+
+def _checksums(paths: list[Path], memory: Path) -> tuple[list[str], str | None]:
+    """Reads only those files that have changed since their checksums were noted in `memory`.
+
+    Also returns the state in which the files have these checksums, if all have settled.
+    """
     known = {}
     with suppress(FileNotFoundError, ValueError):  # The memory only saves time.
         known = json.loads(memory.read_bytes())
@@ -55,7 +68,9 @@ def _checksums(paths: list[Path], memory: Path) -> list[str]:
             memory.parent.mkdir(parents=True, exist_ok=True)
             partial.write_text(json.dumps({n: f for n, f in found.items() if f[3] < settled}))
             partial.replace(memory)
-    return [found[name][0] for name in map(str, paths)]
+    have_settled = all(signature[2] < settled for signature in signatures.values())
+    state = _state(signatures.items()) if have_settled else None
+    return [found[name][0] for name in map(str, paths)], state
 
 
 @dataclass(frozen=True)
@@ -115,14 +130,25 @@ class Files:
         return total
 
     @cached_property
-    def checksums(self) -> dict[Path, str]:
-        paths = self.paths
-        if self.setting in (RECORDS, DATASET, EVALUATOR):
-            more = (MANIFEST, *WORD_VECTOR_FILES) if self.setting == EVALUATOR else (MANIFEST,)
-            paths = [*paths, *(paths[0].with_name(name) for name in more)]
-            paths = [path for path in paths if path.name[0] != "." and path.is_file()]
+    def _counted(self) -> list[Path]:
+        """The files whose content counts."""
+        if self.setting not in (RECORDS, DATASET, EVALUATOR):
+            return self.paths
+        more = (MANIFEST, *WORD_VECTOR_FILES) if self.setting == EVALUATOR else (MANIFEST,)
+        paths = [*self.paths, *(self.paths[0].with_name(name) for name in more)]
+        return [path for path in paths if path.name[0] != "." and path.is_file()]
+
+    def _note(self, suffix: str) -> Path:
         name = digest_of([os.getcwd(), self.setting, self.locations])[:16]  # noqa: PTH109
-        return dict(zip(paths, _checksums(paths, self.memory / f"{name}.json"), strict=True))
+        return self.memory / f"{name}{suffix}"
+
+    @cached_property
+    def _read(self) -> tuple[list[str], str | None]:
+        return _checksums(self._counted, self._note(".json"))
+
+    @cached_property
+    def checksums(self) -> dict[Path, str]:
+        return dict(zip(self._counted, self._read[0], strict=True))
 
     @cached_property
     def key(self) -> str:
@@ -139,13 +165,25 @@ class Files:
             parts = sorted((path.name, each) for path, each in self.checksums.items())
         else:
             parts = [(path.suffix.lower(), each) for path, each in self.checksums.items()]
-        return digest_of(parts)[:16]
+        key, (_, state) = digest_of(parts)[:16], self._read
+        if state:
+            with suppress(OSError):  # The note only saves time and memory.
+                self._note(".key").write_text(f"{state} {key}")
+        return key
+
+    def has_key(self, key: str) -> bool:
+        """Where no file has changed since the plan, this needs no checksum in memory."""
+        state = _state((name, _signature(name)) for name in map(str, self._counted))
+        with suppress(OSError):
+            if self._note(".key").read_text() == f"{state} {key}":
+                return True
+        return self.key == key
 
 
 def require_unchanged(made: Provenance, locations: dict[str, list[str]], memory: Path) -> None:
     """Keeps a job that has waited from storing other files' result under the planned key."""
     for setting, named in locations.items():
-        if Files(setting, tuple(named), memory).key != made.files[setting]:
+        if not Files(setting, tuple(named), memory).has_key(made.files[setting]):
             raise UserError(
                 f"The files of {setting} ({', '.join(named)}) have changed since this run began. "
                 "Run the same command again, and it takes them as they are now."

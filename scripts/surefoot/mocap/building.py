@@ -15,7 +15,7 @@ from surefoot.mocap.importing import Imported
 from surefoot.mocap.leaks import Leaks
 from surefoot.mocap.preview import PREVIEW, write_preview
 from surefoot.mocap.samples import fingerprint
-from surefoot.mocap.shards import read_shard
+from surefoot.mocap.shards import Shards
 from surefoot.mocap.skeleton import HUMANML3D
 from surefoot.mocap.sources import check_ids, check_source
 from surefoot.mocap.splits import split_clips
@@ -71,18 +71,16 @@ def build_dataset(
     settings = job.setting("dataset", DatasetSettings)
     artifacts = [Artifact.open(path, "imported") for path in imported]
     job.notices += artifacts[0].manifest.notices
-    shards = list(map(read_shard, artifacts))
-    takes = sorted((t for takes, _ in shards for t in takes), key=lambda t: (t.id, t.source))
+    clips = Shards(artifacts)
+    takes = clips.takes
     for number, source in enumerate(settings.sources):
         own = [take for take in takes if take.source == number]
         check_source(number, source, own, joint_maps or job.out.parent, job.notice)
     check_ids(takes)
-    kept = {clip.id for take in takes for clip in take.clips}
-    clips = {name: clip for _, arrays in shards for name, clip in arrays.items() if name in kept}
     # Named by their content, which is the same for any number of shards.
     job.inputs["clips"] = digest_of({name: fingerprint(clip) for name, clip in clips.items()})
 
-    copies = same_frames(takes, clips)
+    copies = same_frames(takes, clips, job.scratch)
     earlier = job.recipe.settings.get(EARLIER_SPLITS)
     drawn = read_splits(pinned / f"{earlier}.json") if earlier and pinned else {}
     splits = split_clips(takes, copies, settings, drawn, job.notice)

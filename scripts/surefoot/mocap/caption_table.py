@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from surefoot.artifacts.tables import Table, read_table, split_named
+from surefoot.artifacts.tables import Table, split_named, stream_table, tidy_rows
 from surefoot.config.dataset import Source
 from surefoot.errors import UserError
 from surefoot.mocap.captions import Annotation
@@ -38,7 +38,7 @@ PAIRS = {"from": "to", "onset": "offset"}
 DURATIONS = ("duration", "duration (s)", "duration_s", "duration_sec", "duration_seconds")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CaptionRow:
     caption: str
     start: float = 0.0
@@ -98,14 +98,14 @@ def read_captions(source: Source) -> tuple[dict[str, list[CaptionRow]], Table]:
     elif source.split_column != "split":
         columns["split"] = source.split_column
     read = partial(
-        read_table, Path(source.captions), headings, ("id", "caption"),
+        stream_table, Path(source.captions), headings, ("id", "caption"),
         encoding=source.encoding, sheet=source.sheet,
     )  # fmt: skip
     table = read(columns=columns)
     if implied := _implied_columns(table):
         table = read(columns=implied | columns)
     captions: dict[str, list[CaptionRow]] = {}
-    for line, cells in table.rows:
+    for line, cells in tidy_rows(table):
         if not cells["id"]:
             raise UserError(f"{table.where(line)}, has no id. Fill it in, or delete the row.")
         row, known = _row(cells, table.where(line)), captions.setdefault(cells["id"], [])

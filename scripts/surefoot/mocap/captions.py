@@ -1,6 +1,7 @@
 """The lines of HumanML3D's `texts/`."""
 
 import math
+import sys
 import unicodedata
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ TAGS = "tags.json"
 UNTAGGED = "X"  # The universal tag for "other"; the evaluator's own word lists still apply.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Annotation:
     caption: str
     tokens: tuple[str, ...]
@@ -21,7 +22,7 @@ class Annotation:
     def of(cls, caption: str, start: float = 0.0, end: float = 0.0) -> "Annotation":
         kept = (c if unicodedata.category(c)[0] in "LMN" else " " for c in caption.replace("-", ""))
         words = "".join(kept).lower().split()
-        return cls(caption, tuple(f"{word}/{UNTAGGED}" for word in words), start, end)
+        return cls(caption, tuple(sys.intern(f"{word}/{UNTAGGED}") for word in words), start, end)
 
     @classmethod
     def parse(cls, line: str) -> "Annotation":

@@ -3,12 +3,16 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
-from surefoot.mocap.features import recover_joints, retarget
+from surefoot.mocap.array_file import ArrayFile, Clips
+from surefoot.mocap.features import Moments, recover_joints, retarget
 from surefoot.mocap.importing import Imported
 from surefoot.mocap.samples import fingerprint
 from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, MIRRORED, Floats
@@ -21,6 +25,13 @@ FEWEST_SHARED = 16  # frames
 EDGE = 2  # Smoothing bends a clip's first and last frames.
 PRECISION_METRES, SHARE_OF_MOVEMENT = 0.0005, 0.05
 """Two clips are the same if they differ by less than the first, plus that share of their motion."""
+WINDOWS_AT_ONCE, CLIPS_AT_ONCE = 2**19, 2048
+"""They bound the search's memory. The first is about seven hours of motion."""
+WINDOW_ROW = np.dtype(
+    [("clip", np.int32), ("frame", np.int32), ("point", np.float32, 2 * SEARCHED_SPANS)]
+)
+MATCH_ROW = np.dtype((np.int32, 3))
+"""A window's clip, the clip of a window near it, and the shift from the one to the other."""
 
 
 def _poses(clip: Floats) -> Floats:
@@ -47,27 +58,63 @@ def _difference(first: Floats, second: Floats, shift: int) -> float:
     return float(np.sqrt(((apart - delay * rate) ** 2).mean()) / tolerance)
 
 
-def _candidates(poses: Sequence[Floats], take_of: Sequence[int]) -> Iterator[list[int]]:
-    """(clip, other clip, shift) wherever a short window is among the nearest of another take's."""
-    searched = (each[:, :SEARCHED_SPANS] for each in poses)
-    windows = [np.concatenate([each[:-WINDOW], each[WINDOW:]], 1) for each in searched]
-    clip = np.repeat(np.arange(len(windows)), list(map(len, windows)))
-    frame = np.concatenate([np.arange(len(each)) for each in windows])
-    points, probes = np.concatenate(windows), np.flatnonzero(frame % STRIDE == 0)
+def _windows(clip: int, poses: Floats) -> NDArray[Any]:
+    searched = poses[:, :SEARCHED_SPANS]
+    points = np.concatenate([searched[:-WINDOW], searched[WINDOW:]], 1)
+    windows = np.empty(len(points), WINDOW_ROW)
+    windows["clip"], windows["frame"], windows["point"] = clip, np.arange(len(points)), points
+    return windows
+
+
+def _cells(windows: ArrayFile, scratch: Path) -> Iterator[NDArray[Any]]:
+    """Cuts space in two, as a k-d tree does, until each part's windows fit in memory.
+
+    A cut parts a few windows from their copies, but most of a copied clip's stay together.
+    """
+    if len(windows) > WINDOWS_AT_ONCE:
+        moments = sum((Moments.of(block["point"]) for block in windows.blocks()), Moments())
+        axis = moments.std.argmax()
+        low, high = (ArrayFile.temporary(WINDOW_ROW, scratch) for _ in range(2))
+        for block in windows.blocks():
+            is_low = block["point"][:, axis] < moments.mean[axis]
+            low.append(block[is_low])
+            high.append(block[~is_low])
+        if len(low) and len(high):
+            yield from itertools.chain(_cells(low, scratch), _cells(high, scratch))
+            return
+    yield from windows.blocks(WINDOWS_AT_ONCE)
+
+
+def _matches(windows: NDArray[Any], take_of: NDArray[Any]) -> NDArray[Any]:
+    """Wherever a window is among the nearest of another take's. They are sorted by clip."""
+    clip, frame, points = windows["clip"], windows["frame"], windows["point"]
+    probes = np.flatnonzero(frame % STRIDE == 0)
     _, nearest = KDTree(points).query(points[probes], NEIGHBOURS, eps=0.5, distance_upper_bound=0.1)
     found = nearest < len(points)
     own, other = np.broadcast_to(probes[:, None], nearest.shape)[found], nearest[found]
-    triples = np.column_stack([clip[own], clip[other], frame[other] - frame[own]])
-    triples = triples[np.take(take_of, clip[own]) != np.take(take_of, clip[other])]
-    triples, votes = np.unique(triples, axis=0, return_counts=True)
-    # Chance brings one window near another, but a copy brings many, at one shift.
-    sizes = np.array(list(map(len, windows)))
-    shift = triples[:, 2]
-    shared = np.minimum(sizes[triples[:, 0]], sizes[triples[:, 1]] - shift) - np.maximum(0, -shift)
-    yield from triples[votes >= shared / STRIDE / 4].tolist()
+    matches = np.column_stack([clip[own], clip[other], frame[other] - frame[own]])
+    return np.asarray(matches[take_of[clip[own]] != take_of[clip[other]]])
 
 
-def same_frames(takes: Sequence[Imported], clips: Mapping[str, Floats]) -> set[tuple[str, str]]:
+def _candidates(poses: Clips, take_of: NDArray[Any], scratch: Path) -> Iterator[list[int]]:
+    """Chance brings one window near another, but a copy brings many, at one shift."""
+    windows, matches = (ArrayFile.temporary(row, scratch) for row in (WINDOW_ROW, MATCH_ROW))
+    sizes = np.diff([windows.append(_windows(*each)) for each in enumerate(poses)])[:, 0]
+    firsts, places = range(0, len(poses) + CLIPS_AT_ONCE, CLIPS_AT_ONCE), []
+    for cell in _cells(windows, scratch):
+        start, _ = matches.append(found := _matches(cell, take_of))
+        places.append(start + np.searchsorted(found[:, 0], firsts))
+    for starts, ends in itertools.pairwise(np.transpose(places)):
+        of_clips = np.concatenate([matches[part] for part in map(slice, starts, ends)])
+        triples, votes = np.unique(of_clips, axis=0, return_counts=True)
+        own, other, shift = triples.T
+        shared = np.minimum(sizes[own], sizes[other] - shift) - np.maximum(0, -shift)
+        yield from triples[votes >= shared / STRIDE / 4].tolist()
+
+
+def same_frames(
+    takes: Sequence[Imported], clips: Mapping[str, Floats], scratch: Path
+) -> set[tuple[str, str]]:
     """The pairs of clips of different takes that share most of a second, or more. No mirrors."""
     # Of several exact copies one is searched, so that they cannot crowd out other neighbours.
     copies, take_of = defaultdict(list), {}
@@ -78,8 +125,9 @@ def same_frames(takes: Sequence[Imported], clips: Mapping[str, Floats]) -> set[t
     if not (alike := list(copies.values())):
         return set()
     pairs = {pair for names in alike for pair in itertools.combinations(names, 2)}
-    poses = [_poses(clips[names[0]]) for names in alike]
-    for first, second, shift in _candidates(poses, [take_of[names[0]] for names in alike]):
+    poses = Clips.of((_poses(clips[names[0]]) for names in alike), 2 * len(SPANS), scratch)
+    takes_of_poses = np.array([take_of[names[0]] for names in alike])
+    for first, second, shift in _candidates(poses, takes_of_poses, scratch):
         if _difference(poses[first], poses[second], shift) < 1:
             pairs.update(itertools.product(alike[first], alike[second]))
     return {(first, second) for first, second in pairs if take_of[first] != take_of[second]}

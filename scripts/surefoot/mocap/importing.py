@@ -19,7 +19,7 @@ from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP, Floats
 from surefoot.mocap.takes import Take
 
 
-@dataclass
+@dataclass(slots=True)
 class Clip:
     id: str
     captions: list[str]
@@ -36,7 +36,7 @@ class Clip:
     """Those of its captions that could not be mirrored."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Imported:
     id: str
     source: int

@@ -3,17 +3,19 @@
 import hashlib
 import json
 import re
+import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, islice
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from surefoot.artifacts.manifest import Artifact
+from surefoot.mocap.array_file import ArrayFile, float_rows
 from surefoot.mocap.captions import Annotation
 from surefoot.mocap.skeleton import BY_WIDTH, Floats
 
@@ -24,9 +26,10 @@ FRAMES, INDEX = "frames.f32", "samples.json"
 UNIT = 4  # The evaluator reads frames in fours.
 FEWEST_TO_SCORE = 2
 REHEARSED_SAMPLES = 256  # Fewer are batched so much worse that forecasts come out long.
+CHARACTERS_AT_ONCE = 2**20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sample:
     id: str
     start: int
@@ -34,7 +37,35 @@ class Sample:
     annotations: tuple[Annotation, ...]
 
 
-Index = TypeAdapter(dict[str, list[Sample]])
+def _sample(fields: dict[str, Any]) -> Sample:
+    notes = (
+        Annotation(**note | {"tokens": tuple(map(sys.intern, note["tokens"]))})
+        for note in fields.pop("annotations")
+    )
+    return Sample(**fields, annotations=tuple(notes))
+
+
+def _samples_in(index: Path) -> Iterator[Sample]:
+    """Parses one sample at a time, as the whole file's JSON would take several times its size."""
+    decoder, text = json.JSONDecoder(), ""
+    with index.open(encoding="utf-8") as file:
+        while more := file.read(CHARACTERS_AT_ONCE):
+            text, end = text + more, 0
+            while (start := text.find('{"id":', end)) >= 0:
+                try:
+                    fields, end = decoder.raw_decode(text, start)
+                except json.JSONDecodeError:  # The sample goes on in the next part of the file.
+                    break
+                yield _sample(fields)
+            text = text[end:]
+
+
+def crop(frames: int, rng: np.random.Generator, shorter: bool | None = None) -> slice:
+    """The benchmark's crop: whole units, one fewer a third of the time, at a uniform offset."""
+    shorter = rng.random() < 1 / 3 if shorter is None else shorter
+    length = UNIT * max(1, frames // UNIT - shorter)
+    start = int(rng.integers(frames - length + 1))
+    return slice(start, start + length)
 
 
 @dataclass(frozen=True)
@@ -62,11 +93,24 @@ class MotionData:
         """With `few`, for a rehearsal, each split keeps some samples of every length."""
         self.statistics, self.fingerprint = Statistics.of(verified), verified.facts["statistics"]
         self.skeleton = BY_WIDTH[verified.facts["width"]]
-        frames = np.memmap(verified.file(FRAMES), np.float32, "r")
-        self.frames = np.asarray(frames).reshape(-1, self.skeleton.width)
-        self.all = self.splits = Index.validate_json(verified.file(INDEX).read_bytes())
-        if few:
-            self.splits = {split: _spread(samples) for split, samples in self.all.items()}
+        self.frames = ArrayFile.open(verified.file(FRAMES), float_rows(self.skeleton.width))
+        self._index, self._few = verified.file(INDEX), few
+        self._counts: dict[str, int] = verified.facts["samples"]
+
+    @cached_property
+    def all(self) -> dict[str, list[Sample]]:
+        samples = _samples_in(self._index)
+        return {split: list(islice(samples, count)) for split, count in self._counts.items()}
+
+    @cached_property
+    def splits(self) -> dict[str, list[Sample]]:
+        return {s: _spread(each) for s, each in self.all.items()} if self._few else self.all
+
+    def annotations(self, split: str) -> Iterator[Annotation]:
+        """Reads all of a split's captions, and keeps none in memory."""
+        end = dict(zip(self._counts, accumulate(self._counts.values()), strict=True))[split]
+        samples = islice(_samples_in(self._index), end - self._counts[split], end)
+        return (note for sample in samples for note in sample.annotations)
 
     @cached_property
     def _ids(self) -> set[str]:
@@ -124,11 +168,7 @@ class MotionData:
     def window(
         self, sample: Sample, rng: np.random.Generator, shorter: bool | None = None
     ) -> Floats:
-        """The benchmark's crop: whole units, one fewer a third of the time, at a uniform offset."""
-        shorter = rng.random() < 1 / 3 if shorter is None else shorter
-        length = UNIT * max(1, sample.length // UNIT - shorter)
-        start = rng.integers(sample.length - length + 1)
-        return self.clip(sample)[start : start + length]
+        return self.clip(sample)[crop(sample.length, rng, shorter)]
 
     def draw(
         self, samples: Sequence[Sample], rng: np.random.Generator

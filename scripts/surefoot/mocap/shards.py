@@ -1,9 +1,13 @@
-"""What one shard of the import stores: its takes, and their clips' frames end to end."""
+"""What one shard of an import stores: its takes, and their clips' frames end to end."""
 
-import numpy as np
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
 from pydantic import TypeAdapter
 
 from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.progress import Progress
+from surefoot.mocap.array_file import ArrayFile, float_rows
 from surefoot.mocap.importing import Imported
 from surefoot.mocap.samples import FRAMES
 from surefoot.mocap.skeleton import HUMANML3D, Floats
@@ -12,11 +16,40 @@ TAKES = "takes.json"
 Takes = TypeAdapter(list[Imported])
 
 
-def read_shard(shard: Artifact) -> tuple[list[Imported], dict[str, Floats]]:
-    takes = Takes.validate_json(shard.file(TAKES).read_bytes())
-    clips = [clip for take in takes for clip in take.clips]
-    if not clips:
-        return takes, {}
-    frames = np.asarray(np.memmap(shard.file(FRAMES), np.float32, "r")).reshape(-1, HUMANML3D.width)
-    arrays = np.split(frames, np.cumsum([clip.frames for clip in clips])[:-1])
-    return takes, {clip.id: array for clip, array in zip(clips, arrays, strict=True)}
+def write_shard(
+    folder: Path, imported: Iterable[tuple[Imported, list[Floats]]], count: int
+) -> None:
+    """`imported` yields `count` takes, each with its clips' features."""
+    takes, progress = [], Progress("take", count)
+    with (folder / FRAMES).open("wb") as frames:
+        for take, clips in imported:
+            takes.append(take)
+            frames.writelines(clip.tobytes() for clip in clips)
+            progress.update(len(takes))
+    (folder / TAKES).write_bytes(Takes.dump_json(takes))
+
+
+class Shards(Mapping[str, Floats]):
+    """The features of all shards' clips by their ids. They stay on disk."""
+
+    def __init__(self, shards: Sequence[Artifact]) -> None:
+        self.takes: list[Imported] = []
+        self._places: dict[str, tuple[ArrayFile, int, int]] = {}
+        for shard in shards:
+            takes = Takes.validate_json(shard.file(TAKES).read_bytes())
+            frames, end = ArrayFile.open(shard.file(FRAMES), float_rows(HUMANML3D.width)), 0
+            for clip in (clip for take in takes for clip in take.clips):
+                self._places[clip.id] = frames, end, (end := end + clip.frames)
+            self.takes += takes
+        self.takes.sort(key=lambda take: (take.id, take.source))
+
+    def __getitem__(self, name: str) -> Floats:
+        frames, start, end = self._places[name]
+        return frames[start:end]
+
+    def __iter__(self) -> Iterator[str]:
+        """The clips that their takes still hold, as a check may have rejected some."""
+        return (clip.id for take in self.takes for clip in take.clips)
+
+    def __len__(self) -> int:
+        return sum(len(take.clips) for take in self.takes)

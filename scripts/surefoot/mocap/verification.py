@@ -4,18 +4,16 @@ What makes a dataset unusable raises. What the published datasets have too (a cl
 missing file, equal clips in two splits) is a flaw: it is named, and the run goes on.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from surefoot.errors import UserError
-from surefoot.mocap.captions import Annotation
-from surefoot.mocap.features import NO_VARIATION, Moments
+from surefoot.mocap.captions import UNTAGGED, Annotation
 from surefoot.mocap.samples import (
     FEWEST_TO_SCORE,
     SPLITS,
@@ -25,16 +23,17 @@ from surefoot.mocap.samples import (
     fingerprint,
 )
 from surefoot.mocap.skeleton import BY_WIDTH, LONGEST_CLIP, Floats
+from surefoot.mocap.statistics_check import StatisticsCheck
 
 MOST_FLAWED = 0.25
-STATISTICS_TOLERANCE = 0.05
+SAMPLE = TypeAdapter(Sample)
 
 
 class FlawError(UserError):
     pass
 
 
-def _array(path: Path) -> Floats:
+def read_array(path: Path) -> Floats:
     try:
         return np.array(np.load(path, mmap_mode="r"), np.float32)
     except (ValueError, EOFError, TypeError) as error:
@@ -51,8 +50,8 @@ def _lines(path: Path) -> list[tuple[int, str]]:
     return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
 
 
-def _read_statistics(folder: Path) -> Statistics:
-    mean, std = _array(folder / "Mean.npy"), _array(folder / "Std.npy")
+def read_statistics(folder: Path) -> Statistics:
+    mean, std = read_array(folder / "Mean.npy"), read_array(folder / "Std.npy")
     for name, values, floor in (("Mean.npy", mean, -np.inf), ("Std.npy", std, 0)):
         if values.ndim != 1 or len(values) not in BY_WIDTH or values.shape != mean.shape:
             raise UserError(
@@ -94,7 +93,7 @@ class DatasetReader:
     ) -> None:
         """`tags` replace the tokens of the captions that they know."""
         self.folder, self.min_frames, self.tags = folder, min_frames, tags or {}
-        self.statistics = _read_statistics(folder)
+        self.statistics = read_statistics(folder)
         self.skeleton = BY_WIDTH[len(self.statistics.mean)]
         self.flaws: list[str] = []
         self.copies: list[str] = []
@@ -103,6 +102,11 @@ class DatasetReader:
         """Says how `Mean.npy` or `Std.npy` differs from the clips, if one does."""
         self.out_of_range = 0
         """Samples that are too short or too long, as the benchmark's loader leaves them out."""
+        self.is_tagged = False
+        """Whether some training caption has parts of speech."""
+        self._check = StatisticsCheck(self.statistics, folder)
+        self._seen: dict[str, tuple[str, str]] = {}
+        self._frames_written = 0
 
     def _clip(self, name: str, *, captioned: bool) -> tuple[Floats, list[Annotation]]:
         path, texts = (
@@ -112,7 +116,7 @@ class DatasetReader:
         for file in (path, texts) if captioned else (path,):
             if not file.is_file():
                 raise FlawError(f"{file} is missing")
-        clip = _array(path)
+        clip = read_array(path)
         if clip.shape[1:] != (self.skeleton.width,):
             raise UserError(
                 f"{path} has the shape {list(clip.shape)}, and Mean.npy asks for "
@@ -158,68 +162,48 @@ class DatasetReader:
             else:
                 self.out_of_range += 1
 
-    def _misfit(self, moments: Moments) -> tuple[float, str]:
-        """How far the statistics are from these moments, and a sentence that says so."""
-        mean, std = self.statistics.mean, self.statistics.std
-        grouped, varies = moments.std_by_group(self.skeleton), moments.std > NO_VARIATION
-        off = np.abs(mean - moments.mean) / grouped
-        # Std is its group's average in HumanML3D, and each channel's own in some other datasets.
-        ratios = min(
-            (np.where(varies, own / std, 1) for own in (grouped, moments.std)),
-            key=lambda each: np.abs(np.log(each)).max(),
-        )
-        channel = np.abs(np.log(ratios)).argmax()
-        return max(
-            (
-                float(off.max()),
-                f"{self.folder}/Mean.npy does not describe these clips: channel {off.argmax()} is "
-                f"{off.max():.2g} standard deviations away from their mean",
-            ),
-            (
-                float(abs(np.log(ratios[channel]))),
-                f"{self.folder}/Std.npy does not describe these clips: channel {channel} varies "
-                f"{ratios[channel]:.3g} times as much",
-            ),
-        )
+    def _note_copy(self, clip: Floats, name: str, split: str) -> None:
+        other, other_split = self._seen.setdefault(fingerprint(clip), (name, split))
+        if other_split != split and {split, other_split} != {"train", UNCAPTIONED}:
+            self.copies.append(f"{name} ({split}.txt) is a copy of {other} ({other_split}.txt)")
 
-    def _check_statistics(self, moments: Mapping[str, Moments]) -> None:
-        """Ours come from the training clips, HumanML3D's from all, and others' from two splits."""
-        train = moments["train"] + moments.get(UNCAPTIONED, Moments())
-        candidates = accumulate([train, moments["val"], moments["test"]])
-        distance, sentence = min(map(self._misfit, candidates))
-        self.wrong_statistics = sentence if distance > STATISTICS_TOLERANCE else None
+    def _read_split(self, split: str, names: list[str], frames: BinaryIO, index: BinaryIO) -> int:
+        count = flawed = 0
+        for name in names:
+            try:
+                clip, annotations = self._clip(name, captioned=split in SPLITS)
+            except FlawError as flaw:
+                self.flaws.append(f"{flaw}; left out")
+                flawed += 1
+                continue
+            self._note_copy(clip, name, split)
+            self._check.add(clip, "train" if split == UNCAPTIONED else split)
+            for sample in self._samples(name, self._frames_written, len(clip), annotations):
+                index.write(b"," * bool(count) + SAMPLE.dump_json(sample))
+                count += 1
+                tokens = (token for note in sample.annotations for token in note.tokens)
+                if split == "train" and not all(t.endswith(f"/{UNTAGGED}") for t in tokens):
+                    self.is_tagged = True
+            frames.write(clip.tobytes())
+            self._frames_written += len(clip)
+        too_few = split in SPLITS and count < FEWEST_TO_SCORE
+        if too_few or flawed > max(2, MOST_FLAWED * len(names)):
+            raise UserError(
+                f"{self.folder}/{split}.txt lists {len(names)} clips, which give only {count} "
+                f"sound samples of {self.min_frames} to {LONGEST_CLIP} frames. "
+                + (f"For example, {self.flaws[-1]}. " if flawed else "")
+                + "Mend the clips, or list others."
+            )
+        return count
 
-    def read(self, frames: BinaryIO) -> dict[str, list[Sample]]:
-        """Writes the frames of all sound clips, and returns the samples that lie in them."""
-        index: dict[str, list[Sample]] = {}
-        seen: dict[str, tuple[str, str]] = {}
-        written, moments = 0, defaultdict[str, Moments](Moments)
+    def read(self, frames: BinaryIO, index: BinaryIO) -> dict[str, int]:
+        """Writes the sound clips' frames, and their samples as JSON. Returns each split's count."""
+        counts: dict[str, int] = {}
         for split, names in _read_splits(self.folder).items():
-            index[split], flawed = [], 0
-            for name in names:
-                try:
-                    clip, annotations = self._clip(name, captioned=split in SPLITS)
-                except FlawError as flaw:
-                    self.flaws.append(f"{flaw}; left out")
-                    flawed += 1
-                    continue
-                other, other_split = seen.setdefault(fingerprint(clip), (name, split))
-                if other_split != split and {split, other_split} != {"train", UNCAPTIONED}:
-                    self.copies.append(
-                        f"{name} ({split}.txt) is a copy of {other} ({other_split}.txt)"
-                    )
-                index[split] += self._samples(name, written, len(clip), annotations)
-                frames.write(clip.tobytes())
-                written += len(clip)
-                moments[split] += Moments.of(clip)
-            too_few = split in SPLITS and len(index[split]) < FEWEST_TO_SCORE
-            if too_few or flawed > max(2, MOST_FLAWED * len(names)):
-                raise UserError(
-                    f"{self.folder}/{split}.txt lists {len(names)} clips, which give only "
-                    f"{len(index[split])} sound samples of {self.min_frames} to {LONGEST_CLIP} "
-                    "frames. "
-                    + (f"For example, {self.flaws[-1]}. " if flawed else "")
-                    + "Mend the clips, or list others."
-                )
-        self._check_statistics(moments)
-        return index
+            index.write((b"," if counts else b"{") + f'"{split}":['.encode())
+            counts[split] = self._read_split(split, names, frames, index)
+            index.write(b"]")
+        index.write(b"}")
+        self.wrong_statistics = self._check.fault
+        self._seen.clear()
+        return counts

@@ -1,7 +1,8 @@
 """The frozen VAE's view of every training clip, computed once for all stages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +10,9 @@ import numpy as np
 
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
-from surefoot.mocap.samples import MotionData, Sample
+from surefoot.mocap.array_file import ArrayFile, float_rows
+from surefoot.mocap.features import Moments
+from surefoot.mocap.samples import MotionData, Sample, crop
 from surefoot.mocap.skeleton import Floats
 from surefoot.motion_lm.codec import Codec
 
@@ -33,7 +36,7 @@ def _piece(window: Floats, start: float, end: float) -> Floats:
 
 @dataclass(frozen=True)
 class EncodedPieces:
-    distributions: Floats
+    distributions: ArrayFile
     """[all latents, 2, L]"""
     bounds: np.ndarray
     """[samples, windows, pieces, 2]: where each piece starts and ends in them."""
@@ -41,32 +44,39 @@ class EncodedPieces:
     """[samples, windows]"""
 
     @classmethod
-    def encode(cls, codec: Codec, data: MotionData, samples: Sequence[Sample]) -> Self:
+    def encode(
+        cls, codec: Codec, data: MotionData, samples: Sequence[Sample], scratch: Path | None = None
+    ) -> Self:
+        """The latents go into a temporary file in the folder `scratch`."""
         rng, progress = np.random.default_rng(0), Progress("clip", len(samples))
-        encoded, lengths = list[Floats](), list[int]()
-        for start in range(0, len(samples), SAMPLES_AT_ONCE):
+        distributions = ArrayFile.temporary(float_rows(2, codec.vae.shape.latent), scratch)
+        frame_counts = np.empty((len(samples), len(WINDOW_ODDS)), np.int64)
+        bounds = np.empty((*frame_counts.shape, len(PIECES), 2), np.int64)
+        for rows in map(list, batched(range(len(samples)), SAMPLES_AT_ONCE)):
             windows = [
                 window
-                for sample in samples[start : start + SAMPLES_AT_ONCE]
-                for window in (
-                    data.clip(sample),
-                    *(data.window(sample, rng, cut) for cut in (False, True)),
-                )
+                for clip in (data.clip(samples[row]) for row in rows)
+                for window in (clip, *(clip[crop(len(clip), rng, cut)] for cut in (False, True)))
             ]
-            encoded += codec.encode([_piece(w, *span) for w in windows for span in PIECES.values()])
-            lengths += map(len, windows)
-            progress.update(start + SAMPLES_AT_ONCE)
-        shape, edges = (len(samples), len(WINDOW_ODDS)), np.cumsum([0, *map(len, encoded)])
-        bounds = np.column_stack([edges[:-1], edges[1:]]).reshape(*shape, len(PIECES), 2)
-        return cls(np.concatenate(encoded), bounds, np.reshape(lengths, shape))
+            encoded = codec.encode([_piece(w, *span) for w in windows for span in PIECES.values()])
+            written = list(map(distributions.append, encoded))
+            bounds[rows] = np.reshape(written, (len(rows), *bounds.shape[1:]))
+            frame_counts[rows] = np.reshape(list(map(len, windows)), (len(rows), -1))
+            progress.update(rows[-1] + 1)
+        return cls(distributions, bounds, frame_counts)
 
     @classmethod
     def of(cls, artifact: Artifact) -> Self:
-        return cls(*(np.load(artifact.file(f"{part.name}.npy"), "r") for part in fields(cls)))
+        return cls(
+            ArrayFile.open_npy(artifact.file("distributions.npy")),
+            np.load(artifact.file("bounds.npy")),
+            np.load(artifact.file("frame_counts.npy")),
+        )
 
     def save(self, folder: Path) -> None:
-        for name, array in vars(self).items():
-            np.save(folder / f"{name}.npy", array)
+        self.distributions.save_npy(folder / "distributions.npy")
+        np.save(folder / "bounds.npy", self.bounds)
+        np.save(folder / "frame_counts.npy", self.frame_counts)
 
     def piece(self, sample: int, window: int, name: str) -> Floats:
         start, end = self.bounds[sample, window, list(PIECES).index(name)]
@@ -74,6 +84,8 @@ class EncodedPieces:
 
     def unit_scale(self) -> float:
         """The factor that gives whole clips' latents a standard deviation of 1."""
-        whole = np.concatenate([self.piece(row, 0, "motion") for row in range(len(self.bounds))])
-        mean, std = whole.astype(np.float64).swapaxes(0, 1)
-        return float((mean.var() + np.square(std).mean()) ** -0.5)
+        whole = (self.piece(row, 0, "motion") for row in range(len(self.bounds)))
+        pairs = (latents.swapaxes(1, 2).reshape(-1, 2) for latents in whole)
+        moments = sum(map(Moments.of, pairs), Moments())
+        (_, std), (spread_of_means, spread_of_stds) = moments.mean, moments.std
+        return float((spread_of_means**2 + std**2 + spread_of_stds**2) ** -0.5)

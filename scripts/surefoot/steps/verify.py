@@ -33,7 +33,7 @@ def _dataset(folder: Path) -> None:
     settings = ours.manifest.settings["dataset"] if ours else {}
     reader = DatasetReader(folder, DatasetSettings(**settings).min_frames)
     with Path(os.devnull).open("wb") as nowhere:
-        samples = sum(map(len, reader.read(nowhere).values()))
+        samples = sum(reader.read(nowhere, nowhere).values())
     if flaws := [*reader.flaws, *reader.copies, *filter(None, [reader.wrong_statistics])]:
         raise UserError("\n  ".join([f"{folder} has {len(flaws)} flaw(s):", *flaws]))
     _checksums(folder)

@@ -80,7 +80,7 @@ def run(
     data = MotionData(job.read(dataset, "samples"))
 
     def words_of(*splits: str) -> list[str]:
-        return vocabulary_of(n for split in splits for s in data.all[split] for n in s.annotations)
+        return vocabulary_of(note for split in splits for note in data.annotations(split))
 
     if settings.path:
         vectors = WordVectors.read(Path(settings.path))

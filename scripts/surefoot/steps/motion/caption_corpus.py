@@ -22,7 +22,7 @@ def run(job: Job, *, dataset: Path) -> None:
     from surefoot.text.corpus import write_small_corpus
 
     data = MotionData(job.read(dataset, "samples"))
-    captions = [note.caption for sample in data.all["train"] for note in sample.annotations]
+    captions = [note.caption for note in data.annotations("train")]
     templates = [text for phrasings in TASKS.values() for texts in phrasings for text in texts]
     wording = [
         without_motion(template).format_map(text_slots("", 20 + 7 * n % 180, data.skeleton.fps))

@@ -24,7 +24,7 @@ def node(given: Context) -> Node:
         folders={"joint_maps": "motion", "pinned": PINNED},
         public={"motion/dataset": ""},
         minutes=10 + megabytes / 200,
-        gb=2 + megabytes / 1000,
+        gb=2 + megabytes / 10_000,
     )
     if earlier := given.earlier_splits(dataset):
         return replace(dataset, settings={**dataset.settings, EARLIER_SPLITS: earlier})

@@ -4,7 +4,6 @@ import logging
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.progress import Progress
 from surefoot.config.dataset import DatasetSettings, Source
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
@@ -30,8 +29,7 @@ def node(given: Context) -> Node:
 
 def run(job: Job, *, demo: Path | None = None, shard: int = 0, shards: int = 1) -> None:
     from surefoot.mocap.importing import import_take
-    from surefoot.mocap.samples import FRAMES
-    from surefoot.mocap.shards import TAKES, Takes
+    from surefoot.mocap.shards import write_shard
     from surefoot.mocap.takes import find_takes
 
     settings = job.setting("dataset", DatasetSettings)
@@ -42,13 +40,6 @@ def run(job: Job, *, demo: Path | None = None, shard: int = 0, shards: int = 1) 
     takes, tables = find_takes(settings.sources)
     for table in tables if shard == 0 else ():
         (job.notice if table.passes_over else log.info)(table.summary)
-    takes, imported = takes[shard::shards], []
-    progress = Progress("take", len(takes))
+    takes = takes[shard::shards]
     with job.publish("imported") as draft:
-        with (draft.folder / FRAMES).open("wb") as frames:
-            for take in takes:
-                result, clips = import_take(take, settings)
-                imported.append(result)
-                frames.writelines(clip.tobytes() for clip in clips)
-                progress.update(len(imported))
-        (draft.folder / TAKES).write_bytes(Takes.dump_json(imported))
+        write_shard(draft.folder, (import_take(take, settings) for take in takes), len(takes))

@@ -33,7 +33,7 @@ def run(job: Job, *, dataset: Path, vae: Path) -> None:
     codec = Codec.of(trained)
     codec.vae.to(device_for(job.machine))
     started = time.monotonic()
-    pieces = EncodedPieces.encode(codec, data, data.splits["train"])
+    pieces = EncodedPieces.encode(codec, data, data.splits["train"], job.scratch)
     if job.rehearsal:
         job.rehearsal.more_seconds += (time.monotonic() - started) * (
             1 / data.share_used("train") - 1

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from surefoot.artifacts.files import checksum, digest_of, read_json
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact, folder_of
+from surefoot.artifacts.manifest import MANIFEST, folder_of
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import ends
 from surefoot.graph.node import Node
@@ -24,22 +24,23 @@ def node(given: Context) -> Node:
         settings={"min_frames": given.setting("motion.dataset.min_frames")},
         inputs={"dataset": dataset.own_or_brought(given), "tags": tag_captions.node(given)},
         minutes=10 + megabytes / 200,
-        gb=2 + megabytes / 1000,
+        gb=2 + megabytes / 10_000,
     )
 
 
 def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
-    from surefoot.mocap.captions import TAGS, UNTAGGED
-    from surefoot.mocap.samples import FRAMES, INDEX, Index
+    from surefoot.mocap.captions import TAGS
+    from surefoot.mocap.samples import FRAMES, INDEX
     from surefoot.mocap.verification import DatasetReader
 
     folder = folder_of(dataset)
     tokens_of = read_json(job.read(tags, "tags").file(TAGS)) if tags else None
     reader = DatasetReader(folder, job.setting("min_frames", int), tokens_of)
     with job.publish("samples") as draft:
-        with (draft.folder / FRAMES).open("wb") as frames:
-            index = reader.read(frames)
-        built_here = bool(Artifact.find(folder))
+        frames, index = draft.folder / FRAMES, draft.folder / INDEX
+        with frames.open("wb") as frames_file, index.open("wb") as index_file:
+            counts = reader.read(frames_file, index_file)
+        built_here = (folder / MANIFEST).exists()
         # The step that built a dataset has already told of its copies.
         flaws = reader.flaws + ([] if built_here else reader.copies)
         for flaw in flaws[:FLAWS_SHOWN]:
@@ -52,17 +53,15 @@ def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
             job.read(folder, "dataset").check_files()
         else:
             job.notice("The dataset has no manifest, so it was checked by its content alone.")
-        (draft.folder / INDEX).write_bytes(Index.dump_json(index))
         reader.statistics.save(draft.folder)
-        tokens = (t for s in index["train"] for note in s.annotations for t in note.tokens)
         draft.facts = {
             "width": reader.skeleton.width,
             "statistics": digest_of([checksum(draft.folder / f"{n}.npy") for n in ("Mean", "Std")]),
-            "samples": {split: len(samples) for split, samples in index.items()},
+            "samples": counts,
             "out_of_range": reader.out_of_range,
             "flaws": len(reader.flaws) + len(reader.copies),
             "built_here": built_here,
-            "tagged": not all(token.endswith(f"/{UNTAGGED}") for token in tokens),
+            "tagged": reader.is_tagged,
         }
-    counts = ", ".join(f"{len(samples)} {split}" for split, samples in index.items())
-    log.info("sound samples: %s; %d were too short or too long", counts, reader.out_of_range)
+    listed = ", ".join(f"{count} {split}" for split, count in counts.items())
+    log.info("sound samples: %s; %d were too short or too long", listed, reader.out_of_range)
