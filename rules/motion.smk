@@ -25,6 +25,22 @@ use rule step as build_dataset with:
     localrule: FEW_CAPTURES
 
 
+# Cuts one shard's takes of AMASS and HumanAct12 into HumanML3D's clips.
+use rule step as import_amass with:
+    output:
+        stored("import_amass"),
+    priority: GATE
+    localrule: FEW_CAPTURES
+
+
+# Joins those clips with the official captions and splits.
+use rule step as build_humanml3d with:
+    output:
+        stored("build_humanml3d"),
+    priority: GATE
+    localrule: FEW_CAPTURES
+
+
 # Gives the captions the lemmas and parts of speech that GloVe's evaluators read.
 use rule step as tag_captions with:
     output:

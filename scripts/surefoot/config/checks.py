@@ -11,6 +11,7 @@ from surefoot.artifacts.sheets import table_files
 from surefoot.config.base import Mistake, Section, Training
 from surefoot.config.body_models import model_files
 from surefoot.config.brought import WORD_VECTOR_FILES, EvaluatorFiles, checkpoint_or_ours
+from surefoot.config.humanml3d_checks import humanml3d_mistakes
 from surefoot.config.keys import lookup
 from surefoot.config.layout import doubt_about
 from surefoot.config.motion import MotionSettings, MotionTraining
@@ -183,7 +184,7 @@ def _dataset(motion: MotionSettings) -> Mistakes:
     if dataset.path and dataset.sources:
         reason = "would never be read, as {0} brings a finished dataset. Remove one of the two."
         yield _conflict(key("sources"), ..., reason, key("path"))
-    elif not (dataset.path or dataset.sources or motion.uses_demo_mocap):
+    elif not (dataset.is_given or motion.uses_demo_mocap):
         reason = "is missing. Name your captures, or {0}; only {1} `demo` makes up its own."
         yield _conflict(key("sources"), ..., reason, key("path"), "motion.preset")
     if dataset.val_share + dataset.test_share > 0.8:
@@ -352,6 +353,7 @@ def conflicts(study: Study, given: Given) -> Mistakes:
         yield from _own_software(study, "xlnet")
     if study.motion:
         yield from _dataset(study.motion)
+        yield from humanml3d_mistakes(study.motion.dataset, given)
         yield from _evaluator(study, study.motion)
         yield from _motion_models(study.motion)
         yield from _brought_model(study.motion, given)

@@ -100,11 +100,25 @@ class Source(CaptureSettings):
     """Put before each id, where two sources have files of the same name."""
 
 
+class HumanMl3dSettings(Section):
+    repository: Location | None = None
+    """A clone of HumanML3D's repository. With `amass` and `body_models`, the benchmark is built."""
+    amass: Location | None = None
+    """The folder into which AMASS's SMPL+H G downloads are unpacked."""
+    body_models: Location | None = None
+    """The folder into which the Extended SMPL+H model is unpacked."""
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.repository or self.amass or self.body_models)
+
+
 class DatasetSettings(Section):
     path: Location | None = None
     """Your own dataset in HumanML3D's layout."""
     sources: Annotated[list[Source], one_or_more(Source)] = []
     """Raw captures with their captions."""
+    humanml3d: HumanMl3dSettings = HumanMl3dSettings()
     min_frames: Annotated[Size, Field(ge=8, le=98)] = 20
     """Shorter clips are left out."""
     mirror: bool = True
@@ -115,3 +129,7 @@ class DatasetSettings(Section):
     """The share of takes for testing."""
     seed: Seed = 0
     """Chooses the splits."""
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.path or self.sources or self.humanml3d.is_given)

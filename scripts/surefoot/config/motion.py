@@ -265,4 +265,4 @@ class MotionSettings(Section):
 
     @property
     def uses_demo_mocap(self) -> bool:
-        return self.preset == "demo" and not self.dataset.sources and not self.dataset.path
+        return self.preset == "demo" and not self.dataset.is_given

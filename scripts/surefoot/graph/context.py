@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.config.brought import FILES_OF
+from surefoot.config.humanml3d import KEY
 from surefoot.config.keys import lookup
 from surefoot.config.motion import MotionSettings
 from surefoot.config.study import Hardware, Study
 from surefoot.config.xlnet import TABLES, XlnetSettings
-from surefoot.graph.files import CORPUS, DATASET, HELD_OUT, RECORDS, Files
+from surefoot.graph.files import AMASS, CORPUS, DATASET, HELD_OUT, RECORDS, REPOSITORY, Files
 from surefoot.graph.node import Node
 from surefoot.graph.settings import Setting
 
@@ -71,6 +72,10 @@ class Context:
             files.append(self.files(f"{key}.path", [source.path, *filter(None, [models])]))
             if models:
                 files.append(self.files(f"{key}.body_models", models))
+        if motion and (benchmark := motion.dataset.humanml3d).is_given:
+            files.append(self.files(REPOSITORY))
+            files.append(self.files(AMASS, [str(benchmark.amass), str(benchmark.repository)]))
+            files.append(self.files(f"{KEY}.body_models"))
         return files
 
     @property

@@ -19,6 +19,7 @@ from surefoot.artifacts.sheets import table_files
 from surefoot.artifacts.splits import splits_of_files
 from surefoot.config.body_models import model_files
 from surefoot.config.brought import FILES_OF, WORD_VECTOR_FILES
+from surefoot.config.humanml3d import KEY, Repository, amass_files
 from surefoot.config.layout import format_by_name
 from surefoot.config.paths import clip_files, telling_parts, text_files
 from surefoot.config.xlnet import TABLES
@@ -26,6 +27,7 @@ from surefoot.errors import UserError
 
 CORPUS, RECORDS, DATASET = "xlnet.corpus.files", "xlnet.records.path", "motion.dataset.path"
 EVALUATOR, HELD_OUT = "motion.evaluator.path", "xlnet.corpus.held_out_files"
+REPOSITORY, AMASS = f"{KEY}.repository", f"{KEY}.amass"
 FILES_SAMPLED = 5
 SETTLED_NANOSECONDS = 2 * 10**9
 """A file that changed more recently could change again without getting another date."""
@@ -105,6 +107,10 @@ class Files:
             return clip_files(*self.locations)
         if self._are_body_models:
             return [model.path for model in model_files(self.locations[0])]
+        if self.setting == REPOSITORY:
+            return Repository(self.locations[0]).files
+        if self.setting == AMASS:
+            return list(amass_files(self.locations[0], Repository(self.locations[1])).values())
         return FILES_OF.get(self.setting, lambda at: [Path(at)])(self.locations[0])
 
     @property
@@ -161,7 +167,7 @@ class Files:
             parts = sorted(zip(names, self.checksums.values(), strict=True))
         elif self._are_body_models:
             parts = [(m.gender, self.checksums[m.path]) for m in model_files(self.locations[0])]
-        elif self.setting in (RECORDS, DATASET):
+        elif self.setting in (RECORDS, DATASET, REPOSITORY):
             parts = sorted((path.name, each) for path, each in self.checksums.items())
         else:
             parts = [(path.suffix.lower(), each) for path, each in self.checksums.items()]

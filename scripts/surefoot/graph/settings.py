@@ -11,6 +11,7 @@ from surefoot.config.xlnet import TABLES
 
 LOCATIONS = {
     "path", "files", "held_out_files", "captions", *TABLES, "hub", "revision", "body_models",
+    "repository", "amass",
 }  # fmt: skip
 """The config keys that say where something lies. What lies there counts in their place."""
 

@@ -12,7 +12,7 @@ from surefoot.config.npz import opened_zip
 from surefoot.errors import UserError
 from surefoot.mocap.bvh import FRAME_RATES, LARGEST_VALUE
 from surefoot.mocap.skeleton import Floats
-from surefoot.mocap.smpl import BodyModel, numbers, posed_joints, read_arrays
+from surefoot.mocap.smpl import BETAS, BodyModel, numbers, posed_joints, read_arrays
 
 POSES = (("poses",), ("root_orient", "pose_body"), ("global_orient", "body_pose"))
 """The ways in which a file may hold the rotations, with the root's first."""
@@ -20,13 +20,13 @@ TRANSLATIONS, RATES = ("trans", "transl"), ("mocap_framerate", "mocap_frame_rate
 ONLY_IN_AMASS, ONLY_IN_SMPLX = {"dmpls", "surface_model_type"}, {"pose_jaw", "jaw_pose"}
 
 
-def _by_frame(arrays: dict[str, NDArray[Any]], name: str) -> Floats:
-    """[frames, any]"""
+def _by_frame(arrays: dict[str, NDArray[Any]], name: str, used: int = 3 * BODY_JOINTS) -> Floats:
+    """[frames, any]. Only the first `used` columns have to be finite."""
     values = numbers(arrays, name)
     if values.ndim < 2 or not values.size:
         raise UserError(f"its `{name}` has the shape {list(values.shape)}, with no row a frame")
     values = values.reshape(len(values), -1)
-    if not (sound := (np.abs(values) < LARGEST_VALUE).all(1)).all():
+    if not (sound := (np.abs(values[:, :used]) < LARGEST_VALUE).all(1)).all():
         raise UserError(f"its `{name}` is not finite in frame {sound.argmin()}")
     return values
 
@@ -35,7 +35,8 @@ def _betas(arrays: dict[str, NDArray[Any]]) -> Floats:
     """Some programs write them for each frame, and a body has one shape."""
     if "betas" not in arrays or not arrays["betas"].size:
         return np.zeros(0)
-    return np.asarray(_by_frame({"betas": np.atleast_2d(arrays["betas"])}, "betas").mean(0))
+    by_frame = _by_frame({"betas": np.atleast_2d(arrays["betas"])}, "betas", BETAS)
+    return np.asarray(by_frame.mean(0))
 
 
 def _rate(arrays: dict[str, NDArray[Any]]) -> float | None:

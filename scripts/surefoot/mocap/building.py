@@ -85,7 +85,8 @@ def build_dataset(
     drawn = read_splits(pinned / f"{earlier}.json") if earlier and pinned else {}
     splits = split_clips(takes, copies, settings, drawn, job.notice)
     leaks = Leaks.of(takes, copies, splits)
-    for sentence in leaks.notices():
+    remedy = "with `split_column: none` surefoot makes a split that keeps them together"
+    for sentence in leaks.notices(remedy):
         job.notice(sentence)
     if rejected := sum(len(take.rejected) for take in takes):
         job.notice(f"{rejected} clip(s) were left out; the dataset's rejected.tsv says why.")
@@ -96,8 +97,7 @@ def build_dataset(
         _list_untimed(job, takes, draft.folder)
         _list_unmirrored(job, takes, draft.folder)
         _list_outliers(job, list(outliers(takes, clips, statistics)), draft.folder)
-        if leaks.rows:
-            write_table(draft.folder / "leaks.tsv", "id split shares with", leaks.rows)
+        leaks.write(draft.folder)
         draft.figures = leaks.figures
         draft.facts = {
             "takes": sum(bool(take.clips) for take in takes),

@@ -36,27 +36,41 @@ def write_table(path: Path, header: str, rows: Iterable[Row]) -> None:
         writer.writerows([_as_text(str(cell)) for cell in row] for row in rows)
 
 
+def write_clips(clips: Mapping[str, Floats], folder: Path) -> None:
+    for name in ("new_joint_vecs", "new_joints", "texts"):
+        (folder / name).mkdir()
+    for name, clip in clips.items():
+        np.save(folder / "new_joint_vecs" / f"{name}.npy", clip)
+        np.save(folder / "new_joints" / f"{name}.npy", recover_joints(clip, HUMANML3D))
+
+
+def write_lists(splits: Mapping[str, list[str]], folder: Path) -> None:
+    """Each split keeps its order."""
+    captioned = sorted(name for split in SPLITS for name in splits[split])
+    lists = {**splits, "train_val": sorted(splits["train"] + splits["val"]), "all": captioned}
+    for name, ids in lists.items():
+        _write_lines(folder / f"{name}.txt", (f"{clip}\n" for clip in ids))
+
+
+def write_rejected(takes: Sequence[Imported], folder: Path) -> None:
+    write_table(folder / "rejected.tsv", "id reason", (r for take in takes for r in take.rejected))
+
+
 def write_dataset(
     takes: Sequence[Imported],
     clips: Mapping[str, Floats],
     splits: Mapping[str, list[str]],
     folder: Path,
 ) -> Statistics:
-    for name in ("new_joint_vecs", "new_joints", "texts"):
-        (folder / name).mkdir()
+    write_clips(clips, folder)
     for clip in (clip for take in takes for clip in take.clips):
-        np.save(folder / "new_joint_vecs" / f"{clip.id}.npy", clips[clip.id])
-        np.save(folder / "new_joints" / f"{clip.id}.npy", recover_joints(clips[clip.id], HUMANML3D))
         if lines := [Annotation.of(caption).line() for caption in clip.captions]:
             _write_lines(folder / "texts" / f"{clip.id}.txt", lines)
-    captioned = [name for split in SPLITS for name in splits[split]]
-    lists = {**splits, "train_val": splits["train"] + splits["val"], "all": captioned}
-    for name, ids in lists.items():
-        _write_lines(folder / f"{name}.txt", (f"{clip}\n" for clip in sorted(ids)))
+    write_lists(splits, folder)
     trained_on = (clips[name] for name in splits["train"] + splits.get(UNCAPTIONED, []))
     found = Statistics(*statistics(trained_on, HUMANML3D))
     found.save(folder)
-    write_table(folder / "rejected.tsv", "id reason", (r for take in takes for r in take.rejected))
+    write_rejected(takes, folder)
     return found
 
 

@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from surefoot.mocap.captions import Annotation
+from surefoot.mocap.dataset import write_table
 from surefoot.mocap.importing import Clip, Imported
 from surefoot.mocap.samples import UNCAPTIONED
 
@@ -64,6 +66,10 @@ class Leaks:
                 )
         return cls(rows, dict(counts))
 
+    def write(self, folder: Path) -> None:
+        if self.rows:
+            write_table(folder / "leaks.tsv", "id split shares with", self.rows)
+
     def _held_out(self, kind: str) -> str:
         counts = (
             f"{self.figures[f'{split}_{kind}']:.0f} of {self.figures[f'{split}_clips']:.0f} {split}"
@@ -71,12 +77,9 @@ class Leaks:
         )
         return f"{' and '.join(counts)} clips"
 
-    def notices(self) -> Iterator[str]:
+    def notices(self, remedy: str) -> Iterator[str]:
         """Different takes with one caption are usual, and no reason for a notice."""
-        way_out = (
-            "That flatters scores. The dataset's leaks.tsv lists them, and with `split_column: "
-            "none` surefoot makes a split that keeps them together."
-        )
+        way_out = f"That flatters scores. The dataset's leaks.tsv lists them, and {remedy}."
         if any(kind == "take" for _, _, kind, _ in self.rows):
             yield (
                 f"Your split is kept as it is, but it leaks: {self._held_out('take')} share a take "

@@ -30,7 +30,7 @@ def _dataset(folder: Path) -> None:
 
     all_of(folder, DATASET_FILES)
     ours = Artifact.find(folder, "dataset")
-    settings = ours.manifest.settings["dataset"] if ours else {}
+    settings = ours.manifest.settings.get("dataset", {}) if ours else {}
     reader = DatasetReader(folder, DatasetSettings(**settings).min_frames)
     with Path(os.devnull).open("wb") as nowhere:
         samples = sum(reader.read(nowhere, nowhere).values())

@@ -33,8 +33,8 @@ class SplitPins:
     def _choose(self, node: Node) -> str | None:
         now, alike = node.recipe.settings["dataset"], []
         for artifact in (*self.store.artifacts(node.rule), *self.outside()):
-            if (made := artifact.manifest).kind != "dataset":
-                continue
+            if (made := artifact.manifest).kind != "dataset" or "dataset" not in made.settings:
+                continue  # HumanML3D has no such settings, and draws no splits.
             then, digest = made.settings["dataset"], made.settings.get(EARLIER_SPLITS)
             pinned = replace(node, settings={**node.settings, EARLIER_SPLITS: digest})
             if made.provenance and made.provenance.key == (pinned if digest else node).key:

@@ -9,7 +9,7 @@ from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.files import DATASET
 from surefoot.graph.node import Input, Node
-from surefoot.steps.motion import import_mocap
+from surefoot.steps.motion import humanml3d, import_mocap
 
 
 @once
@@ -32,7 +32,7 @@ def node(given: Context) -> Node:
 
 
 def own_or_brought(given: Context) -> Input:
-    return given.files(DATASET) or node(given)
+    return given.files(DATASET) or humanml3d.node(given) or node(given)
 
 
 def run(

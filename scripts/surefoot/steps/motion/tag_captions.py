@@ -15,12 +15,15 @@ from surefoot.steps.motion import dataset
 
 
 def needs_tags(motion: MotionSettings) -> bool:
-    """Only GloVe's evaluators need plain captions tagged."""
+    """Only GloVe's evaluators need plain captions tagged. HumanML3D's come with their tags."""
     reads_tags = motion.evaluator.word_vectors.source == "glove"
     if motion.evaluator.path:
         ours = Artifact.find(EvaluatorFiles.under(motion.evaluator.path).weights.parent)
         reads_tags = not ours or ours.facts["reads_tags"]
-    return reads_tags and bool(not motion.dataset.path or Artifact.find(Path(motion.dataset.path)))
+    if not (reads_tags and motion.dataset.path):
+        return reads_tags and not motion.dataset.humanml3d.is_given
+    built = Artifact.find(Path(motion.dataset.path))
+    return bool(built and not built.facts.get("is_humanml3d"))
 
 
 @once

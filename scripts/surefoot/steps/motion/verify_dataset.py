@@ -40,17 +40,19 @@ def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
         frames, index = draft.folder / FRAMES, draft.folder / INDEX
         with frames.open("wb") as frames_file, index.open("wb") as index_file:
             counts = reader.read(frames_file, index_file)
-        built_here = (folder / MANIFEST).exists()
+        has_manifest, built_here = (folder / MANIFEST).exists(), False
         # The step that built a dataset has already told of its copies.
-        flaws = reader.flaws + ([] if built_here else reader.copies)
+        flaws = reader.flaws + ([] if has_manifest else reader.copies)
         for flaw in flaws[:FLAWS_SHOWN]:
             job.notice(flaw)
         if len(flaws) > FLAWS_SHOWN:
             job.notice(f"The dataset has {len(flaws) - FLAWS_SHOWN} more such flaws.")
         if reader.wrong_statistics:
             job.notice(reader.wrong_statistics)
-        if built_here:
-            job.read(folder, "dataset").check_files()
+        if has_manifest:
+            (made := job.read(folder, "dataset")).check_files()
+            # HumanML3D is the published dataset wherever it was built.
+            built_here = not made.facts.get("is_humanml3d")
         else:
             job.notice("The dataset has no manifest, so it was checked by its content alone.")
         reader.statistics.save(draft.folder)

@@ -1,0 +1,44 @@
+"""Cuts one shard's takes of AMASS and HumanAct12 into HumanML3D's clips."""
+
+import logging
+from itertools import starmap
+
+from surefoot.artifacts.job import Job
+from surefoot.config.dataset import HumanMl3dSettings
+from surefoot.config.humanml3d import KEY, SAMPLE
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+
+log = logging.getLogger(__name__)
+
+
+@once
+def node(given: Context) -> Node:
+    shards = given.shards("motion")
+    return Node(
+        run,
+        version=1,
+        settings={"humanml3d": given.setting(KEY)},
+        files=given.captures,
+        shards=shards,
+        minutes=10 + given.megabytes("motion") / shards / 20,
+    )
+
+
+def run(job: Job, *, shard: int = 0, shards: int = 1) -> None:
+    from surefoot.mocap.humanml3d import Benchmark
+    from surefoot.mocap.shards import write_shard
+
+    benchmark = Benchmark(job.setting("humanml3d", HumanMl3dSettings))
+    # Every shard checks first, so that wrong downloads cost seconds.
+    if (difference := benchmark.check_sample()) is not None:
+        log.info("clip %s is within %.1g of the repository's", SAMPLE, difference)
+    elif shard == 0:
+        job.notice(
+            f"The clips were not compared with the official ones, as index.csv has no {SAMPLE}, or "
+            f"{benchmark.repository.sample} is missing."
+        )
+    takes = list(benchmark.repository.takes.items())[shard::shards]
+    with job.publish("imported") as draft:
+        write_shard(draft.folder, starmap(benchmark.import_take, takes), len(takes))
