@@ -10,6 +10,7 @@ from surefoot.errors import UserError
 
 BODY_JOINTS, SMPLH_JOINTS, SMPLX_JOINTS = 22, 52, 55
 ARRAYS = ("v_template", "shapedirs", "J_regressor", "kintree_table")
+DEEPEST = 3  # folders, as in body_models/smplh/male/model.npz
 GENDER = re.compile("female|male|neutral", re.IGNORECASE)
 
 
@@ -36,11 +37,11 @@ def _joints_of(path: Path) -> int:
 
 
 def model_files(location: str) -> list[ModelFile]:
-    """The models in a folder, at any depth, or the one that is named. SMPL+H comes first."""
+    """The models in or under a folder, or the one that is named. SMPL+H comes first."""
     given = Path(location)
     if not given.exists():
         raise UserError(f"{given} does not exist. Relative paths start at {Path.cwd()}")
-    files = [given] if given.is_file() else visible_files(given)
+    files = [given] if given.is_file() else visible_files(given, DEEPEST)
     models = [
         ModelFile(path, joints, gender_in("/".join(path.parts[-2:])))
         for path in files

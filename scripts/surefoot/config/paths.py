@@ -1,6 +1,7 @@
 """Finds the files that a config names. The plan and the steps both ask here, so they agree."""
 
 import glob
+import math
 import os
 import re
 from collections import defaultdict
@@ -37,12 +38,13 @@ def _is_users(path: Path) -> bool:
     return not (is_state or LEFT_BY_PROGRAMS.fullmatch(path.name))
 
 
-def visible_files(folder: Path) -> list[Path]:
+def visible_files(folder: Path, depth: float = math.inf) -> list[Path]:
     """In depth and through links, without any study's results or files such as `Thumbs.db`."""
     found, seen = list[Path](), set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
-        inner = () if real in seen else (Path(parent, name) for name in folders)
+        is_deepest = len(Path(parent).parts) - len(folder.parts) >= depth
+        inner = () if real in seen or is_deepest else (Path(parent, name) for name in folders)
         folders[:] = sorted(
             each.name for each in inner if _is_users(each) and not _is_results(each)
         )
