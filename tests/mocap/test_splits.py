@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from harness import build_dataset, verify_dataset
+from surefoot.artifacts.drawn_splits import DRAWN, read_splits
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.dataset import DatasetSettings
 from surefoot.mocap import bvh, features
@@ -132,6 +133,19 @@ def test_a_study_hands_its_splits_on_and_finds_each_dataset_again(source, tmp_pa
         path.unlink()
     write_table(source, "id caption", rows[:6])
     assert build_dataset(tmp_path, [source]) == small
+
+
+def test_a_study_hands_on_its_latest_splits_whatever_the_dates_of_its_files(source, tmp_path):
+    rows, made = table(source / "captions.tsv"), []
+    for count in (6, 9, 12):
+        write_table(source, "id caption", rows[:count])
+        made.append(build_dataset(tmp_path / "study", [source], mirror=False))
+    for age, dataset in enumerate(made):
+        os.utime(dataset / "manifest.json", (1000 - age, 1000 - age))
+    write_table(source, "id caption", rows[3:8])
+    add_row(source, *rows[-1])
+    record = read_splits(build_dataset(tmp_path / "study", [source], mirror=False) / DRAWN)
+    assert record.keys() == {*split_of(made[-1]), NAMES[-1]}
 
 
 def exported_again(source, name, kind):

@@ -2,7 +2,9 @@
 
 import csv
 import json
+import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -143,3 +145,21 @@ def test_another_workflow_uses_ours_as_a_module(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (done.returncode, "is not utf-8 text" in done.stderr.splitlines()[-1]) == (1, True)
     assert (tmp_path / "results/xlnet/tokenizer/spiece.model").exists()
+
+
+def test_captures_with_odd_names_in_the_studys_own_folder_are_imported_once(takes, tmp_path):
+    study = Study(shutil.copytree(takes, tmp_path / "study"))
+    names = {b"a{1}": "a{1}", b"<x>": "<x>", b"b\xfcckt": "bückt"}
+    with (study.folder / "captions.tsv").open("a", encoding="utf-8") as table:
+        for take, (name, written) in zip(
+            sorted(study.folder.glob("*.bvh")), names.items(), strict=False
+        ):
+            take.rename(take.with_name(os.fsdecode(name + b".bvh")))
+            print(written, "moves", sep="\t", file=table)
+    source = {"path": ".", "captions": "captions.tsv"}
+    study.configure(motion={"preset": "demo", "dataset": {"sources": [source]}}).run(
+        "motion_dataset"
+    )
+    imported = {path.stem for path in study.results.glob("motion/dataset/new_joints/*.npy")}
+    assert imported >= set(names.values())
+    assert study.planned("motion_dataset") == set()

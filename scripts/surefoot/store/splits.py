@@ -8,15 +8,37 @@ dataset, and its digest counts in that dataset's key.
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from surefoot.artifacts.drawn_splits import EARLIER_SPLITS, PINNED, splits_of, write_splits
 from surefoot.artifacts.files import atomic, digest_of
-from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.artifacts.manifest import Artifact
 from surefoot.graph.node import KEY_LENGTH, Node
 from surefoot.store.store import Store
 
 OF_THE_DRAW = ("seed", "val_share", "test_share")
+
+
+class _Draw(NamedTuple):
+    is_own: bool
+    earlier: str | None
+    """The name of the splits that it took over."""
+    splits: dict[str, str]
+
+
+def _name_of(splits: dict[str, str]) -> str:
+    return digest_of(splits)[:KEY_LENGTH]
+
+
+def _latest(draws: list[_Draw]) -> dict[str, str]:
+    """Goes by content, as copies lose their dates: a draw holds every take of those before it."""
+    replaced = {draw.earlier for draw in draws if draw.earlier != _name_of(draw.splits)}
+
+    def lateness(draw: _Draw) -> tuple[bool, bool, int, bool, str]:
+        name = _name_of(draw.splits)
+        return draw.is_own, bool(draw.earlier), len(draw.splits), name not in replaced, name
+
+    return max(draws, key=lateness).splits if draws else {}
 
 
 class SplitPins:
@@ -42,10 +64,10 @@ class SplitPins:
             if all(then[key] == now[key] for key in OF_THE_DRAW):
                 # Each variant of a released study has drawn by itself, and goes on from its own.
                 is_own = not made.provenance and _likeness(then) == _likeness(now)
-                alike.append(((is_own, (artifact.folder / MANIFEST).stat().st_mtime), artifact))
-        if not (splits := splits_of(max(alike, key=lambda each: each[0])[1]) if alike else {}):
+                alike.append(_Draw(is_own, digest, splits_of(artifact)))
+        if not (splits := _latest(alike)):
             return None
-        self.unsaved[name := digest_of(splits)[:KEY_LENGTH]] = splits
+        self.unsaved[name := _name_of(splits)] = splits
         return name
 
     def earlier_splits(self, node: Node) -> str | None:
