@@ -3,6 +3,8 @@
 `./run dev python tests/fuzzing.py bvh 600` runs one for 600 seconds under a memory cap.
 """
 
+import copy
+import itertools
 import random
 import re
 import resource
@@ -17,10 +19,12 @@ from pathlib import Path
 
 import numpy as np
 
+from scenes import as_glb
 from surefoot.config.dataset import DatasetSettings, Source
 from surefoot.demo.mocap import take
 from surefoot.mocap.caption_table import CaptionRow
 from surefoot.mocap.importing import import_take
+from surefoot.mocap.scenes.gltf import Gltf
 from surefoot.mocap.takes import Take
 from surefoot.records.reading import Example, masked_crc, parse
 
@@ -64,6 +68,27 @@ def bvh_cases(rng, folder):
         yield "read" if clips else "refused"
 
 
+def gltf_cases(rng, folder):
+    """Changes one entry of the JSON at a time, as changed bytes would seldom leave it JSON."""
+    sound = Gltf.parse(as_glb(take("runs forward", "slowly", np.random.default_rng(0))), folder)
+    odd = None, -1, 0, 1, 7, 10**9, 1e308, float("nan"), "", "VEC4", "CUBICSPLINE", [], {}, [0], [1]
+    settings = DatasetSettings(sources=[Source(path=".", captions=".")], min_frames=8, mirror=False)
+    for case in itertools.count():
+        changed = within = copy.deepcopy(sound.json)
+        while True:
+            key = rng.choice(list(within) if isinstance(within, dict) else range(len(within)))
+            if not isinstance(within[key], dict | list) or rng.random() < 0.2:
+                break
+            within = within[key]
+        within[key] = rng.choice(odd)
+        (path := folder / f"{case}.glb").write_bytes(Gltf(changed, sound.buffer).as_glb())
+        result, clips = import_take(Take("take", 0, path, [CaptionRow("run")]), settings)
+        path.unlink()
+        assert all(np.isfinite(clip).all() for clip in clips)
+        assert clips or result.rejected
+        yield "read" if clips else "refused"
+
+
 def framed(payloads):
     parts = (part for payload in payloads for part in (struct.pack("<Q", len(payload)), payload))
     return b"".join(part + struct.pack("<I", masked_crc(part)) for part in parts)
@@ -92,7 +117,7 @@ def record_cases(rng, folder):
         yield "read"
 
 
-TARGETS = {"bvh": bvh_cases, "records": record_cases}
+TARGETS = {"bvh": bvh_cases, "gltf": gltf_cases, "records": record_cases}
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))

@@ -10,7 +10,7 @@ import fuzzing
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("parser", "cases"), [("bvh", 1000), ("records", 10_000)])
+@pytest.mark.parametrize(("parser", "cases"), [("bvh", 1000), ("gltf", 200), ("records", 10_000)])
 def test_a_mutated_file_is_read_or_refused(parser, cases, tmp_path):
     outcomes = Counter(itertools.islice(fuzzing.TARGETS[parser](random.Random(0), tmp_path), cases))
     assert min(outcomes["read"], outcomes["refused"]) > cases / 50

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from harness import contents, surefoot
+from made_up_amass import write_body_models
 from surefoot.config.dataset import CaptureSettings
 from surefoot.mocap import bvh
 from surefoot.mocap.skeleton import HUMANML3D
@@ -43,6 +44,15 @@ def test_a_gap_is_filled_on_the_users_rig(model, takes, tmp_path):
     assert len(written.values) == 20 + sum(len(each.values) - 1 for each in given)
 
 
+def test_an_animation_of_a_file_goes_on_in_the_formats_that_are_asked_for(model, shared, tmp_path):
+    rigs, out = shared / "data/rigs", tmp_path / "out"
+    clip, body = rigs / "kaykit_mage.glb/Walking_A", write_body_models(tmp_path / "models")
+    options = f"--rig={rigs}/kenney_character.fbx", f"--body-model={body}", f"--out={out}"
+    done = surefoot("generate", model, "--continue", clip, "--format", "glb,smpl", "npy", *options)
+    assert done.returncode == 0, done.stderr
+    assert sorted(contents(out)) == [f"walking_a_seed0_0.{end}" for end in ("glb", "npy", "npz")]
+
+
 def test_given_clips_stay_and_new_frames_join_them_without_a_jump(stages, takes):
     model, rng = MotionModel.of(stages["stage3"]), np.random.default_rng(0)
     first, second = (
@@ -74,6 +84,8 @@ def test_a_capture_gets_the_caption_that_scoring_gives_its_features(stages, mode
         (["--text= "], 1, "--text has 0 characters"),
         ([], 1, "Give one of"),
         (["--text=a", "--rig=none.bvh"], 1, "none.bvh is not a file"),
+        (["--text=a", "--format=FBX"], 1, "convert it in Blender"),
+        (["--text=a", "--format=obj"], 1, "Choose among bvh, glb"),
         (["--text=a", "--up=north"], 1, "--up north"),
         (["--text=a", f"--rig={__file__}"], 1, "so it is not BVH"),
     ],

@@ -1,1 +1,1 @@
-"""Generated joints as files that people use: BVH on any skeleton, and a moving picture."""
+"""Generated joints as files that people use: BVH and GLB on any skeleton, SMPL and a GIF."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 from surefoot.animation.geometry import length, square_to, unit
 from surefoot.mocap.skeleton import Floats
@@ -13,6 +14,8 @@ HIGHEST_ANKLE = 0.15  # of a flat foot, in legs
 BEHIND_BODY = 0.8
 SHORTEST_CONTACT, EASING = 0.05, 0.2  # seconds
 MOST_SHIFT = 0.25  # in legs
+MOST_TOE_BEND = np.radians(60)
+FLAT_SLOPES = np.radians([0, 35])  # from toe to ankle, in captured skeletons' flat feet
 
 
 def _frames(seconds: float, fps: float) -> int:
@@ -73,6 +76,32 @@ def _knees(legs: Floats, thigh: Floats, shin: Floats, ahead: Floats) -> Floats:
     outward = unit(square_to(ahead, unit(reach)))
     height = np.sqrt(np.maximum(thigh**2 - along**2, 0))
     return np.asarray(legs[:, :, HIP] + along * unit(reach) + height * outward)
+
+
+def on_soles(legs: Floats, standing: Floats) -> Floats:
+    """Pitches the feet of `legs` [T, side, joint, 3], so that a flat one lies as in `standing`.
+
+    A character's ankles may be high in its boots. Its toes would otherwise point upwards.
+    """
+    shins, feet = (legs[:, :, end] - legs[:, :, end - 1] for end in (ANKLE, TOE))
+    bearing = legs[:, :, ANKLE, 1].argmin(1)
+    slopes = np.arcsin(-unit(feet)[np.arange(len(legs)), bearing, 1])
+    wanted = np.arcsin(unit(standing[:, ANKLE] - standing[:, TOE])[:, 1].mean())
+    pitch = wanted - np.clip(np.median(slopes), *FLAT_SLOPES)
+    # The axis fades out as a foot comes to point along its shin.
+    turns = Rotation.from_rotvec(pitch * np.cross(unit(feet), unit(shins))).as_matrix()
+    toes = legs[:, :, ANKLE] + np.matvec(turns, feet)
+    return np.concatenate([legs[:, :, :TOE], toes[:, :, None]], 2)
+
+
+def toe_bends(legs: Floats, standing: Floats) -> Floats:
+    """[T, side, 3, 3]: the turns that keep toes out of the floor while their heels rise."""
+    shins, feet = (unit(legs[:, :, end] - legs[:, :, end - 1]) for end in (ANKLE, TOE))
+    flat = np.arcsin(unit(standing[:, ANKLE] - standing[:, TOE])[:, 1])
+    heights = legs[:, :, TOE, 1] - np.percentile(legs[:, :, TOE, 1].min(1), 10)
+    nearness = np.clip(1 - heights / length(standing[:, ANKLE] - standing[:, TOE])[:, 0], 0, 1)
+    bends = nearness * np.clip(np.arcsin(-feet[..., 1]) - flat, 0, MOST_TOE_BEND)
+    return np.asarray(Rotation.from_rotvec(bends[..., None] * np.cross(shins, feet)).as_matrix())
 
 
 def with_feet_held(legs: Floats, ahead: Floats, fps: float) -> Floats:

@@ -26,6 +26,7 @@ from surefoot.mocap.skeleton import HUMANML3D, Floats
 
 LEGS = [[1, 4, 7, 10], [2, 5, 8, 11]]
 STRAIGHT_BELOW = 0.35  # The sine of a bend that says less of a limb's twist than anatomy does.
+THICKEST_SOLE = 0.2  # in legs
 FASTEST_TWIST = np.radians(300)  # a second
 
 
@@ -41,18 +42,19 @@ LEFT_LEG = Limb(("left_hip", "left_knee"), [1, 4, 7], (0, -1, 0), (1, 0, 0))
 RIGHT_LEG = Limb(("right_hip", "right_knee"), [2, 5, 8], (0, -1, 0), (1, 0, 0))
 LEFT_ARM = Limb(("left_shoulder", "left_elbow"), [16, 18, 20], (1, 0, 0), (0, -1, 0))
 RIGHT_ARM = Limb(("right_shoulder", "right_elbow"), [17, 19, 21], (-1, 0, 0), (0, 1, 0))
+LIMBS = LEFT_LEG, RIGHT_LEG, LEFT_ARM, RIGHT_ARM
 
 
-def _pelvis(joints: Floats) -> Floats:
+def pelvis_axes(joints: Floats) -> Floats:
     return frame(joints[:, 1] - joints[:, 2], joints[:, 3] - joints[:, 1:3].mean(1))
 
 
-def _chest(joints: Floats) -> Floats:
+def chest_axes(joints: Floats) -> Floats:
     upwards = frame(joints[:, 12] - joints[:, 6], joints[:, 16] - joints[:, 17])
     return upwards[..., [1, 0, 2]] * (1, 1, -1)
 
 
-def _upper_bone(limb: Limb, joints: Floats, body: Floats, fps: float) -> Floats:
+def upper_bone(limb: Limb, joints: Floats, body: Floats, fps: float) -> Floats:
     """Its frames: along it, and along the hinge. A limit on the twist's speed rules out flips."""
     upper, lower = unit(np.diff(joints[:, limb.joints], axis=1)).swapaxes(0, 1)
     usual = np.matvec(swing(body @ limb.direction, upper), body @ limb.hinge)
@@ -75,8 +77,12 @@ def _with_rig_legs(rig: Rig, joints: Floats, pelvis: Floats, fps: float) -> Floa
     own = joints[:, LEGS]
     hips = own[:, :, 0].mean(1, keepdims=True) + (theirs[:, 0] - theirs[:, 0].mean(0)) @ pelvis.mT
     legs = np.concatenate([hips[:, :, None], unit(np.diff(own, axis=2)) * bones], 2).cumsum(2)
-    legs[..., 1] -= np.median(legs[..., 1].min((1, 2)) - own[..., 1].min((1, 2)))
-    thighs = [_upper_bone(limb, joints, _pelvis(joints), fps) for limb in (LEFT_LEG, RIGHT_LEG)]
+    lowest = own[..., 1].min((1, 2))
+    if rig.has_soles:
+        legs, sole = feet.on_soles(legs, theirs), theirs[..., 1].min()
+        lowest += sole * (0 < sole < THICKEST_SOLE * leg)
+    legs[..., 1] -= np.median(legs[..., 1].min((1, 2)) - lowest)
+    thighs = [upper_bone(limb, joints, pelvis_axes(joints), fps) for limb in (LEFT_LEG, RIGHT_LEG)]
     ahead = np.stack(thighs, 1)[..., 2]
     joints[:, LEGS] = feet.with_feet_held(legs, ahead, fps)
     return joints
@@ -87,7 +93,7 @@ def _spine_turns(rig: Rig, pelvis: Floats, chest: Floats) -> dict[int, Floats]:
     to_arms = set(tree.path_to(found["left_shoulder"])) & set(tree.path_to(found["right_shoulder"]))
     to_legs = {*tree.path_to(found["left_hip"])[:-1], *tree.path_to(found["right_hip"])[:-1]}
     spine = sorted(to_arms - to_legs)
-    top = max(joint for joint in rig.above_legs if rig.can(joint, "rotation"))
+    top = max(joint for joint in tree.above_legs if rig.can(joint, "rotation"))
     return {top: pelvis} | {
         joint: between(pelvis, chest, place / len(spine)) for place, joint in enumerate(spine, 1)
     }
@@ -96,8 +102,8 @@ def _spine_turns(rig: Rig, pelvis: Floats, chest: Floats) -> dict[int, Floats]:
 def _turns(rig: Rig, joints: Floats, fps: float) -> tuple[dict[int, Floats], Floats]:
     """For each joint that is driven, in our axes; and the path of the point between the hips."""
     pose, found = rig.pose[None], rig.tree.found
-    hips, shoulders = _pelvis(joints), _chest(joints)
-    pelvis, chest = hips @ _pelvis(pose).mT, shoulders @ _chest(pose).mT
+    hips, shoulders = pelvis_axes(joints), chest_axes(joints)
+    pelvis, chest = hips @ pelvis_axes(pose).mT, shoulders @ chest_axes(pose).mT
     turns, joints = _spine_turns(rig, pelvis, chest), _with_rig_legs(rig, joints, pelvis, fps)
 
     def aimed(carried: Floats, start: int, end: int) -> Floats:
@@ -106,29 +112,37 @@ def _turns(rig: Rig, joints: Floats, fps: float) -> tuple[dict[int, Floats], Flo
 
     turns.setdefault(found["neck"], aimed(chest, 12, 15))
     for limbs, body, body_at_rest in (
-        ((LEFT_LEG, RIGHT_LEG), hips, _pelvis(pose)),
-        ((LEFT_ARM, RIGHT_ARM), shoulders, _chest(pose)),
+        ((LEFT_LEG, RIGHT_LEG), hips, pelvis_axes(pose)),
+        ((LEFT_ARM, RIGHT_ARM), shoulders, chest_axes(pose)),
     ):
         for limb in limbs:
             upper, lower = (found[name] for name in limb.names)
-            at_rest = _upper_bone(limb, pose, body_at_rest, fps)
-            turns[upper] = _upper_bone(limb, joints, body, fps) @ at_rest.mT
+            at_rest = upper_bone(limb, pose, body_at_rest, fps)
+            turns[upper] = upper_bone(limb, joints, body, fps) @ at_rest.mT
             turns[lower] = aimed(turns[upper], *limb.joints[1:])
     for side, (_, _, ankle, toe) in zip(("left", "right"), LEGS, strict=True):
         turns[found[f"{side}_ankle"]] = aimed(turns[found[f"{side}_knee"]], ankle, toe)
+    if rig.has_soles:
+        bends = feet.toe_bends(joints[:, LEGS], rig.pose[LEGS])
+        for right, side in enumerate(("left", "right")):
+            if f"{side}_toe" in found:
+                turns[found[f"{side}_toe"]] = bends[:, right] @ turns[found[f"{side}_ankle"]]
     return turns, joints[:, 1:3].mean(1)
+
+
+def resampled(joints: Floats, fps: float) -> Floats:
+    """From 20 fps."""
+    wanted = np.arange(0, len(joints) - 1 + 1e-3, HUMANML3D.fps / fps)
+    if len(wanted) < 2:
+        wanted = np.array([0, len(joints) - 1])
+    return np.asarray(make_interp_spline(np.arange(len(joints)), joints.astype(float))(wanted))
 
 
 def retarget(joints: Floats, rig: Rig) -> Bvh:
     """From [T, 22, 3] at 20 fps with Y up, to the rig's channels at its own rate."""
-    reference, times = rig.reference, np.arange(len(joints))
-    wanted = np.arange(0, len(joints) - 1 + 1e-3, HUMANML3D.fps / reference.fps)
-    if len(wanted) < 2:
-        wanted = np.array([0, len(joints) - 1])
-    turns, path = _turns(
-        rig, make_interp_spline(times, joints.astype(float))(wanted), reference.fps
-    )
-    moved = replace(reference, values=np.tile(reference.values, (len(wanted), 1)))
+    reference = rig.reference
+    turns, path = _turns(rig, resampled(joints, reference.fps), reference.fps)
+    moved = replace(reference, values=np.tile(reference.values, (len(path), 1)))
     _, at_rest = reference.transforms(set(turns))
     for number in sorted(n for n in turns if rig.can(n, "rotation")):
         joint = reference.joints[number]

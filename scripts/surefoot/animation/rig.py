@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,7 +14,6 @@ from surefoot.mocap.hierarchy import Hierarchy
 from surefoot.mocap.landmarks import humanml3d_joints
 from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
 
-STANDS_STRAIGHT = 0.8
 SIDED = {
     "hip": (1, (0.75, -0.66, 0)),
     "knee": (4, (0, -1, 0)),
@@ -64,14 +62,33 @@ def own_joints(posed: bvh.Bvh) -> Floats:
     return np.stack([places[numbers[name]] for _, (name, _) in sorted(OWN_JOINTS.items())], 1)
 
 
-def _straightness(joints: Floats) -> Floats:
-    """1 for each frame in which both legs hang straight under the trunk, and lie apart."""
-    trunk = unit(joints[:, 12] - joints[:, 1:3].mean(1))
-    legs = unit(
-        np.concatenate([joints[:, 1:3] - joints[:, 4:6], joints[:, 4:6] - joints[:, 7:9]], 1)
-    )
-    square = np.vecdot(unit(joints[:, 1] - joints[:, 2]), unit(joints[:, 16] - joints[:, 17]))
-    return np.asarray(np.minimum(np.vecdot(legs, trunk[:, None]).min(1), square))
+def reference_frame(poses: Floats) -> int:
+    """Among [rest pose and frames, 22, 3]: the first if it stands, and else the straightest."""
+    straight = orientation.straightness(poses)
+    return 0 if straight[0] > orientation.STANDS_STRAIGHT else int(straight.argmax())
+
+
+def unmoved_bvh(tree: Hierarchy, fps: float) -> bytes:
+    """A file of that skeleton at rest, in which each joint can turn and the hips can travel."""
+    lines, depth, values = ["HIERARCHY"], 0, list[float]()
+    for number, joint in enumerate(tree.joints):
+        travels = number in (0, tree.above_legs[-1])
+        values += [*joint.offset.tolist() * travels, 0, 0, 0]
+        channels = "6 Xposition Yposition Zposition" if travels else "3"
+        own = [
+            "{",
+            "\tOFFSET {:.6f} {:.6f} {:.6f}".format(*joint.offset),
+            f"\tCHANNELS {channels} Yrotation Xrotation Zrotation",
+        ]
+        onwards = len(tree.path_to(number + 1)) - 1 if number + 1 < len(tree.joints) else 0
+        own += ["\tEnd Site", "\t{", "\t\tOFFSET 0 0 0", "\t}"] * (onwards <= depth)
+        lines += (
+            "\t" * depth + line for line in (f"{'JOINT' if number else 'ROOT'} {joint.name}", *own)
+        )
+        lines += ("\t" * level + "}" for level in range(depth, onwards - 1, -1))
+        depth = onwards
+    motion = "MOTION", "Frames: 1", f"Frame Time: {1 / fps:.9f}", " ".join(map(str, values))
+    return "\n".join([*lines, *motion]).encode()
 
 
 @dataclass(frozen=True)
@@ -84,6 +101,8 @@ class Rig:
     """[3, 3], from the file's axes to ours. It mirrors if the file is left-handed."""
     pose: Floats
     """[22, 3]: the reference, in our axes and the file's units."""
+    has_soles: bool = False
+    """Whether a mesh stands flat on the floor in the reference, as its feet should in a motion."""
 
     @classmethod
     def of(cls, original: bytes, settings: CaptureSettings) -> Self:
@@ -94,8 +113,7 @@ class Rig:
             at_rest[:, parsed.columns(joint, "rotation")] = 0
         candidates = replace(parsed, values=np.concatenate([at_rest, parsed.values]))
         poses = humanml3d_joints(candidates, names)
-        straight = _straightness(poses)
-        chosen = 0 if straight[0] > STANDS_STRAIGHT else int(straight.argmax())
+        chosen = reference_frame(poses)
         up = orientation.likely_up(poses[1:], poses[:1]) if settings.up == "auto" else settings.up
         axes = orientation.turned_up(np.eye(3), up).T
         if orientation.is_mirror_image(poses[1:]):
@@ -117,19 +135,18 @@ class Rig:
     def can(self, joint: int, kind: str) -> bool:
         return len(self.reference.columns(joint, kind)) == 3
 
-    @cached_property
-    def above_legs(self) -> list[int]:
-        """From the root to the joint that carries both legs and the trunk."""
-        paths = (self.tree.path_to(self.tree.found[n]) for n in ("left_hip", "right_hip", "neck"))
-        return sorted(set.intersection(*map(set, paths)))
+    @property
+    def named_joints(self) -> list[int]:
+        """All but the End Sites."""
+        return [number for number, joint in enumerate(self.tree.joints) if joint.name]
 
     @property
     def mover(self) -> int:
-        return max(joint for joint in self.above_legs if self.can(joint, "position"))
+        return max(joint for joint in self.tree.above_legs if self.can(joint, "position"))
 
     def _check(self) -> None:
         for kind in ("position", "rotation"):
-            if not any(self.can(joint, kind) for joint in self.above_legs):
+            if not any(self.can(joint, kind) for joint in self.tree.above_legs):
                 raise UserError(f"no joint above its legs has three {kind} channels")
         for name, joint in self.tree.found.items():
             if name.endswith(("hip", "knee", "shoulder", "elbow")) and not self.can(

@@ -28,14 +28,15 @@ class Reading:
     encoding
         The encoding of joint names that are not UTF-8, such as shift_jis.
     body_models
-        A folder of SMPL body models as `.npz`, for clips that are SMPL parameters.
+        An SMPL-X, SMPL+H or SMPL model as `.npz`, or a folder of them, for clips that are SMPL
+        parameters and for `--format smpl`.
     """
 
     up: Annotated[str, Parameter(allow_leading_hyphen=True)] = "auto"
     fps: float | None = None
     joint_map: str | None = None
     encoding: str = "utf-8"
-    body_models: str | None = None
+    body_models: Annotated[str | None, Parameter(name=["--body-model", "--body-models"])] = None
 
 
 def _run(command: str, reading: Reading, **request: Any) -> int:
@@ -44,6 +45,7 @@ def _run(command: str, reading: Reading, **request: Any) -> int:
     from surefoot.artifacts.manifest import Artifact
     from surefoot.cli.locked import run_locked
     from surefoot.config.body_models import model_files
+    from surefoot.config.scene_files import file_and_animation, linked_files
     from surefoot.use.requests import REQUESTS
 
     try:
@@ -53,10 +55,12 @@ def _run(command: str, reading: Reading, **request: Any) -> int:
         option = str(first["loc"][:2][-1]).replace("_", "-")
         raise UserError(f"--{option} {first['input']}: {first['msg']}.") from error
     folders = [Artifact.open(checked.model, "motion_model").folder]
-    files = [*checked.clips, *filter(None, [request.get("rig")])]
+    files = [file_and_animation(clip)[0] for clip in checked.clips]
+    files += filter(None, [request.get("rig")])
     for file in files:
         if not file.is_file():
             raise UserError(f"{file} is not a file. Check the path.")
+    files += [linked for file in files for linked in linked_files(file, "buffers", "images")]
     if body_models := checked.capture.body_models:
         files += [model.path for model in model_files(body_models)]
     if out := request.get("out"):
@@ -79,11 +83,15 @@ def generate(
     seed: Annotated[int, Parameter(validator=Number(gte=0))] = 0,
     guidance: Annotated[float | None, Parameter(validator=Number(gte=1, lte=20))] = None,
     rig: Path | None = None,
+    formats: Annotated[
+        tuple[str, ...],
+        Parameter(name="--format", consume_multiple=True, negative=(), show_default=False),
+    ] = (),
     reading: Reading = Reading(),
 ) -> int:
     """Make motions for a text, continue a clip, or fill the gap between two.
 
-    Writes joints (`.npy`), BVH and a preview (`.gif`) for each, and prints their paths.
+    Writes files for each motion, and prints their paths.
 
     Example: `surefoot generate results/motion/model --text "a person walks" --out walks`
 
@@ -96,7 +104,7 @@ def generate(
     text
         What the body is to do.
     after
-        A BVH or `.npy` clip to go on from.
+        A clip to go on from: BVH, GLB, glTF, FBX or `.npy`. `FILE/NAME` is one of its animations.
     between
         Two clips to join.
     frames
@@ -108,8 +116,12 @@ def generate(
     guidance
         How strictly to follow the text. By default what validation chose.
     rig
-        A BVH file whose skeleton, units and frame rate the BVH output takes.
+        A BVH, GLB, glTF or FBX file whose skeleton, and character, `bvh` and `glb` take.
+    formats
+        Any of bvh, glb, smpl, npy and gif. By default bvh, npy and gif.
     """
+    from surefoot.use.requests import formats_in
+
     if [text, after, between].count(None) != 2:
         raise UserError("Give one of --text, --continue and --between.")
     if text is not None and not 0 < len(text := " ".join(text.split())) <= MOST_CHARACTERS:
@@ -119,7 +131,7 @@ def generate(
     clips = [after] if after else list(between or [])
     return _run(
         "generate", reading, model=model, clips=clips, text=text, frames=frames, count=count,
-        seed=seed, guidance=guidance, rig=rig, out=out,
+        seed=seed, guidance=guidance, rig=rig, formats=formats_in(formats), out=out,
     )  # fmt: skip
 
 
@@ -133,7 +145,7 @@ def caption(model: Path, clip: Path, /, *more: Path, reading: Reading = Reading(
     model
         A model's folder, such as `results/motion/model`.
     clip
-        BVH, or `.npy` with joints or features.
+        BVH, GLB, glTF, FBX, or `.npy` with joints or features.
     more
         Further clips. Each line then starts with its file.
     """

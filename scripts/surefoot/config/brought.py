@@ -84,7 +84,9 @@ def _dataset_files(path: str) -> list[Path]:
         if not folder.is_dir():
             raise UserError(f"{folder} is missing. The dataset must have HumanML3D's layout.")
     # Names are sorted, as paths that have been compared take twice the memory.
-    return files + [folder / name for folder in folders for name in sorted(os.listdir(folder))]  # noqa: PTH208
+    for parent, _, names in (found for top in folders for found in sorted(os.walk(top))):
+        files += (Path(parent, name) for name in sorted(names))
+    return files
 
 
 def _record_files(path: str) -> list[Path]:

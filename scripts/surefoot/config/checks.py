@@ -15,7 +15,8 @@ from surefoot.config.humanml3d_checks import humanml3d_mistakes
 from surefoot.config.keys import lookup
 from surefoot.config.layout import doubt_about
 from surefoot.config.motion import MotionSettings, MotionTraining
-from surefoot.config.paths import CAPTURE_READERS, clip_files, matching_text
+from surefoot.config.paths import CAPTURE_READERS, clip_files, matching_text, visible_files
+from surefoot.config.scene_files import C3D_ADVICE
 from surefoot.config.study import Study
 from surefoot.config.xlnet import (
     SEPARATORS,
@@ -197,6 +198,11 @@ def _dataset(motion: MotionSettings) -> Mistakes:
         if not clips and clip_files(source.path, body_models="any"):
             reason = "is missing. The source's .npz files need a folder of SMPL body models."
             yield Mistake(f"{where}.body_models", ..., reason)
+        elif not clips and any(
+            p.suffix.lower() == ".c3d"
+            for p in (Path(source.path), *visible_files(Path(source.path)))
+        ):
+            yield Mistake(f"{where}.path", source.path, f"holds only C3D files. {C3D_ADVICE}.")
         elif not clips:
             reason = f"holds no capture ({', '.join(CAPTURE_READERS)}). {start}"
             yield Mistake(f"{where}.path", source.path, reason)

@@ -85,7 +85,8 @@ class CaptureSettings(Section):
 
 class Source(CaptureSettings):
     path: Location
-    """A folder of BVH files, [T, 22, 3] `.npy` joints or SMPL `.npz` files; searched in depth."""
+    """A folder of BVH, GLB, glTF or FBX files, [T, 22, 3] `.npy` joints or SMPL `.npz` files;
+    searched in depth."""
     captions: Location
     """A table with the columns `id` and `caption`, and optionally `start`, `end` and `split`."""
     columns: Columns = {}

@@ -12,9 +12,12 @@ from typing import NamedTuple, Self
 
 from surefoot.artifacts.outline import OUTLINE
 from surefoot.artifacts.splits import splits_of_files
+from surefoot.config.scene_files import SCENE_SUFFIXES, is_scene
 from surefoot.errors import UserError
 
-CAPTURE_READERS = {".bvh": "bvh", ".npy": "joints", ".npz": "smpl"}
+CAPTURE_READERS = {".bvh": "bvh", ".npy": "joints", ".npz": "smpl"} | dict.fromkeys(
+    SCENE_SUFFIXES, "scene"
+)
 """For each suffix of a capture, the module of `surefoot.mocap.readers` that reads it."""
 HOLDS_NO_MOTION = re.compile(r"(shape|.*_stagei)\.npz")
 """AMASS keeps each subject's body shape in such a file."""
@@ -110,13 +113,21 @@ class CorpusFiles(NamedTuple):
         return f"Held out for validation, and not trained on: {listed(self.held_out)}.{unread}"
 
 
+def _one_export_each(files: list[Path]) -> list[Path]:
+    """Programs export a take in several formats at once, and the first in our table is read."""
+    order, first = list(CAPTURE_READERS), dict[str, str]()
+    for file in sorted(files, key=lambda file: order.index(file.suffix.lower())):
+        first.setdefault(file.stem, file.suffix.lower())
+    return [file for file in files if not is_scene(file) or first[file.stem] == file.suffix.lower()]
+
+
 def clip_files(source: str, body_models: str | None = None) -> list[Path]:
     """Any array may lie in an `.npz` file, so it counts only beside `body_models`."""
     path = Path(source)
     files = [path] if path.is_file() else visible_files(path)
     suffixes = {s for s, reader in CAPTURE_READERS.items() if body_models or reader != "smpl"}
     captures = (file for file in files if file.suffix.lower() in suffixes)
-    return [file for file in captures if not HOLDS_NO_MOTION.fullmatch(file.name)]
+    return _one_export_each([file for file in captures if not HOLDS_NO_MOTION.fullmatch(file.name)])
 
 
 def telling_parts(clip: Path, source: str) -> tuple[str, ...]:

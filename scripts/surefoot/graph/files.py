@@ -22,6 +22,7 @@ from surefoot.config.brought import FILES_OF, WORD_VECTOR_FILES
 from surefoot.config.humanml3d import KEY, Repository, amass_files
 from surefoot.config.layout import format_by_name
 from surefoot.config.paths import clip_files, telling_parts, text_files
+from surefoot.config.scene_files import linked_files
 from surefoot.config.xlnet import TABLES
 from surefoot.errors import UserError
 
@@ -104,7 +105,8 @@ class Files:
         if self._are_table:
             return table_files(Path(self.locations[0]))
         if self._are_clips:
-            return clip_files(*self.locations)
+            clips = clip_files(*self.locations)
+            return [*clips, *(file for clip in clips for file in linked_files(clip, "buffers"))]
         if self._are_body_models:
             return [model.path for model in model_files(self.locations[0])]
         if self.setting == REPOSITORY:

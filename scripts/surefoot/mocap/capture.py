@@ -73,7 +73,7 @@ def read_capture(path: Path, settings: CaptureSettings) -> Capture:
         return Capture(joints, raw.rig, up, raw.fps)
     if orientation.is_mirror_image(joints):
         joints = joints * (-1, 1, 1)
-    if fault := body_fault(joints):
+    if fault := body_fault(joints, raw.may_be_stylised):
         why = f"its joints form no human body: {fault}"
         raise raw.tree.unknown(why) if raw.tree else UserError(f"{why}. Use HumanML3D's order")
     return Capture(joints, raw.rig, up, raw.fps)

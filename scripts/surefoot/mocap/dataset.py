@@ -37,8 +37,10 @@ def write_table(path: Path, header: str, rows: Iterable[Row]) -> None:
 
 
 def write_clips(clips: Mapping[str, Floats], folder: Path) -> None:
-    for name in ("new_joint_vecs", "new_joints", "texts"):
-        (folder / name).mkdir()
+    # The animations of one file have ids such as `hero/Run`.
+    for within in {"", *(name.rpartition("/")[0] for name in clips)}:
+        for kind in ("new_joint_vecs", "new_joints", "texts"):
+            (folder / kind / within).mkdir(parents=True, exist_ok=True)
     for name, clip in clips.items():
         np.save(folder / "new_joint_vecs" / f"{name}.npy", clip)
         np.save(folder / "new_joints" / f"{name}.npy", recover_joints(clip, HUMANML3D))

@@ -62,6 +62,12 @@ class Hierarchy:
         shared = set(self.path_to(other))
         return [number for number in self.path_to(joint) if number not in shared]
 
+    @property
+    def above_legs(self) -> list[int]:
+        """From the root to the joint that carries both legs and the trunk."""
+        paths = (self.path_to(self.found[name]) for name in ("left_hip", "right_hip", "neck"))
+        return sorted(set.intersection(*map(set, paths)))
+
     def _children(self, joint: int) -> list[int]:
         return [number for number, child in enumerate(self.joints) if child.parent == joint]
 

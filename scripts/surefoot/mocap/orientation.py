@@ -20,6 +20,7 @@ STATURE_OVER_JOINTS = 1.15  # The head's joint and the ankles lie within the bod
 PLANTED = 0.025  # How far the lowest joint of someone who stands rises and falls, in statures.
 FLAT_FOOT = 0.65  # The sine of the steepest slope from ankle to toe of a foot on the floor.
 CLEARLY_AHEAD = 0.3
+STANDS_STRAIGHT = 0.8
 PAST_STRAIGHT = 0.2  # The sine of the angle by which a knee may bend the wrong way.
 
 
@@ -40,6 +41,16 @@ def stature(joints: Floats) -> float:
 def is_upright(joints: Floats) -> NDArray[np.bool_]:
     """For each frame, with Y up."""
     return unit(joints[:, 12] - joints[:, 7:9].mean(1))[:, 1] > 0.7
+
+
+def straightness(joints: Floats) -> Floats:
+    """1 for each frame in which both legs hang straight under the trunk, and lie apart."""
+    trunk = unit(joints[:, 12] - joints[:, 1:3].mean(1))
+    legs = unit(
+        np.concatenate([joints[:, 1:3] - joints[:, 4:6], joints[:, 4:6] - joints[:, 7:9]], 1)
+    )
+    square = np.vecdot(unit(joints[:, 1] - joints[:, 2]), unit(joints[:, 16] - joints[:, 17]))
+    return np.asarray(np.minimum(np.vecdot(legs, trunk[:, None]).min(1), square))
 
 
 def _on_floor(heights: Floats | np.floating) -> NDArray[np.bool_]:

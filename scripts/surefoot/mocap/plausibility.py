@@ -27,6 +27,8 @@ PROPORTIONS = {
     "the distance from the neck to the head": ((12, 15), 0.01, 0.45),
 }
 """Chains of joints, each with its least and greatest length in legs. They allow for children."""
+STYLISED = 3
+"""The factor by which a drawn character's proportions may go beyond those."""
 
 
 def _length(joints: Floats, chain: tuple[int, ...]) -> float:
@@ -42,14 +44,14 @@ def _degrees(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.degrees(np.arccos(cosine)))
 
 
-def _faults(joints: Floats) -> Iterator[str]:
-    joints = joints / _leg(joints)
+def _faults(joints: Floats, may_be_stylised: bool) -> Iterator[str]:
+    joints, slack = joints / _leg(joints), STYLISED if may_be_stylised else 1
     for part, (chain, least, most) in PROPORTIONS.items():
-        if not least <= (length := _length(joints, chain)) <= most:
+        if not least / slack <= (length := _length(joints, chain)) <= most * slack:
             yield f"{part} is {length:.2f} times its leg, and a person's is {least} to {most}"
     upwards = unit(joints[:, 12] - joints[:, 6])
     below_neck = np.median(np.vecdot(joints[:, 12] - joints[:, 16:18].mean(1), upwards))
-    if not -0.15 < below_neck < 0.35:
+    if not -0.15 < below_neck / slack < 0.35:
         yield f"its shoulders lie far {'below' if below_neck > 0 else 'above'} its neck"
     if np.median(_degrees(joints[:, 15] - joints[:, 12], upwards)) > 100:
         yield "its head hangs below its neck"
@@ -69,9 +71,9 @@ def _faults(joints: Floats) -> Iterator[str]:
             yield "its feet point along its shins while it stands"
 
 
-def body_fault(joints: Floats) -> str | None:
+def body_fault(joints: Floats, may_be_stylised: bool = False) -> str | None:
     """Says why these upright joints are no human body, as when a joint is taken for another."""
-    return next(_faults(joints), None)
+    return next(_faults(joints, may_be_stylised), None)
 
 
 def check_root(joints: Floats, first_frame: int, file_fps: float) -> None:

@@ -1,4 +1,4 @@
-"""Pairs each source's files with its captions. A take is one file."""
+"""Pairs each source's files with its captions. A take is one file, or one of its animations."""
 
 import codecs
 import os
@@ -6,7 +6,8 @@ import re
 import sys
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -15,12 +16,15 @@ from typing import NamedTuple
 from surefoot.artifacts.tables import Table
 from surefoot.config.dataset import Source
 from surefoot.config.paths import CAPTURE_READERS, clip_files, telling_parts
+from surefoot.config.scene_files import file_and_animation, is_scene
 from surefoot.errors import UserError
 from surefoot.mocap.bvh import text_of
 from surefoot.mocap.caption_table import CaptionRow, read_captions
 from surefoot.mocap.english import mostly_english
+from surefoot.mocap.readers.scene import animation_names
+from surefoot.mocap.scenes.scene import plain_name
 
-SUFFIX = re.compile(f"({'|'.join(map(re.escape, CAPTURE_READERS))})$", re.IGNORECASE)
+SUFFIX = re.compile(f"({'|'.join(map(re.escape, CAPTURE_READERS))})(?=$|[/\\\\])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +40,9 @@ class Take:
     @property
     def file_name(self) -> str:
         """As text that any file can hold, whatever the bytes of the name."""
-        return os.fsencode(self.path.name if self.path else "").decode(errors="backslashreplace")
+        return os.fsencode(file_and_animation(self.path)[0].name if self.path else "").decode(
+            errors="backslashreplace"
+        )
 
 
 def _parts(name: str) -> list[str]:
@@ -63,6 +69,26 @@ def _file(path: Path, source: Source) -> _File:
     return _File("_".join(parts[-max(1, depth) :]), path, parts)
 
 
+def _with_animations(files: list[_File], ids: Iterable[str]) -> Iterator[_File]:
+    """A scene stands for each of its animations if an id names one, as `FILE/NAME`."""
+    named, stems = defaultdict(set), {file.parts[-1].casefold() for file in files}
+    for *folders, last in map(_parts, ids):
+        if folders and folders[-1] != last:
+            named[folders[-1].casefold()].add(last)
+    for file in files:
+        if not (is_scene(file.path) and (wanted := named[file.parts[-1].casefold()])):
+            yield file
+            continue
+        names = []
+        # A wanted animation that cannot be found is a take too, whose import gives the reason.
+        with suppress(UserError, OSError):
+            names = animation_names(file.path)
+        known = stems | {_parts(name)[-1].casefold() for name in names}
+        names += sorted({plain_name(name) for name in wanted if name.casefold() not in known})
+        for name in filter(None, names):
+            yield _File(f"{file.name}/{name}", file.path / name, [*file.parts, _parts(name)[-1]])
+
+
 def _name_meant(written: str, alike: list[_File], source: Source) -> str:
     """`alike` are the files with this id's stem, in any letter case."""
     wanted = _parts(written)
@@ -87,12 +113,13 @@ def _name_meant(written: str, alike: list[_File], source: Source) -> str:
 
 
 def _takes_of(source: Source, number: int) -> tuple[list[Take], Table]:
-    files = [_file(path, source) for path in clip_files(source.path, source.body_models)]
+    captions, table = read_captions(source)
+    whole = [_file(path, source) for path in clip_files(source.path, source.body_models)]
+    files = list(_with_animations(whole, captions))
     by_stem = defaultdict(list)
     for file in files:
         by_stem[file.parts[-1].casefold()].append(file)
     names = {file.name for file in files}
-    captions, table = read_captions(source)
     rows_of: dict[str, list[CaptionRow]] = defaultdict(list)
     for written, rows in captions.items():
         alike = by_stem[_parts(written)[-1].casefold()]
@@ -101,7 +128,8 @@ def _takes_of(source: Source, number: int) -> tuple[list[Take], Table]:
         raise UserError(
             f"No id of {source.captions} ({', '.join(list(captions)[:3]) or 'it has no rows'}) "
             f"names a file of {source.path} ({', '.join(sorted(names)[:3])}). "
-            "An id is a file's name without its suffix; check that leading zeros have survived."
+            "An id is a file's name without its suffix, or FILE/NAME for one of its animations; "
+            "check that leading zeros have survived."
         )
     found = [(file.name, file.path) for file in files]
     fileless = [(name, None) for name in rows_of.keys() - names]

@@ -1,6 +1,5 @@
-"""Writes joints, BVH and a preview for each generated motion."""
+"""Writes each generated motion in the formats that are asked for."""
 
-import io
 import itertools
 import os
 import re
@@ -9,17 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.animation.picture import as_gif
-from surefoot.animation.retargeting import retarget
-from surefoot.animation.rig import Rig, own_joints
 from surefoot.artifacts.files import atomic, digest_of
 from surefoot.errors import UserError
-from surefoot.mocap.bvh import with_motion
 from surefoot.mocap.features import recover_joints
-from surefoot.mocap.skeleton import HUMANML3D, Floats, Skeleton
+from surefoot.mocap.skeleton import Floats
 from surefoot.motion_lm.extending import bridged, continued
 from surefoot.motion_lm.model import MotionModel
-from surefoot.use.inputs import naming, open_model, read_clip
+from surefoot.use.formats import Formats
+from surefoot.use.inputs import open_model, read_clip
 from surefoot.use.requests import Generation
 
 USES = "motion", "prediction", "inbetween"
@@ -35,17 +31,6 @@ def _features(model: MotionModel, request: Generation, clips: list[Floats], numb
     if len(clips) == 1:
         return continued(model, clips[0], request.frames, rng)
     return bridged(model, clips[0], clips[1], request.frames, rng)
-
-
-def _files(joints: Floats, skeleton: Skeleton, rig: Rig | None) -> dict[str, bytes]:
-    files = {}
-    if skeleton == HUMANML3D:
-        own = Rig.own()
-        posed = retarget(joints, own)
-        chosen, moved = (rig, retarget(joints, rig)) if rig else (own, posed)
-        files["bvh"], joints = with_motion(chosen.original, moved.values), own_joints(posed)
-    np.save(array := io.BytesIO(), joints.astype(np.float32))
-    return files | {"npy": array.getvalue(), "gif": as_gif(joints, skeleton)}
 
 
 def _name_of(subject: str) -> str:
@@ -69,21 +54,17 @@ def _free_paths(start: Path, end: str, files: dict[str, bytes]) -> dict[Path, by
 
 
 def generate(request: Generation) -> None:
-    model, rig = open_model(request.model, USES[len(request.clips)]), None
+    model = open_model(request.model, USES[len(request.clips)])
     if request.guidance:
         model = replace(model, usage=replace(model.usage, guidance=request.guidance))
-    if request.rig and model.skeleton != HUMANML3D:
-        raise UserError("--rig needs a model of HumanML3D's 22 joints, and this one has KIT-ML's.")
-    if request.rig:
-        with naming(request.rig):
-            rig = Rig.of(request.rig.read_bytes(), request.capture)
+    formats = Formats(request.formats, model.skeleton, request.rig, request.capture)
     clips = [read_clip(path, request.capture, model.skeleton) for path in request.clips]
     start = request.out / _name_of(request.text or " ".join(path.stem for path in request.clips))
     for number in range(request.count):
         joints = recover_joints(_features(model, request, clips, number), model.skeleton)
         if not np.isfinite(joints).all():
             raise UserError("The model gave a motion that is not finite. Lower --guidance.")
-        files = _files(joints, model.skeleton, rig)
+        files = formats.files(joints, start.name)
         for path, content in _free_paths(start, f"_seed{request.seed}_{number}", files).items():
             with atomic(path) as partial:
                 partial.write_bytes(content)

@@ -41,7 +41,7 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def _stored_features(path: Path, skeleton: Skeleton) -> Floats | None:
-    if path.suffix.lower() != ".npy":
+    if path.suffix.lower() != ".npy" or not path.is_file():
         return None
     try:
         array = np.load(path).astype(np.float32)

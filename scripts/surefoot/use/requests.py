@@ -1,11 +1,34 @@
 """What a command hands to the locked environment."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from surefoot.config.dataset import CaptureSettings
+from surefoot.errors import UserError
+
+SUFFIXES = {"bvh": "bvh", "glb": "glb", "smpl": "npz", "npy": "npy", "gif": "gif"}
+"""The suffix of each format."""
+FBX_ADVICE = (
+    "FBX is not written. Write glb, and convert it in Blender: blender --background "
+    '--python-expr "import bpy; bpy.ops.wm.read_factory_settings(use_empty=True); '
+    "bpy.ops.import_scene.gltf(filepath='motion.glb'); "
+    "bpy.ops.export_scene.fbx(filepath='motion.fbx', add_leaf_bones=False)\""
+)
+
+
+def formats_in(words: Iterable[str]) -> list[str]:
+    """Each word is a format or its suffix, or several with commas between."""
+    known = {suffix: name for name, suffix in SUFFIXES.items()} | {name: name for name in SUFFIXES}
+    names = [name for word in words for name in re.findall(r"[^,.\s]+", word.lower())]
+    for name in names:
+        if name == "fbx":
+            raise UserError(FBX_ADVICE)
+        if name not in known:
+            raise UserError(f"There is no format {name}. Choose among {', '.join(SUFFIXES)}.")
+    return list(dict.fromkeys(known[name] for name in names))
 
 
 class Request(BaseModel):
@@ -23,6 +46,7 @@ class Generation(Request):
     seed: int
     guidance: float | None
     rig: Path | None
+    formats: list[str]
     out: Path
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from surefoot.config.dataset import CaptureSettings
 from surefoot.config.paths import CAPTURE_READERS
+from surefoot.config.scene_files import C3D_ADVICE, file_and_animation
 from surefoot.errors import UserError
 from surefoot.mocap.hierarchy import Hierarchy
 from surefoot.mocap.skeleton import Floats
@@ -26,11 +27,16 @@ class Recording(NamedTuple):
     """The axis that points up, if the format settles it."""
     joints_are_certain: bool = False
     """Whether the format settles which joint is which, and that its axes are right-handed."""
+    may_be_stylised: bool = False
+    """Whether it is a character's, whose proportions need not be a person's."""
 
 
 def read_recording(path: Path, settings: CaptureSettings) -> Recording:
     """A reader is imported where its format is met, as it may need a library of its own."""
-    if not (reader := CAPTURE_READERS.get(path.suffix.lower())):
+    suffix = file_and_animation(path)[0].suffix.lower()
+    if suffix == ".c3d":
+        raise UserError(C3D_ADVICE)
+    if not (reader := CAPTURE_READERS.get(suffix)):
         raise UserError(f"its name ends in none of {', '.join(CAPTURE_READERS)}")
     recording: Recording = importlib.import_module(f"{__name__}.{reader}").read(path, settings)
     return recording
