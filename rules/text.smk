@@ -116,7 +116,19 @@ use rule step as export with:
     localrule: True
 
 
-# Fine-tunes the pretrained model, or its baseline, once.
+# Fits TF-IDF with logistic regression, the cheap baseline of a classification.
+use rule step as fit_linear with:
+    output:
+        stored("fit_linear"),
+
+
+# Fine-tunes the pretrained model, or its baseline, at each pair of rates, and keeps the best.
+use rule step as choose_rates with:
+    output:
+        stored("choose_rates"),
+
+
+# Fine-tunes it again at those rates, with another seed.
 use rule step as finetune with:
     output:
         stored("finetune"),

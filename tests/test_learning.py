@@ -28,7 +28,12 @@ def test_xlnet_beats_unigram_frequencies_and_then_learns_a_table(text_branch, st
     (table := tmp_path / "table.tsv").write_text("".join(["text\tlabel\n", *rows]))
     longer = {
         "train": {"steps": 200, "save_steps": 200, "learning_rate": 0.02},
-        "finetune": {"table": str(table), "steps": 100, "learning_rate": 0.01},
+        "finetune": {
+            "table": str(table),
+            "steps": 100,
+            "learning_rate": 0.01,
+            "rate_factors": [[1, 1]],
+        },
     }
     steps = Steps(text_branch.folder, merged(text_branch.config, {"xlnet": longer}))
     model, labelled, classifier = (

@@ -51,7 +51,7 @@ def test_every_command_line_parses():
     chosen = {
         app.parse_args(shlex.split(each), exit_on_error=False)[0].__name__ for each in commands
     }
-    assert chosen >= {"init", "doctor", "compare", "generate", "caption"}
+    assert chosen >= {"init", "doctor", "compare", "predict", "generate", "caption"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -172,10 +172,12 @@ def test_stored_studies_keep_their_keys():
     """If this fails, every user's study is redone. Only a step's new result justifies that."""
     found = keys()
     assert [found[name] for name in ("judge", "fill_in", "evaluate")] == [
-        "c565110710bdceed",
+        "2aa76e50940b4a58",
         "37752c8b5214b808",
         "5a2710af118508b3",
     ]
+    one_pair = context(merged(CONFIG, nested("xlnet.finetune.rate_factors", [[1, 1]])))
+    assert keys(one_pair)["finetune_baseline_1"] == "b43de8df4f75fc87"
 
 
 def test_a_change_is_traced_to_its_file_whatever_its_name():

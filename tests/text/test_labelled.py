@@ -8,14 +8,15 @@ import pytest
 
 from surefoot.config.xlnet import FinetuneSettings
 from surefoot.errors import UserError
-from surefoot.text.labelled import read_tables, split_tables
-from surefoot.xlnet.verdict import compare_arms, scores_of
+from surefoot.xlnet.label_tables import read_tables
+from surefoot.xlnet.tasks.classification import Classification
+from surefoot.xlnet.verdict import compare_arms
 
 ROWS = [(f'"Téxt" {n}, said; he', ("spam", "ham", "eggs")[n % 3]) for n in range(60)]
 
 
 def read_labelled(path, settings):
-    return split_tables(read_tables({"train": path}, settings), settings)[0]
+    return read_tables({"train": path}, settings).labelled
 
 
 def read(path, rows, header=("text", "label"), above=(), **dialect):
@@ -56,10 +57,10 @@ def test_equal_texts_stay_in_one_split(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "words"),
     [
-        ([*ROWS, ("a text", "")], "line 62, has no label"),
+        ([*ROWS, ("", "ham")], "line 62, has no text"),
         ([(text, "same") for text, _ in ROWS], "has 1 label"),
         ([(text, n / 7) for n, (text, _) in enumerate(ROWS)], "Labels must be classes"),
-        ([], "has 0 label"),
+        ([], "has no rows with label"),
     ],
 )
 def test_a_table_that_is_no_classification_task_is_refused(tmp_path, rows, words):
@@ -68,19 +69,19 @@ def test_a_table_that_is_no_classification_task_is_refused(tmp_path, rows, words
 
 
 def test_macro_f1_gives_a_rare_class_its_full_weight():
-    scores = scores_of([0, 0, 0, 1], [0, 0, 0, 0])
-    assert scores == pytest.approx({"accuracy": 0.75, "macro_f1": (6 / 7 + 0) / 2})
+    scores = Classification([]).scores(np.array([[0, 0], [0, 0], [0, 0], [1, 0]]))
+    assert scores == pytest.approx({"accuracy": 0.75, "macro_f1": (6 / 7 + 0) / 2, "matthews": 0})
 
 
-def test_luck_rarely_passes_for_a_gain_even_when_all_repeats_agree():
-    rng, gains = np.random.default_rng(0), []
-    for _ in range(20):
-        labels, *guesses = rng.integers(2, size=(3, 60))
-        _, gain = compare_arms(
-            labels, {"pretrained": [guesses[0]] * 2, "baseline": [guesses[1]] * 2}
-        )
-        gains.append(abs(gain["accuracy"]["mean"]) > gain["accuracy"]["ci95"])
-    assert sum(gains) <= 3
+@pytest.mark.parametrize("rows_a_unit", [1, 25])
+def test_luck_rarely_passes_for_a_gain_even_when_repeats_agree_and_rows_go_together(rows_a_unit):
+    rng, units, gains = np.random.default_rng(0), np.arange(200) // rows_a_unit, []
+    for _ in range(200):
+        right = rng.uniform(size=(2, 200))[:, units, None]
+        arms = {"pretrained": np.array([right[0]] * 2), "baseline": np.array([right[1]] * 2)}
+        gain = compare_arms(lambda rows: {"share": rows.mean()}, arms, units.tolist())[1]["share"]
+        gains.append(abs(gain["mean"]) > gain["ci95"])
+    assert 3 <= sum(gains) <= 18  # 5% of them are 10.
 
 
 def test_longer_texts_get_fewer_rows_a_batch_unless_the_user_names_a_size():

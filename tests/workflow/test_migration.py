@@ -13,7 +13,7 @@ from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged, nested
 
-CHEAP = {"export", "find_seen_rows", "judge", "report"}
+CHEAP = {"export", "find_seen_rows", "fit_linear", "judge", "report"}
 """The steps that run again: they are new, or now keep their files within their artifacts."""
 
 
@@ -21,6 +21,8 @@ CHEAP = {"export", "find_seen_rows", "judge", "report"}
 def released(tmp_path):
     with tarfile.open(Path(__file__).with_name("released") / "studies.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
+    # The changelog names this key for those who want their fine-tuned models to stay.
+    change(Study(tmp_path / "finished"), "xlnet.finetune.rate_factors", [[1, 1]])
     return lambda name: Study(tmp_path / name)
 
 
@@ -39,7 +41,7 @@ def test_a_finished_study_is_migrated_once_and_keeps_every_byte(released):
         [files_of(study.results / b) for b in ("xlnet", "motion")],
         contents(study.results),
     )
-    assert study.planned() == {"export", "find_seen_rows", "judge", "write_report"}
+    assert study.planned() == CHEAP - {"report"} | {"write_report"}
     assert contents(study.results) == whole
     assert {step["status"] for step in study.status()["steps"]} == {"done"}
     study.surefoot("report", "--out", "old.html")
@@ -53,9 +55,17 @@ def test_a_finished_study_is_migrated_once_and_keeps_every_byte(released):
     assert ("Nothing to be done" in again, "earlier result" in again) == (True, False)
     for branch, files in zip(("xlnet", "motion"), before, strict=True):
         visible = {name: data for name, data in files.items() if not name.startswith(".")}
-        assert visible.items() <= files_of(study.results / branch).items()
-    assert not list(study.results.glob("[xm]*/**/*.bak"))
+        now = files_of(study.results / branch)
+        kept = {name.removesuffix(".bak"): now[name] for name in sorted(now)}
+        assert visible.items() <= kept.items()
+    assert {path.parent.name for path in study.results.glob("[xm]*/**/*.bak")} == {"finetune"}
+    study.surefoot("predict", "results/xlnet/finetune/classifier", "table.tsv", "--out=new.csv")
     study.surefoot("generate", "results/motion/model", "--text=a", "--frames=8", "--out=walks")
+
+
+def test_the_fair_verdict_fine_tunes_again_and_trains_nothing_else(released):
+    study = change(released("finished"), "xlnet.finetune.rate_factors", [[1, 1], [1, 10]])
+    assert study.planned("xlnet") - CHEAP == {"rehearse_xlnet", "choose_rates", "finetune"}
 
 
 def test_no_result_passes_for_that_of_another_step(released):
@@ -64,7 +74,7 @@ def test_no_result_passes_for_that_of_another_step(released):
     manifest = study.read("motion/dataset/manifest.json")
     manifest["settings"]["files"] = digest_of([])
     (study.results / "motion/dataset/manifest.json").write_text(json.dumps(manifest))
-    assert study.planned("xlnet") == {"export", "find_seen_rows", "judge"}
+    assert study.planned("xlnet") == CHEAP - {"report"}
 
 
 def test_large_captures_are_read_again_and_keep_their_split_samples_and_models(released):
@@ -75,7 +85,7 @@ def test_large_captures_are_read_again_and_keep_their_split_samples_and_models(r
     assert "Running verify_dataset again" in study.run("motion_dataset")
     (again,) = map(Artifact.open, study.results.glob("store/verify_dataset/*/manifest.json"))
     assert again.digest == samples
-    assert study.planned() == {"export", "find_seen_rows", "judge", "write_report"}
+    assert study.planned() == CHEAP - {"report"} | {"write_report"}
 
 
 def test_variants_keep_their_models_and_get_folders_of_their_own(released):

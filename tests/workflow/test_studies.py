@@ -104,14 +104,16 @@ def test_a_table_is_fine_tuned_on_without_retraining_and_transformers_agrees(
     assert "pretrain" not in study.planned()
     screen = study.run()
     costs = Results.of(study.results).steps["rehearse_xlnet"].facts
-    whole = costs["pretrain"]["seconds"] + 4 * costs["finetune_pretrained_0"]["seconds"]
+    first, second = (costs[f"finetune_pretrained_{repeat}"]["seconds"] for repeat in (0, 1))
+    whole = costs["pretrain"]["seconds"] + 2 * first + 2 * second
     assert f"in all, about {duration(whole)} of jobs" in screen
     assert screen.index("rehearse_xlnet: done") < screen.index("] finetune_")
     metrics, folder = study.read("xlnet/finetune/metrics.json"), study.results / "xlnet/finetune"
-    for row in ("pretrained", "baseline"):
+    for row in ("pretrained", "baseline", "linear"):
         assert {m: set(score) for m, score in metrics["rows"][row].items()} == {
             "accuracy": {"mean", "ci95"},
             "macro_f1": {"mean", "ci95"},
+            "matthews": {"mean", "ci95"},
         }
     with (folder / "predictions.csv").open(encoding="utf-8-sig") as file:
         ours = list(csv.DictReader(file))
@@ -127,6 +129,13 @@ def test_a_table_is_fine_tuned_on_without_retraining_and_transformers_agrees(
     assert set(theirs) == {"<b>long", "short"}
     report = browse(study.results / "report.html")["text"]
     assert ("<b>long, short" in report, "60 steps of 16 rows" in report) == (True, True)
+    assert ("baseline, chosen" in report, "logistic regression gives" in report) == (True, True)
+
+    with (study.folder / "new.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("A", "text2"), *((r["text"][1:], r["text2"]) for r in ours)])
+    study.surefoot("predict", folder / "classifier", "new.csv", "--columns.text=A", "--out=a/b.csv")
+    with (study.folder / "a/b.csv").open(encoding="utf-8-sig") as file:
+        assert [row["predicted"] for row in csv.DictReader(file)] == theirs
 
 
 def test_another_workflow_uses_ours_as_a_module(tmp_path):

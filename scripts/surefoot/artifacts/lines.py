@@ -7,6 +7,7 @@ import json
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -97,27 +98,17 @@ def _open(path: Path, encoding: str) -> IO[str] | Any:
     return OPENERS[packing](path, "rt", encoding=codec)
 
 
-def numbered_lines(path: Path, encoding: str, way_out: str) -> Lines:
-    """`way_out` tells the user what to do about a file in another encoding."""
-    number, room = 0, most_unpacked_bytes(path)
+@contextmanager
+def _reading(
+    path: Path, encoding: str, way_out: str, lines_read: Callable[[], int]
+) -> Iterator[Any]:
     try:
         with _open(path, encoding) as file:
-            for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE + 1), ""), 1):
-                if "\0" in line:
-                    raise UserError(f"{path}, line {number}, is not {encoding} text. {way_out}")
-                if len(line) > LONGEST_LINE:
-                    raise UserError(
-                        f"{path}, line {number}, has more than {LONGEST_LINE:,} characters, which "
-                        "is the limit. Break it into shorter lines."
-                    )
-                if (room := room - len(line)) < 0:
-                    raise unpacks_too_far(path)
-                # Files that were joined keep their byte-order marks.
-                yield number, line.removeprefix("\N{BYTE ORDER MARK}")
+            yield file
     except UserError:
         raise
     except UnicodeDecodeError as error:
-        number += 1 + error.object.count(b"\n", 0, error.start)
+        number = lines_read() + 1 + error.object.count(b"\n", 0, error.start)
         raise UserError(
             f"{path}, line {number}, is not {encoding} text: it has the bytes "
             f"{error.object[error.start : error.end].hex(' ')}. {way_out}"
@@ -126,12 +117,46 @@ def numbered_lines(path: Path, encoding: str, way_out: str) -> Lines:
         raise UserError(f"{path} cannot be read ({error}). Restore it, or leave it out.") from error
 
 
-def json_object(line: str) -> dict[str, object] | None:
+def numbered_lines(path: Path, encoding: str, way_out: str) -> Lines:
+    """`way_out` tells the user what to do about a file in another encoding."""
+    number, room = 0, most_unpacked_bytes(path)
+    with _reading(path, encoding, way_out, lambda: number) as file:
+        for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE + 1), ""), 1):
+            if "\0" in line:
+                raise UserError(f"{path}, line {number}, is not {encoding} text. {way_out}")
+            if len(line) > LONGEST_LINE:
+                raise UserError(
+                    f"{path}, line {number}, has more than {LONGEST_LINE:,} characters, which "
+                    "is the limit. Break it into shorter lines."
+                )
+            if (room := room - len(line)) < 0:
+                raise unpacks_too_far(path)
+            # Files that were joined keep their byte-order marks.
+            yield number, line.removeprefix("\N{BYTE ORDER MARK}")
+
+
+def text_of(path: Path, encoding: str, way_out: str, characters: int | None = None) -> str:
+    """The whole of a file whose lines mean nothing, or so many of its first `characters`."""
+    room, blocks = characters or most_unpacked_bytes(path) + 1, list[str]()
+    with _reading(path, encoding, way_out, lambda: "".join(blocks).count("\n")) as file:
+        while block := file.read(min(room, SAMPLE_BYTES)):
+            blocks.append(block)
+            room -= len(block)
+    if not room and not characters:
+        raise unpacks_too_far(path)
+    return "".join(blocks)
+
+
+def json_value(text: str) -> object:
+    """Returns None where the text is not JSON."""
     try:
-        value = json.loads(line, strict=False)
+        return json.loads(text, strict=False)
     except (ValueError, RecursionError):
         return None
-    return value if isinstance(value, dict) else None
+
+
+def json_object(line: str) -> dict[str, object] | None:
+    return value if isinstance(value := json_value(line), dict) else None
 
 
 def json_objects(

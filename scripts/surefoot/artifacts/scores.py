@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,11 @@ HEADINGS = {
     "cider": "CIDEr",
     "bertscore": "BERTScore",
     "macro_f1": "Macro-F1",
+    "matthews": "Matthews' correlation",
+    "pearson": "Pearson's r",
+    "spearman": "Spearman's rho",
+    "rmse": "RMSE",
+    "entity_f1": "Entity F1",
 }
 GROUPS = {
     "caption_unseen_": "Captions, of clips whose own caption is not in training",
@@ -38,6 +43,13 @@ GROUPS = {
 
 def heading(metric: str) -> str:
     return HEADINGS.get(metric, metric.replace("_", " ").capitalize())
+
+
+def in_words(metric: str) -> str:
+    """Its heading as it stands within a sentence."""
+    name = heading(metric)
+    is_common = metric in ("accuracy", "macro_f1", "entity_f1")
+    return name[0].lower() + name[1:] if is_common else name
 
 
 def metrics_of(rows: Rows) -> list[str]:
@@ -66,6 +78,12 @@ def as_cell(text: str) -> str:
     """A spreadsheet would run text that starts like a formula. A signed number is none."""
     is_number = re.fullmatch(r"[-+][0-9]*[.]?[0-9]+", text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number else text
+
+
+def write_sheet(path: Path, rows: Iterable[Iterable[str]], separator: str = ",") -> None:
+    """Writes users' text so that a spreadsheet shows it as it is."""
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows(map(as_cell, row) for row in rows)
 
 
 def _in_latex(text: str) -> str:

@@ -34,6 +34,7 @@ PARQUET, ARROW_FILE, ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 ZIP, XLS = b"PK\x03\x04", (b"\xd0\xcf\x11\xe0", b"\x09\x08\x10\0")
 COLUMNAR_SUFFIXES = (".parquet", ".arrow", ".feather")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
+OTHER_ENCODING = "Save it as UTF-8, or set the `encoding` beside its key."
 
 
 class Header(NamedTuple):
@@ -144,11 +145,20 @@ def _columnar_file(
 def _class_names(schema: Any) -> dict[str, dict[object, str]]:
     """`datasets` stores a class as its number, and -1 where a row has none."""
     described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    features = described.get("info", {}).get("features", {}).items()
+    # A list of classes, such as a sentence's tags, describes its items under `feature`.
+    inner = ((c, each.get("feature", each)) for c, each in features if isinstance(each, dict))
     return {
         column: dict(enumerate(feature["names"])) | {-1: ""}
-        for column, feature in described.get("info", {}).get("features", {}).items()
+        for column, feature in inner
         if isinstance(feature, dict) and feature.get("names")
     }
+
+
+def _named(value: object, names: dict[object, str]) -> object:
+    if isinstance(value, list):
+        return [_named(each, names) for each in value]
+    return names.get(value, value)
 
 
 def _columnar(files: Sequence[Path]) -> Sheet:
@@ -159,7 +169,7 @@ def _columnar(files: Sequence[Path]) -> Sheet:
     added = ["split"] if any(splits) and "split" not in map(str.lower, names) else []
 
     def rows(header: Header) -> Iterator[list[str]]:
-        wanted = [names[place] for place in header.places.values() if place < len(names)]
+        wanted = [name for place, name in enumerate(names) if place in header.places.values()]
         for file, named in zip(files, splits, strict=True):
             split = [named or file.parent.name for _ in added]
             with _columnar_file(file, wanted) as (schema, batches):
@@ -167,7 +177,7 @@ def _columnar(files: Sequence[Path]) -> Sheet:
                 for batch in batches:
                     for start in range(0, len(batch), BATCH_ROWS):
                         for row in batch.select(wanted).slice(start, BATCH_ROWS).to_pylist():
-                            row |= {c: classes[c].get(row[c], row[c]) for c in classes.keys() & row}
+                            row |= {c: _named(row[c], classes[c]) for c in classes.keys() & row}
                             yield [_text_of(row.get(name)) for name in names] + split
 
     return Sheet([(0, names + added)], lambda header: enumerate(rows(header), 1))
@@ -215,8 +225,7 @@ def sheets_of(path: Path, encoding: str) -> list[Sheet]:
         return _xls(path)
     if first_bytes(path).startswith(ZIP) or path.suffix.lower() in (".xlsx", ".xlsm"):
         return _xlsx(path)
-    way_out = "Save it as UTF-8, or set the `encoding` beside its key."
-    lines = partial(numbered_lines, path, encoding, way_out)
+    lines = partial(numbered_lines, path, encoding, OTHER_ENCODING)
     if unpacked_suffix(path) in JSON_SUFFIXES:
         return [_json_lines(path, lines)]
     return [_delimited(path, lines, separator) for separator in delimited.SEPARATORS]

@@ -23,13 +23,14 @@ class Table:
     path: Path
     rows: Iterable[tuple[int, dict[str, str]]]
     """Each row's number, and its cells by our names for the columns."""
+    header: list[str]
     used: dict[str, str]
     """The user's heading for each of our columns that the table has."""
     passed_over: list[str]
     """The headings of the other columns."""
-    sheet: str
-    other_sheets: list[str]
     unit: str
+    sheet: str = ""
+    other_sheets: Sequence[str] = ()
 
     def where(self, line: int) -> str:
         sheet = f", sheet {self.sheet!r}" if self.sheet else ""
@@ -53,13 +54,13 @@ def _quoted(cells: Sequence[str]) -> str:
     return ", ".join(shown) + (f" and {more} more" if more > 0 else "")
 
 
-def _tidy(cell: str) -> str:
+def tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", " ".join(cell.split()))
 
 
 def _places(cells: Sequence[str], heading: str) -> list[int]:
     """Letter case does not count; nor do spaces and punctuation, unless they tell two apart."""
-    wanted, *found = (_tidy(each).casefold() for each in (heading, *cells))
+    wanted, *found = (tidy(each).casefold() for each in (heading, *cells))
     if wanted not in found:
         wanted, *found = (re.sub(r"[\W_]", "", each) or each for each in (wanted, *found))
     return [place for place, each in enumerate(found) if each == wanted]
@@ -80,10 +81,10 @@ def _header(path: Path, sheet: Sheet, headings: Headings, required: Sequence[str
         found = _columns_in([cell[:500] for cell in cells], headings)
         if found.keys() >= set(required):
             if twice := [cells[places[0]] for places in found.values() if len(places) > 1]:
-                raise UserError(f"{path} has two columns {_tidy(twice[0])}. Rename one.")
+                raise UserError(f"{path} has two columns {tidy(twice[0])}. Rename one.")
             places = {column: found[column][0] for column in found}
             fewest = 1 + max(places[column] for column in required)
-            return Header(line, list(map(_tidy, cells)), places, fewest)
+            return Header(line, list(map(tidy, cells)), places, fewest)
     return None
 
 
@@ -91,7 +92,7 @@ def _likely_header(sheets: Sequence[Sheet], headings: Headings) -> list[str]:
     """The row that names most of our columns, or else the first that is as wide as most."""
     candidates = []
     for sheet in sheets:
-        rows = [[_tidy(cell[:500]) for cell in cells] for _, cells in sheet.head if any(cells)]
+        rows = [[tidy(cell[:500]) for cell in cells] for _, cells in sheet.head if any(cells)]
         if not rows:
             continue
         width, count = Counter(map(len, rows)).most_common(1)[0]
@@ -143,8 +144,12 @@ def stream_table(
     encoding: str = "utf-8",
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
+    all_columns: bool = False,
 ) -> Table:
-    """Like `read_table`, but the rows can be read once, and come as they were saved."""
+    """Like `read_table`, but the rows can be read once, and come as they were saved.
+
+    With `all_columns`, a row also has each of its cells under its place: "0", "1" and so on.
+    """
     columns = columns or {}
     if unknown := [column for column in columns if column not in headings]:
         raise UserError(
@@ -177,6 +182,7 @@ def stream_table(
     table = Table(
         path,
         rows=(),
+        header=header.cells,
         used={column: header.cells[place] for column, place in header.places.items()},
         passed_over=[
             cell for place, cell in enumerate(header.cells) if cell and place not in taken
@@ -185,12 +191,15 @@ def stream_table(
         other_sheets=[name for name in names if name != found.name],
         unit=found.unit,
     )
+    if all_columns:
+        places = {str(place): place for place in range(len(header.cells))}
+        header = header._replace(places=header.places | places)
     return replace(table, rows=_rows(table, found, header))
 
 
 def tidy_rows(table: Table) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows that are not empty, with tidy white space."""
-    rows = ((line, {name: _tidy(cell) for name, cell in row.items()}) for line, row in table.rows)
+    rows = ((line, {name: tidy(cell) for name, cell in row.items()}) for line, row in table.rows)
     return ((line, row) for line, row in rows if any(row.values()))
 
 

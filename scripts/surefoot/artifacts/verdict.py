@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from surefoot.artifacts.scores import shown
+from surefoot.artifacts.scores import in_words, shown
 
 
 def verdict(facts: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
@@ -15,8 +15,12 @@ def verdict(facts: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
             f"give {metrics['unigram_entropy']:.3f}."
         )
     if rows := facts.get("judge", {}).get("rows"):
-        ours, baseline = (shown(rows[row]["accuracy"]) for row in ("pretrained", "baseline"))
-        yield f"Fine-tuned, its accuracy is {ours}, and the baseline's {baseline}."
+        metric = facts["judge"]["protocol"].get("headline", "accuracy")
+        ours, baseline = (shown(rows[row][metric]) for row in ("pretrained", "baseline"))
+        line = f"Fine-tuned, its {in_words(metric)} is {ours}, and the baseline's {baseline}."
+        if linear := rows.get("linear"):
+            line += f" TF-IDF with logistic regression gives {linear[metric]['mean']:.3f}."
+        yield line
     if rows := facts.get("evaluate", {}).get("rows"):
         ours, real, shuffled = (
             rows[row]["r_precision_3"]["mean"] for row in (list(rows)[-1], "real", "shuffled")

@@ -13,6 +13,7 @@ from surefoot.cli.init import init
 from surefoot.cli.inventory import clean, status
 from surefoot.cli.motion import caption, generate
 from surefoot.cli.pages import compare, report
+from surefoot.cli.predict import predict
 from surefoot.cli.selftest import has_pytorch, selftest
 from surefoot.cli.verify import verify
 from surefoot.errors import explained
@@ -27,6 +28,7 @@ NEED_LOCKS: list[Callable[..., object]] = [
     verify,
     report,
     compare,
+    predict,
     generate,
     caption,
 ]

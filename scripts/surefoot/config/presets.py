@@ -53,7 +53,12 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "records": {"batch_size": 8, "seq_len": 64, "num_passes": 1},
             "model": {"n_layer": 2, "d_model": 64, "d_inner": 128},
             "train": {"steps": 300, "save_steps": 100, "learning_rate": 4e-3},
-            "finetune": {"steps": 100, "repeats": 2, "learning_rate": 2e-3},
+            "finetune": {
+                "steps": 100,
+                "repeats": 2,
+                "learning_rate": 2e-3,
+                "rate_factors": [[1, 1], [1, 10]],
+            },
         },
         "small": {},
         "base": _PUBLISHED_XLNET

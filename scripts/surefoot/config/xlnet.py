@@ -1,6 +1,6 @@
 """The text branch's settings. Their defaults are the `small` preset."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
@@ -30,6 +30,8 @@ TABLE_KEYS = (
     *TABLES, "encoding", "columns", "sheet", "split_column", "val_share", "test_share", "seed",
 )  # fmt: skip
 """The keys of `finetune` that say how its table is read and split."""
+MOST_RATES = 20
+FactorPair = Annotated[list[Positive], Field(min_length=2, max_length=2)]
 VocabularySize = Annotated[Size, Field(ge=32, description="Pieces, with the 17 special ones.")]
 
 
@@ -174,7 +176,10 @@ class PretrainSettings(Training):
 
 class FinetuneSettings(Training):
     table: Location | None = None
-    """Turns fine-tuning on: a table with the columns `text`, `label` and optionally `text2`."""
+    """Turns fine-tuning on: a table of labelled examples, in a format that `task` reads."""
+    task: Literal["classification", "regression", "tagging", "answering"] = "classification"
+    """What the model learns to give: a text's class, a text's number, each token's tag, or the span
+    of a passage that answers a question."""
     val_table: Location | None = None
     """Your own validation rows, in place of the share `val_share`."""
     test_table: Location | None = None
@@ -182,13 +187,13 @@ class FinetuneSettings(Training):
     encoding: str = "utf-8"
     """The encoding of these tables."""
     columns: Columns = {}
-    """Your headings for `text`, `text2` and `label`, as in `{text: review, label: sentiment}`."""
+    """Your headings for the task's columns, as in `{text: review, label: sentiment}`."""
     sheet: str | None = None
     """The sheet to read from a workbook in which several fit."""
     split_column: str | None = "split"
     """The column of `table` that gives each row's split, if it has one; `none` ignores it."""
     val_share: Annotated[Share, Field(gt=0, le=0.4)] = 0.1
-    """The share of texts that chooses checkpoints, and the classifier to export."""
+    """The share of texts that chooses checkpoints, rates and the model to export."""
     test_share: Annotated[Share, Field(gt=0, le=0.4)] = 0.2
     """The share of texts that is only scored."""
     seed: Seed = 0
@@ -196,7 +201,8 @@ class FinetuneSettings(Training):
     repeats: Annotated[Size, Field(ge=2, le=100)] = 4
     """Trainings of the pretrained model, and of its baseline, each with another seed."""
     max_len: Annotated[Size, Field(ge=8)] = 128
-    """The most tokens in a row. Longer texts lose their ends."""
+    """The most tokens that the model reads at once. Tagging and answering read longer texts in
+    windows; for the other tasks, they lose their ends."""
     steps: Annotated[Steps, Field(ge=1)] = 250
     save_steps: SaveSteps = 50
     batch_size: Size | None = None
@@ -206,12 +212,27 @@ class FinetuneSettings(Training):
     """By default 30% of `steps`. After a shorter warm-up, the repeats lie further apart."""
     decay_method: DecayMethod = "poly"
     embedding_rate_factor: Positive = 1.0
-    """On the word embeddings' rate, which is already in proportion to their size."""
+    """A factor on the word embeddings' rate, which is already in proportion to their size."""
+    rate_factors: Annotated[list[FactorPair], Field(min_length=1, max_length=MOST_RATES)] = [
+        [1, 1], [1, 10], [1, 100], [3, 1],
+    ]  # fmt: skip
+    """Pairs of factors on `learning_rate` and `embedding_rate_factor`. The pretrained model and its
+    baseline each try every pair, and go on with their own best by validation."""
     even_top_layer: bool = True
     """Start the last layer's attention even over all tokens. A small pretrained model looks only at
-    neighbours, so its `<cls>` would not see the text. False by default with a starting model."""
+    neighbours, so its `<cls>` would not see the text. False by default with a starting model.
+    Tagging and answering do not read `<cls>` alone, and ignore this key."""
     dropout: Share = 0.0
-    """On states."""
+    """The share of the states that is dropped in training."""
+
+    @property
+    def rates(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in ("learning_rate", "embedding_rate_factor")}
+
+    def with_rates(self, factors: list[float]) -> Self:
+        """These settings with one pair of `rate_factors` applied."""
+        both = zip(self.rates.items(), factors, strict=True)
+        return self.model_copy(update={name: rate * factor for (name, rate), factor in both})
 
     def rows_for(self, mean_tokens: float) -> int:
         """So that a table of long texts takes no longer than one of passages."""

@@ -17,8 +17,17 @@ from surefoot.images.apptainer import ROOTLESS, can_mount, check_host
 from surefoot.images.locks import direct_dependencies
 
 IMAGES_PYTHON = "python3"
-OLDEST = {"python": "3.12", "torch": "2.11", "pydantic": "2.10", "cyclopts": "4"}
+OLDEST = {
+    "python": "3.12",
+    "torch": "2.11",
+    "pydantic": "2.10",
+    "cyclopts": "4",
+    "scikit-learn": "1.10",
+}
 ONLY_FOR_MOTION = {"bert-score", "pycocoevalcap"}
+ONLY_FOR_FINETUNING = {"scikit-learn", "seqeval", "torchmetrics"}
+ONLY_FOR_COMMANDS = {"openpyxl", "pyarrow", "ufbx", "xlrd", "xopen"}
+"""These read users' files for commands, which always run in surefoot's own environments."""
 LIGHTNING = {"lightning-fabric", "pytorch-lightning"}
 """Either of these distributions provides the module `lightning_fabric`."""
 
@@ -37,9 +46,11 @@ print(json.dumps(found))
 """
 
 
-def _needed(branch: str) -> set[str]:
+def _needed(branch: str, fine_tunes: bool) -> set[str]:
     names = {re.split(r"[^\w.-]", each)[0] for each in direct_dependencies("training", "pip")}
-    return (names | {"torch"}) - LIGHTNING - (set() if branch == "motion" else ONLY_FOR_MOTION)
+    names -= set() if branch == "motion" else ONLY_FOR_MOTION
+    names -= set() if branch == "xlnet" and fine_tunes else ONLY_FOR_FINETUNING
+    return (names | {"torch"}) - LIGHTNING - ONLY_FOR_COMMANDS
 
 
 def _faults(versions: Mapping[str, str], needed: set[str]) -> Iterator[str]:
@@ -61,7 +72,9 @@ def _probed(command: tuple[str, ...], variables: frozenset[tuple[str, str]]) -> 
     )
 
 
-def check_own(branch: str, hardware: Hardware, variables: Mapping[str, str]) -> str:
+def check_own(
+    branch: str, hardware: Hardware, variables: Mapping[str, str], *, fine_tunes: bool = True
+) -> str:
     """Returns what a manifest records: the path and the versions. Steps get these `variables`."""
     path = Path(hardware.image or hardware.python or "").absolute()
     subject = f"resources.{branch}.{'image' if hardware.image else 'python'}: {path}"
@@ -72,7 +85,7 @@ def check_own(branch: str, hardware: Hardware, variables: Mapping[str, str]) -> 
         # Snakemake starts each command with bash, which an image may lack as well.
         shell = ["bash", "-c", '"$@"', "bash", IMAGES_PYTHON]
         python = ["apptainer", "--quiet", "exec", *unpack, str(path), *shell]
-    needed = _needed(branch)
+    needed = _needed(branch, fine_tunes)
     command = (*python, "-c", PROBE, *sorted(needed | LIGHTNING))
     try:
         done = _probed(command, frozenset({**variables, **ROOTLESS}.items()))

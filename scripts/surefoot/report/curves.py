@@ -22,6 +22,9 @@ STYLE: Any = {
 }
 WATCHED = {
     "accuracy": "validation accuracy",
+    "pearson": "validation Pearson's r",
+    "entity_f1": "validation entity F1",
+    "exact_match": "validation exact match",
     "r_precision_3": "validation R@3",
     "mpjpe_mm": "validation MPJPE (mm)",
     "val_loss": "held-out loss",
@@ -92,11 +95,12 @@ def _with_baselines(history: History, results: Results) -> tuple[str, list[Line]
 
 def curves_of(results: Results) -> Iterator[tuple[str, str]]:
     """(title, picture). All fine-tunings share one."""
-    arms = []
+    arms, quantity = [], ""
     for name, history in results.histories.items():
         if arm := results.made[name].manifest.settings.get("arm"):
-            arms.append(Line(arm, watched(history)[1], "C0o-" if arm == "pretrained" else "C1o--"))
+            quantity, points = watched(history)
+            arms.append(Line(arm, points, "C0o-" if arm == "pretrained" else "C1o--"))
         else:
             yield name, chart(*_with_baselines(history, results))
     if arms:
-        yield "finetune", chart(WATCHED["accuracy"], arms)
+        yield "finetune", chart(quantity, arms)

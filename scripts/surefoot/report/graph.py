@@ -29,7 +29,7 @@ def _direct_needs(results: Results) -> dict[str, set[str]]:
     """Earlier steps first. An edge that a longer path implies is left out."""
     needs: dict[str, set[str]] = defaultdict(set)
     for name, step in results.outline.steps.items():
-        needs[_merged(name)].update(map(_merged, step.reads + step.waits_for))
+        needs[_merged(name)] |= {*map(_merged, step.reads + step.waits_for)} - {_merged(name)}
     above, direct = dict[str, set[str]](), {}
     for name in TopologicalSorter({k: sorted(v) for k, v in needs.items()}).static_order():
         implied = set[str]().union(*(above[each] for each in needs[name]))

@@ -155,7 +155,9 @@ class Study:
             case "XLNet without memory":  # Then a first token may see nothing at all.
                 return self._xlnet(train | {"mem_len": 0}, dropout)
             case "fine-tuning":
-                finetune = FinetuneSettings(**train, dropout=dropout, even_top_layer=False)
+                finetune = FinetuneSettings(
+                    **train, dropout=dropout, even_top_layer=False, rate_factors=[[1, 1]]
+                )
                 settings = {"finetune": finetune, "arm": "pretrained", "repeat": 0}
                 inputs = {"tokenizer": self.tokenizer, "labelled": self.labelled}
                 return Step("text.finetune", settings, inputs | {"model": self._made("XLNet")})

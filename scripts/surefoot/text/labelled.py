@@ -1,39 +1,46 @@
-"""A table of labelled texts, and its splits."""
+"""Labelled examples, and their splits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import NamedTuple, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
 
 from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.manifest import Artifact
-from surefoot.artifacts.tables import Table, read_table, split_named
 from surefoot.config.xlnet import FinetuneSettings
-from surefoot.errors import UserError
 from surefoot.text.copies import Index, components, essence
-from surefoot.text.labels import class_of, classes_in
 
-LABELLED = "labelled.json"
-SEEN_ROWS = "seen_rows.json"
-HEADINGS = {
-    "text": ("text", "text1", "text_a", "sentence", "sentence1", "premise", "question1"),
-    "text2": (
-        *("text2", "text_b", "text_pair", "second_text"),
-        *("sentence2", "hypothesis", "question2"),
-    ),
-    "label": ("label", "labels", "class", "category"),
-}
+LABELLED, SEEN_ROWS, PREDICTIONS = "labelled.json", "seen_rows.json", "predictions.json"
+SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
+DOCUMENT = "document"
+"""The cell that names a row's document, in formats that mark documents."""
+FEWEST_DOCUMENTS = 10
+"""With fewer, whole documents would give splits of far other sizes than the user asked for."""
 FEWEST_TEXTS = 3  # of a label: one for each split
 MOST_COPIES, MOST_COPIES_SHARE = 10, 0.2
 """Texts that are alike beyond both this number and this share of a label follow a template."""
 
 
+class TableOptions(NamedTuple):
+    """The options of `stream_table`."""
+
+    encoding: str
+    columns: Mapping[str, str]
+    sheet: str | None
+    all_columns: bool = False
+
+
+class Row(NamedTuple):
+    where: str
+    cells: dict[str, str]
+
+
 class Example(NamedTuple):
     text: str
     second: str
-    label: int
+    label: Any
+    """A class's number, a value, each word's tag, or a list of answers: the task decides."""
 
 
 Splits = dict[str, list[Example]]
@@ -42,6 +49,8 @@ Splits = dict[str, list[Example]]
 class Labelled(BaseModel):
     labels: list[str]
     splits: Splits
+    test_documents: list[int] | None = None
+    """The document of each test row, where the table marks documents."""
 
     @classmethod
     def of(cls, artifact: Artifact) -> Self:
@@ -58,38 +67,6 @@ class Labelled(BaseModel):
             split: len({row for row, _ in Index(rows).copies_in(training)})
             for split, rows in texts.items()
         }
-
-
-def read_tables(paths: Mapping[str, Path], settings: FinetuneSettings) -> dict[str, Table]:
-    """Reads the table of each split. That of `train` may hold the others too."""
-    tables = {}
-    for split, path in paths.items():
-        headings, columns = dict[str, Sequence[str]](HEADINGS), dict(settings.columns)
-        chosen = columns.pop("split", settings.split_column)
-        if split == "train" and chosen and chosen != "none":
-            headings["split"] = [chosen]
-            columns |= {} if chosen == "split" else {"split": chosen}
-        tables[split] = table = read_table(
-            path, headings, ("text", "label"),
-            encoding=settings.encoding, columns=columns, sheet=settings.sheet,
-        )  # fmt: skip
-        if ("text2" in table.used) != ("text2" in tables["train"].used):
-            raise UserError(
-                f"Only one of {paths['train']} and {path} has a second text. Give both the same "
-                "columns."
-            )
-    return tables
-
-
-def _rows(table: Table, split: str) -> Iterator[tuple[str, dict[str, str]]]:
-    """Yields each row with its split."""
-    for line, row in table.rows:
-        for column in ("text", "label"):
-            if not row[column]:
-                raise UserError(
-                    f"{table.where(line)}, has no {column}. Fill it in, or remove the row."
-                )
-        yield split_named(row["split"], table.where(line)) if "split" in row else split, row
 
 
 def _draw(groups: list[list[Example]], shares: Mapping[str, float], seed: int) -> Splits:
@@ -138,45 +115,42 @@ def _split(examples: list[Example], shares: Mapping[str, float], seed: int) -> S
     return _draw(groups, shares, seed) if is_leaking else splits
 
 
-def split_tables(
-    tables: Mapping[str, Table], settings: FinetuneSettings
-) -> tuple[Labelled, set[str]]:
-    """Also returns which of `val` and `test` the user gave. Those are kept as they are.
+def split_examples(
+    labels: list[str],
+    examples: Sequence[Example],
+    stated: Sequence[str],
+    documents: Sequence[str],
+    stratum: Callable[[Example], int],
+    settings: FinetuneSettings,
+) -> Labelled:
+    """Keeps each example's `stated` split, and draws the missing splits from the training rows.
 
-    The others are drawn from the training rows, whose order changes nothing.
+    The order of those rows changes nothing. Where there are enough documents, each stays whole.
     """
-    rows, path = [], tables["train"].path
-    for split, table in tables.items():
-        rows += (own := list(_rows(table, split)))
-        if split != "train" and not own:
-            raise UserError(f"{table.path} has no rows. Name a table that has, or remove its key.")
-    labels = classes_in(path, (row["label"] for _, row in rows))
-    numbers = {class_of(label): number for number, label in enumerate(labels)}
-    given: Splits = defaultdict(list)
-    for split, row in rows:
-        example = Example(row["text"], row.get("text2", ""), numbers[class_of(row["label"])])
-        given[split].append(example)
-    training = given.pop("train", [])
-    if given and not training:
-        raise UserError(
-            f"{path} has no row of the split train. Add some, or set split_column: none."
-        )
+    numbers: dict[str, list[int]] = defaultdict(list)
+    for number, split in enumerate(stated):
+        numbers[split].append(number)
+    training, sentences = numbers.pop("train"), defaultdict(list)
+    for number in training:
+        sentences[documents[number]].append(examples[number].text)
+    whole = {document: " ".join(texts) for document, texts in sentences.items()}
+    # What is drawn is a stand-in for each row, with its document's text and with its stratum.
+    rows_of = defaultdict(list)
+    for number in training:
+        text, second, _ = example = examples[number]
+        text = whole[documents[number]] if len(whole) >= FEWEST_DOCUMENTS else text
+        rows_of[Example(text, second, stratum(example))].append(number)
     shares = {"val": settings.val_share, "test": settings.test_share}
-    shares = {split: share for split, share in shares.items() if split not in given}
-    splits = _split(training, shares, settings.seed) if shares else {"train": sorted(training)}
-    texts = Counter(label for _, label in {(row.text.casefold(), row.label) for row in training})
-    scored = {row.label for split in shares for row in splits[split]} if shares else set(texts)
-    if len(scored) < max(2, len(texts) / 2):
-        raise UserError(
-            f"{path} has {len(texts)} label(s) for {texts.total()} different text(s). Labels must "
-            f"be classes: at least two, and most of them with {FEWEST_TEXTS} texts or more."
-        )
-    for split, examples in given.items():
-        unknown = [row.label for row in examples if row.label not in texts]
-        if len(unknown) * 2 > len(examples):
-            raise UserError(
-                f"{tables.get(split, tables['train']).path}: most rows of the split {split} have a "
-                f"label that no training row has, such as {labels[unknown[0]]!r}. If a benchmark "
-                "keeps these labels secret, leave the rows out; otherwise spell the labels alike."
-            )
-    return Labelled(labels=labels, splits=splits | given), set(given)
+    shares = {split: share for split, share in shares.items() if split not in numbers}
+    drawn = _split(list(rows_of), shares, settings.seed) if shares else {"train": sorted(rows_of)}
+    numbers = {
+        split: [n for each in stand_ins for n in sorted(rows_of[each], key=examples.__getitem__)]
+        for split, stand_ins in drawn.items()
+    } | numbers
+    tested = [documents[number] for number in numbers["test"]]
+    names = {name: place for place, name in enumerate(dict.fromkeys(tested))}
+    return Labelled(
+        labels=labels,
+        splits={split: [examples[number] for number in own] for split, own in numbers.items()},
+        test_documents=[names[name] for name in tested] if len(names) > 1 else None,
+    )

@@ -8,6 +8,8 @@ from pathlib import Path
 from surefoot.errors import UserError
 
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?%?")
+TAG = re.compile(r"O|[BIESLU](-.+)?", re.IGNORECASE)
+"""A token's place in an entity and the entity's type, as in B-PER, or O outside of entities."""
 MOST_FRACTIONS = 3
 """As many values, such as 0, 0.5 and 1, are still classes."""
 MOST_SCATTERED_NUMBERS = 20
@@ -55,8 +57,14 @@ def classes_in(path: Path, labels: Iterable[str]) -> list[str]:
     if _are_scores(classes, spellings.total()):
         raise UserError(
             f"{path} has scores as labels: {len(classes)} different ones, such as "
-            f"{', '.join(classes[:4])}. Labels must be classes, since fine-tuning does no "
-            "regression. Group the scores into a few classes; if these are classes, name them."
+            f"{', '.join(classes[:4])}. Labels must be classes. Group the scores into a few "
+            "classes; if these are classes, name them."
+        )
+    if "o" in classes and any("-" in each for each in classes) and all(map(TAG.fullmatch, classes)):
+        raise UserError(
+            f"{path} has the tags of entities as labels, such as {commonest[classes[0]]!r}. Labels "
+            "must be classes of whole texts. For `task: tagging`, save a token and its tag a line "
+            "as a .conll file, with a blank line after each sentence."
         )
     if listed := _a_list(classes):
         raise UserError(

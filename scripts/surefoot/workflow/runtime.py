@@ -84,8 +84,9 @@ class Runtime:
 
     def own_software(self) -> str | None:
         """Checks and describes the user's own image or interpreter, if the branch has one."""
-        own = self.placement.own(self.name)
-        return check_own(self.name, own, step_variables()) if own else None
+        own, xlnet = self.placement.own(self.name), self.placement.study.xlnet
+        fine_tunes = bool(xlnet and xlnet.finetune.table)
+        return check_own(self.name, own, step_variables(), fine_tunes=fine_tunes) if own else None
 
     def container(self) -> str | None:
         return str(self.software) if self.boxed else None

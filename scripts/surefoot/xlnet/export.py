@@ -1,6 +1,8 @@
 """The files with which transformers loads a pretrained model and its tokenizer."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from tokenizers import AddedToken, Tokenizer, processors
 
@@ -10,6 +12,8 @@ from surefoot.text import fast_tokenizer
 from surefoot.text.encoding import Encoder
 from surefoot.text.symbols import CLS, PAD, RESERVED, SEP
 
+ACTIVATIONS = {"gelu": "gelu_new", "gelu_erf": "gelu", "relu": "relu"}
+"""Our names, and those of transformers."""
 SPECIAL_TOKENS = {
     "unk_token": "<unk>",
     "bos_token": "<s>",
@@ -28,9 +32,7 @@ def write_config(
         "model_type": "xlnet",
         "architectures": ["XLNetLMHeadModel"],
         "vocab_size": vocab_size,
-        "ff_activation": {"gelu": "gelu_new", "gelu_erf": "gelu", "relu": "relu"}[
-            settings.ff_activation
-        ],
+        "ff_activation": ACTIVATIONS[settings.ff_activation],
         "untie_r": True,  # Shared biases are stored once for each layer.
         "attn_type": "bi",
         "bi_data": False,  # With it, transformers returns empty logits for a batch of one.
@@ -43,13 +45,11 @@ def write_config(
     write_json(folder / "config.json", config | more)
 
 
-def classifier_config(labels: list[str]) -> dict[str, object]:
-    return {
-        "architectures": ["XLNetForSequenceClassification"],
-        "id2label": dict(enumerate(labels)),
-        "label2id": {label: number for number, label in enumerate(labels)},
-        "use_mems_eval": False,
-    }
+def settings_in(config: Mapping[str, Any]) -> ModelSettings:
+    """The shape that `write_config` was given, with attention biases for each layer."""
+    ours = {theirs: name for name, theirs in ACTIVATIONS.items()}[config["ff_activation"]]
+    shape = {name: config[name] for name in ModelSettings.model_fields}
+    return ModelSettings(**shape | {"ff_activation": ours})
 
 
 def tokenizer_of(encoder: Encoder) -> Tokenizer:

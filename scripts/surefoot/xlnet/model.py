@@ -143,16 +143,20 @@ class XLNet(nn.Module):
         table = torch.cat([angle.sin(), angle.cos()], -1)
         return PositionCodes(self.dropout(table) if drops else table, sign, seq_len - 1)
 
-    def summarise(self, ids: Tensor, seg_id: Tensor) -> Tensor:
-        """[B, S], padded on the left, to the last token's state [B, D]. All tokens see all."""
+    def encode(self, ids: Tensor, seg_id: Tensor, *, last_only: bool = False) -> Tensor:
+        """[B, S], padded on the left, to states [B, S, D] or the last token's [B, 1, D].
+
+        All tokens see all.
+        """
         (rows, length), states = ids.shape, self.dropout(self.embedding(ids))
         whole, last = unmasked_parts(seg_id, seg_id == PADDING_SEGMENT, _working_type(states))
         codes = self._position_codes(ids.new_zeros(rows), length, 0)
         for number, layer in enumerate(self.layers):
-            queries, part = (states[:, -1:], last) if layer is self.layers[-1] else (states, whole)
+            is_cut = last_only and layer is self.layers[-1]
+            queries, part = (states[:, -1:], last) if is_cut else (states, whole)
             states = layer(queries, states, states[:, :0], [part], codes, self.biases_of(number))
-        summary: Tensor = self.dropout(states[:, 0])
-        return summary
+        encoded: Tensor = self.dropout(states)
+        return encoded
 
     def forward(self, inputs: Inputs, memory: Tensor, reuse_len: int, num_predict: int) -> Outputs:
         (rows, seq_len), mem_len = inputs.ids.shape, memory.shape[2]

@@ -41,13 +41,13 @@ def run(job: Job, *, corpus: Path, labelled: Path) -> None:
     chunks = (text.file(chunk_name(number)) for number in range(text.facts["chunks"]))
     lines = (essence(line) for chunk in chunks for line in chunk_lines(chunk))
     seen = {texts[found][0] for found in Index([each for _, each in texts]).within(lines)}
-    left = [row.label for number, row in enumerate(rows) if number not in seen]
-    lost_a_class = len(set(left)) < min(2, len({row.label for row in rows}))
-    if len(left) < min(FEWEST_ROWS, len(rows) / 2) or lost_a_class:
+    left = [str(row.label) for number, row in enumerate(rows) if number not in seen]
+    lost_a_label = len(set(left)) < min(2, len({str(row.label) for row in rows}))
+    if len(left) < max(2, min(FEWEST_ROWS, len(rows) / 2)) or lost_a_label:
         raise UserError(
             f"{len(seen):,} of the {len(rows):,} test rows of xlnet.finetune are in the "
-            f"corpus, such as {rows[min(seen)].text[:60]!r}. The {len(left)} that remain, of "
-            f"{len(set(left))} class(es), are too few to tell whether pretraining helped. Take the "
+            f"corpus, such as {rows[min(seen)].text[:60]!r}. The {len(left)} that remain, with "
+            f"{len(set(left))} label(s), are too few to tell whether pretraining helped. Take the "
             "table's texts out of xlnet.corpus.files, or give an xlnet.finetune.test_table whose "
             "texts are not in the corpus."
         )

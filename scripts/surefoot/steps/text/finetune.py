@@ -1,4 +1,4 @@
-"""Fine-tunes the pretrained model, or its baseline, once."""
+"""Fine-tunes the pretrained model, or its baseline, with one seed."""
 
 from pathlib import Path
 
@@ -16,35 +16,47 @@ def baseline_weights(given: Context) -> Input | None:
     return read_checkpoint.starting_weights(given) if given.xlnet.train.steps else None
 
 
+def _repeat(given: Context, arm: str, repeat: int, first: Node | None = None) -> Node:
+    training = given.setting("xlnet.finetune", without=("repeats", *TABLE_KEYS))
+    has_choice = len(given.xlnet.finetune.rate_factors) > 1
+    return Node(
+        run,
+        version=2,
+        name=(name := f"finetune_{arm}_{repeat}"),
+        # A job that tries all rates takes longer, and a rehearsal times one job of each rule.
+        rule="choose_rates" if has_choice and not first else "finetune",
+        seed=given.study.seed,
+        settings={"finetune": training, "arm": arm, "repeat": repeat},
+        inputs={
+            "model": pretrain.node(given),
+            "tokenizer": tokenizer.node(given),
+            "labelled": read_labels.node(given),
+            "start": baseline_weights(given) if arm == "baseline" else None,
+            "first": first if has_choice else None,
+        },
+        runtime="xlnet",
+        devices="one",
+        trainings={name: training.key},
+    )
+
+
 @once
 def nodes(given: Context) -> list[Node]:
-    training = given.setting("xlnet.finetune", without=("repeats", *TABLE_KEYS))
-    return [
-        Node(
-            run,
-            version=2,
-            name=(name := f"finetune_{arm}_{repeat}"),
-            rule="finetune",
-            seed=given.study.seed,
-            settings={"finetune": training, "arm": arm, "repeat": repeat},
-            inputs={
-                "model": pretrain.node(given),
-                "tokenizer": tokenizer.node(given),
-                "labelled": read_labels.node(given),
-                "start": baseline_weights(given) if arm == "baseline" else None,
-            },
-            runtime="xlnet",
-            devices="one",
-            trainings={name: training.key},
-        )
-        for repeat in range(given.xlnet.finetune.repeats)
-        for arm in ("pretrained", "baseline")
-    ]
+    firsts = {arm: _repeat(given, arm, 0) for arm in ("pretrained", "baseline")}
+    later = range(1, given.xlnet.finetune.repeats)
+    others = (_repeat(given, arm, n, first) for n in later for arm, first in firsts.items())
+    return [*firsts.values(), *others]
 
 
 def run(
-    job: Job, *, model: Path, tokenizer: Path, labelled: Path, start: Path | None = None
+    job: Job,
+    *,
+    model: Path,
+    tokenizer: Path,
+    labelled: Path,
+    start: Path | None = None,
+    first: Path | None = None,
 ) -> None:
     from surefoot.xlnet.finetuning import finetune
 
-    finetune(job, model=model, tokenizer=tokenizer, labelled=labelled, start=start)
+    finetune(job, model=model, tokenizer=tokenizer, labelled=labelled, start=start, first=first)

@@ -7,7 +7,14 @@ from surefoot.artifacts.scores import SUFFIXES
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import ends
 from surefoot.graph.node import Node
-from surefoot.steps.text import find_seen_rows, finetune, pretrain, read_labels, tokenizer
+from surefoot.steps.text import (
+    find_seen_rows,
+    finetune,
+    fit_linear,
+    pretrain,
+    read_labels,
+    tokenizer,
+)
 
 VERDICT_FILES = [*(f"metrics{suffix}" for suffix in SUFFIXES), "predictions.csv", "classifier"]
 
@@ -19,7 +26,7 @@ def node(given: Context) -> Node | None:
     baseline = "the starting checkpoint" if finetune.baseline_weights(given) else "random weights"
     return Node(
         run,
-        version=3,
+        version=4,
         settings={"repeats": given.setting("xlnet.finetune.repeats"), "baseline": baseline},
         inputs={
             "model": pretrain.node(given),
@@ -27,6 +34,7 @@ def node(given: Context) -> Node | None:
             "labelled": read_labels.node(given),
             "runs": finetune.nodes(given),
             "seen": find_seen_rows.node(given),
+            "linear": fit_linear.node(given),
         },
         public={f"xlnet/finetune/{name}": name for name in VERDICT_FILES},
         runtime="xlnet",
@@ -41,7 +49,16 @@ def run(
     tokenizer: Path,
     labelled: Path,
     seen: Path | None = None,
+    linear: Path | None = None,
 ) -> None:
     from surefoot.xlnet.judging import judge
 
-    judge(job, runs=runs, model=model, tokenizer=tokenizer, labelled=labelled, seen=seen)
+    judge(
+        job,
+        runs=runs,
+        model=model,
+        tokenizer=tokenizer,
+        labelled=labelled,
+        seen=seen,
+        linear=linear,
+    )

@@ -14,7 +14,7 @@ def node(given: Context) -> Node:
     return Node(
         run,
         version=2,
-        settings={"table": given.setting("xlnet.finetune", only=TABLE_KEYS)},
+        settings={"table": given.setting("xlnet.finetune", only=("task", *TABLE_KEYS))},
         inputs={name: given.files(f"xlnet.finetune.{name}") for name in TABLES},
     )
 
@@ -22,6 +22,6 @@ def node(given: Context) -> Node:
 def run(
     job: Job, *, table: Path, val_table: Path | None = None, test_table: Path | None = None
 ) -> None:
-    from surefoot.text.label_tables import read_labels
+    from surefoot.xlnet.label_tables import read_labels
 
     read_labels(job, table=table, val_table=val_table, test_table=test_table)

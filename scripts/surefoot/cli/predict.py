@@ -1,0 +1,70 @@
+"""`surefoot predict`."""
+
+import codecs
+import json
+from pathlib import Path
+
+from surefoot.errors import UserError
+
+SUFFIXES = ".csv", ".tsv"
+
+
+def predict(
+    model: Path,
+    table: Path,
+    /,
+    *,
+    out: Path,
+    columns: dict[str, str] | None = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> int:
+    """Label the rows of a table with a fine-tuned XLNet.
+
+    Writes the table with all its columns, and adds the predictions and their probabilities.
+
+    Example: `surefoot predict results/xlnet/finetune/classifier new.csv --out labelled.csv`
+
+    Parameters
+    ----------
+    model
+        A fine-tuned model's folder, such as `results/xlnet/finetune/classifier`.
+    table
+        The rows to label, in any format that the model's task reads. They need no labels.
+    out
+        A new `.csv` or `.tsv` file to write.
+    columns
+        Your heading for one of our columns, as in `--columns.text review`.
+    sheet
+        The sheet to read from a workbook in which several fit.
+    encoding
+        The table's encoding, by Python's name for it.
+    """
+    from surefoot.artifacts.files import read_json
+    from surefoot.artifacts.manifest import Artifact
+    from surefoot.artifacts.sheets import table_files
+    from surefoot.cli.locked import run_locked
+
+    exported = Artifact.open(model)
+    is_export = exported.manifest.kind == "huggingface"
+    if not is_export or "id2label" not in read_json(exported.file("config.json")):
+        raise UserError(
+            f"{model} is not a fine-tuned XLNet. With xlnet.finetune.table set, a run writes one "
+            "to results/xlnet/finetune/classifier."
+        )
+    if not table.exists():
+        raise UserError(f"{table} does not exist. Check the path.")
+    if out.suffix.lower() not in SUFFIXES:
+        raise UserError(f"--out is {out}. Name a file that ends in {' or '.join(SUFFIXES)}.")
+    if out.exists():
+        raise UserError(f"{out} exists, and would be lost. Remove it, or name a new file.")
+    try:
+        codecs.lookup(encoding)
+    except LookupError as error:
+        raise UserError(f"--encoding {encoding} is unknown. Try utf-8 or cp1252.") from error
+    out.parent.mkdir(parents=True, exist_ok=True)
+    request = {"model": exported.folder, "table": table, "out": out, "columns": columns or {}}
+    text = json.dumps(request | {"sheet": sheet, "encoding": encoding}, default=str)
+    folders = [exported.folder, out.parent, *[table] * table.is_dir()]
+    files = [*exported.folder.iterdir(), *table_files(table)]
+    return run_locked(["cpu", "cuda"], ["surefoot.use.predicting", text], folders, files)

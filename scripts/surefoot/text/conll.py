@@ -1,0 +1,109 @@
+"""CoNLL's columns, with a token a line, as a table with a sentence a row."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from surefoot.artifacts.lines import JSON_SUFFIXES, numbered_lines, unpacked_suffix
+from surefoot.artifacts.sheets import OTHER_ENCODING, WORKBOOK_SUFFIXES, is_columnar
+from surefoot.artifacts.tables import Table
+from surefoot.errors import UserError
+from surefoot.text.labelled import DOCUMENT, TableOptions
+from surefoot.text.labels import TAG
+
+NEW_DOCUMENT = ("-DOCSTART-", "# newdoc")
+HEADINGS = {"token", "tokens", "word", "words", "form", "text"}
+LINES_SAMPLED = 200
+
+
+class _Sentence(NamedTuple):
+    line: int
+    document: int
+    tokens: list[list[str]]
+    """The cells of each token's line."""
+
+
+def is_conll(path: Path, encoding: str) -> bool:
+    """In a table, most lines have both tabs between their cells and spaces within them."""
+    of_tables = (".csv", *JSON_SUFFIXES, *WORKBOOK_SUFFIXES)
+    if path.is_dir() or unpacked_suffix(path) in of_tables or is_columnar(path):
+        return False
+    head = islice(numbered_lines(path, encoding, OTHER_ENCODING), LINES_SAMPLED)
+    lines = [line.strip() for _, line in head if line.strip()]
+    return sum("\t" in line and " " in line for line in lines) * 2 <= len(lines)
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip() for cell in line.rstrip().split("\t")] if "\t" in line else line.split()
+
+
+def _is_comment(cells: Sequence[str]) -> bool:
+    """The token # can begin a line too, but then it stands alone or has a tag."""
+    return cells[0] == "#" and len(cells) > 1 and ("=" in cells or not TAG.fullmatch(cells[-1]))
+
+
+def _sentences(path: Path, encoding: str) -> Iterator[_Sentence]:
+    first, document, tokens, width = 0, 0, list[list[str]](), 0
+    for number, line in numbered_lines(path, encoding, OTHER_ENCODING):
+        cells = _cells(line) if line.strip() else []
+        if not cells or (not tokens and _is_comment(cells)) or line.startswith(NEW_DOCUMENT):
+            if tokens:
+                yield _Sentence(first, document, tokens)
+            document, tokens = document + line.startswith(NEW_DOCUMENT), []
+            continue
+        is_header = not width and not HEADINGS.isdisjoint(map(str.lower, cells))
+        if len(cells) != (width := width or len(cells)):
+            raise UserError(
+                f"{path}, line {number}, has {len(cells)} column(s), and the lines before it have "
+                f"{width}. CoNLL has a token a line with its tag last, and a blank line after "
+                "each sentence."
+            )
+        if not (is_header and width > 1 and not TAG.fullmatch(cells[-1])):
+            first = first if tokens else number
+            tokens.append(cells)
+    if tokens:
+        yield _Sentence(first, document, tokens)
+
+
+def _places(path: Path, sentences: Sequence[_Sentence], options: TableOptions) -> dict[str, int]:
+    """Tokens are in the first column, unless that numbers them, and tags are in the last."""
+    width = len(sentences[0].tokens[0])
+    is_numbered = width > 1 and all(
+        cells[0] == str(number) for each in sentences for number, cells in enumerate(each.tokens, 1)
+    )
+    places = {"tokens": int(is_numbered)} | ({"tags": width - 1} if width > 1 + is_numbered else {})
+    for ours, theirs in options.columns.items():
+        if ours not in ("tokens", "tags") or theirs not in map(str, range(1, width + 1)):
+            raise UserError(
+                f"The `columns` of {path} has {ours}: {theirs}. In a CoNLL file, its keys are "
+                f"tokens and tags, and its values are the numbers of columns, from 1 to {width}."
+            )
+        places[ours] = int(theirs) - 1
+    return places
+
+
+def read_conll(path: Path, options: TableOptions, *, has_tags: bool) -> Table:
+    """Each cell is a JSON list, with an item for each token."""
+    if not (sentences := list(_sentences(path, options.encoding))):
+        raise UserError(f"{path} is empty. Name a file with a token and its tag on each line.")
+    places = _places(path, sentences, options)
+    if has_tags and "tags" not in places:
+        raise UserError(f"{path} has no column of tags. Write each token's tag after it.")
+    numbered = [f"column {place + 1}" for place in range(len(sentences[0].tokens[0]))]
+    names = {place: name for name, place in places.items()}
+    rows = []
+    for line, document, tokens in sentences:
+        columns = [json.dumps(each, ensure_ascii=False) for each in zip(*tokens, strict=True)]
+        row = {name: columns[place] for name, place in places.items()}
+        row |= {str(place): cell for place, cell in enumerate(columns)}
+        rows.append((line, row | {DOCUMENT: f"{path} {document}"}))
+    return Table(
+        path,
+        rows,
+        header=[names.get(place, name) for place, name in enumerate(numbered)],
+        used={name: numbered[place] for name, place in places.items()},
+        passed_over=[name for place, name in enumerate(numbered) if place not in names],
+        unit="the sentence from line",
+    )

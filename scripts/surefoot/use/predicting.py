@@ -1,0 +1,118 @@
+"""`python -m surefoot.use.predicting REQUEST` labels a table's rows with a fine-tuned XLNet."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import batched, chain, count
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from pydantic import BaseModel
+from tokenizers import Tokenizer
+
+from surefoot.artifacts.files import atomic, read_json
+from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.scores import write_sheet
+from surefoot.errors import UserError, explained
+from surefoot.runner.weights import WEIGHTS
+from surefoot.text.labelled import Example, Row, TableOptions
+from surefoot.xlnet import export
+from surefoot.xlnet.heads import WithHead, predict
+from surefoot.xlnet.model import XLNet
+from surefoot.xlnet.tasks import TASKS
+
+BATCH_SIZE, ROWS_IN_MEMORY = 16, 2048
+
+
+class Request(BaseModel):
+    model: Path
+    table: Path
+    out: Path
+    encoding: str = "utf-8"
+    columns: dict[str, str] = {}
+    sheet: str | None = None
+
+
+class Predictor:
+    """A model that `judge` has exported."""
+
+    def __init__(self, exported: Artifact) -> None:
+        config = read_json(exported.file("config.json"))
+        labels = exported.facts.get("labels") or list(config["id2label"].values())
+        self.task = TASKS[exported.facts.get("task", "classification")](labels)
+        xlnet = XLNet(export.settings_in(config), config["vocab_size"])
+        self.model = WithHead(xlnet, self.task, dropout=0).eval()
+        stored = safetensors.torch.load_file(exported.file(WEIGHTS))
+        with torch.no_grad():
+            for name, view in self.model.public_views().items():
+                view.copy_(stored[name])
+        self.tokenizer = Tokenizer.from_file(str(exported.file("tokenizer.json")))
+        self.tokenizer.encode_special_tokens = True
+        self.max_len = read_json(exported.file("tokenizer_config.json"))["model_max_length"]
+        self.truncated = 0
+
+    def cells_for(self, rows: Sequence[Row]) -> list[dict[str, str]]:
+        """A row that lacks an input gets none."""
+        task = self.task
+        examples = {
+            number: Example(*task.texts_of(row), None)
+            for number, row in enumerate(rows)
+            if all(row.cells[column].strip() not in ("", "[]") for column in task.inputs)
+        }
+        windows = [task.windows(each, self.tokenizer, self.max_len) for each in examples.values()]
+        self.truncated += sum(own[0].is_truncated for own in windows)
+        predictions = predict(self.model, list(examples.values()), windows, BATCH_SIZE)
+        added = {
+            number: task.predicted_cells(example, prediction)
+            for (number, example), prediction in zip(examples.items(), predictions, strict=True)
+        }
+        return [added.get(number, {}) for number in range(len(rows))]
+
+
+def _apart_from(header: Sequence[str], added: Sequence[str]) -> list[str]:
+    """The table may hold an earlier model's predictions, and those are kept too."""
+    endings = chain([""], (f"_{number}" for number in count(2)))
+    options = ([name + ending for name in added] for ending in endings)
+    return next(names for names in options if set(header).isdisjoint(names))
+
+
+def label_table(request: Request) -> None:
+    predictor = Predictor(Artifact.open(request.model, "huggingface"))
+    task, path = predictor.task, request.table
+    options = TableOptions(request.encoding, request.columns, request.sheet, all_columns=True)
+    table = task.open(path, task.headings, task.inputs, options)
+    places = list(map(str, range(len(table.header))))
+    rows = (Row(table.where(n), cells) for n, cells in table.rows if any(cells.values()))
+    both = [
+        pair
+        for some in batched(rows, ROWS_IN_MEMORY)
+        for pair in zip(some, predictor.cells_for(some), strict=True)
+    ]
+    if not (added := next((list(cells) for _, cells in both if cells), None)):
+        raise UserError(f"{path} has no row with {' and '.join(task.inputs)}. Name another table.")
+
+    def lines() -> Iterator[list[str]]:
+        yield [*table.header, *_apart_from(table.header, added)]
+        for row, cells in both:
+            yield [*(row.cells[place] for place in places), *(cells.get(c, "") for c in added)]
+
+    with atomic(request.out) as partial:
+        write_sheet(partial, lines(), "\t" if request.out.suffix.lower() == ".tsv" else ",")
+    inputs = [repr(theirs) for ours, theirs in table.used.items() if ours != task.label_column]
+    empty = [row.where for row, cells in both if not cells]
+    print(f"{request.out}: {len(both) - len(empty):,} row(s) labelled from {' and '.join(inputs)}.")
+    if empty:
+        _notice(f"{len(empty):,} row(s) lack a text, and get no label. The first is {empty[0]}.")
+    if predictor.truncated:
+        _notice(f"{predictor.truncated:,} row(s) were cut to {predictor.max_len} tokens.")
+    if table.other_sheets:
+        _notice(f"Only the sheet {table.sheet!r} was read.")
+
+
+def _notice(message: str) -> None:
+    print(f"notice: {message}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    with explained():
+        label_table(Request.model_validate_json(sys.argv[1]))

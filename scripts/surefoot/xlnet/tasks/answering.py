@@ -1,0 +1,180 @@
+"""Finds the span of a passage that answers a question, as in SQuAD."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import log_softmax
+
+from surefoot.artifacts.lines import json_value
+from surefoot.artifacts.tables import Headings, Table, tidy
+from surefoot.errors import UserError
+from surefoot.text.labelled import SPLIT_NAMES, Example, Labelled, Row, TableOptions
+from surefoot.text.squad import is_squad, read_squad
+from surefoot.xlnet.tasks.base import FinetuneTask, Prediction, Window, required_cell, window_of
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+    from torch import Tensor
+
+ANSWER, NO_ANSWER = "answer", "no answer"
+LONGEST_ANSWER = 64
+"""In tokens, as in the original."""
+Answer = tuple[int, str]
+"""Its first character in the passage, and its text."""
+
+
+def _stated_answers(cell: str) -> list[tuple[Any, Any]]:
+    """Each answer's start, if that is stated, and its text."""
+    match json_value(cell):
+        case {"text": [*texts], "answer_start": [*starts]} if len(texts) == len(starts):
+            return list(zip(starts, texts, strict=True))
+        case {"text": [*texts]}:
+            return [(None, text) for text in texts]
+        case dict(answer):
+            return [(answer.get("answer_start"), answer.get("text"))]
+        case list(answers):
+            return [
+                (each.get("answer_start"), each.get("text")) if type(each) is dict else (None, each)
+                for each in answers
+            ]
+    return [(None, cell)]
+
+
+def _answers(row: Row) -> Iterator[Answer]:
+    """Starts are often off by a few characters, so the nearest occurrence counts."""
+    passage = row.cells["context"]
+    for stated, text in _stated_answers(row.cells["answers"]):
+        start, text = stated if isinstance(stated, int) else 0, "" if text is None else str(text)
+        if stated == start and text.strip() and passage.startswith(text.strip(), start):
+            yield start, text.strip()
+            continue
+        wanted = r"\s+".join(map(re.escape, text.split()))
+        # Whole words come first, so that "one" is not found within "stone".
+        patterns = rf"(?<!\w){wanted}(?!\w)", wanted
+        occurrences = (list(re.finditer(pattern, passage, re.IGNORECASE)) for pattern in patterns)
+        if not wanted or not (found := next(filter(None, occurrences), None)):
+            raise UserError(
+                f"{row.where}, has the answer {text!r:.60}, which is not in its passage. Copy "
+                "each answer from the passage."
+            )
+        nearest = min(found, key=lambda each: abs(each.start() - start))
+        yield nearest.start(), nearest[0]
+
+
+class Answering(FinetuneTask):
+    """An example's text is the passage, so that all questions about it share a split."""
+
+    headings = {
+        "context": ("context", "passage", "paragraph"),
+        "question": ("question",),
+        "answers": ("answers", "answer"),
+    }
+    inputs, label_column = ("context", "question"), "answers"
+    architecture, output_layer = "XLNetForQuestionAnsweringSimple", "qa_outputs"
+    reads_every_token = True
+    chosen_by = headline = "f1"
+
+    @classmethod
+    def open(
+        cls, path: Path, headings: Headings, required: Sequence[str], options: TableOptions
+    ) -> Table:
+        if is_squad(path, options.encoding):
+            return read_squad(path, options.encoding)
+        return super().open(path, headings, required, options)
+
+    @classmethod
+    def texts_of(cls, row: Row) -> tuple[str, str]:
+        return required_cell(row, "context"), tidy(required_cell(row, "question"))
+
+    @classmethod
+    def read_labels(cls, path: Path, rows: Sequence[Row]) -> tuple[list[str], list[list[Answer]]]:
+        """Only a model whose table has questions without an answer may ever give none."""
+        answers = [list(_answers(row)) for row in rows]
+        return [ANSWER] if all(answers) else [ANSWER, NO_ANSWER], answers
+
+    def check(self, paths: Mapping[str, Path], splits: Labelled, given: set[str]) -> Iterator[str]:
+        for split, rows in splits.splits.items():
+            if not any(row.label for row in rows):
+                raise UserError(
+                    f"{paths.get(split, paths['train'])}: no {SPLIT_NAMES[split]} question has an "
+                    "answer. Give more questions, or leave out those whose answers a benchmark "
+                    "keeps secret."
+                )
+        return iter(())
+
+    @property
+    def outputs(self) -> list[str]:
+        return ["start", "end"]
+
+    def windows(self, example: Example, tokenizer: "Tokenizer", max_len: int) -> list[Window]:
+        """Windows overlap by half. `places` holds the characters of each token of the passage."""
+        question = tokenizer.encode(example.second, add_special_tokens=False).ids
+        passage = tokenizer.encode(example.text, add_special_tokens=False)
+        ids, offsets, asked = passage.ids, passage.offsets, question[: (max_len - 3) // 2]
+        room = max_len - 3 - len(asked)
+        return [
+            window_of(ids[part], asked, places=np.reshape(offsets[part], (-1, 2)))._replace(
+                is_truncated=asked != question
+            )
+            for first in range(0, max(1, len(ids) - room // 2), room - room // 2)
+            for part in [slice(first, first + room)]
+        ]
+
+    def targets(self, example: Example, window: Window) -> np.ndarray:
+        """The answer's first and last token, counted back from <cls>, which stands for none."""
+        starts, ends = window.places.T
+        for start, text in example.label[:1]:
+            end = start + len(text)
+            tokens = np.flatnonzero((ends > start) & (starts < end))
+            if len(tokens) and starts[0] <= start and end <= ends[-1]:
+                return np.asarray(len(window.ids) - 1 - tokens[[0, -1]])
+        return np.zeros(2, int)
+
+    def loss(self, logits: "Tensor", targets: "Tensor") -> "Tensor":
+        from torch.nn import functional
+
+        tokens = logits.shape[1] - 1 - targets.flatten()
+        return functional.cross_entropy(logits.mT.flatten(0, 1), tokens, reduction="sum") / 2
+
+    def predict(
+        self, example: Example, windows: Sequence[Window], logits: Sequence[np.ndarray]
+    ) -> Prediction:
+        """The likeliest span of any window. There is none only if every window finds none."""
+        best, answer, no_answer = -np.inf, "", 0.0
+        for window, each in zip(windows, logits, strict=True):
+            starts, ends = log_softmax(each, 0).T
+            no_answer = min(no_answer, starts[-1] + ends[-1])
+            tokens = np.arange(len(window.places))
+            lengths = tokens - tokens[:, None] + 1
+            is_span = (lengths > 0) & (lengths <= LONGEST_ANSWER)
+            spans = np.where(is_span, starts[tokens, None] + ends[tokens], -np.inf)
+            if spans.max(initial=-np.inf) > best:
+                first, last = np.unravel_index(spans.argmax(), spans.shape)
+                best = spans.max()
+                answer = example.text[window.places[first, 0] : window.places[last, 1]].strip()
+        if NO_ANSWER in self.labels and no_answer > best:
+            best, answer = no_answer, ""
+        return Prediction(answer, [float(np.exp(best))])
+
+    def tally(self, example: Example, predicted: str) -> Sequence[float]:
+        from torchmetrics.functional.text import squad
+
+        texts = [text for _, text in example.label] or [""]
+        scores = squad(
+            {"id": "", "prediction_text": predicted}, {"id": "", "answers": {"text": texts}}
+        )
+        return scores["exact_match"].item() / 100, scores["f1"].item() / 100
+
+    def scores(self, tallies: np.ndarray) -> dict[str, float]:
+        return dict(zip(("exact_match", "f1"), tallies.mean(0).tolist(), strict=True))
+
+    def cells_of(self, example: Example) -> dict[str, str]:
+        answers = json.dumps([text for _, text in example.label], ensure_ascii=False)
+        return {"context": example.text, "question": example.second, "answers": answers}
+
+    def predicted_cells(self, example: Example, prediction: Prediction) -> dict[str, str]:
+        return {"predicted": prediction.label, "probability": f"{prediction.probabilities[0]:.6f}"}

@@ -1,0 +1,176 @@
+"""What a fine-tuning task offers: how its table is read, its head, and its scores.
+
+Tables are read in an image without PyTorch or the scorers, so tasks import those where they use
+them.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from surefoot.artifacts.tables import Headings, Table, stream_table, tidy
+from surefoot.errors import UserError
+from surefoot.text.labelled import Example, Labelled, Row, TableOptions
+from surefoot.text.symbols import CLS, SEP
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+    from torch import Tensor
+
+IGNORED = -100
+"""A target that PyTorch's cross entropy passes over."""
+CLS_SEGMENT = 2
+TEXT_HEADINGS = {
+    "text": ("text", "text1", "text_a", "sentence", "sentence1", "premise", "question1"),
+    "text2": (
+        *("text2", "text_b", "text_pair", "second_text"),
+        *("sentence2", "hypothesis", "question2"),
+    ),
+}
+
+
+class Window(NamedTuple):
+    """One input of the model. A long example may have several."""
+
+    ids: np.ndarray
+    seg_id: np.ndarray
+    places: np.ndarray = np.zeros((0, 2), int)
+    """Ties the tokens to the example's words or characters, for heads that read every token."""
+    is_truncated: bool = False
+
+
+class Prediction(NamedTuple):
+    label: Any
+    probabilities: list[float]
+
+
+def window_of(*segments: Sequence[int], places: ArrayLike) -> Window:
+    """XLNet's order is A <sep> B <sep> <cls>."""
+    ids = [token for segment in segments for token in (*segment, SEP)]
+    seg_id = [number for number, segment in enumerate(segments) for _ in (*segment, SEP)]
+    return Window(np.array([*ids, CLS]), np.array([*seg_id, CLS_SEGMENT]), np.array(places))
+
+
+def required_cell(row: Row, column: str) -> str:
+    if not row.cells[column].strip():
+        raise UserError(f"{row.where}, has no {column}. Fill it in, or remove the row.")
+    return row.cells[column]
+
+
+class FinetuneTask(ABC):
+    """The defaults are those of a task that gives one label to a text, or to a pair of texts."""
+
+    headings: ClassVar[Headings]
+    inputs: ClassVar[tuple[str, ...]] = ("text",)
+    """The columns without which nothing can be predicted."""
+    label_column: ClassVar[str] = "label"
+    architecture: ClassVar[str] = "XLNetForSequenceClassification"
+    output_layer: ClassVar[str] = "logits_proj"
+    """The name of the head's last layer in that class of transformers."""
+    reads_every_token: ClassVar[bool] = False
+    """Whether the head reads the state of each token, or only that of <cls>."""
+    chosen_by: ClassVar[str]
+    """The validation score that chooses checkpoints, rates and the model to export."""
+    headline: ClassVar[str]
+    """The test score on which the verdict rests."""
+
+    def __init__(self, labels: list[str]) -> None:
+        self.labels = labels
+
+    # Reading
+
+    @classmethod
+    def open(
+        cls, path: Path, headings: Headings, required: Sequence[str], options: TableOptions
+    ) -> Table:
+        return stream_table(path, headings, required, **options._asdict())
+
+    @classmethod
+    def texts_of(cls, row: Row) -> tuple[str, str]:
+        return tidy(required_cell(row, "text")), tidy(row.cells.get("text2", ""))
+
+    @classmethod
+    def is_labelled(cls, row: Row) -> bool:
+        return bool(row.cells[cls.label_column].strip())
+
+    @classmethod
+    @abstractmethod
+    def read_labels(cls, path: Path, rows: Sequence[Row]) -> tuple[list[str], list[Any]]:
+        """The names of the labels, if they have any, and each row's label."""
+
+    @classmethod
+    def stratum(cls, example: Example) -> int:
+        """Splits are drawn within each stratum, so that all have the table's mix."""
+        return 0
+
+    def check(self, paths: Mapping[str, Path], splits: Labelled, given: set[str]) -> Iterator[str]:
+        """Refuses splits that cannot be learnt or scored, and yields notices of lesser faults."""
+        return iter(())
+
+    def facts(self, test: Sequence[Example]) -> dict[str, float]:
+        """What a reader needs to know of these test rows to make sense of their scores."""
+        return {}
+
+    # The head
+
+    @property
+    def outputs(self) -> list[str]:
+        """The name of each of the head's outputs."""
+        return self.labels
+
+    def scale(self, training: Sequence[Example]) -> tuple[float, float]:
+        """The mean and the spread that the head's outputs start from."""
+        return 0.0, 1.0
+
+    def config(self) -> dict[str, object]:
+        """The head's part of transformers' `config.json`."""
+        return {
+            "architectures": [self.architecture],
+            "id2label": dict(enumerate(self.outputs)),
+            "label2id": {name: number for number, name in enumerate(self.outputs)},
+            "use_mems_eval": False,
+        }
+
+    def windows(self, example: Example, tokenizer: "Tokenizer", max_len: int) -> list[Window]:
+        tokenizer.enable_truncation(max_len)
+        encoded = tokenizer.encode(example.text, example.second or None)
+        ids, seg_id = np.array(encoded.ids), np.array(encoded.type_ids)
+        return [Window(ids, seg_id, is_truncated=bool(encoded.overflowing))]
+
+    def targets(self, example: Example, window: Window) -> np.ndarray:
+        return np.array([example.label])
+
+    @abstractmethod
+    def loss(self, logits: "Tensor", targets: "Tensor") -> "Tensor":
+        """The sum of the rows' losses. Like the tokens, targets are padded on the left."""
+
+    @abstractmethod
+    def predict(
+        self, example: Example, windows: Sequence[Window], logits: Sequence[np.ndarray]
+    ) -> Prediction:
+        """`logits` are those of each window, without padding."""
+
+    # Scores and tables
+
+    def tally(self, example: Example, predicted: Any) -> Sequence[float]:
+        """The few numbers that `scores` needs of one row."""
+        return example.label, predicted
+
+    def tallies(self, examples: Sequence[Example], predicted: Sequence[Any]) -> np.ndarray:
+        return np.array([self.tally(*each) for each in zip(examples, predicted, strict=True)])
+
+    @abstractmethod
+    def scores(self, tallies: np.ndarray) -> dict[str, float]:
+        """`tallies` is [rows, numbers]."""
+
+    @abstractmethod
+    def cells_of(self, example: Example) -> dict[str, str]:
+        """The example as a row of a table that this task reads."""
+
+    @abstractmethod
+    def predicted_cells(self, example: Example, prediction: Prediction) -> dict[str, str]:
+        """The columns that a prediction adds to its row."""
