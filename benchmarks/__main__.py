@@ -8,18 +8,19 @@ from typing import Literal, get_args
 
 import cyclopts
 
-from benchmarks import bf16, reading, records, workflow, xlnet_step
+from benchmarks import bf16, reading, records, sentences, workflow, xlnet_step
 from surefoot import ROOT
 
 Name = Literal["xlnet", "reading", "bf16", "records", "mocap", "plans", "demo"]
 
 
 def main(
-    *names: Name,
+    *names: Name | Literal["sentences"],
     precision: Literal["fp32", "bf16"] | None = None,
     batch: int | None = None,
     dropout: float = 0.0,
     steps: int | None = None,
+    model: Path | None = None,
 ) -> None:
     """Times surefoot and its peers in turns. All of them take about 25 minutes on 2 cores.
 
@@ -38,9 +39,13 @@ def main(
         Its dropout.
     steps
         How many of its steps are timed. By default 20 on a GPU, and 3 on a CPU.
+    model
+        A trained motion model's folder. `sentences` needs it, and runs only when it is named.
     """
     data = Path(os.environ.get("SUREFOOT_SHARED") or ROOT.parent / "shared").resolve() / "data"
-    if {"bf16", "records", "mocap"} & set(names or get_args(Name)) and not data.is_dir():
+    if {"bf16", "records", "mocap", "sentences"} & set(
+        names or get_args(Name)
+    ) and not data.is_dir():
         raise SystemExit(f"error: {data} does not exist. Set SUREFOOT_SHARED.")
     benchmarks = {
         "xlnet": partial(
@@ -53,6 +58,10 @@ def main(
         "plans": workflow.plans,
         "demo": workflow.demo,
     }
+    if "sentences" in names:
+        if not model:
+            raise SystemExit("error: `sentences` needs --model, such as results/motion/model.")
+        benchmarks["sentences"] = partial(sentences.run, data, model=model)
     for name in names or benchmarks:
         print(name, flush=True)
         with tempfile.TemporaryDirectory() as folder:

@@ -12,11 +12,11 @@ xlnet:
   # finetune: {table: labelled.tsv} # columns text and label: did pretraining help?
 
 motion:
-  preset: demo # demo, small (the default) or paper
+  preset: demo # demo, language (the default), small or paper
   # dataset: {sources: [{path: mocap/, captions: mocap/captions.tsv}]} # BVH; columns id and caption
-  evaluator:
+  evaluator: # Remove this with `preset: demo`, and the default's pretrained evaluator is used.
     word_vectors:
-      source: xlnet # This makes the DAG one chain. Remove it to keep the evaluator apart.
+      source: xlnet # This makes the DAG one chain.
 
 # resources: {xlnet: {devices: 1, nodes: 1}} # GPUs a node, or CPU processes where there is no GPU
 # seeds: [0, 1]

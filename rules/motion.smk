@@ -109,7 +109,25 @@ use rule step as word_vectors with:
     localrule: True
 
 
-# Trains the evaluator.
+# Computes the token states of all captions with the evaluator's frozen text encoder.
+use rule step as encode_captions with:
+    output:
+        stored("encode_captions"),
+
+
+# Does the same for a model that has another text encoder.
+use rule step as encode_model_captions with:
+    output:
+        stored("encode_model_captions"),
+
+
+# Trains an evaluator on those states.
+use rule step as train_contrastive_evaluator with:
+    output:
+        stored("train_contrastive_evaluator"),
+
+
+# Trains an evaluator of the official architecture.
 use rule step as train_evaluator with:
     output:
         stored("train_evaluator"),
@@ -133,6 +151,12 @@ use rule step as train_vae with:
 use rule step as latents with:
     output:
         stored("latents"),
+
+
+# Joins training clips in pairs, and encodes those too.
+use rule step as joined_clips with:
+    output:
+        stored("joined_clips"),
 
 
 # Trains a GPT-2 on the captions.

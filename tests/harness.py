@@ -150,7 +150,7 @@ def build_dataset(folder, sources, shards=1, **changes):
         else {"path": str(source), "captions": f"{source}/captions.tsv"}
         for source in sources
     ]
-    config = {"motion": {"dataset": {"sources": sources, **changes}}}
+    config = {"motion": {"preset": "small", "dataset": {"sources": sources, **changes}}}
     return Steps(folder, config | {"resources": {"motion": {"shards": shards}}}).make("dataset")
 
 

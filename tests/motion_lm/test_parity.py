@@ -11,8 +11,8 @@ from surefoot.motion_lm import diffusion
 from surefoot.motion_lm.backbone import Backbone, BackboneShape, TextModel
 from surefoot.motion_lm.originals import backbone_weights
 from surefoot.motion_lm.packing import count_targets, pack
-from surefoot.motion_lm.sequences import Runs
 from surefoot.motion_lm.vae import Vae, divergence
+from surefoot.runner.sequences import Runs
 
 
 def assert_close(ours, theirs, tolerance=1e-5):
@@ -84,7 +84,9 @@ def test_the_diffusion_head_and_its_sampler_match(reference):
     assert sorted(theirs["sampling_timesteps"].tolist()) == diffusion.SAMPLING_STEPS.tolist()
     assert_close(head.add_noise(clean, steps, noise), noisy)
     assert_close(condition, theirs["cond_pooled"][:, 0])
-    assert_close(head(noisy, steps, condition, runs)[0], theirs["eps_pred"][:, 0])
+    assert_close(
+        head(noisy, steps, head.conditioning(condition, None), runs)[0], theirs["eps_pred"][:, 0]
+    )
     assert_close(
         head.losses(clean[0], theirs["cond"], steps, noise, runs), theirs["loss_per_sample"]
     )

@@ -24,9 +24,9 @@ from surefoot.motion_lm.latents import PIECES
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.packing import pack
 from surefoot.motion_lm.phrasings import MOTION_SLOT, TASKS, text_slots
-from surefoot.motion_lm.sequences import Runs
 from surefoot.motion_lm.stage import StageTraining
 from surefoot.motion_lm.vocabulary import MOST_TOKENS, OUTPUT
+from surefoot.runner.sequences import Runs
 from surefoot.store.hub import commit_of
 
 
@@ -156,8 +156,9 @@ def test_a_clips_latents_and_its_motion_do_not_depend_on_the_rest_of_the_batch(s
     assert_close(together[0], model.codec.decode([alone[:, 0]], [21])[0], rtol=0, atol=1e-4)
     head, latents = model.network.head, torch.randn(1, 8, 12)
     steps, condition = torch.full((1, 2), 500), torch.randn(2, 64)
-    both = head(latents, steps, condition, Runs.of([3, 5]))
-    assert_close(both[:, :3], head(latents[:, :3], steps[:, :1], condition[:1], Runs.of([3])))
+    both = head(latents, steps, head.conditioning(condition, None), Runs.of([3, 5]))
+    first = head.conditioning(condition[:1], None)
+    assert_close(both[:, :3], head(latents[:, :3], steps[:, :1], first, Runs.of([3])))
 
 
 def test_a_stage_hands_on_its_best_checkpoint_and_the_guidance_that_validates_best(
@@ -219,15 +220,11 @@ def test_a_copied_model_folder_generates_the_same_for_the_same_seed(stages, tmp_
     assert not np.allclose(first[0], other[0])
 
 
-def test_parts_made_with_other_statistics_or_another_evaluator_are_refused(
+def test_parts_made_with_another_vae_or_another_evaluator_are_refused(
     motion_branch, stages, takes, tmp_path
 ):
     samples = verify_dataset(tmp_path / "samples", build_dataset(tmp_path, [takes], seed=1))
     other = MotionBranch(tmp_path, samples)
-    with pytest.raises(UserError, match=r"train_vae/\w+ does not match this run: its statistics"):
-        run_step(
-            "motion.latents", tmp_path / "out", recipe(1), dataset=samples, vae=motion_branch.vae
-        )
     with pytest.raises(UserError, match=r"stage1 does not match this run: its vae"):
         other.stage(tmp_path / "out", "stage3", inputs={"start": stages["stage1"].folder})
     with pytest.raises(UserError, match=r"verify_evaluator/\w+ does not match .* its evaluator"):

@@ -3,6 +3,7 @@
 import math
 import subprocess
 
+import numpy as np
 import pytest
 import torch
 
@@ -11,6 +12,7 @@ from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.motion import VaeShape
 from surefoot.errors import UserError
+from surefoot.mocap.samples import Statistics
 from surefoot.motion_lm.codec import new_vae
 from surefoot.motion_lm.vae import MOST_LOG_VARIANCE, divergence
 from surefoot.runner.callbacks import Callback, watched_by
@@ -146,7 +148,10 @@ def test_a_training_with_no_finite_step_gives_no_model(study, tmp_path):
 
 def test_a_jerky_clip_overflows_no_variance_which_its_gradient_still_lowers():
     torch.manual_seed(0)
-    vae, frames = new_vae(VaeShape(), 263), torch.randn(2, 40, 263)
+    vae, frames = (
+        new_vae(VaeShape(), Statistics(np.zeros(263), np.ones(263))),
+        torch.randn(2, 40, 263),
+    )
     frames[1, 20] = 3000
     mean, log_variance = vae.encode(frames, torch.tensor([40, 40]))
     assert log_variance[0].max() < 0

@@ -36,7 +36,7 @@ def test_a_scorer_computes_on_the_gpu_and_mixes_no_devices(name, study, tmp_path
     step = study.step(name)
     with PretendGpu() as gpu:
         step.run(tmp_path / "out", GPU)
-    assert any(line.startswith("codec.py") for line in gpu.synchronisations)
+    assert any(line.startswith(("codec.py", "text_encoder.py")) for line in gpu.synchronisations)
 
 
 def test_captions_are_the_cpus_and_wait_for_the_gpu_once_in_eight_tokens(stages, samples):

@@ -21,6 +21,7 @@ def config_of(data):
     return {
         "xlnet": {"corpus": {"files": str(data / "text/novels")}, "train": {"steps": 250}},
         "motion": {
+            "preset": "small",
             "dataset": {"sources": sources},
             "evaluator": {"movement": {"steps": 50}, "matching": {"steps": 50}},
             "vae": {"steps": 100},

@@ -118,10 +118,10 @@ def test_a_job_loads_no_checksums_until_a_file_has_changed(monkeypatch):
         files.require_unchanged(made, named, Path("memory"))
 
 
-def test_every_setting_but_a_location_is_in_some_key():
-    before, unread = keys(), set()
-    for key, _ in walk():
-        given = context()
+def unread_settings(config, among):
+    before, unread = keys(context(config)), set()
+    for key in among:
+        given = context(config)
         section, _, name = key.rpartition(".")
         within = lookup(given.config, section)
         within = within[0] if isinstance(within, list) else within
@@ -135,6 +135,12 @@ def test_every_setting_but_a_location_is_in_some_key():
             within[name] = "another"
             if "decay_share" not in name and keys(given) == before:
                 unread.add(key)
+    return unread
+
+
+def test_every_setting_but_a_location_is_in_some_key():
+    language = CONFIG | {"motion": {"dataset": CONFIG["motion"]["dataset"]}}
+    unread = unread_settings(language, unread_settings(CONFIG, (key for key, _ in walk())))
     # The first two only choose other settings, and the others serve what this study does not bring.
     assert unread == {
         "xlnet.preset", "motion.preset", "motion.model.latent_scale",

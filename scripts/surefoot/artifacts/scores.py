@@ -12,6 +12,8 @@ Rows = Mapping[str, Mapping[str, Mapping[str, float]]]
 """{row: {metric: {mean, ci95}}}"""
 JACKKNIFE = "jackknife.json"
 """Holds motion scores with each group of test takes left out in turn."""
+BROUGHT = "brought"
+"""The row of a motion model as it was brought, before this study trained it."""
 SUFFIXES = ".json", ".csv", ".tex"
 HEADINGS = {
     **{f"r_precision_{top}": f"R@{top}" for top in (1, 2, 3)},

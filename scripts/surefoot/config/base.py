@@ -71,6 +71,7 @@ SaveSteps = Annotated[Size, Field(description="Steps between validations and che
 BatchSize = Annotated[Size, Field(description="Rows of one update, over all devices.")]
 LearningRate = Annotated[Positive, Field(description="The peak rate.")]
 Clip = Annotated[Weight, Field(description="The largest gradient norm; 0 for no clipping.")]
+Optimiser = Literal["adamw", "muon"]
 DecayMethod = Literal["poly", "cos", "wsd"]
 
 
@@ -111,6 +112,11 @@ class Training(Section):
     """Under `wsd`, the share of `steps` over which the rate falls."""
     min_lr_ratio: Annotated[Weight, Field(le=1)] = 0.02
     """The last rate, as a share of the peak."""
+    optimiser: Optimiser = "adamw"
+    """`muon` orthogonalises the updates of the hidden matrices, and leaves the other weights to
+    AdamW. Its steps take longer, and far fewer are needed."""
+    weight_decay: Weight = 0.0
+    """Each step shrinks the matrices by this times the learning rate."""
     clip: Clip = 1.0
     precision: Literal["fp32", "bf16"] = "fp32"
     """The precision of matrix products in training steps; on a GPU, `fp32` means TF32. Weights and

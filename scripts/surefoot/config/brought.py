@@ -17,6 +17,7 @@ from surefoot.errors import UserError
 
 WORD_VECTOR_FILES = ("our_vab_data.npy", "our_vab_idx.pkl", "our_vab_words.pkl")
 GPT2_FILES = ("config.json", "model.safetensors", "tokenizer.json")
+TEXT_ENCODER_FILES, TEXT_ENCODER_FOLDER = GPT2_FILES, "text_encoder"
 DATASET_FILES = ("Mean.npy", "Std.npy", "train.txt", "val.txt", "test.txt")
 
 
@@ -71,6 +72,19 @@ class EvaluatorFiles:
         return cls(weights, mean, file_in(mean.parent, "std.npy"))
 
 
+def text_encoder_in(folder: Path) -> Path | None:
+    """The folder of the text encoder that an evaluator or a model of ours holds, if it has one."""
+    return inner if (inner := folder / TEXT_ENCODER_FOLDER).is_dir() else None
+
+
+def evaluator_files(path: str) -> list[Path]:
+    """The first lies in the folder that has the manifest, if there is one."""
+    if encoder := text_encoder_in(Path(path)):
+        own = all_of(path, ("model.safetensors", MANIFEST, "Mean.npy", "Std.npy"))
+        return own + all_of(encoder, TEXT_ENCODER_FILES)
+    return list(vars(EvaluatorFiles.under(path)).values())
+
+
 def all_of(path: str | Path, names: tuple[str, ...]) -> list[Path]:
     if Path(path).is_file():
         raise UserError(f"{path} is a file. Name the folder that holds {', '.join(names)}.")
@@ -107,7 +121,9 @@ FILES_OF: dict[str, Callable[[str], list[Path]]] = {
     "xlnet.records.path": _record_files,
     "xlnet.model.path": lambda path: XlnetFiles.under(path).all,
     "motion.dataset.path": _dataset_files,
-    "motion.evaluator.path": lambda path: list(vars(EvaluatorFiles.under(path)).values()),
+    "motion.evaluator.path": evaluator_files,
+    "motion.evaluator.text_encoder.path": lambda path: all_of(path, TEXT_ENCODER_FILES),
+    "motion.model.text_encoder.path": lambda path: all_of(path, TEXT_ENCODER_FILES),
     "motion.evaluator.word_vectors.path": lambda path: all_of(path, WORD_VECTOR_FILES),
     "motion.vae.path": checkpoint_or_ours,
     "motion.model.path": checkpoint_or_ours,

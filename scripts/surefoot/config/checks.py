@@ -10,11 +10,16 @@ from surefoot.artifacts.manifest import MANIFEST
 from surefoot.artifacts.sheets import table_files
 from surefoot.config.base import Mistake, Section, Training
 from surefoot.config.body_models import model_files
-from surefoot.config.brought import WORD_VECTOR_FILES, EvaluatorFiles, checkpoint_or_ours
+from surefoot.config.brought import (
+    WORD_VECTOR_FILES,
+    checkpoint_or_ours,
+    evaluator_files,
+    text_encoder_in,
+)
 from surefoot.config.humanml3d_checks import humanml3d_mistakes
 from surefoot.config.keys import lookup
 from surefoot.config.layout import doubt_about
-from surefoot.config.motion import MotionSettings, MotionTraining
+from surefoot.config.motion import OF_GRU_EVALUATOR, MotionSettings, MotionTraining
 from surefoot.config.paths import CAPTURE_READERS, clip_files, matching_text, visible_files
 from surefoot.config.scene_files import C3D_ADVICE
 from surefoot.config.study import Study
@@ -224,8 +229,9 @@ def _evaluator(study: Study, motion: MotionSettings) -> Mistakes:
             "with published ones. Name its t2m folder."
         )
         yield _conflict(key("path"), ..., reason, "motion.preset")
-    has_own_vectors = evaluator.path is not None and (
-        EvaluatorFiles.under(evaluator.path).weights.with_name(WORD_VECTOR_FILES[0]).exists()
+    folder = evaluator_files(evaluator.path)[0].parent if evaluator.path else None
+    has_own_vectors = folder and (
+        text_encoder_in(folder) or (folder / WORD_VECTOR_FILES[0]).exists()
     )
     if has_own_vectors:
         if vectors.path:
@@ -242,6 +248,19 @@ def _evaluator(study: Study, motion: MotionSettings) -> Mistakes:
     elif vectors.source == "xlnet" and study.xlnet is None:
         reason = "needs the {0} branch, which this study lacks. Add it, or use `captions`."
         yield _conflict(source, vectors.source, reason, "xlnet")
+
+
+def _text_encoders(motion: MotionSettings, given: Given) -> Mistakes:
+    for owner in ("evaluator", "model"):
+        section, encoder = f"motion.{owner}.text_encoder", getattr(motion, owner).text_encoder
+        if encoder.hub and encoder.path:
+            reason = "and {0} both bring the text encoder. Remove one of the two."
+            yield _conflict(f"{section}.hub", encoder.hub, reason, f"{section}.path")
+    has_encoder, key = motion.evaluator.text_encoder.is_set, "motion.evaluator.{}".format
+    for name in OF_GRU_EVALUATOR if has_encoder else ("contrastive",):
+        if lookup(given, key(name)) and not motion.evaluator.path:
+            reason = f"has no effect {'with' if has_encoder else 'without'} {{0}}. Remove it."
+            yield _conflict(key(name), ..., reason, key("text_encoder"))
 
 
 def _motion_models(motion: MotionSettings) -> Mistakes:
@@ -268,6 +287,11 @@ def _motion_models(motion: MotionSettings) -> Mistakes:
             f"is even, and skip connections pair layers around a middle one. Use {vae.layers + 1}."
         )
         yield Mistake("motion.vae.layers", vae.layers, reason)
+    if vae.root_follows_feet and not vae.frames_per_latent:
+        reason = "is beyond MLD's decoder, which {0} 0 asks for. Change one of them."
+        yield _conflict(
+            "motion.vae.root_follows_feet", True, reason, "motion.vae.frames_per_latent"
+        )
     if text.hub and text.path:
         reason = "and {0} both bring the text model. Remove one of the two."
         yield _conflict("motion.text_model.hub", text.hub, reason, "motion.text_model.path")
@@ -361,6 +385,7 @@ def conflicts(study: Study, given: Given) -> Mistakes:
         yield from _dataset(study.motion)
         yield from humanml3d_mistakes(study.motion.dataset, given)
         yield from _evaluator(study, study.motion)
+        yield from _text_encoders(study.motion, given)
         yield from _motion_models(study.motion)
         yield from _brought_model(study.motion, given)
         yield from _training(study, "motion", study.motion)

@@ -29,7 +29,9 @@ A value comes from the first of these that has one:
 1. an artifact that you bring with `path:`; a key that contradicts it is refused
 2. your key
 3. what follows from your keys, marked *derived* below
-4. the preset, whose default is `small`
+4. the preset: by default `small` under `xlnet`, and `language` under `motion`
+
+The column *Default* has the values of `small`.
 """
 
 

@@ -10,6 +10,7 @@ from surefoot.config.base import (
     Count,
     LearningRate,
     Location,
+    Optimiser,
     Positive,
     SaveSteps,
     Section,
@@ -77,9 +78,40 @@ class MatchingTraining(MotionTraining):
     """Of a loss that keeps a text further from its clip frozen or reversed than from the clip."""
 
 
+class TextEncoderSettings(Section):
+    hub: str | None = None
+    """The name of a pretrained, BERT-like sentence encoder on the Hugging Face hub."""
+    revision: str = "main"
+    """The branch, tag or commit of `hub`."""
+    path: Location | None = None
+    """A folder with such an encoder's `config.json`, `model.safetensors` and `tokenizer.json`."""
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.hub or self.path)
+
+
+class ContrastiveTraining(MotionTraining):
+    width: Size = 192
+    """The width of the convolutions over tokens and over frames."""
+    embedding_width: Size = 128
+    """The width of the space in which texts and motions are compared."""
+    temperature: Positive = 0.1
+    """The loss divides the cosines between texts and motions by this."""
+    dropout: Dropout = 0.2
+    optimiser: Optimiser = "muon"
+    learning_rate: LearningRate = 4e-3
+    weight_decay: Weight = 0.2
+    steps: Steps = 1500
+    save_steps: SaveSteps = 250
+    batch_size: Annotated[BatchSize, Field(ge=2)] = 64
+
+
 class EvaluatorSettings(Section):
     path: Location | None = None
     """Your own evaluator: a folder of ours, or the official `t2m` folder."""
+    text_encoder: TextEncoderSettings = TextEncoderSettings()
+    contrastive: ContrastiveTraining = ContrastiveTraining()
     word_vectors: WordVectorSettings = WordVectorSettings()
     movement_width: Size = 128
     """Of the convolutions over time."""
@@ -93,6 +125,13 @@ class EvaluatorSettings(Section):
     matching: MatchingTraining = MatchingTraining()
     seed: Seed = 0
     """The evaluator's own, so that it stays put while you vary `seed`."""
+
+
+OF_GRU_EVALUATOR = (
+    "word_vectors", "movement_width", "text_width", "motion_width", "embedding_width",
+    "movement", "matching",
+)  # fmt: skip
+"""The keys of an evaluator with the official architecture. One with a text encoder reads none."""
 
 
 class VaeShape(Section):
@@ -111,6 +150,9 @@ class VaeShape(Section):
     """Frames that share one position."""
     log_variance_offset: float = -6.0
     """Added to the encoder's log variance, so that noise does not drown the latent at the start."""
+    root_follows_feet: bool = False
+    """Whether the decoder learns which foot bears the weight, and moves the root so that this foot
+    stays in its place. MLD's decoder cannot."""
 
     @property
     def latent(self) -> int:
@@ -122,7 +164,7 @@ class VaeShape(Section):
 
 class VaeSettings(VaeShape, MotionTraining):
     path: Location | None = None
-    """A VAE folder of ours, made with the same dataset statistics; or MLD's checkpoint."""
+    """A VAE folder of ours, or MLD's checkpoint."""
     steps: Steps = 5000
     learning_rate: LearningRate = 2e-3
     batch_size: BatchSize = 16
@@ -133,6 +175,8 @@ class VaeSettings(VaeShape, MotionTraining):
     """Of an added loss on the root's velocity and on the joints' steps from frame to frame."""
     joint_weight: Weight = 0.0
     """Of an added loss on the recovered joints."""
+    contact_weight: Weight = 0.0
+    """The weight of an added loss on the steps of feet that stand still in the real clip."""
     kl_weight: Weight = 1e-4
     """Of the divergence from a standard normal."""
 
@@ -163,6 +207,9 @@ class HeadSettings(Section):
     prediction: Literal["flow", "x0", "epsilon"] = "flow"
     """What the head predicts: a flow's velocity (8 steps to sample), or else the clean latent or
     the noise of MotionGPT3's diffusion (100 steps)."""
+    time_shift: Annotated[Positive, Field(ge=1, le=100)] = 1.0
+    """Above 1, a flow is trained and sampled more at high noise. There the text decides what lasts
+    for a whole clip, such as which arm moves; at less noise, the latents give it away."""
     dropout: Dropout = 0.0
 
 
@@ -172,14 +219,18 @@ class MotionModelSettings(HeadSettings):
     latent_scale: Positive = 0.8457
     """For MotionGPT3's checkpoint, the factor on its latents. This is the released one's."""
 
+    text_encoder: TextEncoderSettings = TextEncoderSettings()
+
     @property
     def head(self) -> HeadSettings:
-        return HeadSettings(**self.without("path", "latent_scale"))
+        return HeadSettings(**self.without("path", "latent_scale", "text_encoder"))
 
 
 class Stage(MotionTraining):
     tasks: Tasks = ["bare_motion"]
     rewording: Rewording = 0.5
+    joined_share: Annotated[Weight, Field(le=1)] = 0.0
+    """The share of motions to generate that are two clips joined, under the caption "A, then B"."""
     steps: Steps = 5000
     save_steps: SaveSteps = 1000
     head_rate_factor: Positive = 1.0
@@ -253,7 +304,7 @@ class ScoringSettings(Section):
 
 
 class MotionSettings(Section):
-    preset: Literal["demo", "small", "paper"] = "small"
+    preset: Literal["demo", "language", "small", "paper"] = "language"
     """The values of all keys that you leave out."""
     dataset: DatasetSettings = DatasetSettings()
     evaluator: EvaluatorSettings = EvaluatorSettings()

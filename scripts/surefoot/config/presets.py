@@ -46,6 +46,26 @@ CONTINUED_RATE, CONTINUED_FINETUNE_RATE = 1e-4, 3e-5
 """Of an XLNet that starts from trained weights."""
 KIT_MIN_FRAMES = 24
 
+DEFAULT_PRESETS = {"xlnet": "small", "motion": "language"}
+ENGLISH_ENCODER = {
+    "hub": "sentence-transformers/all-MiniLM-L6-v2",
+    "revision": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+}
+_LANGUAGE_STAGE = {
+    "optimiser": "muon",
+    "weight_decay": 0.1,
+    "batch_size": 64,
+    "joined_share": 0.25,
+    "guidance": 3,
+}
+CONTINUED_STAGES = {
+    "stage1": {"steps": 0},
+    "stage2_align": {"steps": 0},
+    "stage2_instruct": {"steps": 0},
+    "stage3": {"steps": 1000, "save_steps": 200, "batch_size": 32, "learning_rate": 5e-4},
+}
+"""What `language` says of a model of ours that has been through all stages already."""
+
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "xlnet": {
         "demo": {
@@ -92,6 +112,26 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
                 "stage3": {"steps": 200, "learning_rate": 1e-3, "guidance": [1, 2]},
             },
             "scoring": {"replications": 3},
+        },
+        "language": {
+            "evaluator": {"text_encoder": ENGLISH_ENCODER},
+            "vae": {
+                "latent_width": 32,
+                "root_follows_feet": True,
+                "optimiser": "muon",
+                "learning_rate": 3e-3,
+                "steps": 3000,
+                "position_weight": 2,
+                "contact_weight": 0.3,
+            },
+            "model": {"text_encoder": ENGLISH_ENCODER, "time_shift": 3},
+            "stages": {
+                "stage1": _LANGUAGE_STAGE | {"steps": 2400, "learning_rate": 3e-3},
+                "stage2_align": _LANGUAGE_STAGE | {"steps": 400, "learning_rate": 1.5e-3},
+                "stage2_instruct": _LANGUAGE_STAGE | {"steps": 1000, "learning_rate": 1.5e-3},
+                "stage3": _LANGUAGE_STAGE | {"steps": 1500, "learning_rate": 1.5e-3},
+            },
+            "scoring": {"replications": 5},
         },
         "small": {},
         "paper": {

@@ -13,17 +13,19 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from surefoot.artifacts.manifest import MANIFEST
+from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.config.base import Mistake
-from surefoot.config.brought import FILES_OF, facts_of, records_folder
+from surefoot.config.brought import FILES_OF, checkpoint_or_ours, facts_of, records_folder
 from surefoot.config.checkpoints import XlnetFiles
 from surefoot.config.checks import conflicts
 from surefoot.config.dataset import Source
 from surefoot.config.keys import lookup, merged, nested, way_out_of_unknown
-from surefoot.config.motion import MotionTraining
+from surefoot.config.motion import OF_GRU_EVALUATOR, MotionTraining, TextEncoderSettings
 from surefoot.config.presets import (
     CONTINUED_FINETUNE_RATE,
     CONTINUED_RATE,
+    CONTINUED_STAGES,
+    DEFAULT_PRESETS,
     KIT_MIN_FRAMES,
     PRESETS,
     PRETRAINED_TEXT_MODEL,
@@ -44,8 +46,9 @@ STILL_READ = {
     "motion.text_model.hub": ("path", "revision", *MotionTraining.model_fields),
 }
 """The keys of a section that still matter once it brings an artifact, beyond those it settles."""
-
-
+IN_PLACE_OF_ENCODER = {"motion.evaluator": ("path", *OF_GRU_EVALUATOR), "motion.model": ("path",)}
+"""The keys of a section with which a preset's text encoder gives way."""
+NO_ENCODER = TextEncoderSettings().model_dump()
 REQUIRED = {name for name, field in Source.model_fields.items() if field.is_required()}
 
 
@@ -89,7 +92,7 @@ def _forget(config: Any, place: tuple[int | str, ...]) -> None:
 
 def _presets(given: Mapping[str, Any]) -> dict[str, Any]:
     config = {
-        branch: presets.get(lookup(given, f"{branch}.preset") or "small", {})
+        branch: presets.get(lookup(given, f"{branch}.preset") or DEFAULT_PRESETS[branch], {})
         for branch, presets in PRESETS.items()
         if branch in given
     }
@@ -98,6 +101,13 @@ def _presets(given: Mapping[str, Any]) -> dict[str, Any]:
         config = merged(config, nested("motion.text_model.hub", None))
     if any(lookup(merged(config, given), f"motion.text_model.{key}") for key in ("hub", "path")):
         config = merged(config, nested("motion.text_model", PRETRAINED_TEXT_MODEL))
+    for section, others in IN_PLACE_OF_ENCODER.items():
+        own = lookup(given, section) or {}
+        has_other = any(own.get(name) for name in others)
+        if has_other or {"hub", "path"} & (own.get("text_encoder") or {}).keys():
+            config = merged(config, nested(f"{section}.text_encoder", NO_ENCODER))
+    if lookup(given, "motion.vae.frames_per_latent") == 0:
+        config = merged(config, nested("motion.vae.root_follows_feet", False))
     return config
 
 
@@ -190,6 +200,11 @@ def _usual_with_brought(given: Mapping[str, Any]) -> dict[str, Any]:
         with Path(str(dataset), "Mean.npy").expanduser().open("rb") as header:
             if b"(251,)" in header.readline():
                 usual["motion.dataset.min_frames"] = KIT_MIN_FRAMES
+    model = lookup(given, "motion.model.path")
+    if model and (lookup(given, "motion.preset") or DEFAULT_PRESETS["motion"]) == "language":
+        first = checkpoint_or_ours(str(Path(str(model)).expanduser()))[0]
+        if first.name == MANIFEST and Artifact.open(first).facts["stages"] >= len(CONTINUED_STAGES):
+            usual["motion.stages"] = CONTINUED_STAGES
     return reduce(merged, starmap(nested, usual.items()), {})
 
 

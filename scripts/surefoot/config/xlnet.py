@@ -161,7 +161,8 @@ class PretrainSettings(Training):
     """`neighbours` starts from word frequencies and attention to near tokens, which saves small
     models hundreds of steps; `original` is all random."""
     weight_decay: Weight = 0.0
-    """Above 0, the original's rule without bias correction is used."""
+    """Each step shrinks the matrices by this times the learning rate. Above 0, `adamw` follows the
+    original's rule, which has no bias correction."""
     adam_epsilon: Positive = 1e-8
     """Added to the root of Adam's second moment."""
     dropout: Share = 0.0

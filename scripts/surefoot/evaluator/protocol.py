@@ -8,7 +8,7 @@ import numpy as np
 
 from surefoot.errors import UserError
 from surefoot.evaluator import metrics
-from surefoot.evaluator.embedding import Evaluator
+from surefoot.evaluator.opening import AnyEvaluator
 from surefoot.mocap.features import frozen, played_backwards
 from surefoot.mocap.samples import FEWEST_TO_SCORE, MotionData, Sample
 from surefoot.mocap.skeleton import Floats
@@ -65,7 +65,7 @@ class Replication:
 
     def __init__(
         self,
-        evaluator: Evaluator,
+        evaluator: AnyEvaluator,
         data: MotionData,
         split: str,
         number: int,
@@ -93,7 +93,7 @@ class Replication:
         self.real = evaluator.embed_motions(self.clips)
         self.real_movement = metrics.movement(self.clips, data.skeleton)
 
-    def _matching(self, texts: Floats, motions: Floats) -> dict[str, float]:
+    def matching(self, texts: Floats, motions: Floats) -> dict[str, float]:
         """Texts that training never had are also counted apart, in the same pools."""
         ranks, distances = metrics.matching(texts, motions, self.sizes["pool_size"])
         scores: dict[str, float] = {}
@@ -117,7 +117,7 @@ class Replication:
 
     def _score(self, texts: Floats, motions: Floats, clips: Sequence[Floats]) -> dict[str, float]:
         finite = np.isfinite(motions).all() and np.isfinite(self.real).all()
-        scores = self._matching(texts, motions) | {
+        scores = self.matching(texts, motions) | {
             "fid": metrics.fid(self.real, motions) if finite else np.nan,
             "diversity": metrics.mean_pair_distance(motions, *self.pairs),
             "movement": metrics.movement(clips, self.data.skeleton) / max(self.real_movement, 1e-9),
@@ -152,7 +152,7 @@ class Replication:
     def score_captions(self, captions: Sequence[str]) -> dict[str, float]:
         """`captions` describe `self.clips`."""
         texts = self.evaluator.embed_texts([self.data.annotated(caption) for caption in captions])
-        return self._matching(texts, self.real)
+        return self.matching(texts, self.real)
 
     def multimodality(self, generate: Generate) -> float:
         """Of each text's 30 generations, only those that the two draws name are made."""

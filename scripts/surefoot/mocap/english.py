@@ -1,7 +1,9 @@
 """What the words of a caption say about its language, and about its course in time."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+MOST_FOREIGN = 0.2
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -90,6 +92,18 @@ def is_english(caption: str, *, among_english: bool) -> bool:
         are_names = all(len(words_of(part)) < 3 for part in caption.split(","))
         return are_names or hints > 1 or _english_share(words) > 0
     return _english_share(words) >= 1 / 2
+
+
+def foreign_captions(captions: Sequence[str]) -> list[str]:
+    """Those that are surely not English, if they are more than a few. A bare name may be either."""
+    among_english = mostly_english(captions)
+    foreign = [
+        caption
+        for caption in captions
+        if not is_english(caption, among_english=True)
+        or not (among_english or len(words_of(caption)) < 3 or _english_share(words_of(caption)))
+    ]
+    return foreign if len(foreign) > MOST_FOREIGN * len(captions) else []
 
 
 def holds_throughout(caption: str, *, english: bool) -> bool:

@@ -91,7 +91,7 @@ class Statistics:
 class MotionData:
     def __init__(self, verified: Artifact, *, few: bool = False) -> None:
         """With `few`, for a rehearsal, each split keeps some samples of every length."""
-        self.statistics, self.fingerprint = Statistics.of(verified), verified.facts["statistics"]
+        self.statistics = Statistics.of(verified)
         self.skeleton = BY_WIDTH[verified.facts["width"]]
         self.frames = ArrayFile.open(verified.file(FRAMES), float_rows(self.skeleton.width))
         self._index, self._few = verified.file(INDEX), few
@@ -120,6 +120,18 @@ class MotionData:
         """Equal for the pieces, segments and mirrors of one take."""
         unmirrored = sample.id.removeprefix("M")
         return re.sub(r"_p\d+$", "", unmirrored if unmirrored in self._ids else sample.id)
+
+    @cached_property
+    def _by_id_and_length(self) -> dict[tuple[str, int], Sample]:
+        return {(each.id, each.length): each for split in self.all.values() for each in split}
+
+    def other_side(self, sample: Sample) -> Sample | None:
+        """The sample's mirror image, if that has other captions: they name a side."""
+        for name in (f"M{sample.id}", sample.id.removeprefix("M")):
+            other = self._by_id_and_length.get((name, sample.length))
+            if other and name != sample.id and other.annotations != sample.annotations:
+                return other
+        return None
 
     def share_used(self, *splits: str) -> float:
         return sum(len(self.splits[s]) for s in splits) / sum(len(self.all[s]) for s in splits)

@@ -9,9 +9,12 @@ from torch.nn import functional
 
 from surefoot.motion_lm.packing import Packed
 from surefoot.motion_lm.vocabulary import DELIMITERS
+from surefoot.runner.linear import Linear
 
 INIT_STD = 0.02
 MOTION_TOKENS = 6
+type KeyValueCache = list[Tensor]
+"""Each layer's keys and values so far: [rows, tokens, 2, heads, a head's width]."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,8 @@ class Block(nn.Module):
         super().__init__()
         width = shape.width
         self.ln_1, self.ln_2 = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.qkv, self.attended = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.expand, self.contract = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.qkv, self.attended = Linear(width, 3 * width), Linear(width, width)
+        self.expand, self.contract = Linear(width, 4 * width), Linear(4 * width, width)
         self.dropout = nn.Dropout(dropout)
         for layer in (self.qkv, self.attended, self.expand, self.contract):
             into_residual = layer in (self.attended, self.contract)
@@ -72,8 +75,14 @@ class TextModel(Branch):
         for table in (self.embedding, self.positions):
             nn.init.normal_(table.weight, std=INIT_STD)
 
-    def run(self, packed: Packed, branches: list[Branch], embedded: list[Tensor]) -> list[Tensor]:
-        """Each branch's final states, [its tokens, D]."""
+    def run(
+        self,
+        packed: Packed,
+        branches: list[Branch],
+        embedded: list[Tensor],
+        cache: KeyValueCache | None = None,
+    ) -> list[Tensor]:
+        """Each branch's final states, [its tokens, D]. An empty `cache` is filled."""
         sizes, grid = list(map(len, embedded)), packed.rows * packed.length
         joint = torch.cat(embedded) + self.positions(packed.places % packed.length)
         states = list(self.dropout(joint).split(sizes))
@@ -81,9 +90,10 @@ class TextModel(Branch):
             blocks = [branch.block(layer) for branch in branches]
             qkv = torch.cat(list(map(Block.before_attention, blocks, states)))
             qkv = qkv.new_zeros(grid, qkv.shape[1]).index_copy(0, packed.places, qkv)
-            query, key, value = qkv.view(
-                packed.rows, packed.length, 3, self.shape.heads, -1
-            ).unbind(2)
+            qkv = qkv.view(packed.rows, packed.length, 3, self.shape.heads, -1)
+            query, key, value = qkv.unbind(2)
+            if cache is not None:
+                cache.append(qkv[:, :, 1:])
             attended = functional.scaled_dot_product_attention(
                 query.transpose(1, 2),
                 key.transpose(1, 2),
@@ -99,6 +109,24 @@ class TextModel(Branch):
             )
             states = [block(*pair) for block, *pair in zip(blocks, states, own, strict=True)]
         return [branch.ln_f(final) for branch, final in zip(branches, states, strict=True)]
+
+    def extend(self, ids: Tensor, cache: KeyValueCache) -> Tensor:
+        """The final states of one more text token in each row. All rows are of one length."""
+        states = self.embedding(ids) + self.positions.weight[cache[0].shape[1]]
+        for layer, before in enumerate(cache):
+            qkv = (
+                self.block(layer)
+                .before_attention(states)
+                .view(len(ids), 1, 3, self.shape.heads, -1)
+            )
+            cache[layer] = torch.cat([before, qkv[:, :, 1:]], dim=1)
+            key, value = cache[layer].permute(2, 0, 3, 1, 4)
+            attended = functional.scaled_dot_product_attention(
+                qkv[:, :, 0].transpose(1, 2), key, value
+            )
+            states = self.block(layer)(states, attended.flatten(1))
+        final: Tensor = self.ln_f(states)
+        return final
 
     def forward(self, packed: Packed) -> Tensor:
         """The summed next-token loss of text without motion."""
@@ -116,14 +144,16 @@ class Backbone(nn.Module):
         noise = torch.randn(DELIMITERS, text.shape.width) * table.std() / 10
         self.delimiters = nn.Parameter(table.mean(0) + noise)
 
-    def forward(self, packed: Packed, motion_inputs: Tensor) -> list[Tensor]:
+    def forward(
+        self, packed: Packed, motion_inputs: Tensor, cache: KeyValueCache | None = None
+    ) -> list[Tensor]:
         """Each branch's states. `motion_inputs` [holders, D] fill the input holders."""
         beyond = packed.text_ids - self.text.shape.vocab_size
         words = self.text.embedding(packed.text_ids.masked_fill(beyond >= 0, 0))
         text = torch.where(beyond[:, None] < 0, words, self.delimiters[beyond.clamp(min=0)])
         motion = self.motion.embedding(packed.motion_ids)
         motion = motion.index_copy(0, packed.inputs, motion_inputs.to(motion.dtype))
-        return self.text.run(packed, [self.text, self.motion], [text, motion])
+        return self.text.run(packed, [self.text, self.motion], [text, motion], cache)
 
     def logits(self, text_states: Tensor) -> Tensor:
         tables = self.text.embedding.weight, self.delimiters

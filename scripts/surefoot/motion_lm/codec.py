@@ -11,16 +11,21 @@ import torch
 from surefoot.artifacts.files import read_json, write_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.motion import VaeShape
-from surefoot.mocap.samples import Statistics, by_similar_length, padded
+from surefoot.errors import UserError
+from surefoot.mocap.samples import MotionData, Statistics, by_similar_length, padded
 from surefoot.mocap.skeleton import Floats
 from surefoot.motion_lm.conv_vae import ConvVae
 from surefoot.motion_lm.vae import Vae
 from surefoot.runner.task import device_of
 from surefoot.runner.weights import load_weights, save_weights
 
+FORMAT_VERSION = 2  # Version 1 has no text encoder, and no root that follows the feet.
 
-def new_vae(shape: VaeShape, features: int, dropout: float = 0.0) -> Vae | ConvVae:
-    return (ConvVae if shape.frames_per_latent else Vae)(shape, features, dropout)
+
+def new_vae(shape: VaeShape, statistics: Statistics, dropout: float = 0.0) -> Vae | ConvVae:
+    if shape.frames_per_latent:
+        return ConvVae(shape, statistics, dropout)
+    return Vae(shape, len(statistics.mean), dropout)
 
 
 def draw_latents(distributions: Floats, rng: np.random.Generator) -> Floats:
@@ -38,15 +43,26 @@ class Codec:
 
     @classmethod
     def of(cls, artifact: Artifact, name: str = "model") -> Self:
-        statistics = Statistics.of(artifact)
-        vae = new_vae(
-            VaeShape(**read_json(artifact.file("config.json"))["vae"]), len(statistics.mean)
-        )
+        config, statistics = read_json(artifact.file("config.json")), Statistics.of(artifact)
+        if config["format_version"] > FORMAT_VERSION:
+            raise UserError(f"{artifact.folder} was written by a newer surefoot. Upgrade it here.")
+        vae = new_vae(VaeShape(**config["vae"]), statistics)
         load_weights(vae, artifact, f"{name}.safetensors")
         return cls(vae.eval(), statistics)
 
+    @classmethod
+    def for_dataset(cls, artifact: Artifact, data: MotionData, name: str = "model") -> Self:
+        """A VAE keeps its own statistics, so it serves any dataset of its skeleton."""
+        codec = cls.of(artifact, name)
+        if (features := len(codec.statistics.mean)) != data.skeleton.width:
+            raise UserError(
+                f"The VAE of {artifact.folder} reads {features} features, and the dataset has "
+                f"{data.skeleton.width}. Bring one that was made for this skeleton."
+            )
+        return codec
+
     def save(self, folder: Path, name: str = "model", **config: object) -> None:
-        described = {"format_version": 1, "vae": self.vae.shape.model_dump(), **config}
+        described = {"format_version": FORMAT_VERSION, "vae": self.vae.shape.model_dump(), **config}
         write_json(folder / "config.json", described)
         save_weights(self.vae.state_dict(), folder / f"{name}.safetensors")
         self.statistics.save(folder)

@@ -5,7 +5,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from surefoot.config.motion import VaeShape
+from surefoot.mocap.samples import Statistics
+from surefoot.mocap.skeleton import CONTACTS
+from surefoot.motion_lm.feet import Feet
 from surefoot.motion_lm.vae import beyond, bounded, filled_with_last_frame
+from surefoot.runner.linear import Linear
 
 
 class Neighbours(nn.Module):
@@ -14,7 +18,7 @@ class Neighbours(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(dropout)
-        self.gather, self.mix = nn.Linear(3 * width, width), nn.Linear(width, width)
+        self.gather, self.mix = Linear(3 * width, width), Linear(width, width)
 
     def forward(self, states: Tensor, padding: Tensor) -> Tensor:
         seen = functional.pad(self.norm(states).masked_fill(padding[..., None], 0), (0, 0, 1, 1))
@@ -24,15 +28,19 @@ class Neighbours(nn.Module):
 
 
 class ConvVae(nn.Module):
-    def __init__(self, shape: VaeShape, features: int, dropout: float = 0.0) -> None:
+    def __init__(self, shape: VaeShape, statistics: Statistics, dropout: float = 0.0) -> None:
         super().__init__()
+        features = len(statistics.mean)
         self.shape, width, token = shape, shape.width, features * shape.frames_per_token
         self.tokens_a_latent = shape.frames_per_latent // shape.frames_per_token
-        self.from_frames, self.to_frames = nn.Linear(token, width), nn.Linear(width, token)
+        self.from_frames, self.to_frames = Linear(token, width), Linear(width, token)
         self.encoder = nn.ModuleList(Neighbours(width, dropout) for _ in range(shape.layers))
         self.decoder = nn.ModuleList(Neighbours(width, dropout) for _ in range(shape.layers))
-        self.to_latent = nn.Linear(self.tokens_a_latent * width, 2 * shape.latent_width)
-        self.from_latent = nn.Linear(shape.latent_width, self.tokens_a_latent * width)
+        self.to_latent = Linear(self.tokens_a_latent * width, 2 * shape.latent_width)
+        self.from_latent = Linear(shape.latent_width, self.tokens_a_latent * width)
+        if shape.root_follows_feet:
+            self.feet = Feet(statistics)
+            self.to_support = Linear(width, (CONTACTS + 1) * shape.frames_per_token)
 
     def _through(self, blocks: nn.ModuleList, states: Tensor, lengths: Tensor) -> Tensor:
         spans = -(-lengths // self.shape.frames_per_latent)
@@ -53,6 +61,12 @@ class ConvVae(nn.Module):
     def decode(self, latents: Tensor, lengths: Tensor, longest: int) -> Tensor:
         rows, spans, _ = latents.shape
         states = self.from_latent(latents).reshape(rows, -1, self.shape.width)
-        frames: Tensor = self.to_frames(self._through(self.decoder, states, lengths))
-        frames = frames.reshape(rows, spans * self.shape.frames_per_latent, -1)
+        states, count = (
+            self._through(self.decoder, states, lengths),
+            spans * self.shape.frames_per_latent,
+        )
+        frames: Tensor = self.to_frames(states).reshape(rows, count, -1)
+        if self.shape.root_follows_feet:
+            support = self.to_support(states).reshape(rows, count, -1)
+            frames = self.feet.followed_by_root(frames, support, ~beyond(lengths - 1, count - 1))
         return frames[:, :longest].masked_fill(beyond(lengths, longest)[..., None], 0)

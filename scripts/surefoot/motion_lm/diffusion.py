@@ -1,15 +1,19 @@
 """The head that turns four holder states into latents. Parameter names are MotionGPT3's."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from surefoot.config.motion import HeadSettings, VaeShape
-from surefoot.motion_lm.sequences import WAVES, RunAttention, Runs
+from surefoot.motion_lm.sequences import RunAttention, Words
 from surefoot.motion_lm.vae import LearnedPositions
+from surefoot.runner.linear import Linear
+from surefoot.runner.sequences import WAVES, Runs
 
 STEPS = 1000
 ALPHA_BAR = np.cumprod(1 - np.linspace(0.00085, 0.012, STEPS))
@@ -20,7 +24,7 @@ NORM_EPSILON = 1e-6
 
 
 def _two_layers(inputs: int, width: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, width), nn.SiLU(), nn.Linear(width, width))
+    return nn.Sequential(Linear(inputs, width), nn.SiLU(), Linear(width, width))
 
 
 class Condition(nn.Module):
@@ -33,7 +37,7 @@ class Condition(nn.Module):
         self.hid_encoder_layer = nn.TransformerEncoderLayer(
             inputs, 4, 4 * inputs, dropout, "gelu", batch_first=True
         )
-        self.cond_proj = nn.Linear(inputs, width)
+        self.cond_proj = Linear(inputs, width)
 
     def forward(self, states: Tensor) -> Tensor:
         states = torch.cat([self.hidden_embedding.expand(len(states), -1, -1), states], dim=1)
@@ -57,7 +61,7 @@ class ResidualBlock(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.in_ln, self.mlp = nn.LayerNorm(width, NORM_EPSILON), _two_layers(width, width)
-        self.adaLN_modulation = nn.Sequential(nn.SiLU(), nn.Linear(width, 3 * width))
+        self.adaLN_modulation = nn.Sequential(nn.SiLU(), Linear(width, 3 * width))
 
     def forward(self, states: Tensor, context: Tensor, motion: Tensor) -> Tensor:
         shift, scale, gate = self.adaLN_modulation(context).index_select(1, motion).chunk(3, dim=-1)
@@ -69,8 +73,8 @@ class FinalLayer(nn.Module):
     def __init__(self, width: int, latent: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width, NORM_EPSILON, elementwise_affine=False)
-        self.linear = nn.Linear(width, latent)
-        self.adaLN_modulation = nn.Sequential(nn.SiLU(), nn.Linear(width, 2 * width))
+        self.linear = Linear(width, latent)
+        self.adaLN_modulation = nn.Sequential(nn.SiLU(), Linear(width, 2 * width))
 
     def forward(self, states: Tensor, context: Tensor, motion: Tensor) -> Tensor:
         shift, scale = self.adaLN_modulation(context).index_select(1, motion).chunk(2, dim=-1)
@@ -78,42 +82,81 @@ class FinalLayer(nn.Module):
         return output
 
 
+class Captions(NamedTuple):
+    """A text encoder's token states, [tokens, its width], for each copy of each motion."""
+
+    tokens: Tensor
+    runs: Runs
+
+
+class Conditioning(NamedTuple):
+    """All that the head knows of its prompts. It is the same in every step of the sampling."""
+
+    pooled: Tensor
+    """[copies, motions, width], or 1 for the copies."""
+    words: Sequence[Words]
+    """For each block, if the model has a text encoder."""
+
+
 class DiffusionHead(nn.Module):
     """Latents are [copies, N, L]. Copies differ in their noise level, or in their condition."""
 
     alpha_bar: Tensor
 
-    def __init__(self, settings: HeadSettings, inputs: int, vae: VaeShape) -> None:
+    def __init__(
+        self, settings: HeadSettings, inputs: int, vae: VaeShape, token_width: int = 0
+    ) -> None:
+        """`token_width` is that of the text encoder, or 0 if there is none."""
         super().__init__()
         width, blocks, self.prediction = (
             settings.head_width,
             settings.head_blocks,
             settings.prediction,
         )
+        self.time_shift = settings.time_shift
         self.cond_embed, self.time_embed = Condition(inputs, width, settings.dropout), Time(width)
         self.input_proj, self.final_layer = (
-            nn.Linear(vae.latent, width),
+            Linear(vae.latent, width),
             FinalLayer(width, vae.latent),
         )
         self.res_blocks = nn.ModuleList(ResidualBlock(width) for _ in range(blocks))
         self.register_buffer("alpha_bar", torch.from_numpy(ALPHA_BAR).float(), persistent=False)
         self.over_time = bool(vae.frames_per_latent)
         if self.over_time:
-            self.progress_embed = nn.Linear(2 * WAVES, width)
-            self.attentions = nn.ModuleList(RunAttention(width) for _ in range(blocks))
+            self.progress_embed = Linear(2 * WAVES, width)
+            self.attentions = nn.ModuleList(
+                RunAttention(width, reads_words=bool(token_width)) for _ in range(blocks)
+            )
+        if token_width:
+            self.token_embed = _two_layers(token_width, width)
+            self.token_progress, self.token_norm = Linear(2 * WAVES, width), nn.LayerNorm(width)
+            self.caption_embed = Linear(2 * width, width)
 
-    def forward(self, noisy: Tensor, steps: Tensor, condition: Tensor, runs: Runs) -> Tensor:
-        """`steps` and `condition` broadcast to [copies, motions] and [copies, motions, width]."""
-        states, context = self.input_proj(noisy), self.time_embed(steps) + condition
+    def conditioning(self, pooled: Tensor, captions: Captions | None) -> Conditioning:
+        """`pooled` is what `cond_embed` makes of the holders' states, for each copy."""
+        if not captions:
+            return Conditioning(pooled, [])
+        tokens, runs = self.token_embed(captions.tokens), captions.runs
+        # The largest value keeps a single word, such as "left", that the mean would dilute.
+        summary = torch.cat([runs.mean(tokens), runs.on_grid(tokens.relu()).amax(1)], dim=-1)
+        pooled = pooled + self.caption_embed(summary).view(pooled.shape)
+        # Latents and tokens both know how far along they lie, so what is said first can come first.
+        tokens = self.token_norm(tokens + self.token_progress(runs.progress))
+        layers = (each for each in self.modules() if isinstance(each, RunAttention))
+        return Conditioning(pooled, [each.words(tokens, runs) for each in layers])
+
+    def forward(self, noisy: Tensor, steps: Tensor, given: Conditioning, runs: Runs) -> Tensor:
+        """`steps` broadcasts to [copies, motions]."""
+        states, context = self.input_proj(noisy), self.time_embed(steps) + given.pooled
         if self.over_time:
             states = (
-                states + self.progress_embed(runs.progress) + context.index_select(1, runs.motion)
+                states + self.progress_embed(runs.progress) + context.index_select(1, runs.sequence)
             )
         for layer, block in enumerate(self.res_blocks):
             if self.over_time:
-                states = self.attentions[layer](states, runs)
-            states = block(states, context, runs.motion)
-        prediction: Tensor = self.final_layer(states, context, runs.motion)
+                states = self.attentions[layer](states, runs, *given.words[layer : layer + 1])
+            states = block(states, context, runs.sequence)
+        prediction: Tensor = self.final_layer(states, context, runs.sequence)
         return prediction
 
     def add_noise(self, latents: Tensor, steps: Tensor, noise: Tensor) -> Tensor:
@@ -123,36 +166,63 @@ class DiffusionHead(nn.Module):
         return kept.sqrt() * latents + (1 - kept).sqrt() * noise
 
     def losses(
-        self, latents: Tensor, states: Tensor, steps: Tensor, noise: Tensor, runs: Runs
+        self,
+        latents: Tensor,
+        states: Tensor,
+        steps: Tensor,
+        noise: Tensor,
+        runs: Runs,
+        captions: Captions | None = None,
     ) -> Tensor:
         """One a motion, of latents [N, L], states [motions, 4, D] and steps [copies, motions]."""
-        noisy = self.add_noise(latents, steps[:, runs.motion], noise)
+        if self.prediction == "flow" and self.time_shift != 1:
+            steps = STEPS * shifted((steps + 1) / STEPS, self.time_shift) - 1
+        noisy = self.add_noise(latents, steps[:, runs.sequence], noise)
         target = {"x0": latents, "epsilon": noise, "flow": noise - latents}[self.prediction]
-        prediction: Tensor = self(noisy, steps, self.cond_embed(states), runs)
+        given = self.conditioning(self.cond_embed(states)[None], captions)
+        prediction: Tensor = self(noisy, steps, given, runs)
         return runs.mean((prediction - target).square().mean(0)).mean(1)
 
     def sample(
-        self, states: Tensor, null: Tensor, guidance: float, noise: Iterator[Tensor], runs: Runs
+        self,
+        states: Tensor,
+        null: Tensor,
+        guidance: float,
+        noise: Iterator[Tensor],
+        runs: Runs,
+        captions: Captions | None = None,
     ) -> Tensor:
-        """[N, L]. `noise` gives that shape for the start, and then for each step."""
+        """[N, L]. `noise` gives that shape for the start, and then for each step.
+
+        Under guidance, `captions` are followed by as many empty ones.
+        """
         conditions = self.cond_embed(states)[None]
         if guidance != 1:
             conditions = torch.cat([conditions, self.cond_embed(null[None]).expand_as(conditions)])
+        given = self.conditioning(conditions, captions)
 
         def guided(latents: Tensor, step: float) -> Tensor:
             predictions = self(
-                latents[None], torch.full((), step, device=latents.device), conditions, runs
+                latents[None], torch.full((), step, device=latents.device), given, runs
             )
             return torch.lerp(predictions[-1], predictions[0], guidance)
 
         if self.prediction == "flow":
-            return _along_the_flow(guided, next(noise))
+            return _along_the_flow(guided, next(noise), self.time_shift)
         return _ancestrally(guided, noise, predicts_noise=self.prediction == "epsilon")
 
 
-def _along_the_flow(velocity: Callable[[Tensor, float], Tensor], latents: Tensor) -> Tensor:
-    for left in range(FLOW_STEPS, 0, -1):
-        latents = latents - velocity(latents, STEPS * left / FLOW_STEPS - 1) / FLOW_STEPS
+def shifted[Level: (float, Tensor)](level: Level, shift: float) -> Level:
+    """Stable Diffusion 3's map of noise levels, which keeps 0 and 1 and raises those between."""
+    return shift * level / (1 + (shift - 1) * level)
+
+
+def _along_the_flow(
+    velocity: Callable[[Tensor, float], Tensor], latents: Tensor, shift: float
+) -> Tensor:
+    levels = (shifted(left / FLOW_STEPS, shift) for left in range(FLOW_STEPS, -1, -1))
+    for now, then in itertools.pairwise(levels):
+        latents = latents - velocity(latents, STEPS * now - 1) * (now - then)
     return latents
 
 

@@ -12,15 +12,16 @@ import numpy as np
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
-from surefoot.artifacts.scores import JACKKNIFE, write_scores
+from surefoot.artifacts.scores import BROUGHT, JACKKNIFE, write_scores
 from surefoot.config.motion import ScoringSettings
 from surefoot.errors import UserError
-from surefoot.evaluator.embedding import Evaluator
 from surefoot.evaluator.language import BertScore
 from surefoot.evaluator.metrics import interval
+from surefoot.evaluator.opening import AnyEvaluator, open_evaluator
 from surefoot.evaluator.protocol import POOL, WITHOUT, Replication, beats_chance, departures, sizes
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm.caption_states import read_states
 from surefoot.motion_lm.codec import Codec
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.scoring import Scoring
@@ -32,7 +33,7 @@ EXAMPLES = 6
 
 
 def _replicated(
-    job: Job, scoring: Scoring, scorer: Evaluator, data: MotionData, replications: int
+    job: Job, scoring: Scoring, scorer: AnyEvaluator, data: MotionData, replications: int
 ) -> dict[str, dict[str, list[float]]]:
     """Each replication's value, by row and metric."""
     progress, started = Progress("replication", replications), time.monotonic()
@@ -104,19 +105,25 @@ def evaluate(
     evaluator: Path,
     vae: Path,
     stages: list[Path],
+    brought: Path | None = None,
+    captions: Path | None = None,
+    evaluator_captions: Path | None = None,
     bertscore: Path | None = None,
 ) -> None:
     samples, settings = job.read(dataset, "samples"), job.setting("scoring", ScoringSettings)
     data = MotionData(samples, few=bool(job.rehearsal))
     yardstick, autoencoder = job.read(evaluator, "evaluator"), job.read(vae, "vae")
     names, device = job.setting("stages", list[str]), device_for(job.machine)
-    trained = {
-        n: job.read(path, "motion_model", role=n) for n, path in zip(names, stages, strict=True)
-    }
-    for artifact in (autoencoder, *trained.values()):
-        artifact.require("statistics", data.fingerprint)
-    scorer, codec = Evaluator.of(yardstick), Codec.of(autoencoder)
-    models = {name: MotionModel.of(artifact) for name, artifact in trained.items()}
+    states, evaluator_states = read_states(job, captions, evaluator_captions)
+    scorer, codec = (
+        open_evaluator(yardstick, evaluator_states),
+        Codec.for_dataset(autoencoder, data),
+    )
+    paths = ({BROUGHT: brought} if brought else {}) | dict(zip(names, stages, strict=True))
+    models = {}
+    for name, path in paths.items():
+        (trained := job.read(path, "motion_model", role=name)).require("vae", autoencoder.digest)
+        models[name] = MotionModel.of(trained, states)
     for network in (scorer.encoders, codec.vae, *(model.network for model in models.values())):
         network.to(device)
     similarity = None

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -13,14 +13,17 @@ from torch import Tensor, nn
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.motion import HeadSettings, VaeShape
+from surefoot.evaluator.text_encoder import TextEncoder
 from surefoot.mocap.samples import by_similar_length
 from surefoot.mocap.skeleton import BY_WIDTH, Floats, Skeleton
-from surefoot.motion_lm.backbone import Backbone, BackboneShape, TextModel
+from surefoot.motion_lm.backbone import Backbone, BackboneShape, KeyValueCache, TextModel
 from surefoot.motion_lm.codec import Codec
-from surefoot.motion_lm.diffusion import DiffusionHead
+from surefoot.motion_lm.diffusion import Captions, DiffusionHead
 from surefoot.motion_lm.packing import Packed, pack
-from surefoot.motion_lm.sequences import RunReader, Runs, end_to_end
+from surefoot.motion_lm.phrasings import generates_from_caption
+from surefoot.motion_lm.sequences import RunReader
 from surefoot.motion_lm.vocabulary import HOLDERS, Exchange, Vocabulary
+from surefoot.runner.sequences import Runs, end_to_end
 from surefoot.runner.task import device_of, on_device
 from surefoot.runner.weights import WEIGHTS, load_weights, save_weights
 
@@ -32,7 +35,9 @@ TOKENS_BETWEEN_WAITS = 8
 class Network(nn.Module):
     """Every stage has the same parameters, whatever it trains and however it samples."""
 
-    def __init__(self, text: TextModel, settings: HeadSettings, vae: VaeShape) -> None:
+    def __init__(
+        self, text: TextModel, settings: HeadSettings, vae: VaeShape, token_width: int = 0
+    ) -> None:
         super().__init__()
         self.settings, width = settings, text.shape.width
         self.backbone = Backbone(text)
@@ -41,16 +46,18 @@ class Network(nn.Module):
             if vae.frames_per_latent
             else nn.Linear(vae.latent, HOLDERS * width)
         )
-        self.head = DiffusionHead(settings, width, vae)
+        self.head = DiffusionHead(settings, width, vae, token_width)
         self.null_condition = nn.Parameter(torch.zeros(HOLDERS, width))
 
-    def forward(self, packed: Packed, read: Tensor, runs: Runs) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, packed: Packed, read: Tensor, runs: Runs, cache: KeyValueCache | None = None
+    ) -> tuple[Tensor, Tensor]:
         """`read` is the input motions' latents. Returns text states, and [output motions, 4, D]."""
         width = self.null_condition.shape[1]
         summaries = (
             self.reader(read, runs) if isinstance(self.reader, RunReader) else self.reader(read)
         )
-        text, motion = self.backbone(packed, summaries.view(-1, width))
+        text, motion = self.backbone(packed, summaries.view(-1, width), cache)
         return text, motion[packed.outputs].view(-1, HOLDERS, width)
 
 
@@ -71,25 +78,49 @@ class MotionModel:
     codec: Codec
     vocabulary: Vocabulary
     usage: Usage
+    text_encoder: TextEncoder | None = None
 
     @classmethod
-    def of(cls, artifact: Artifact) -> Self:
+    def of(cls, artifact: Artifact, captions: Artifact | None = None) -> Self:
+        """`captions` has token states, which spare the model its text encoder."""
         config, codec = read_json(artifact.file("config.json")), Codec.of(artifact, "vae")
         head = HeadSettings(**config["head"])
         text = TextModel(BackboneShape(**config["backbone"]), head.dropout)
-        network = load_weights(Network(text, head, codec.vae.shape), artifact)
-        return cls(network.eval(), codec, Vocabulary.of(artifact), Usage(**config["usage"]))
+        encoder = TextEncoder.of(artifact) if config.get("text_encoder") else None
+        encoder = encoder.knowing(captions) if encoder and captions else encoder
+        network = Network(text, head, codec.vae.shape, encoder.width if encoder else 0)
+        load_weights(network.eval(), artifact)
+        return cls(network, codec, Vocabulary.of(artifact), Usage(**config["usage"]), encoder)
 
     def save(self, folder: Path) -> dict[str, int]:
         """Returns the facts that `of` needs."""
         shape, head = asdict(self.network.backbone.text.shape), self.network.settings.model_dump()
-        self.codec.save(folder, "vae", backbone=shape, head=head, usage=asdict(self.usage))
+        config = {"backbone": shape, "head": head, "usage": asdict(self.usage)}
+        self.codec.save(folder, "vae", **config, text_encoder=bool(self.text_encoder))
         save_weights(self.network.state_dict(), folder / WEIGHTS)
+        if self.text_encoder:
+            self.text_encoder.save(folder)
         return self.vocabulary.save(folder)
 
     @property
     def skeleton(self) -> Skeleton:
         return BY_WIDTH[len(self.codec.statistics.mean)]
+
+    def exchange(self, prompt: str, answer: str, slots: dict[str, str]) -> Exchange:
+        """With a text encoder, only that reads a motion's caption. A text branch that has learned
+        its words from the training captions would make the model worse at all others."""
+        if not (self.text_encoder and generates_from_caption(prompt, answer)):
+            return self.vocabulary.exchange(prompt, answer, slots)
+        exchange = self.vocabulary.exchange(prompt, answer, slots | {"caption": ""})
+        return replace(exchange, caption=slots["caption"])
+
+    def encoded(
+        self, captions: Sequence[str], device: torch.device | None = None
+    ) -> Captions | None:
+        if not self.text_encoder:
+            return None
+        states = self.text_encoder.states(captions, device)
+        return Captions(*end_to_end(states, self.text_encoder.width))
 
     def _scaled_means(self, clips: Sequence[Floats]) -> list[Floats]:
         self.codec.vae.to(device_of(self.network))
@@ -113,8 +144,11 @@ class MotionModel:
             for _ in itertools.count()
         )
         runs = on_device(Runs.of(counts), device)
+        captions = [exchange.caption for exchange in asked]
+        captions += [""] * len(asked) * (self.usage.guidance != 1)
+        encoded = on_device(self.encoded(captions, device), device)
         scaled = network.head.sample(
-            states, network.null_condition, self.usage.guidance, noise, runs
+            states, network.null_condition, self.usage.guidance, noise, runs, encoded
         )
         latents = (scaled / self.usage.latent_scale).cpu().split(counts)
         return self.codec.decode([run.numpy() for run in latents], lengths)
@@ -126,10 +160,7 @@ class MotionModel:
         """Features as they are on disk, [length, F] for each caption."""
         clips, prompt = dict[int, Floats](), self.usage.prompts["motion"]
         for rows in by_similar_length(lengths, PROMPTS_AT_ONCE):
-            asked = [
-                self.vocabulary.exchange(prompt, "<motion>", {"caption": captions[row]})
-                for row in rows
-            ]
+            asked = [self.exchange(prompt, "<motion>", {"caption": captions[row]}) for row in rows]
             clips.update(
                 zip(rows, self._sample(asked, [], [lengths[row] for row in rows], rng), strict=True)
             )
@@ -143,15 +174,9 @@ class MotionModel:
         asked = self.vocabulary.exchange(self.usage.prompts[use], "<motion>", {})
         return self._sample([asked], given, [length], rng)[0]
 
-    def _next_tokens(self, prompt: list[int], said: Tensor, read: Sequence[Floats]) -> Tensor:
+    def _next_tokens(self, states: Tensor, said: Tensor) -> Tensor:
         """`said` is [rows, tokens so far]. It stays on the device, so the host never waits."""
-        (rows, length), size = said.shape, self.vocabulary.size
-        packed = on_device(pack([prompt + [0] * length] * rows, size), said.device)
-        ids = packed.text_ids.view(rows, -1)
-        ids[:, ids.shape[1] - length :] = said
-        latents = end_to_end(read, self.codec.vae.shape.latent)
-        text, _ = self.network(packed, *(on_device(part, said.device) for part in latents))
-        logits = self.network.backbone.logits(text.unflatten(0, (rows, -1))[:, -1])[:, :size]
+        logits = self.network.backbone.logits(states)[:, : self.vocabulary.size]
         again = logits.gather(1, said)
         penalised = torch.minimum(again * REPETITION_PENALTY, again / REPETITION_PENALTY)
         return logits.scatter(1, said, penalised).argmax(1, keepdim=True)
@@ -159,20 +184,30 @@ class MotionModel:
     def _captions(self, read: Sequence[Floats]) -> list[str]:
         vocabulary, device = self.vocabulary, device_of(self.network)
         prompt = vocabulary.question(self.usage.prompts["caption"], {}).ids
-        answers, speaking = [list[int]() for _ in read], list(range(len(read)))
+        given = (
+            pack([prompt] * len(read), vocabulary.size),
+            *end_to_end(read, self.codec.vae.shape.latent),
+        )
+        cache: KeyValueCache = []
+        states, _ = self.network(*(on_device(part, device) for part in given), cache)
+        states = states.unflatten(0, (len(read), -1))[:, -1]
+        said = torch.zeros(len(read), 0, dtype=torch.long, device=device)
+        answers, speaking = dict[int, list[int]](), np.arange(len(read))
         # Dropping the finished rows saves work, but a GPU must first be waited for.
         stride = 1 if device == torch.device("cpu") else TOKENS_BETWEEN_WAITS
         for _ in range(0, MOST_CAPTION_TOKENS, stride):
-            said = on_device(torch.tensor([answers[row] for row in speaking]).long(), device)
             for _ in range(stride):
-                following = self._next_tokens(prompt, said, [read[row] for row in speaking])
-                said = torch.cat([said, following], dim=1)
-            for row, tokens in zip(speaking, said.tolist(), strict=True):
-                answers[row] = tokens
-            speaking = [row for row in speaking if vocabulary.end_of_text not in answers[row]]
-            if not speaking:
+                said = torch.cat([said, self._next_tokens(states, said)], dim=1)
+                states = self.network.backbone.text.extend(said[:, -1], cache)
+            answers.update(zip(speaking.tolist(), said.tolist(), strict=True))
+            kept = np.flatnonzero(
+                [vocabulary.end_of_text not in answers[int(row)] for row in speaking]
+            )
+            if not len(kept):
                 break
-        return list(map(vocabulary.caption_of, answers))
+            speaking, rows = speaking[kept], on_device(torch.from_numpy(kept), device)
+            said, states, *cache = (each.index_select(0, rows) for each in (said, states, *cache))
+        return [vocabulary.caption_of(answers[row]) for row in range(len(read))]
 
     @torch.no_grad()
     def caption(self, clips: Sequence[Floats]) -> list[str]:

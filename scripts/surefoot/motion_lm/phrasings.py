@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.mocap.samples import Sample
-from surefoot.motion_lm.rewording import reworded
+from surefoot.motion_lm.rewording import FIXED_WORDINGS, fixed_wording, reworded
 
 MOTION_SLOT = re.compile(r"<(\w+)>")
 
@@ -106,6 +106,10 @@ def without_motion(template: str) -> str:
     return MOTION_SLOT.sub("", template)
 
 
+def generates_from_caption(prompt: str, answer: str) -> bool:
+    return "{caption}" in prompt and bool(MOTION_SLOT.search(answer))
+
+
 def draw_wording(
     tasks: list[str],
     sample: Sample,
@@ -113,13 +117,19 @@ def draw_wording(
     fps: float,
     rng: np.random.Generator,
     rewording: float,
+    *,
+    has_text_encoder: bool = False,
 ) -> tuple[str, str, dict[str, str]]:
     """A prompt, its answer and their text slots. Half of the captions come in quotes."""
     phrasings = TASKS[tasks[rng.integers(len(tasks))]]
     prompt, answer = (choices[rng.integers(len(choices))] for choices in phrasings)
     caption = sample.annotations[rng.integers(len(sample.annotations))].caption
-    if rng.random() < rewording and "{caption}" in prompt:
-        caption = reworded(caption, rng)
-    if rng.random() < 0.5 and '"' not in caption:
-        caption = f'"{caption}"'
+    is_reworded = rng.random() < rewording and "{caption}" in prompt
+    if has_text_encoder and generates_from_caption(prompt, answer):
+        caption = (
+            fixed_wording(caption, int(rng.integers(FIXED_WORDINGS))) if is_reworded else caption
+        )
+    else:
+        caption = reworded(caption, rng) if is_reworded else caption
+        caption = f'"{caption}"' if rng.random() < 0.5 and '"' not in caption else caption
     return prompt, answer, text_slots(caption, frames, fps)

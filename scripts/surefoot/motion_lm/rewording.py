@@ -2,6 +2,7 @@
 
 import re
 import string
+import zlib
 
 import numpy as np
 
@@ -12,6 +13,7 @@ SUBJECTS = (
 REQUESTS = "please", "make the character", "show a", "do a", "a", "i want to see a", "let them"
 ENDINGS = "", "", ".", ".", "!", "?", "...", ","
 STRAY_WORD_SHARE, CUT_SHORT_SHARE = 0.3, 0.25
+FIXED_WORDINGS = 4
 IS_SENTENCE = re.compile(r"(an?|the|some\w*|this|person|man|woman|s?he|they)\b", re.IGNORECASE)
 SHORT_SYLLABLE = re.compile(r"[^aeiou]+[aeiou][^aeiouwxy]")
 
@@ -29,7 +31,7 @@ def _forms(word: str) -> tuple[str, str]:
     return third, f"{stem}ing"
 
 
-def reworded(caption: str, rng: np.random.Generator) -> str:
+def reworded(caption: str, rng: np.random.Generator, *, stray_words: bool = True) -> str:
     """Stray words teach a model to pass over what it has never read."""
     words = caption.lower().rstrip(".!").split() or [caption]
     first = words[0].rstrip(",")
@@ -46,8 +48,16 @@ def reworded(caption: str, rng: np.random.Generator) -> str:
             ongoing,
         )
         words[:1] = _one_of(openings, rng).split()
-    while rng.random() < STRAY_WORD_SHARE:
+    while stray_words and rng.random() < STRAY_WORD_SHARE:
         letters = rng.choice(list(string.ascii_lowercase), rng.integers(2, 7))
         words.insert(rng.integers(len(words) + 1), "".join(letters))
     text = " ".join(words) + _one_of(ENDINGS, rng)
     return text.capitalize() if rng.random() < 0.5 else text
+
+
+def fixed_wording(caption: str, number: int) -> str:
+    """Rewords a label in one of a few ways, so that a text encoder can encode all beforehand."""
+    if IS_SENTENCE.match(caption):
+        return caption
+    rng = np.random.default_rng([zlib.crc32(caption.encode()), number])
+    return reworded(caption, rng, stray_words=False)

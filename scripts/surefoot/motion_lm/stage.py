@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from surefoot.config.base import Training
 from surefoot.config.motion import Stage
 from surefoot.evaluator.protocol import Replication
 from surefoot.mocap.skeleton import LONGEST_CLIP, Floats
 from surefoot.motion_lm import diffusion
 from surefoot.motion_lm.choosing import validation_scores
 from surefoot.motion_lm.codec import draw_latents
+from surefoot.motion_lm.joined import JoinedClips
 from surefoot.motion_lm.latents import WINDOW_ODDS, EncodedPieces
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.packing import Packed, count_targets, pack
-from surefoot.motion_lm.phrasings import draw_wording
-from surefoot.motion_lm.sequences import Runs, end_to_end
+from surefoot.motion_lm.phrasings import draw_wording, generates_from_caption, text_slots
 from surefoot.motion_lm.vocabulary import HOLDERS, MOST_TOKENS, Exchange
-from surefoot.runner.task import Task, adam, device_of, epoch_rows
+from surefoot.runner.sequences import Runs, end_to_end
+from surefoot.runner.task import Task, device_of, epoch_rows
 
 DRAWS = 4  # Of a noise level, where a motion is one latent: its head is cheap beside the backbone.
 NULL_SHARE = 0.1
@@ -39,6 +39,7 @@ class Exchanges(NamedTuple):
     noise: Tensor
     """[draws, N, L]"""
     unconditional: Tensor
+    captions: diffusion.Captions | None
     targets_in_whole_batch: int
     motions_in_whole_batch: int
 
@@ -65,11 +66,13 @@ class StageTraining(Task[Exchanges]):
         pieces: EncodedPieces,
         validation: Replication,
         seed: int,
+        joined: JoinedClips | None = None,
     ) -> None:
         """`pieces` are those of the training split."""
         super().__init__(settings.batch_size)
         self.model, self.network, self.settings, self.seed = model, model.network, settings, seed
         self.pieces, self.validation, self.data = pieces, validation, validation.data
+        self.joined = joined if joined and joined.captions and settings.joined_share else None
         self.validation_share = self.data.share_used("val")
         self.network.backbone.text.requires_grad_(settings.train_text)
         self.train()
@@ -82,17 +85,24 @@ class StageTraining(Task[Exchanges]):
         """With the latents of the pieces that it names."""
         window, settings = rng.choice(len(WINDOW_ODDS), p=WINDOW_ODDS), self.settings
         sample, frames = self.data.splits["train"][row], int(self.pieces.frame_counts[row, window])
-        exchange = self.model.vocabulary.exchange(
-            *draw_wording(
-                list(settings.tasks),
-                sample,
-                frames,
-                self.data.skeleton.fps,
-                rng,
-                settings.rewording,
-            )
+        prompt, answer, slots = draw_wording(
+            list(settings.tasks),
+            sample,
+            frames,
+            self.data.skeleton.fps,
+            rng,
+            settings.rewording,
+            has_text_encoder=bool(self.model.text_encoder),
         )
-        scale = self.model.usage.latent_scale
+        scale, is_of_caption = self.model.usage.latent_scale, generates_from_caption(prompt, answer)
+        if self.joined and is_of_caption and rng.random() < settings.joined_share:
+            number = rng.integers(len(self.joined.captions))
+            distributions = self.joined.distributions[number]
+            frames = len(distributions) * self.model.codec.vae.shape.frames_per_latent or frames
+            slots = text_slots(self.joined.captions[number], frames, self.data.skeleton.fps)
+            latents = {"motion": scale * draw_latents(distributions, rng)}
+            return self.model.exchange(prompt, answer, slots), latents
+        exchange = self.model.exchange(prompt, answer, slots)
         return exchange, {
             name: scale * draw_latents(self.pieces.piece(row, window, name), rng)
             for name in (*exchange.reads, *exchange.writes)
@@ -155,8 +165,11 @@ class StageTraining(Task[Exchanges]):
             written,
             runs,
             steps=torch.from_numpy(steps[:, writers]),
-            noise=torch.from_numpy(noise[:, writers])[:, runs.motion, runs.place],
+            noise=torch.from_numpy(noise[:, writers])[:, runs.sequence, runs.place],
             unconditional=torch.from_numpy(unconditional[writers]),
+            captions=self.model.encoded(
+                ["" if unconditional[row] else exchanges[row].caption for row in writers]
+            ),
             targets_in_whole_batch=targets,
             motions_in_whole_batch=sum(len(exchange.writes) for exchange in exchanges),
         )
@@ -171,7 +184,7 @@ class StageTraining(Task[Exchanges]):
                 batch.unconditional[:, None, None], network.null_condition, holders
             )
             losses = network.head.losses(
-                batch.written, holders, batch.steps, batch.noise, batch.written_runs
+                batch.written, holders, batch.steps, batch.noise, batch.written_runs, batch.captions
             )
             loss = loss + settings.diffusion_weight * losses.sum() / batch.motions_in_whole_batch
         if settings.text_weight:
@@ -183,14 +196,12 @@ class StageTraining(Task[Exchanges]):
         self.validation.evaluator.encoders.to(device_of(self))
         return validation_scores(self.model, self.validation)
 
-    def optimiser(self, settings: Training) -> torch.optim.Optimizer:
+    def parameter_groups(self) -> list[dict[str, Any]]:
         backbone, trained = set(self.network.backbone.parameters()), self.trained_parameters()
-        return adam(
-            [
-                {"params": [weight for weight in trained if weight in backbone]},
-                {
-                    "params": [weight for weight in trained if weight not in backbone],
-                    "rate_factor": self.settings.head_rate_factor,
-                },
-            ]
-        )
+        return [
+            {"params": [weight for weight in trained if weight in backbone]},
+            {
+                "params": [weight for weight in trained if weight not in backbone],
+                "rate_factor": self.settings.head_rate_factor,
+            },
+        ]

@@ -9,12 +9,16 @@ import numpy as np
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.motion import HeadSettings, Stage, VaeShape
-from surefoot.evaluator.embedding import Evaluator
+from surefoot.errors import UserError
+from surefoot.evaluator.opening import open_evaluator
 from surefoot.evaluator.protocol import Replication
+from surefoot.evaluator.text_encoder import TextEncoder
 from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm.caption_states import read_states
 from surefoot.motion_lm.choosing import with_best_guidance
 from surefoot.motion_lm.codec import Codec
 from surefoot.motion_lm.gpt2 import load_gpt2
+from surefoot.motion_lm.joined import JoinedClips
 from surefoot.motion_lm.latents import EncodedPieces
 from surefoot.motion_lm.model import MotionModel, Network, Usage
 from surefoot.motion_lm.phrasings import prompts_of
@@ -28,22 +32,35 @@ GUIDANCE_DRAWS = 3
 
 
 def _starting_point(
-    job: Job, start: Artifact, vae: Artifact, latents: Artifact
+    job: Job, start: Artifact, vae: Artifact, latents: Artifact, encoder: TextEncoder | None
 ) -> tuple[Network, float]:
     """With the scale of its latents, which a network keeps for life."""
     if start.manifest.kind == "motion_model":
         start.require("vae", vae.digest)
         model = MotionModel.of(start)
+        encoders = (each and each.digest for each in (model.text_encoder, encoder))
+        if len(set(encoders)) > 1:
+            raise UserError(f"{start.folder} has another text encoder than this stage was given.")
         return model.network, model.usage.latent_scale
-    head = job.setting("model", HeadSettings)
+    head, shape = job.setting("model", HeadSettings), VaeShape(**vae.facts["shape"])
     start.check_files()
     reseed(job.seed)
-    network = Network(load_gpt2(start.folder, head.dropout), head, VaeShape(**vae.facts["shape"]))
-    return network, latents.facts["scale"]
+    text = load_gpt2(start.folder, head.dropout)
+    return Network(text, head, shape, encoder.width if encoder else 0), latents.facts["scale"]
 
 
 def train_stage(
-    job: Job, *, start: Path, dataset: Path, vae: Path, latents: Path, evaluator: Path, check: Path
+    job: Job,
+    *,
+    start: Path,
+    dataset: Path,
+    vae: Path,
+    latents: Path,
+    evaluator: Path,
+    check: Path,
+    captions: Path | None = None,
+    evaluator_captions: Path | None = None,
+    joined: Path | None = None,
 ) -> None:
     settings, samples = job.setting("stage", Stage), job.read(dataset, "samples")
     before, autoencoder = job.read(start, "text_model", "motion_model"), job.read(vae, "vae")
@@ -51,10 +68,14 @@ def train_stage(
     encoded.require("vae", autoencoder.digest)
     encoded.require("dataset", samples.digest)
     job.read(check, "evaluator_check").require("evaluator", yardstick.digest)
+    if pairs := job.read(joined, "joined_clips") if joined else None:
+        pairs.require("vae", autoencoder.digest)
+    states, evaluator_states = read_states(job, captions, evaluator_captions)
+    encoder = TextEncoder.of(states).knowing(states) if states else None
 
-    network, scale = _starting_point(job, before, autoencoder, encoded)
+    network, scale = _starting_point(job, before, autoencoder, encoded, encoder)
     usage = Usage(scale, prompts_of(settings.tasks), median_low(settings.guidance))
-    model = MotionModel(network, Codec.of(autoencoder), Vocabulary.of(before), usage)
+    model = MotionModel(network, Codec.of(autoencoder), Vocabulary.of(before), usage, encoder)
     data = MotionData(samples, few=bool(job.rehearsal))
     if cut := model.vocabulary.cut_captions(settings.tasks, data.all["train"]):
         job.notice(
@@ -62,12 +83,14 @@ def train_stage(
             f"fit into {MOST_TOKENS} tokens with their prompt, and lose their ends. Shorten them, "
             "or give each action a row with its own `start` and `end`."
         )
-    pieces, scorer = EncodedPieces.of(encoded), Evaluator.of(yardstick)
+    pieces, scorer = EncodedPieces.of(encoded), open_evaluator(yardstick, evaluator_states)
     validation = Replication(scorer, data, "val", 0)
     # A stage draws its own batches, or it would repeat those of the stage before.
     depth = before.facts.get("stages", 0) + 1
     seed = int(np.random.SeedSequence([job.seed, depth]).generate_state(1)[0])
-    trained = train(StageTraining(model, settings, pieces, validation, seed), settings, job)
+    joined_clips = JoinedClips.of(pairs) if pairs else None
+    task = StageTraining(model, settings, pieces, validation, seed, joined_clips)
+    trained = train(task, settings, job)
     network.eval().to(device_for(job.machine))
     draws = [
         Replication(scorer, data, "val", 1 + n)
@@ -83,7 +106,7 @@ def train_stage(
         draft.facts = model.save(draft.folder) | {
             "stages": depth,
             "prediction": network.settings.prediction,
+            "has_text_encoder": bool(encoder),
             "vae": autoencoder.digest,
-            "statistics": data.fingerprint,
             "parameters": sum(weight.numel() for weight in network.parameters()),
         }

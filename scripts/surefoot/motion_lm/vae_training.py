@@ -5,18 +5,20 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import smooth_l1_loss
+from torch.nn.functional import pad, smooth_l1_loss
 
 from surefoot.config.motion import VaeSettings
-from surefoot.evaluator.metrics import joint_error, movement
+from surefoot.evaluator.metrics import foot_sliding, joint_error, movement
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.samples import MotionData, Sample, padded
 from surefoot.motion_lm.codec import Codec
 from surefoot.motion_lm.conv_vae import ConvVae
+from surefoot.motion_lm.feet import Feet
 from surefoot.motion_lm.vae import Vae, beyond, divergence
 from surefoot.runner.task import Task, similar_rows
 
 ROOT_CHANNELS, ROOT_SHARE = 4, 0.1
+STANDING_STEP = 0.01  # Metres a frame. A foot counts less as its real step grows beyond this.
 
 
 class Clips(NamedTuple):
@@ -39,6 +41,7 @@ class Reconstruction(Task[Clips]):
         self.vae, self.data, self.settings, self.seed = vae, data, settings, seed
         self.samples, self.validation_share = data.training_motions, data.share_used("val")
         self.lengths = [sample.length for sample in self.samples]
+        self.feet = Feet(data.statistics)
         self.register_buffer("mean", torch.from_numpy(data.statistics.mean), persistent=False)
         self.register_buffer("std", torch.from_numpy(data.statistics.std), persistent=False)
 
@@ -80,6 +83,13 @@ class Reconstruction(Task[Clips]):
         of_root = error[..., :ROOT_CHANNELS].abs().mean(2)
         return (steps + ROOT_SHARE * of_root) * ~beyond(batch.lengths, error.shape[1])
 
+    def _contact_errors(self, rebuilt: Tensor, batch: Clips) -> Tensor:
+        """[B, T], in units of `STANDING_STEP`."""
+        unit = STANDING_STEP / self.data.skeleton.metres
+        ours, real = (self.feet.steps(frames) / unit for frames in (rebuilt, batch.frames))
+        errors = (ours - real).abs().mean(3) * (-real.norm(dim=3)).exp()
+        return pad(errors.mean(2), (1, 0)) * ~beyond(batch.lengths, rebuilt.shape[1])
+
     def loss(self, batch: Clips) -> Tensor:
         settings, skeleton = self.settings, self.data.skeleton
         mean, log_variance = self.vae.encode(batch.frames, batch.lengths)
@@ -90,6 +100,8 @@ class Reconstruction(Task[Clips]):
         by_frame = errors.mean(2) + settings.position_weight * of_positions
         if settings.velocity_weight:
             by_frame = by_frame + settings.velocity_weight * self._velocity_errors(rebuilt, batch)
+        if settings.contact_weight:
+            by_frame = by_frame + settings.contact_weight * self._contact_errors(rebuilt, batch)
         if settings.joint_weight:
             ours, real = (
                 recover_joints(x * self.std + self.mean, skeleton, torch)
@@ -115,4 +127,5 @@ class Reconstruction(Task[Clips]):
             "feature_error": float(error.mean()),
             "mpjpe_mm": joint_error(real, rebuilt, data.skeleton),
             "movement": moves,
+            "foot_sliding": foot_sliding(rebuilt, data.skeleton),
         }

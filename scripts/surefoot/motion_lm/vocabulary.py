@@ -28,6 +28,8 @@ class Exchange:
     ids: list[int] = field(default_factory=list)
     reads: list[str] = field(default_factory=list)
     writes: list[str] = field(default_factory=list)
+    caption: str = ""
+    """What the text encoder reads, where the head gets the caption from one."""
     is_cut: bool = False
     """Whether the caption lost its end, to keep within `MOST_TOKENS`."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from surefoot.artifacts.files import read_json
-from surefoot.artifacts.scores import JACKKNIFE, heading, shown
+from surefoot.artifacts.scores import BROUGHT, JACKKNIFE, heading, shown
 from surefoot.report.results import Results
 
 HIGHER_IS_BETTER = {
@@ -54,10 +54,12 @@ def differences(ours: Row, other: Row) -> Iterator[tuple[str, str]]:
 
 
 def against_baselines(results: Results) -> dict[str, dict[str, str]]:
-    """The last stage against the baselines and the stage before it, by the other row's name."""
+    """The last stage against the baselines, a brought model and the stage before it, by name."""
     names = list(results.facts.get("evaluate", {}).get("rows", ()))
+    others = ["shuffled", "frozen", BROUGHT, *names[-2:-1]]
     found = {
         name: dict(differences(Row.of(results, names[-1]), Row.of(results, name)))
-        for name in (("shuffled", "frozen", names[-2]) if names else ())
+        for name in others
+        if name in names
     }
     return {name: cells for name, cells in found.items() if cells}

@@ -14,7 +14,8 @@ from surefoot.runner.dropout import is_eager_cpu
 
 PREFERS_ONEDNN = torch.cpu.get_capabilities()["cpu_name"].startswith("AMD")
 # oneDNN first copies an operand into its own layout, which only large products repay.
-FEWEST_ROWS, NARROWEST_FOR_WEIGHT_GRADIENT = 128, 512
+FEWEST_ROWS = 128
+NARROWEST_FOR_WEIGHT_GRADIENT = 128 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 512
 
 
 def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.utils.data import default_convert
 
 from surefoot.config.base import Training
+from surefoot.runner.muon import MuonWithAdamW, hidden_matrices
 
 BATCHES_SORTED_TOGETHER = 8
 
@@ -64,9 +65,26 @@ class Task[Batch](nn.Module, ABC):
         """Gives this process its rows of the batch, with an empty recurrent state."""
         self.rows = rows
 
-    def optimiser(self, settings: Training) -> torch.optim.Optimizer:
+    def parameter_groups(self) -> list[dict[str, Any]]:
         """A group's `rate_factor`, if it has one, multiplies the schedule's rate."""
-        return adam([{"params": self.trained_parameters()}])
+        return [{"params": self.trained_parameters()}]
+
+    def optimiser(self, settings: Training) -> torch.optim.Optimizer:
+        groups = self.parameter_groups()
+        if settings.weight_decay:  # Biases and gains do not decay.
+            groups = [
+                group
+                | {
+                    "params": [w for w in group["params"] if (w.dim() > 1) == decays],
+                    "weight_decay": settings.weight_decay * decays,
+                }
+                for group in groups
+                for decays in (True, False)
+            ]
+        adamw: dict[str, Any] = {"betas": (0.9, 0.99), "weight_decay": 0, "fused": True}
+        if settings.optimiser == "muon":
+            return MuonWithAdamW(groups, hidden_matrices(self), **adamw)
+        return torch.optim.AdamW(groups, **adamw)
 
     def clipped_together(self) -> list[list[nn.Parameter]]:
         return [self.trained_parameters()]
@@ -76,10 +94,6 @@ class Task[Batch](nn.Module, ABC):
 
     def micro_batches(self) -> list[range]:
         return split(self.rows, -(-len(self.rows) // self.micro_batch_size))
-
-
-def adam(groups: list[dict[str, Any]]) -> torch.optim.Optimizer:
-    return torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0, fused=True)
 
 
 def split(rows: range, parts: int) -> list[range]:

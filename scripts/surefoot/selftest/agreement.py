@@ -139,7 +139,9 @@ class Agreement:
         for name in TRAINERS:
             # The evaluator's loss couples rows, and only pretraining has shapes that never change.
             variants = (
-                whole + sliced * (name != "evaluator") + compiled * (compiles and name == "XLNet")
+                whole
+                + sliced * ("evaluator" not in name)
+                + compiled * (compiles and name == "XLNet")
             )
             for variant in variants:
                 yield (

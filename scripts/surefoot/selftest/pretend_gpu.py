@@ -128,7 +128,8 @@ class PretendGpu(TorchFunctionMode):
         if (device := kwargs.get("device")) is not None:
             if device == DEVICE and name in ("tensor", "as_tensor") and not is_here:
                 self._wait()
-            is_here, kwargs = device == DEVICE, kwargs | {"device": HOST}
+            is_here = device == DEVICE
+            kwargs = kwargs | {"device": HOST} if is_here else kwargs
         result = func(*args, **kwargs)
         if is_here and name != "copy_":
             self._claim(result[0] if name == "_pack_padded_sequence" else result)

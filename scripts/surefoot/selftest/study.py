@@ -21,12 +21,13 @@ from surefoot.selftest.records import write_records
 from surefoot.text.labelled import LABELLED, Example, Labelled
 
 CPU = Machine()
-PAPERS = "paper's "
+PAPERS, LANGUAGES = "paper's ", "language's "
 TRAINERS = (
     "XLNet", "XLNet without memory", "fine-tuning", "evaluator", "text model", "VAE", "stage",
     f"{PAPERS}VAE", f"{PAPERS}stage",
+    f"{LANGUAGES}evaluator", f"{LANGUAGES}VAE", f"{LANGUAGES}stage",
 )  # fmt: skip
-SCORERS = "latents", "scoring"
+SCORERS = "latents", "joined clips", "caption states", "scoring"
 ROWS = 4
 SCHEDULE = {"steps": 4, "save_steps": 4, "warmup_steps": 1}
 XLNET = {
@@ -40,11 +41,20 @@ MOTION = {
     "model": {"head_width": 32, "head_blocks": 1},
     "scoring": {"replications": 2, "multimodality": "none"},
 }
-AS_IN_THE_PAPER = {
-    "vae": {"frames_per_latent": 0, "joint_weight": 1, "layers": 3},
-    "model": {"prediction": "epsilon"},
+VARIANTS: dict[str, dict[str, Any]] = {
+    "": {},
+    PAPERS: {
+        "vae": {"frames_per_latent": 0, "joint_weight": 1, "layers": 3},
+        "model": {"prediction": "epsilon"},
+    },
+    LANGUAGES: {
+        "evaluator": {"contrastive": {"width": 64, "embedding_width": 16}},
+        "vae": {"root_follows_feet": True, "contact_weight": 0.3},
+        "model": {"head_width": 64},
+        "stages": {"stage3": {"optimiser": "muon", "weight_decay": 0.1, "joined_share": 0.5}},
+    },
 }
-"""The `paper` preset has another VAE, and another head."""
+"""What each preset computes in another way, by the start of its trainers' names."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +111,8 @@ class Study:
         of_pieces = {"tokenizer": pieces, "key": "", "exact": False}
         self.tokenizer = self._run(Step("text.tokenizer", of_pieces, {"corpus": corpus}))
         self.words = self._run(Step("word_vectors", {"word_vectors": {}}, self.data))
-        self.labelled = self._label((takes / "captions.tsv").read_text("utf-8").splitlines()[1:])
+        self.captions = (takes / "captions.tsv").read_text("utf-8").splitlines()[1:]
+        self.labelled = self._label(self.captions)
 
     def new_folder(self) -> Path:
         return self.folder / str(next(self._numbers))
@@ -130,14 +141,17 @@ class Study:
 
     def _motion(self, variant: str, train: dict[str, Any], dropout: float) -> MotionSettings:
         changes = {
-            "evaluator": {"movement": train, "matching": train},
+            "evaluator": {
+                "movement": train,
+                "matching": train,
+                "contrastive": train | {"dropout": dropout},
+            },
             "vae": train | {"dropout": dropout},
             "text_model": train,
             "model": {"dropout": dropout},
             "stages": {"stage3": train | {"guidance": 2}},
         }
-        shapes = merged(self.motion, AS_IN_THE_PAPER) if variant else self.motion
-        return MotionSettings(**merged(changes, shapes))
+        return MotionSettings(**merged(changes, merged(self.motion, VARIANTS[variant])))
 
     def _made(self, name: str) -> Path:
         if name not in self.made:
@@ -147,7 +161,7 @@ class Study:
     def step(self, name: str, dropout: float = 0.1, **train: Any) -> Step:
         """One of `TRAINERS` or `SCORERS`, with `train` as further settings of its training."""
         train, data = SCHEDULE | {"batch_size": ROWS} | train, self.data
-        variant = PAPERS if name.startswith(PAPERS) else ""
+        variant = max(filter(name.startswith, VARIANTS), key=len)
         motion = partial(self._motion, variant, train, dropout)
         match name.removeprefix(variant):
             case "XLNet":
@@ -161,11 +175,26 @@ class Study:
                 settings = {"finetune": finetune, "arm": "pretrained", "repeat": 0}
                 inputs = {"tokenizer": self.tokenizer, "labelled": self.labelled}
                 return Step("text.finetune", settings, inputs | {"model": self._made("XLNet")})
+            case "caption states":
+                from surefoot.selftest.text_encoder import (
+                    write_text_encoder,  # It is slow to import.
+                )
+
+                encoder = write_text_encoder(self.new_folder(), self.captions) / "config.json"
+                return Step("motion.encode_captions", {}, data | {"encoder": encoder})
+            case "joined clips":
+                return Step(
+                    "motion.joined_clips", {}, data | {"vae": self._made(f"{LANGUAGES}VAE")}
+                )
+            case "evaluator" if variant == LANGUAGES:
+                settings = {"contrastive": motion().evaluator.contrastive}
+                inputs = data | {"captions": self._made("caption states")}
+                return Step("motion.contrastive_evaluator", settings, inputs)
             case "evaluator":
                 inputs = data | {"word_vectors": self.words}
                 return Step("motion.evaluator", {"evaluator": motion().evaluator}, inputs)
             case "evaluator check":
-                inputs = data | {"evaluator": self._made("evaluator")}
+                inputs = data | {"evaluator": self._made(f"{variant}evaluator")}
                 return Step("motion.verify_evaluator", {}, inputs)
             case "text model":
                 inputs = data | {"start": self.tokenizer}
@@ -181,6 +210,10 @@ class Study:
                     "check": "evaluator check",
                 }
                 names |= {"vae": f"{variant}VAE", "latents": f"{variant}latents"}
+                if variant == LANGUAGES:
+                    names |= {role: variant + names[role] for role in ("evaluator", "check")}
+                    names |= dict.fromkeys(("captions", "evaluator_captions"), "caption states")
+                    names["joined"] = "joined clips"
                 inputs = data | {role: self._made(name) for role, name in names.items()}
                 settings = {"stage": motion().stages.stage3, "model": motion().model.head}
                 return Step("motion.stage", settings, inputs)

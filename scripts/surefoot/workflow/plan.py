@@ -28,6 +28,7 @@ from surefoot.store.store import Store
 from surefoot.workflow.devices import Devices
 from surefoot.workflow.graph import graph_of
 from surefoot.workflow.jobs import PlannedJob, checksum_memory
+from surefoot.workflow.language import require_readable_captions
 from surefoot.workflow.placement import Placement
 from surefoot.workflow.runtime import Runtime
 
@@ -52,6 +53,9 @@ class Plan:
             uses_slurm,
         )
         self.runs, self.results = runs_of(self.study, config), Path(self.study.results)
+        for study in self.runs.values() or [self.study]:
+            if study.motion:
+                require_readable_captions(study.motion)
         self.config_files, self.store = config_files, Store(self.results)
         self.migration = Migration(self.store)
         self.splits = SplitPins(self.store, lambda: self.migration.artifacts)

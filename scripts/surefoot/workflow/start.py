@@ -30,7 +30,13 @@ from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
 from surefoot.workflow.runtime import HOST, scratch, step_variables
 
-HUB_SECTIONS = ("xlnet.model", "motion.text_model", "motion.scoring.bertscore")
+HUB_SECTIONS = (
+    "xlnet.model",
+    "motion.text_model",
+    "motion.scoring.bertscore",
+    "motion.evaluator.text_encoder",
+    "motion.model.text_encoder",
+)
 
 
 def set_environment(plan: Plan, *, snakemake_uses_apptainer: bool) -> None:

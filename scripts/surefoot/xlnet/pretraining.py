@@ -132,4 +132,6 @@ class Pretraining(Task[Batch]):
         ]
 
     def optimiser(self, settings: Training) -> torch.optim.Optimizer:
+        if settings.optimiser == "muon":
+            return super().optimiser(settings)
         return OriginalAdam(self.model, self.settings)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from surefoot.config.base import Training
 from surefoot.config.xlnet import FinetuneSettings
-from surefoot.runner.task import Task, adam, similar_rows
+from surefoot.runner.task import Task, similar_rows
 from surefoot.text.labelled import Labelled
 from surefoot.xlnet.heads import Batch, WithHead, batch_of, predict
 from surefoot.xlnet.model import INIT_STD
@@ -80,12 +80,10 @@ class Supervised(Task[Batch]):
         examples, windows = self.data.examples[split], self.data.windows[split]
         return predict(self.model, examples, windows, self.micro_batch_size)
 
-    def optimiser(self, settings: Training) -> torch.optim.Optimizer:
+    def parameter_groups(self) -> list[dict[str, Any]]:
         table = self.model.xlnet.embedding.weight
         others = [weight for weight in self.trained_parameters() if weight is not table]
-        return adam(
-            [{"params": [table], "rate_factor": self.embedding_rate_factor}, {"params": others}]
-        )
+        return [{"params": [table], "rate_factor": self.embedding_rate_factor}, {"params": others}]
 
     def validate(self) -> dict[str, float]:
         task, labels = self.model.task, [each.label for each in self.predict("val")]

@@ -5,7 +5,7 @@ from pathlib import Path
 from surefoot.artifacts.files import checksum, link_or_copy
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.brought import EvaluatorFiles
+from surefoot.config.brought import EvaluatorFiles, evaluator_files
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.files import EVALUATOR
@@ -30,17 +30,19 @@ def node(given: Context) -> Node:
 def run(job: Job) -> None:
     from surefoot.evaluator.embedding import Evaluator
 
-    files = EvaluatorFiles.under(job.setting("path", str))
-    folder = files.weights.parent
+    path = job.setting("path", str)
+    folder = evaluator_files(path)[0].parent
     with job.publish("evaluator") as draft:
         if Artifact.find(folder):
             # Taken over whole, it keeps its digest, and so its scores stay comparable.
             ours = job.read(folder, "evaluator")
             for name in ours.manifest.checksums:
+                (draft.folder / name).parent.mkdir(exist_ok=True)
                 link_or_copy(ours.file(name), draft.folder / name)
             draft.facts = ours.facts
         else:
             job.notice("The evaluator has no manifest, so it was checked by its shapes alone.")
+            files = EvaluatorFiles.under(path)
             job.inputs["finest.tar"] = checksum(files.weights)
             evaluator = Evaluator.read(files, Path(job.recipe.settings["word_vectors"] or folder))
             evaluator.save(draft.folder)

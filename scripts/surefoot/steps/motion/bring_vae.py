@@ -38,11 +38,9 @@ def run(job: Job, *, dataset: Path) -> None:
         checkpoint_or_ours(job.setting("path", str))[0],
     )
     if path.name == "manifest.json":
-        ours = job.read(path, "motion_model")
-        ours.require("statistics", data.fingerprint)
-        codec = Codec.of(ours, "vae")
+        codec = Codec.for_dataset(job.read(path, "motion_model"), data, "vae")
     else:
         codec = codec_of_checkpoint(job, path, data)
     with job.publish("vae") as draft:
         codec.save(draft.folder)
-        draft.facts = {"shape": codec.vae.shape.model_dump(), "statistics": data.fingerprint}
+        draft.facts = {"shape": codec.vae.shape.model_dump()}

@@ -9,7 +9,14 @@ from surefoot.graph.context import Context
 from surefoot.graph.declaring import ends
 from surefoot.graph.node import Node
 from surefoot.steps import download
-from surefoot.steps.motion import evaluator, stage, vae, verify_dataset
+from surefoot.steps.motion import (
+    bring_model,
+    encode_captions,
+    evaluator,
+    stage,
+    vae,
+    verify_dataset,
+)
 
 
 @ends("motion")
@@ -29,6 +36,9 @@ def node(given: Context) -> Node:
             "vae": vae.own_or_brought(given),
             "dataset": verify_dataset.node(given),
             "evaluator": evaluator.node(given),
+            "brought": bring_model.node(given),
+            "captions": encode_captions.of_model(given),
+            "evaluator_captions": encode_captions.of_evaluator(given),
             "bertscore": download.node(given, "bertscore", "motion.scoring.bertscore", bert_files),
         },
         public={f"motion/metrics{suffix}": f"metrics{suffix}" for suffix in SUFFIXES},
@@ -44,8 +54,14 @@ def run(
     evaluator: Path,
     vae: Path,
     stages: list[Path],
+    brought: Path | None = None,
+    captions: Path | None = None,
+    evaluator_captions: Path | None = None,
     bertscore: Path | None = None,
 ) -> None:
     from surefoot.motion_lm.evaluation import evaluate
 
-    evaluate(job, dataset=dataset, evaluator=evaluator, vae=vae, stages=stages, bertscore=bertscore)
+    evaluate(
+        job, dataset=dataset, evaluator=evaluator, vae=vae, stages=stages, brought=brought,
+        captions=captions, evaluator_captions=evaluator_captions, bertscore=bertscore,
+    )  # fmt: skip

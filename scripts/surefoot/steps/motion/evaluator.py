@@ -1,4 +1,4 @@
-"""Trains the evaluator."""
+"""Trains an evaluator of the official architecture: GRUs over words and over movements."""
 
 from pathlib import Path
 
@@ -8,20 +8,23 @@ from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Node
 from surefoot.steps import word_vectors
-from surefoot.steps.motion import bring_evaluator, verify_dataset
+from surefoot.steps.motion import bring_evaluator, contrastive_evaluator, verify_dataset
 
 
 @once
 def node(given: Context) -> Node:
-    """In a study that brings an evaluator, `bring_evaluator` takes this step's place."""
+    """A brought evaluator, or one with a text encoder, takes this step's place."""
     if given.motion.evaluator.path:
         return bring_evaluator.node(given)
+    if given.motion.evaluator.text_encoder.is_set:
+        return contrastive_evaluator.node(given)
+    unread = "word_vectors", "text_encoder", "contrastive"
     return Node(
         run,
         version=2,
         rule="train_evaluator",
         seed=given.motion.evaluator.seed,
-        settings={"evaluator": given.setting("motion.evaluator", without=["word_vectors"])},
+        settings={"evaluator": given.setting("motion.evaluator", without=unread)},
         inputs={"dataset": verify_dataset.node(given), "word_vectors": word_vectors.node(given)},
         public={"motion/evaluator": ""},
         runtime="motion",

@@ -29,8 +29,7 @@ def run(job: Job, *, dataset: Path, vae: Path) -> None:
 
     samples, trained = job.read(dataset, "samples"), job.read(vae, "vae")
     data = MotionData(samples, few=bool(job.rehearsal))
-    trained.require("statistics", data.fingerprint)
-    codec = Codec.of(trained)
+    codec = Codec.for_dataset(trained, data)
     codec.vae.to(device_for(job.machine))
     started = time.monotonic()
     pieces = EncodedPieces.encode(codec, data, data.splits["train"], job.scratch)

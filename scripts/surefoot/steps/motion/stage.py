@@ -8,7 +8,9 @@ from surefoot.graph.declaring import once
 from surefoot.graph.node import Node
 from surefoot.steps.motion import (
     bring_model,
+    encode_captions,
     evaluator,
+    joined_clips,
     latents,
     text_model,
     vae,
@@ -22,7 +24,7 @@ def nodes(given: Context) -> list[Node]:
     """The stages in their order. Each starts from the one before it."""
     names = [name for name, _ in given.motion.stages]
     models = [bring_model.node(given) or text_model.node(given)]
-    for name in names:
+    for name, settings in given.motion.stages:
         stage = Node(
             run,
             version=2,
@@ -30,7 +32,9 @@ def nodes(given: Context) -> list[Node]:
             seed=given.study.seed,
             settings={
                 "stage": given.setting(f"motion.stages.{name}"),
-                "model": given.setting("motion.model", without=("path", "latent_scale")),
+                "model": given.setting(
+                    "motion.model", without=("path", "latent_scale", "text_encoder")
+                ),
             },
             inputs={
                 "vae": vae.own_or_brought(given),
@@ -39,6 +43,9 @@ def nodes(given: Context) -> list[Node]:
                 "dataset": verify_dataset.node(given),
                 "evaluator": evaluator.node(given),
                 "check": verify_evaluator.node(given),
+                "captions": encode_captions.of_model(given),
+                "evaluator_captions": encode_captions.of_evaluator(given),
+                "joined": joined_clips.node(given) if settings.joined_share else None,
             },
             public={f"motion/{'model' if name == names[-1] else name}": ""},
             runtime="motion",
@@ -50,16 +57,21 @@ def nodes(given: Context) -> list[Node]:
 
 
 def run(
-    job: Job, *, start: Path, dataset: Path, vae: Path, latents: Path, evaluator: Path, check: Path
+    job: Job,
+    *,
+    start: Path,
+    dataset: Path,
+    vae: Path,
+    latents: Path,
+    evaluator: Path,
+    check: Path,
+    captions: Path | None = None,
+    evaluator_captions: Path | None = None,
+    joined: Path | None = None,
 ) -> None:
     from surefoot.motion_lm.stage_job import train_stage
 
     train_stage(
-        job,
-        start=start,
-        dataset=dataset,
-        vae=vae,
-        latents=latents,
-        evaluator=evaluator,
-        check=check,
-    )
+        job, start=start, dataset=dataset, vae=vae, latents=latents, evaluator=evaluator,
+        check=check, captions=captions, evaluator_captions=evaluator_captions, joined=joined,
+    )  # fmt: skip

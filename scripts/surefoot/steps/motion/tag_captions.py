@@ -6,7 +6,7 @@ from typing import Any
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.brought import EvaluatorFiles
+from surefoot.config.brought import evaluator_files
 from surefoot.config.motion import MotionSettings
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
@@ -18,7 +18,7 @@ def needs_tags(motion: MotionSettings) -> bool:
     """Only GloVe's evaluators need plain captions tagged. HumanML3D's come with their tags."""
     reads_tags = motion.evaluator.word_vectors.source == "glove"
     if motion.evaluator.path:
-        ours = Artifact.find(EvaluatorFiles.under(motion.evaluator.path).weights.parent)
+        ours = Artifact.find(evaluator_files(motion.evaluator.path)[0].parent)
         reads_tags = not ours or ours.facts["reads_tags"]
     if not (reads_tags and motion.dataset.path):
         return reads_tags and not motion.dataset.humanml3d.is_given

@@ -46,9 +46,9 @@ def run(job: Job, *, dataset: Path) -> None:
     data = MotionData(job.read(dataset, "samples"), few=bool(job.rehearsal))
     shape = VaeShape(**settings.model_dump(include=set(VaeShape.model_fields)))
     reseed(job.seed)
-    vae = new_vae(shape, data.skeleton.width, settings.dropout)
+    vae = new_vae(shape, data.statistics, settings.dropout)
     trained = train(Reconstruction(vae, data, settings, job.seed), settings, job)
     with job.publish("vae") as draft:
         Codec(vae, data.statistics).save(draft.folder)
         trained.record_in(draft)
-        draft.facts = {"shape": shape.model_dump(), "statistics": data.fingerprint}
+        draft.facts = {"shape": shape.model_dump()}

@@ -28,13 +28,13 @@ def node(given: Context) -> Node:
 
 
 def run(job: Job, *, dataset: Path, evaluator: Path) -> None:
-    from surefoot.evaluator.embedding import Evaluator
+    from surefoot.evaluator.opening import open_evaluator
     from surefoot.evaluator.protocol import Replication, beats_chance
     from surefoot.mocap.samples import MotionData
 
     samples, yardstick = job.read(dataset, "samples"), job.read(evaluator, "evaluator")
     data = MotionData(samples, few=bool(job.rehearsal))
-    validation = Replication(Evaluator.of(yardstick), data, "val", 0)
+    validation = Replication(open_evaluator(yardstick), data, "val", 0)
     scores = validation.score(validation.clips)
     if not all(map(math.isfinite, scores.values())):
         raise UserError(

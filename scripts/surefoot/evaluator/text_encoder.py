@@ -1,0 +1,179 @@
+"""A frozen, pretrained sentence encoder, and the token states that it has already computed."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from tokenizers import Tokenizer
+from torch import nn
+
+from surefoot.artifacts.files import digest_of, link_or_copy, read_json, write_json
+from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.progress import Progress
+from surefoot.config.brought import TEXT_ENCODER_FILES, TEXT_ENCODER_FOLDER
+from surefoot.errors import UserError
+from surefoot.mocap.array_file import ArrayFile, Clips
+from surefoot.mocap.english import words_of
+from surefoot.mocap.skeleton import Floats
+from surefoot.runner.linear import Linear
+from surefoot.runner.task import on_device
+
+MOST_TOKENS = 192
+TOKENS_AT_ONCE = 2048
+STATES, INDEX = "token_states.f16", "token_states.json"
+OPPOSITES = (
+    (r"\bleft", r"\bright"),
+    (r"\b(forward|ahead)", r"\b(backward|back(s|ing|ed) (up|away))"),
+    (r"(?<!counter[ -])(?<!anti[ -])\bclock ?wise", r"\b(counter|anti)[ -]?clock ?wise"),
+    (r"\bslow", r"\b(fast|quick|rapid)"),
+)
+"""A sentence encoder puts these close together, so each pair gets a channel of its own."""
+OPPOSITE_VALUE = 6  # It is about the length of a token's state.
+
+
+def opposites(caption: str, offsets: Sequence[tuple[int, int]]) -> Floats:
+    """[tokens, pairs]: which word of each pair a token is a part of, as plus, minus or 0."""
+    starts, ends = np.array(offsets).T
+    marks = np.zeros((len(offsets), len(OPPOSITES)), np.float16)
+    for channel, pair in enumerate(OPPOSITES):
+        for sign, pattern in zip((1, -1), pair, strict=True):
+            for word in re.finditer(pattern, caption, re.IGNORECASE):
+                marks[(starts < word.end()) & (ends > word.start()), channel] = (
+                    sign * OPPOSITE_VALUE
+                )
+    return marks
+
+
+@dataclass(frozen=True)
+class TextEncoder:
+    """It is no `nn.Module`, so a model that holds it neither trains it nor saves it as its own."""
+
+    folder: Path
+    digest: str = ""
+    places: Mapping[str, int] = field(default_factory=dict)
+    stored: Sequence[Floats] = ()
+    """The states of captions that a step has encoded before, at their `places`."""
+
+    @classmethod
+    def of(cls, artifact: Artifact) -> Self:
+        """Opens the encoder that lies within a model, an evaluator or encoded captions."""
+        names = [f"{TEXT_ENCODER_FOLDER}/{name}" for name in TEXT_ENCODER_FILES]
+        first, *_ = map(artifact.file, names)
+        return cls(first.parent, digest_of([artifact.manifest.checksums[name] for name in names]))
+
+    def knowing(self, encoded: Artifact) -> Self:
+        """Looks captions up in the states that `save_states` of this same encoder wrote."""
+        if self.of(encoded).digest != self.digest:
+            raise UserError(
+                f"{encoded.folder} was made by another text encoder than {self.folder}. "
+                "Encode the captions again."
+            )
+        lengths: dict[str, int] = dict(read_json(encoded.file(INDEX)))
+        states = ArrayFile.open(encoded.file(STATES), np.dtype((np.float16, (self.width,))))
+        bounds = list(itertools.pairwise(itertools.accumulate(lengths.values(), initial=0)))
+        places = {caption: place for place, caption in enumerate(lengths)}
+        return replace(self, places=places, stored=Clips(states, bounds))
+
+    def save(self, folder: Path) -> None:
+        (folder / TEXT_ENCODER_FOLDER).mkdir()
+        for name in TEXT_ENCODER_FILES:
+            link_or_copy(self.folder / name, folder / TEXT_ENCODER_FOLDER / name)
+
+    def save_states(self, captions: Iterable[str], folder: Path, device: torch.device) -> None:
+        wanted, lengths = sorted(set(captions)), dict[str, int]()
+        progress = Progress("caption", len(wanted))
+        with (folder / STATES).open("wb") as file:
+            for caption, states in self._computed(wanted, device):
+                file.write(states.tobytes())
+                lengths[caption] = len(states)
+                progress.update(len(lengths))
+        write_json(folder / INDEX, [*lengths.items()])
+
+    @cached_property
+    def width(self) -> int:
+        return int(read_json(self.folder / "config.json")["hidden_size"]) + len(OPPOSITES)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        try:
+            tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
+        except Exception as error:  # The library raises nothing narrower.
+            raise UserError(
+                f"{self.folder}/tokenizer.json is damaged ({error}). Download it again."
+            ) from error
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MOST_TOKENS)
+        tokenizer.encode_special_tokens = True  # A caption's "[SEP]" is only text.
+        return tokenizer
+
+    def share_unknown(self, captions: Iterable[str]) -> float:
+        """The share of the captions' words that the vocabulary does not have whole."""
+        words = Counter(word for each in captions for word in words_of(each) if word.isalpha())
+        whole = (
+            count
+            for word, count in words.items()
+            if self.tokenizer.decode(
+                ids := self.tokenizer.encode(word, add_special_tokens=False).ids
+            )
+            and len(ids) == 1
+        )
+        return 1 - sum(whole) / words.total() if words else 0
+
+    @cached_property
+    def _network(self) -> nn.Module:
+        from transformers import AutoModel  # It takes seconds, and known captions do without it.
+        from transformers.utils import logging
+
+        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+        try:
+            network, found = AutoModel.from_pretrained(
+                self.folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            )
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            raise UserError(
+                f"{self.folder} holds no encoder that transformers can load ({error!s:.200}). "
+                "Download it again, or name a BERT-like sentence encoder."
+            ) from error
+        if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
+            raise UserError(
+                f"{self.folder}/model.safetensors lacks {missing[0]}, which would stay random. "
+                "Download it again."
+            )
+        for layer in network.modules():
+            if type(layer) is nn.Linear:
+                layer.__class__ = Linear
+        module: nn.Module = network.eval()
+        return module
+
+    def _computed(self, captions: list[str], device: torch.device) -> Iterable[tuple[str, Floats]]:
+        """Captions of one length share a batch, so none needs padding."""
+        lengths = {caption: len(self.tokenizer.encode(caption)) for caption in captions}
+        by_length = sorted(captions, key=lengths.__getitem__)
+        for length, equal in itertools.groupby(by_length, lengths.__getitem__):
+            for batch in itertools.batched(equal, TOKENS_AT_ONCE // length):
+                tokens = [self.tokenizer.encode(caption) for caption in batch]
+                given = on_device(torch.tensor([each.ids for each in tokens]), device)
+                with torch.no_grad():
+                    states = self._network.to(device)(input_ids=given).last_hidden_state
+                for caption, each, own in zip(
+                    batch, tokens, states.half().cpu().numpy(), strict=True
+                ):
+                    yield caption, np.hstack([own, opposites(caption, each.offsets)])
+
+    def states(self, captions: Sequence[str], device: torch.device | None = None) -> list[Floats]:
+        """[tokens, width] for each caption."""
+        missing = sorted({caption for caption in captions if caption not in self.places})
+        new = dict(self._computed(missing, device or torch.device("cpu")))
+        return [
+            new[caption] if caption in new else self.stored[self.places[caption]]
+            for caption in captions
+        ]

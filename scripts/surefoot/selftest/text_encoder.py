@@ -1,0 +1,29 @@
+"""A tiny sentence encoder with random weights, in the files that a real one has."""
+
+import string
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+from transformers import BertConfig, BertModel, BertTokenizer
+from transformers.utils import logging
+
+from surefoot.config.text_encoders import ENGLISH_WORDS
+from surefoot.mocap.english import words_of
+
+MARKERS = "[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"
+WIDTH = 16
+
+
+def write_text_encoder(folder: Path, captions: Iterable[str], seed: int = 0) -> Path:
+    """Its vocabulary has the captions' words whole, and spells other words letter by letter."""
+    words = {word for caption in captions for word in words_of(caption)} | ENGLISH_WORDS
+    letters = [f"{start}{letter}" for start in ("", "##") for letter in string.ascii_lowercase]
+    pieces = dict.fromkeys([*MARKERS, *letters, *sorted(words)])
+    BertTokenizer({piece: number for number, piece in enumerate(pieces)}).save_pretrained(folder)
+    sizes = {"hidden_size": WIDTH, "intermediate_size": WIDTH, "vocab_size": len(pieces)}
+    config = BertConfig.from_dict(sizes | {"num_hidden_layers": 1, "num_attention_heads": 2})
+    torch.manual_seed(seed)
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    BertModel(config).save_pretrained(folder)
+    return folder

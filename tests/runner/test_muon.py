@@ -1,0 +1,54 @@
+"""Muon against PyTorch's own, and its skipped steps."""
+
+import copy
+
+import torch
+from torch import nn
+from torch.testing import assert_close
+
+from surefoot.runner.muon import MuonWithAdamW, hidden_matrices
+
+
+def model_and_optimiser():
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(64, 128), nn.Linear(128, 64), nn.Linear(64, 3))
+    groups = [{"params": list(model.parameters())}]
+    return model, MuonWithAdamW(groups, hidden_matrices(model), weight_decay=0.1, fused=True)
+
+
+def step(model, optimisers, seed, factor=1.0):
+    noise = torch.Generator().manual_seed(seed)
+    for weight in model.parameters():
+        weight.grad = factor * torch.randn(weight.shape, generator=noise)
+    for optimiser in optimisers:
+        optimiser.found_inf = torch.tensor(float(factor != 1))
+        optimiser.step()
+
+
+def test_updates_are_those_of_pytorchs_muon_and_adamw():
+    ours, optimiser = model_and_optimiser()
+    start, theirs = copy.deepcopy(ours), copy.deepcopy(ours)
+    matrices = [theirs[0].weight, theirs[1].weight]
+    others = [w for w in theirs.parameters() if all(w is not matrix for matrix in matrices)]
+    peers = (
+        torch.optim.Muon(matrices, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, weight_decay=0.1, fused=True),
+    )
+    for seed in range(3):
+        step(ours, [optimiser], seed)
+        step(theirs, peers, seed)
+    for before, found, wanted in zip(*(m.parameters() for m in (start, ours, theirs)), strict=True):
+        # PyTorch iterates in bf16.
+        assert (found - wanted).norm() < 0.03 * (wanted - before).norm()
+
+
+def test_a_step_that_is_not_finite_and_a_resumption_change_nothing():
+    (calm, undisturbed), (model, first) = model_and_optimiser(), model_and_optimiser()
+    for seed in (0, 1):
+        step(calm, [undisturbed], seed)
+    step(model, [first], 0)
+    step(model, [first], 5, factor=torch.nan)
+    second = MuonWithAdamW([{"params": list(model.parameters())}], hidden_matrices(model))
+    second.load_state_dict(first.state_dict())
+    step(model, [second], 1)
+    assert_close(model.state_dict(), calm.state_dict(), rtol=0, atol=0)
