@@ -141,7 +141,7 @@ def gaits(studio: Path) -> list[tuple[str, np.ndarray]]:
     """A studio's clips that are labelled as a plain walk or run, with that word."""
     rows = (line.split("\t") for line in (studio / "captions.tsv").read_text().splitlines())
     plain = re.compile(
-        r"(walk|run|jog)(, normal| \d steps.*| forwards?| in a circle.*| and turn.*)?"
+        r"(walk|run|jog)( turn (left|right)( \d+ degrees)?| four steps.*)?(, normal)?"
     )
     found = ((row[0], plain.fullmatch(row[2])) for row in rows)
     return [

@@ -59,10 +59,11 @@ class RunAttention(nn.Module):
 
     def _turned(self, vectors: Tensor, place: Tensor) -> Tensor:
         rates = ROTARY_BASE ** -(torch.arange(self.pairs, device=place.device) / self.pairs)
-        angle = (place[:, None] * rates).repeat(1, 2 * self.heads)
-        first, second = vectors.unflatten(-1, (-1, 2)).unbind(-1)
-        cos, sin = angle.cos().to(vectors.dtype), angle.sin().to(vectors.dtype)
-        return torch.stack([first * cos - second * sin, first * sin + second * cos], -1).flatten(-2)
+        angle = place[:, None, None] * rates
+        # One complex product is several times as fast as the four real ones on strided halves.
+        pairs = torch.view_as_complex(vectors.float().unflatten(-1, (-1, self.pairs, 2)))
+        turned = pairs * torch.complex(angle.cos(), angle.sin())
+        return torch.view_as_real(turned).flatten(-3).to(vectors.dtype)
 
     def forward(self, states: Tensor, runs: Runs, words: Words | None = None) -> Tensor:
         """[copies, N, W]. `words` has a caption for each copy of each motion."""
