@@ -31,12 +31,15 @@ def read_json(path: Path) -> Any:
 
 
 def write_json(path: Path, value: object) -> None:
-    text = json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False)
-    path.write_text(text + "\n", encoding="utf-8")
+    with path.open("w", encoding="utf-8") as file:
+        json.dump(value, file, indent=2, ensure_ascii=False, allow_nan=False)
+        file.write("\n")
 
 
-def files_under(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.is_file())
+def files_under(folder: Path) -> Iterator[Path]:
+    """One at a time and in no order, as a dataset has hundreds of thousands."""
+    paths = (parent / name for parent, _, names in folder.walk() for name in names)
+    return filter(Path.is_file, paths)
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:

@@ -155,7 +155,7 @@ class Job:
             draft = Draft(folder)
             yield draft
             self.check_files()
-            names = [str(path.relative_to(folder)) for path in files_under(folder)]
+            names = sorted(str(path.relative_to(folder)) for path in files_under(folder))
             manifest = Manifest(
                 **self.recipe.model_dump(),
                 kind=kind,
