@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 from surefoot.artifacts.files import checksum, digest_of, read_json
 from surefoot.artifacts.job import Job
@@ -28,6 +29,12 @@ def node(given: Context) -> Node:
     )
 
 
+def _checked_facts(job: Job, folder: Path) -> dict[str, Any]:
+    """The manifest lists every clip, so it is not kept in memory."""
+    (made := job.read(folder, "dataset")).check_files()
+    return made.facts
+
+
 def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
     from surefoot.mocap.captions import TAGS
     from surefoot.mocap.samples import FRAMES, INDEX
@@ -40,7 +47,7 @@ def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
         frames, index = draft.folder / FRAMES, draft.folder / INDEX
         with frames.open("wb") as frames_file, index.open("wb") as index_file:
             counts = reader.read(frames_file, index_file)
-        has_manifest, built_here = (folder / MANIFEST).exists(), False
+        has_manifest = (folder / MANIFEST).exists()
         # The step that built a dataset has already told of its copies.
         flaws = reader.flaws + ([] if has_manifest else reader.copies)
         for flaw in flaws[:FLAWS_SHOWN]:
@@ -49,11 +56,7 @@ def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
             job.notice(f"The dataset has {len(flaws) - FLAWS_SHOWN} more such flaws.")
         if reader.wrong_statistics:
             job.notice(reader.wrong_statistics)
-        if has_manifest:
-            (made := job.read(folder, "dataset")).check_files()
-            # HumanML3D is the published dataset wherever it was built.
-            built_here = not made.facts.get("is_humanml3d")
-        else:
+        if not has_manifest:
             job.notice("The dataset has no manifest, so it was checked by its content alone.")
         reader.statistics.save(draft.folder)
         draft.facts = {
@@ -62,7 +65,8 @@ def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
             "samples": counts,
             "out_of_range": reader.out_of_range,
             "flaws": len(reader.flaws) + len(reader.copies),
-            "built_here": built_here,
+            # HumanML3D is the published dataset wherever it was built.
+            "built_here": has_manifest and not _checked_facts(job, folder).get("is_humanml3d"),
             "tagged": reader.is_tagged,
         }
     listed = ", ".join(f"{count} {split}" for split, count in counts.items())
