@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from harness import build_dataset
 from surefoot.artifacts.manifest import Artifact
-from surefoot.mocap import duplicates
+from surefoot.mocap import array_file, duplicates
 from surefoot.mocap import samples as samples_module
 from surefoot.mocap.array_file import ArrayFile, float_rows
 from surefoot.mocap.samples import INDEX, SPLITS, MotionData
@@ -60,3 +61,14 @@ def test_trimmed_copies_are_found_when_the_search_is_cut_into_cells(takes, tmp_p
     copies = {(f"copy{number}_p1", f"take{number:03}") for number in range(1, 9)}
     assert {tuple(sorted(pair)) for pair in in_cells} == copies
     assert {tuple(sorted(pair)) for pair in at_once} == copies
+
+
+def test_many_arrays_are_gathered_on_disk_without_all_being_in_memory(monkeypatch):
+    monkeypatch.setattr(array_file, "MOST_GATHERED_BYTES", 10**5)
+    order = np.random.default_rng(0).permutation(300).tolist()
+    tracemalloc.start()
+    clips = array_file.gathered((n, np.full((1 + n, 2, 50), n, np.float32)) for n in order)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert [(len(clip), clip.mean()) for clip in clips] == [(1 + n, n) for n in range(300)]
+    assert peak < sum(clip.nbytes for clip in clips) / 10

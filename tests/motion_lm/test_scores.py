@@ -12,12 +12,16 @@ from surefoot.artifacts.scores import write_scores
 from surefoot.config.brought import GPT2_FILES
 from surefoot.config.motion import BertScoreSettings
 from surefoot.errors import UserError
-from surefoot.evaluator import metrics
+from surefoot.evaluator import metrics, protocol
 from surefoot.evaluator.language import BertScore, overlap_scores, references_of
-from surefoot.evaluator.protocol import OFFICIAL_WIDTHS, departures, sizes
+from surefoot.evaluator.opening import open_evaluator
+from surefoot.evaluator.protocol import OFFICIAL_WIDTHS, Replication, departures, sizes
+from surefoot.mocap import array_file
 from surefoot.mocap.features import frozen
 from surefoot.mocap.samples import MotionData
 from surefoot.mocap.skeleton import HUMANML3D
+from surefoot.motion_lm.model import MotionModel
+from surefoot.motion_lm.scoring import Scoring
 from surefoot.store.hub import commit_of
 
 
@@ -98,3 +102,15 @@ def test_bertscore_ranks_a_paraphrase_between_the_caption_and_nonsense(data, tmp
     assert same > similar > other + 10
     with pytest.raises(UserError, match="has 6 layers"):
         BertScore(folder, settings.model_copy(update={"layer": 17}), [], "cpu")
+
+
+def test_scores_are_the_same_from_disk_as_from_memory(motion_branch, stages, data, monkeypatch):
+    model = MotionModel.of(stages["stage3"])
+    scoring = Scoring(model.codec, {"stage3": model}, [], None, 0)
+    evaluator = open_evaluator(Artifact.open(motion_branch.evaluator))
+    in_memory = scoring.rows(Replication(evaluator, data, "test", 0))
+    monkeypatch.setattr(array_file, "MOST_GATHERED_BYTES", 0)
+    assert scoring.rows(Replication(evaluator, data, "test", 0)) == in_memory
+    monkeypatch.setattr(protocol, "TEXTS_AT_ONCE", 3)
+    draw = Replication(evaluator, data, "test", 0)
+    assert draw.texts == pytest.approx(evaluator.embed_texts(draw.annotations), abs=1e-5)

@@ -1,6 +1,6 @@
 """The benchmark's metrics on embeddings, and measures of the motions themselves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,14 +44,20 @@ def movement(clips: Sequence[Floats], skeleton: Skeleton) -> float:
     return float(np.mean([clip[:, skeleton.positions].std(0, dtype=np.float64) for clip in clips]))
 
 
+def overall_mean(arrays: Iterable[Floats]) -> float:
+    """The mean of all their values, with one array in memory at a time."""
+    total, count = np.sum([(each.sum(dtype=np.float64), each.size) for each in arrays], axis=0)
+    return float(total / count)
+
+
 def joint_error(real: Sequence[Floats], rebuilt: Sequence[Floats], skeleton: Skeleton) -> float:
     """MPJPE in millimetres: the mean distance of the joints, with the roots put together."""
-    gaps = [
+    gaps = (
         recover_joints(a, skeleton) - recover_joints(b, skeleton)
         for a, b in zip(real, rebuilt, strict=True)
-    ]
-    distances = np.concatenate([np.linalg.norm(gap - gap[:, :1], axis=-1) for gap in gaps])
-    return 1000 * skeleton.metres * float(distances.mean())
+    )
+    distances = (np.linalg.norm(gap - gap[:, :1], axis=-1) for gap in gaps)
+    return 1000 * skeleton.metres * overall_mean(distances)
 
 
 def foot_sliding(clips: Sequence[Floats], skeleton: Skeleton) -> float:

@@ -1,7 +1,10 @@
 """One replication of the benchmark: a draw of captions, crops and pools that scores any motions."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +12,7 @@ import numpy as np
 from surefoot.errors import UserError
 from surefoot.evaluator import metrics
 from surefoot.evaluator.opening import AnyEvaluator
+from surefoot.mocap.captions import Annotation
 from surefoot.mocap.features import frozen, played_backwards
 from surefoot.mocap.samples import FEWEST_TO_SCORE, MotionData, Sample
 from surefoot.mocap.skeleton import Floats
@@ -19,7 +23,7 @@ TAKE_GROUPS, WITHOUT = 20, " without group "
 OFFICIAL_WIDTHS = {"word": 300, "text": 512, "motion": 1024, "embedding": 512}
 PUBLISHED_TEST_SAMPLES = {263: range(4000, 4900), 251: range(650, 850)}
 """By feature width. Copies of HumanML3D and KIT-ML differ by some clips and segments."""
-DIVERSITY_PAIRS = 300
+DIVERSITY_PAIRS, TEXTS_AT_ONCE = 300, 2048
 MULTIMODAL_TEXTS, GENERATIONS, GENERATION_PAIRS = 100, 30, 10
 Generate = Callable[[Sequence[str], Sequence[int]], Sequence[Floats]]
 
@@ -89,9 +93,13 @@ class Replication:
         self.remainders = _without_each_group(data, self.samples) if jackknife else {}
         pairs = self.sizes["diversity_pairs"]
         self.pairs = [self.rng.choice(len(self.samples), pairs, replace=False) for _ in range(2)]
-        self.texts = evaluator.embed_texts(self.annotations)
+        self.texts = self._embed_texts(self.annotations)
         self.real = evaluator.embed_motions(self.clips)
         self.real_movement = metrics.movement(self.clips, data.skeleton)
+
+    def _embed_texts(self, annotations: Sequence[Annotation]) -> Floats:
+        batches = itertools.batched(annotations, TEXTS_AT_ONCE)
+        return np.concatenate(list(map(self.evaluator.embed_texts, batches)))
 
     def matching(self, texts: Floats, motions: Floats) -> dict[str, float]:
         """Texts that training never had are also counted apart, in the same pools."""
@@ -135,7 +143,7 @@ class Replication:
 
     def real_and_shuffled(self) -> dict[str, dict[str, float]]:
         """As in the benchmark, the real row's FID compares two draws of crops."""
-        clips = [self.data.window(sample, self.rng) for sample in self.samples]
+        clips = self.data.windows(self.samples, self.rng)
         motions = self.evaluator.embed_motions(clips)
         return {
             "real": self._score(self.texts, motions, clips),
@@ -143,15 +151,15 @@ class Replication:
         }
 
     def decoys(self) -> dict[str, dict[str, float]]:
-        backwards = [played_backwards(clip, self.data.skeleton) for clip in self.clips]
+        backwards = partial(played_backwards, skeleton=self.data.skeleton)
         return {
-            "frozen": self.score(list(map(frozen, self.clips))),
-            "reversed": self.score(backwards),
+            "frozen": self.score(replace(self.clips, transform=frozen)),
+            "reversed": self.score(replace(self.clips, transform=backwards)),
         }
 
     def score_captions(self, captions: Sequence[str]) -> dict[str, float]:
         """`captions` describe `self.clips`."""
-        texts = self.evaluator.embed_texts([self.data.annotated(caption) for caption in captions])
+        texts = self._embed_texts([self.data.annotated(caption) for caption in captions])
         return self.matching(texts, self.real)
 
     def multimodality(self, generate: Generate) -> float:

@@ -51,13 +51,19 @@ class Movements(Task[Tensor]):
         self.data, self.statistics, self.seed = data, evaluator.statistics, seed
         longest = min(max(sample.length for sample in data.splits[s]) for s in ("train", "val"))
         self.window = min(WINDOW, longest // UNIT * UNIT)
-        self.starts = {split: self._window_starts(data.splits[split]) for split in ("train", "val")}
+        self.spans = {split: self._spans(data.splits[split]) for split in ("train", "val")}
 
-    def _window_starts(self, samples: list[Sample]) -> np.ndarray:
-        return np.concatenate([s.start + np.arange(s.length - self.window + 1) for s in samples])
+    def _spans(self, samples: list[Sample]) -> tuple[np.ndarray, np.ndarray]:
+        """For each sample, the count of windows up to its end, and where they stop starting."""
+        counts = np.array([max(0, sample.length - self.window + 1) for sample in samples])
+        return counts.cumsum(), counts + [sample.start for sample in samples]
 
     def _drawn(self, split: str, count: int, step: int) -> np.ndarray:
-        return np.random.default_rng([self.seed, step]).choice(self.starts[split], count)
+        """The first frames of windows, of which each is equally likely."""
+        totals, stops = self.spans[split]
+        numbers = np.random.default_rng([self.seed, step]).choice(totals[-1], count)
+        rows = np.searchsorted(totals, numbers, "right")
+        return np.asarray(stops[rows] - totals[rows] + numbers)
 
     def samples_of(self, step: int) -> list[str]:
         starts, samples = self._drawn("train", self.batch_size, step), self.data.splits["train"]
@@ -128,7 +134,8 @@ class Matching(Task[Pairs]):
         return Evaluator(self.encoders.eval(), self.evaluator.statistics, words)
 
     def _pairs(self, samples: list[Sample], rng: np.random.Generator) -> Pairs:
-        annotations, clips = self.data.draw(samples, rng)
+        annotations, windows = self.data.draw(samples, rng)
+        clips = list(windows)
         texts = self.evaluator.words.encode([note.tokens for note in annotations])
         if self.decoy_weight:
             few = clips[:DECOYS]

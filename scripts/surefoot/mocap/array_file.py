@@ -3,10 +3,12 @@
 They are read with `pread`. The pages of a memory map would count as the job's own.
 """
 
+import itertools
 import os
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, Self, overload
 
@@ -15,7 +17,7 @@ from numpy.typing import NDArray
 
 from surefoot.mocap.skeleton import Floats
 
-BLOCK_BYTES = 2**23
+BLOCK_BYTES, MOST_GATHERED_BYTES = 2**23, 2**26
 
 
 def float_rows(*shape: int) -> np.dtype[Any]:
@@ -76,11 +78,14 @@ class ArrayFile:
             file.writelines(block.tobytes() for block in self.blocks())
 
 
+@dataclass(frozen=True)
 class Clips(Sequence[Floats]):
     """Clips that are read each time that they are asked for."""
 
-    def __init__(self, frames: ArrayFile, bounds: list[tuple[int, int]]) -> None:
-        self.frames, self.bounds = frames, bounds
+    frames: ArrayFile
+    bounds: list[tuple[int, int]]
+    transform: Callable[[Floats], Floats] = np.asarray
+    """It is applied to each clip as that is read."""
 
     @classmethod
     def of(cls, clips: Iterable[Floats], width: int, folder: Path | None = None) -> Self:
@@ -99,5 +104,17 @@ class Clips(Sequence[Floats]):
 
     def __getitem__(self, index: int | slice) -> "Floats | Clips":
         if isinstance(index, slice):
-            return Clips(self.frames, self.bounds[index])
-        return self.frames[slice(*self.bounds[index])]
+            return replace(self, bounds=self.bounds[index])
+        return self.transform(self.frames[slice(*self.bounds[index])])
+
+
+def gathered(numbered: Iterable[tuple[int, Floats]]) -> Sequence[Floats]:
+    """Puts arrays into the order of their numbers. Many of them go to a temporary file."""
+    arriving, kept, size = iter(numbered), dict[int, Floats](), 0
+    for number, array in arriving:
+        kept[number], size = array, size + array.nbytes
+        if size > MOST_GATHERED_BYTES:
+            file = ArrayFile.temporary(np.dtype((array.dtype, array.shape[1:])))
+            bounds = {n: file.append(each) for n, each in itertools.chain(kept.items(), arriving)}
+            return Clips(file, [bounds[n] for n in range(len(bounds))])
+    return [kept[number] for number in range(len(kept))]

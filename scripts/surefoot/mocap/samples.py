@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 from surefoot.artifacts.manifest import Artifact
-from surefoot.mocap.array_file import ArrayFile, float_rows
+from surefoot.mocap.array_file import ArrayFile, Clips, float_rows
 from surefoot.mocap.captions import Annotation
 from surefoot.mocap.skeleton import BY_WIDTH, Floats
 
@@ -182,12 +182,17 @@ class MotionData:
     ) -> Floats:
         return self.clip(sample)[crop(sample.length, rng, shorter)]
 
+    def windows(self, samples: Sequence[Sample], rng: np.random.Generator) -> Clips:
+        """One window of each sample. They stay on disk."""
+        crops = ((sample.start, crop(sample.length, rng)) for sample in samples)
+        return Clips(self.frames, [(start + cut.start, start + cut.stop) for start, cut in crops])
+
     def draw(
         self, samples: Sequence[Sample], rng: np.random.Generator
-    ) -> tuple[list[Annotation], list[Floats]]:
+    ) -> tuple[list[Annotation], Clips]:
         """One caption and one window for each sample."""
         notes = [sample.annotations[rng.integers(len(sample.annotations))] for sample in samples]
-        return notes, [self.window(sample, rng) for sample in samples]
+        return notes, self.windows(samples, rng)
 
 
 def _spread(samples: list[Sample]) -> list[Sample]:

@@ -1,6 +1,6 @@
 """A VAE in use, between features as they are on disk and latents."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -12,6 +12,7 @@ from surefoot.artifacts.files import read_json, write_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.motion import VaeShape
 from surefoot.errors import UserError
+from surefoot.mocap.array_file import gathered
 from surefoot.mocap.samples import MotionData, Statistics, by_similar_length, padded
 from surefoot.mocap.skeleton import Floats
 from surefoot.motion_lm.conv_vae import ConvVae
@@ -67,31 +68,37 @@ class Codec:
         save_weights(self.vae.state_dict(), folder / f"{name}.safetensors")
         self.statistics.save(folder)
 
-    @torch.no_grad()
-    def encode(self, clips: Sequence[Floats]) -> list[Floats]:
-        """[latents, 2, L] for each clip: each latent's mean and standard deviation."""
-        encoded, device = dict[int, Floats](), device_of(self.vae)
+    def _encoded(self, clips: Sequence[Floats]) -> Iterator[tuple[int, Floats]]:
+        device = device_of(self.vae)
         for rows in by_similar_length(list(map(len, clips))):
             normal = [self.statistics.normalise(clips[row]) for row in rows]
             frames = torch.from_numpy(padded(normal, len(normal[-1]))).to(device)
             lengths = torch.tensor(list(map(len, normal))).to(device)
             mean, log_variance = self.vae.encode(frames, lengths)
             both = torch.stack([mean, (log_variance / 2).exp()], dim=2).cpu().numpy()
-            for row, latents in zip(rows, both, strict=True):
-                encoded[row] = latents[: self.vae.shape.latent_count(len(clips[row]))]
-        return [encoded[row] for row in range(len(clips))]
+            for row, latents, clip in zip(rows, both, normal, strict=True):
+                yield row, latents[: self.vae.shape.latent_count(len(clip))]
 
     @torch.no_grad()
-    def decode(self, latents: Sequence[Floats], lengths: Sequence[int]) -> list[Floats]:
-        clips, device = dict[int, Floats](), device_of(self.vae)
+    def encode(self, clips: Sequence[Floats]) -> Sequence[Floats]:
+        """[latents, 2, L] for each clip: each latent's mean and standard deviation."""
+        return gathered(self._encoded(clips))
+
+    def _decoded(
+        self, latents: Sequence[Floats], lengths: Sequence[int]
+    ) -> Iterator[tuple[int, Floats]]:
+        device = device_of(self.vae)
         for rows in by_similar_length(lengths):
             counts = [lengths[row] for row in rows]
             batch = padded([latents[row] for row in rows], len(latents[rows[-1]]))
             given = torch.from_numpy(batch).to(device), torch.tensor(counts).to(device)
             frames = self.statistics.restore(self.vae.decode(*given, counts[-1]).cpu().numpy())
-            clips |= {row: clip[: lengths[row]] for row, clip in zip(rows, frames, strict=True)}
-        return [clips[row] for row in range(len(lengths))]
+            yield from ((row, clip[: lengths[row]]) for row, clip in zip(rows, frames, strict=True))
 
-    def reconstruct(self, clips: Sequence[Floats], rng: np.random.Generator) -> list[Floats]:
-        latents = [draw_latents(distributions, rng) for distributions in self.encode(clips)]
-        return self.decode(latents, list(map(len, clips)))
+    @torch.no_grad()
+    def decode(self, latents: Sequence[Floats], lengths: Sequence[int]) -> Sequence[Floats]:
+        return gathered(self._decoded(latents, lengths))
+
+    def reconstruct(self, clips: Sequence[Floats], rng: np.random.Generator) -> Sequence[Floats]:
+        drawn = (draw_latents(distributions, rng) for distributions in self.encode(clips))
+        return self.decode(gathered(enumerate(drawn)), list(map(len, clips)))

@@ -1,7 +1,7 @@
 """The motion-language model, and the folder that holds all it needs to generate and to caption."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -14,6 +14,7 @@ from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.motion import HeadSettings, VaeShape
 from surefoot.evaluator.text_encoder import TextEncoder
+from surefoot.mocap.array_file import gathered
 from surefoot.mocap.samples import by_similar_length
 from surefoot.mocap.skeleton import BY_WIDTH, Floats, Skeleton
 from surefoot.motion_lm.backbone import Backbone, BackboneShape, KeyValueCache, TextModel
@@ -122,9 +123,10 @@ class MotionModel:
         states = self.text_encoder.states(captions, device)
         return Captions(*end_to_end(states, self.text_encoder.width))
 
-    def _scaled_means(self, clips: Sequence[Floats]) -> list[Floats]:
+    def _scaled_means(self, clips: Sequence[Floats]) -> Sequence[Floats]:
         self.codec.vae.to(device_of(self.network))
-        return [both[:, 0] * self.usage.latent_scale for both in self.codec.encode(clips)]
+        means = (both[:, 0] * self.usage.latent_scale for both in self.codec.encode(clips))
+        return gathered(enumerate(means))
 
     def _sample(
         self,
@@ -132,7 +134,7 @@ class MotionModel:
         read: Sequence[Floats],
         lengths: Sequence[int],
         rng: np.random.Generator,
-    ) -> list[Floats]:
+    ) -> Sequence[Floats]:
         network, shape, device = self.network, self.codec.vae.shape, device_of(self.network)
         packed = pack([exchange.ids for exchange in asked], self.vocabulary.size)
         given = packed, *end_to_end(self._scaled_means(read), shape.latent)
@@ -153,18 +155,21 @@ class MotionModel:
         latents = (scaled / self.usage.latent_scale).cpu().split(counts)
         return self.codec.decode([run.numpy() for run in latents], lengths)
 
+    def _generated(
+        self, captions: Sequence[str], lengths: Sequence[int], rng: np.random.Generator
+    ) -> Iterator[tuple[int, Floats]]:
+        prompt = self.usage.prompts["motion"]
+        for rows in by_similar_length(lengths, PROMPTS_AT_ONCE):
+            asked = [self.exchange(prompt, "<motion>", {"caption": captions[row]}) for row in rows]
+            clips = self._sample(asked, [], [lengths[row] for row in rows], rng)
+            yield from zip(rows, clips, strict=True)
+
     @torch.no_grad()
     def generate(
         self, captions: Sequence[str], lengths: Sequence[int], rng: np.random.Generator
-    ) -> list[Floats]:
+    ) -> Sequence[Floats]:
         """Features as they are on disk, [length, F] for each caption."""
-        clips, prompt = dict[int, Floats](), self.usage.prompts["motion"]
-        for rows in by_similar_length(lengths, PROMPTS_AT_ONCE):
-            asked = [self.exchange(prompt, "<motion>", {"caption": captions[row]}) for row in rows]
-            clips.update(
-                zip(rows, self._sample(asked, [], [lengths[row] for row in rows], rng), strict=True)
-            )
-        return [clips[row] for row in range(len(captions))]
+        return gathered(self._generated(captions, lengths, rng))
 
     @torch.no_grad()
     def answer(

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad, smooth_l1_loss
 
 from surefoot.config.motion import VaeSettings
-from surefoot.evaluator.metrics import foot_sliding, joint_error, movement
+from surefoot.evaluator.metrics import foot_sliding, joint_error, movement, overall_mean
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.samples import MotionData, Sample, padded
 from surefoot.motion_lm.codec import Codec
@@ -119,12 +119,12 @@ class Reconstruction(Task[Clips]):
 
     def validate(self) -> dict[str, float]:
         rng, data = np.random.default_rng(0), self.data
-        real = [data.window(sample, rng) for sample in data.splits["val"]]
+        real = data.windows(data.splits["val"], rng)
         rebuilt = Codec(self.vae, data.statistics).reconstruct(real, rng)
-        error = np.abs(np.concatenate(rebuilt) - np.concatenate(real)) / data.statistics.std
+        errors = (np.abs(a - b) / data.statistics.std for a, b in zip(rebuilt, real, strict=True))
         moves = movement(rebuilt, data.skeleton) / max(movement(real, data.skeleton), 1e-9)
         return {
-            "feature_error": float(error.mean()),
+            "feature_error": overall_mean(errors),
             "mpjpe_mm": joint_error(real, rebuilt, data.skeleton),
             "movement": moves,
             "foot_sliding": foot_sliding(rebuilt, data.skeleton),
