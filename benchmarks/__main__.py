@@ -8,14 +8,14 @@ from typing import Literal, get_args
 
 import cyclopts
 
-from benchmarks import bf16, reading, records, sentences, workflow, xlnet_step
+from benchmarks import bf16, memory, reading, records, sentences, workflow, xlnet_step
 from surefoot import ROOT
 
 Name = Literal["xlnet", "reading", "bf16", "records", "mocap", "plans", "demo"]
 
 
 def main(
-    *names: Name | Literal["sentences"],
+    *names: Name | Literal["sentences", "memory"],
     precision: Literal["fp32", "bf16"] | None = None,
     batch: int | None = None,
     dropout: float = 0.0,
@@ -30,7 +30,7 @@ def main(
     Parameters
     ----------
     names
-        By default all.
+        By default all but `sentences` and `memory`, which needs 30 GB of temporary files.
     precision
         The precision of `xlnet`, on both sides. By default bf16 on a GPU, and fp32 on a CPU.
     batch
@@ -43,9 +43,8 @@ def main(
         A trained motion model's folder. `sentences` needs it, and runs only when it is named.
     """
     data = Path(os.environ.get("SUREFOOT_SHARED") or ROOT.parent / "shared").resolve() / "data"
-    if {"bf16", "records", "mocap", "sentences"} & set(
-        names or get_args(Name)
-    ) and not data.is_dir():
+    of_data = {"bf16", "records", "mocap", "sentences", "memory"}
+    if of_data & set(names or get_args(Name)) and not data.is_dir():
         raise SystemExit(f"error: {data} does not exist. Set SUREFOOT_SHARED.")
     benchmarks = {
         "xlnet": partial(
@@ -58,6 +57,8 @@ def main(
         "plans": workflow.plans,
         "demo": workflow.demo,
     }
+    if "memory" in names:
+        benchmarks["memory"] = partial(memory.run, data)
     if "sentences" in names:
         if not model:
             raise SystemExit("error: `sentences` needs --model, such as results/motion/model.")
