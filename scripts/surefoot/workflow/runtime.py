@@ -42,6 +42,10 @@ def step_variables() -> dict[str, str]:
         # By default glibc returns each freed tensor to the system, and faults its pages in again.
         "MALLOC_MMAP_THRESHOLD_": str(2**25),
         "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
+        # oneDNN and PyTorch each keep 1,024 kernels, one for each shape. Where every batch has
+        # another size, that takes a gigabyte and slows each step.
+        "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64",
+        "LRU_CACHE_CAPACITY": "64",
         # PyTorch would compile some products with Triton, even where nothing is to be compiled.
         "TORCH_DISABLE_NATIVE_JIT": "1",
         "TORCH_CPP_LOG_LEVEL": "ERROR",
