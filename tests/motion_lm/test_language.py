@@ -122,6 +122,13 @@ def test_the_plan_keeps_other_languages_from_an_english_encoder(takes, encoder, 
     assert Plan({"motion": {"dataset": dataset, "evaluator": other, "model": other}} | results).jobs
 
 
+def test_a_folder_with_another_kind_of_model_is_refused_in_the_plan(takes, encoder, tmp_path):
+    other = shutil.copytree(encoder, tmp_path / "other")
+    (other / "config.json").write_text('{"model_type": "gpt2", "n_embd": 8}')
+    with pytest.raises(ConfigError, match="not those of a BERT-like encoder"):
+        resolve(with_encoder(other, dataset=sources(takes)))
+
+
 def test_english_labels_pass_the_plan(takes, tmp_path):
     dataset = relabelled(takes, tmp_path / "captions.tsv", ["salsa", "Walk_01", "tai chi", "waltz"])
     assert Plan({"motion": {"dataset": dataset}, "results": str(tmp_path / "results")}).jobs

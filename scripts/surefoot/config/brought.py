@@ -77,6 +77,18 @@ def text_encoder_in(folder: Path) -> Path | None:
     return inner if (inner := folder / TEXT_ENCODER_FOLDER).is_dir() else None
 
 
+def token_width(encoder: Path) -> int:
+    """The width of the states of the text encoder in this folder."""
+    config, tokenizer = (read_json(encoder / name) for name in ("config.json", "tokenizer.json"))
+    is_sound = isinstance(config, dict) and isinstance(tokenizer, dict) and "model" in tokenizer
+    if not (is_sound and (width := config.get("hidden_size") or config.get("dim"))):
+        raise UserError(
+            f"The config.json and tokenizer.json in {encoder} are not those of a BERT-like "
+            "encoder. Name one, such as sentence-transformers/all-MiniLM-L6-v2."
+        )
+    return int(width)
+
+
 def evaluator_files(path: str) -> list[Path]:
     """The first lies in the folder that has the manifest, if there is one."""
     if encoder := text_encoder_in(Path(path)):
@@ -156,6 +168,8 @@ def facts_of(key: str, path: str) -> Iterator[tuple[str, Any]]:
     elif key == "motion.vae.path" and first.name == MANIFEST:
         for name, value in Artifact.open(first, "vae").facts["shape"].items():
             yield f"motion.vae.{name}", value
+    elif key.endswith(".text_encoder.path"):
+        token_width(first.parent)
     elif key == "motion.text_model.path":
         config = read_json(first)
         if not isinstance(config, dict) or config.get("model_type") != "gpt2":

@@ -18,7 +18,7 @@ from torch import nn
 from surefoot.artifacts.files import digest_of, link_or_copy, read_json, write_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
-from surefoot.config.brought import TEXT_ENCODER_FILES, TEXT_ENCODER_FOLDER
+from surefoot.config.brought import TEXT_ENCODER_FILES, TEXT_ENCODER_FOLDER, token_width
 from surefoot.errors import UserError
 from surefoot.mocap.array_file import ArrayFile, Clips
 from surefoot.mocap.english import words_of
@@ -99,7 +99,7 @@ class TextEncoder:
 
     @cached_property
     def width(self) -> int:
-        return int(read_json(self.folder / "config.json")["hidden_size"]) + len(OPPOSITES)
+        return token_width(self.folder) + len(OPPOSITES)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -117,13 +117,10 @@ class TextEncoder:
     def share_unknown(self, captions: Iterable[str]) -> float:
         """The share of the captions' words that the vocabulary does not have whole."""
         words = Counter(word for each in captions for word in words_of(each) if word.isalpha())
+        spelt = {word: self.tokenizer.encode(word, add_special_tokens=False).ids for word in words}
+        # The piece for an unknown word decodes to nothing.
         whole = (
-            count
-            for word, count in words.items()
-            if self.tokenizer.decode(
-                ids := self.tokenizer.encode(word, add_special_tokens=False).ids
-            )
-            and len(ids) == 1
+            words[w] for w, ids in spelt.items() if len(ids) == 1 and self.tokenizer.decode(ids)
         )
         return 1 - sum(whole) / words.total() if words else 0
 

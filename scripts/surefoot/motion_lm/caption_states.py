@@ -6,6 +6,7 @@ from pathlib import Path
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
+from surefoot.config.brought import token_width
 from surefoot.config.text_encoders import WAYS_OUT, reads_only_english
 from surefoot.errors import UserError
 from surefoot.evaluator.text_encoder import TextEncoder
@@ -44,6 +45,7 @@ def _all_wordings(data: MotionData) -> Iterator[str]:
 
 def encode_captions(job: Job, samples: Artifact, folder: Path) -> None:
     data, encoder = MotionData(samples, few=bool(job.rehearsal)), TextEncoder(folder)
+    token_width(folder)  # It refuses what is no encoder.
     if reads_only_english(folder):
         _require_english(encoder, sorted({note.caption for note in data.annotations("train")}))
     device = device_for(job.machine)
