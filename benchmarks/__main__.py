@@ -8,14 +8,15 @@ from typing import Literal, get_args
 
 import cyclopts
 
-from benchmarks import bf16, memory, reading, records, sentences, workflow, xlnet_step
+from benchmarks import bf16, directing, memory, reading, records, sentences, workflow, xlnet_step
 from surefoot import ROOT
 
 Name = Literal["xlnet", "reading", "bf16", "records", "mocap", "plans", "demo"]
+WITH_A_MODEL = {"sentences": sentences.run, "directing": directing.run}
 
 
 def main(
-    *names: Name | Literal["sentences", "memory"],
+    *names: Name | Literal["sentences", "directing", "memory"],
     precision: Literal["fp32", "bf16"] | None = None,
     batch: int | None = None,
     dropout: float = 0.0,
@@ -40,10 +41,10 @@ def main(
     steps
         How many of its steps are timed. By default 20 on a GPU, and 3 on a CPU.
     model
-        A trained motion model's folder. `sentences` needs it, and runs only when it is named.
+        A trained motion model's folder. `sentences` and `directing` need it, and run only by name.
     """
     data = Path(os.environ.get("SUREFOOT_SHARED") or ROOT.parent / "shared").resolve() / "data"
-    of_data = {"bf16", "records", "mocap", "sentences", "memory"}
+    of_data = {"bf16", "records", "mocap", "memory", *WITH_A_MODEL}
     if of_data & set(names or get_args(Name)) and not data.is_dir():
         raise SystemExit(f"error: {data} does not exist. Set SUREFOOT_SHARED.")
     benchmarks = {
@@ -59,10 +60,10 @@ def main(
     }
     if "memory" in names:
         benchmarks["memory"] = partial(memory.run, data)
-    if "sentences" in names:
+    for name in WITH_A_MODEL.keys() & set(names):
         if not model:
-            raise SystemExit("error: `sentences` needs --model, such as results/motion/model.")
-        benchmarks["sentences"] = partial(sentences.run, data, model=model)
+            raise SystemExit(f"error: `{name}` needs --model, such as results/motion/model.")
+        benchmarks[name] = partial(WITH_A_MODEL[name], data, model=model)
     for name in names or benchmarks:
         print(name, flush=True)
         with tempfile.TemporaryDirectory() as folder:

@@ -13,10 +13,10 @@ import numpy as np
 from benchmarks.measuring import show
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.dataset import CaptureSettings
+from surefoot.mocap.capture import features_of, read_capture
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.skeleton import HUMANML3D
 from surefoot.motion_lm.model import MotionModel
-from surefoot.use.inputs import read_clip
 
 SEEDS, FRAMES, LONG_FRAMES = 8, 100, 160
 WRISTS, ANKLES = [20, 21], [7, 8]  # left, right
@@ -147,7 +147,7 @@ def gaits(studio: Path) -> list[tuple[str, np.ndarray]]:
     return [
         (
             match[1].replace("jog", "run"),
-            read_clip(studio / f"{name}.bvh", CaptureSettings(), HUMANML3D),
+            features_of(read_capture(studio / f"{name}.bvh", CaptureSettings()).joints),
         )
         for name, match in found
         if match

@@ -11,6 +11,7 @@ import made_up_amass
 from scenes import in_blender, validator_faults
 from surefoot import ROOT
 from surefoot.animation.geometry import length, unit
+from surefoot.animation.own_rig import steadied
 from surefoot.animation.retargeting import resampled
 from surefoot.config.dataset import CaptureSettings
 from surefoot.errors import UserError
@@ -64,7 +65,9 @@ def walk(shared):
 
 
 def written(joints, rig, *names, **settings):
-    return Formats(names, HUMANML3D, rig, CaptureSettings(**settings)).files(joints, "walk")
+    return Formats(names, HUMANML3D, rig, CaptureSettings(**settings)).files(
+        steadied(joints), "walk"
+    )
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +95,15 @@ def test_a_rigs_glb_and_bvh_hold_the_motion(files, walk, tmp_path, rig):
     else:
         glb, bvh = (read_recording(tmp_path / f"walk.{s}", CaptureSettings()) for s in files[rig])
         assert bvh.joints == pytest.approx(glb.joints, abs=0.001)
+
+
+@pytest.mark.parametrize("rig", SKINNED)
+def test_a_character_travels_by_its_stated_stride(shared, files, walk, tmp_path, rig):
+    (tmp_path / "walk.glb").write_bytes(files[rig]["glb"])
+    theirs = read_capture(tmp_path / "walk.glb", CaptureSettings()).joints
+    ours = steadied(walk)[: len(theirs)]
+    stride = Formats([], HUMANML3D, shared / "data" / rig, CaptureSettings()).stride
+    assert length((theirs / stride - ours)[:, 1:3, ::2].mean(1)).max() < 0.05
 
 
 @pytest.mark.parametrize("rig", RIGS)

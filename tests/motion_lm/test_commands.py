@@ -13,7 +13,11 @@ from surefoot.mocap import bvh
 from surefoot.mocap.skeleton import HUMANML3D
 from surefoot.motion_lm.extending import bridged, continued
 from surefoot.motion_lm.model import MotionModel
-from surefoot.use.inputs import read_clip
+from surefoot.use.inputs import as_features, read_clip
+
+
+def features(path):
+    return as_features(read_clip(path, CaptureSettings(), HUMANML3D), HUMANML3D)
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +59,7 @@ def test_an_animation_of_a_file_goes_on_in_the_formats_that_are_asked_for(model,
 
 def test_given_clips_stay_and_new_frames_join_them_without_a_jump(stages, takes):
     model, rng = MotionModel.of(stages["stage3"]), np.random.default_rng(0)
-    first, second = (
-        read_clip(takes / f"take0{n}.bvh", CaptureSettings(), HUMANML3D) for n in (15, 19)
-    )
+    first, second = (features(takes / f"take0{n}.bvh") for n in (15, 19))
     longer, joined = continued(model, first, 30, rng), bridged(model, first, second, 30, rng)
     assert np.array_equal(longer[:-30], first)
     assert np.array_equal(
@@ -69,9 +71,7 @@ def test_given_clips_stay_and_new_frames_join_them_without_a_jump(stages, takes)
 
 def test_a_capture_gets_the_caption_that_scoring_gives_its_features(stages, model, takes, dataset):
     stored = dataset / "new_joint_vecs/take001.npy"
-    assert np.array_equal(
-        read_clip(takes / "take001.bvh", CaptureSettings(), HUMANML3D), np.load(stored)
-    )
+    assert np.array_equal(features(takes / "take001.bvh"), np.load(stored))
     (expected,) = MotionModel.of(stages["stage3"]).caption([np.load(stored)])
     done = surefoot("caption", model, takes / "take001.bvh", stored)
     assert done.stdout == f"{takes}/take001.bvh\t{expected}\n{stored}\t{expected}\n", done.stderr
@@ -85,6 +85,8 @@ def test_a_capture_gets_the_caption_that_scoring_gives_its_features(stages, mode
         ([], 1, "Give one of"),
         (["--text=a", "--rig=none.bvh"], 1, "none.bvh is not a file"),
         (["--text=a", "--format=FBX"], 1, "convert it in Blender"),
+        (["--text=a", "--timeline=t.csv"], 1, "--text and --timeline do not go together"),
+        (["--text=a", "--edit=clip.bvh"], 1, "--span START END"),
         (["--text=a", "--format=obj"], 1, "Choose among bvh, glb"),
         (["--text=a", "--up=north"], 1, "--up north"),
         (["--text=a", f"--rig={__file__}"], 1, "so it is not BVH"),

@@ -92,5 +92,6 @@ def test_the_diffusion_head_and_its_sampler_match(reference):
     )
     for guidance in (1, 3):
         draws = (draw[:, 0] for draw in (theirs["x_start_noise"], *theirs["step_noise"]))
-        sample = head.sample(theirs["cond"], theirs["null_cond"], guidance, draws, runs)
+        predict = head.guided(theirs["cond"], theirs["null_cond"], guidance, runs, None)
+        sample = head.sample(predict, draws)
         assert_close(sample, theirs[f"sample_cfg{guidance}"][:, 0], tolerance=1e-3)

@@ -10,8 +10,6 @@ from scipy.linalg import polar
 from scipy.spatial.transform import Rotation
 
 from surefoot.animation.figure import add_figure
-from surefoot.animation.geometry import length
-from surefoot.animation.retargeting import LEGS
 from surefoot.animation.rig import Rig, reference_frame, unmoved_bvh
 from surefoot.config.dataset import CaptureSettings
 from surefoot.config.scene_files import C3D_ADVICE, is_scene
@@ -22,7 +20,7 @@ from surefoot.mocap.landmarks import humanml3d_joints
 from surefoot.mocap.scenes.gltf import Gltf, refusing_damage
 from surefoot.mocap.scenes.scene import USUAL_FPS, Scene
 from surefoot.mocap.scenes.transforms import Pose, Transform
-from surefoot.mocap.skeleton import BONE_METRES, Floats
+from surefoot.mocap.skeleton import Floats
 
 UNCHANGED = 1e-6
 
@@ -75,9 +73,7 @@ class Character:
     @classmethod
     def of_rig(cls, rig: Rig) -> Self:
         """Upright, and in metres: BVH has no unit, so its legs get HumanML3D's length."""
-        legs = np.array(LEGS)[:, :3]
-        metres = BONE_METRES[legs[:, 1:]].sum() / length(np.diff(rig.pose[legs], axis=1)).sum()
-        to_scene, document, nodes = metres * rig.axes, Gltf(), dict[int, int]()
+        to_scene, document, nodes = rig.to_our_size * rig.axes, Gltf(), dict[int, int]()
         places = rig.reference.transforms(set(rig.named_joints))[0]
         for number in rig.named_joints:
             joint = rig.reference.joints[number]

@@ -12,7 +12,7 @@ FLAT = np.array([1, 0, 1])
 NEAR_FLOOR, SLOW = 0.05, 0.6  # in legs, and in legs a second
 HIGHEST_ANKLE = 0.15  # of a flat foot, in legs
 BEHIND_BODY = 0.8
-SHORTEST_CONTACT, EASING = 0.05, 0.2  # seconds
+SHORTEST_CONTACT, EASING, STRIDE = 0.05, 0.2, 1  # seconds
 MOST_SHIFT = 0.25  # in legs
 MOST_TOE_BEND = np.radians(60)
 FLAT_SLOPES = np.radians([0, 35])  # from toe to ankle, in captured skeletons' flat feet
@@ -104,12 +104,15 @@ def toe_bends(legs: Floats, standing: Floats) -> Floats:
     return np.asarray(Rotation.from_rotvec(bends[..., None] * np.cross(shins, feet)).as_matrix())
 
 
-def with_feet_held(legs: Floats, ahead: Floats, fps: float) -> Floats:
+def with_feet_held(legs: Floats, ahead: Floats, fps: float, keeps_path: bool) -> Floats:
     """`legs` are [T, side, joint, 3], and `ahead` [T, side, 3] is where each knee points."""
     thigh, shin, foot = length(np.diff(legs[0], axis=1)).swapaxes(0, 1)
     leg = float((thigh + shin).mean())
     down, heights = _planted(legs, leg, fps), _heights(legs, leg).min(2)
-    legs = legs - _drift(legs[:, :, ANKLE:], down, fps)[:, None, None]
+    drift = _drift(legs[:, :, ANKLE:], down, fps)
+    if keeps_path:
+        drift -= ndimage.uniform_filter1d(drift, _frames(STRIDE, fps), axis=0, mode="nearest")
+    legs = legs - drift[:, None, None]
     for side in range(2):
         ankle, toe = legs[:, side, ANKLE], legs[:, side, TOE]
         legs[:, side, ANKLE:] += _to_hold(toe, down[:, side, 1], leg)[:, None]

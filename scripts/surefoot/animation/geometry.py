@@ -42,6 +42,9 @@ def between(start: Floats, end: Floats, share: float) -> Floats:
 def steady_angles(turns: Floats, order: str) -> Floats:
     """[T, 3] in degrees. Of each frame's equal spellings, the one nearest the frame before."""
     angles = Rotation.from_matrix(turns).as_euler(order, degrees=True, suppress_warnings=True)
+    unwrapped = np.unwrap(angles, period=360, axis=0)
+    if (np.abs(np.diff(unwrapped, axis=0)).sum(1) < 180).all():  # No other spelling is nearer.
+        return np.asarray(unwrapped)
     for place in range(1, len(angles)):
         spellings = np.stack([angles[place], 180 + angles[place] * (1, -1, 1)])
         steps = (spellings - angles[place - 1] + 180) % 360 - 180

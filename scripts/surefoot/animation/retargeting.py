@@ -59,16 +59,22 @@ def upper_bone(limb: Limb, joints: Floats, body: Floats, fps: float) -> Floats:
     upper, lower = unit(np.diff(joints[:, limb.joints], axis=1)).swapaxes(0, 1)
     usual = np.matvec(swing(body @ limb.direction, upper), body @ limb.hinge)
     hinges = unit(np.cross(upper, lower) + STRAIGHT_BELOW * usual)
-    for now in range(1, len(hinges)):
-        carried = unit(square_to(hinges[now - 1], upper[now]))
-        sideways = np.cross(upper[now], carried)
-        wanted = np.arctan2(hinges[now] @ sideways, hinges[now] @ carried)
-        twist = np.clip(wanted, -FASTEST_TWIST / fps, FASTEST_TWIST / fps)
-        hinges[now] = np.cos(twist) * carried + np.sin(twist) * sideways
+    # The loop is slow, and is needed only from a fast twist until the hinge has caught up.
+    fastest, lags = FASTEST_TWIST / fps, False
+    are_fast = np.vecdot(unit(square_to(hinges[:-1], upper[1:])), hinges[1:]) < np.cos(fastest)
+    for now, is_fast in enumerate(are_fast, 1):
+        if lags or is_fast:
+            carried = unit(square_to(hinges[now - 1], upper[now]))
+            sideways = np.cross(upper[now], carried)
+            wanted = np.arctan2(hinges[now] @ sideways, hinges[now] @ carried)
+            twist, lags = np.clip(wanted, -fastest, fastest), abs(wanted) > fastest
+            hinges[now] = np.cos(twist) * carried + np.sin(twist) * sideways
     return frame(upper, hinges)
 
 
-def _with_rig_legs(rig: Rig, joints: Floats, pelvis: Floats, fps: float) -> Floats:
+def _with_rig_legs(
+    rig: Rig, joints: Floats, pelvis: Floats, fps: float, keeps_path: bool
+) -> Floats:
     """The motion at the rig's size, on legs of its proportions with their feet held."""
     own, theirs = joints[:, LEGS], rig.pose[LEGS]
     bones = length(np.diff(theirs, axis=1))
@@ -84,7 +90,7 @@ def _with_rig_legs(rig: Rig, joints: Floats, pelvis: Floats, fps: float) -> Floa
     legs[..., 1] -= np.median(legs[..., 1].min((1, 2)) - lowest)
     thighs = [upper_bone(limb, joints, pelvis_axes(joints), fps) for limb in (LEFT_LEG, RIGHT_LEG)]
     ahead = np.stack(thighs, 1)[..., 2]
-    joints[:, LEGS] = feet.with_feet_held(legs, ahead, fps)
+    joints[:, LEGS] = feet.with_feet_held(legs, ahead, fps, keeps_path)
     return joints
 
 
@@ -99,12 +105,17 @@ def _spine_turns(rig: Rig, pelvis: Floats, chest: Floats) -> dict[int, Floats]:
     }
 
 
-def _turns(rig: Rig, joints: Floats, fps: float) -> tuple[dict[int, Floats], Floats]:
+def _turns(
+    rig: Rig, joints: Floats, fps: float, keeps_path: bool
+) -> tuple[dict[int, Floats], Floats]:
     """For each joint that is driven, in our axes; and the path of the point between the hips."""
     pose, found = rig.pose[None], rig.tree.found
     hips, shoulders = pelvis_axes(joints), chest_axes(joints)
     pelvis, chest = hips @ pelvis_axes(pose).mT, shoulders @ chest_axes(pose).mT
-    turns, joints = _spine_turns(rig, pelvis, chest), _with_rig_legs(rig, joints, pelvis, fps)
+    turns, joints = (
+        _spine_turns(rig, pelvis, chest),
+        _with_rig_legs(rig, joints, pelvis, fps, keeps_path),
+    )
 
     def aimed(carried: Floats, start: int, end: int) -> Floats:
         at_rest = np.matvec(carried, pose[:, end] - pose[:, start])
@@ -138,18 +149,22 @@ def resampled(joints: Floats, fps: float) -> Floats:
     return np.asarray(make_interp_spline(np.arange(len(joints)), joints.astype(float))(wanted))
 
 
-def retarget(joints: Floats, rig: Rig) -> Bvh:
-    """From [T, 22, 3] at 20 fps with Y up, to the rig's channels at its own rate."""
+def retarget(joints: Floats, rig: Rig, *, keeps_path: bool = False) -> Bvh:
+    """From [T, 22, 3] at 20 fps with Y up, to the rig's channels at its own rate.
+
+    The body's path follows from the steps, unless it is kept, and the feet are held to it.
+    """
     reference = rig.reference
-    turns, path = _turns(rig, resampled(joints, reference.fps), reference.fps)
+    turns, path = _turns(rig, resampled(joints, reference.fps), reference.fps, keeps_path)
     moved = replace(reference, values=np.tile(reference.values, (len(path), 1)))
     _, at_rest = reference.transforms(set(turns))
     for number in sorted(n for n in turns if rig.can(n, "rotation")):
         joint = reference.joints[number]
         above = moved.transforms({number})[1][joint.parent]
         local = above.mT @ rig.axes.T @ turns[number] @ rig.axes @ at_rest[number]
-        order = "".join(name[0] for name in joint.channels if name.endswith("rotation")).upper()
-        moved.values[:, moved.columns(number, "rotation")] = steady_angles(local, order)
+        moved.values[:, moved.columns(number, "rotation")] = steady_angles(
+            local, joint.rotation_order
+        )
 
     hips, mover = {rig.tree.found[f"{side}_hip"] for side in ("left", "right")}, rig.mover
     places, facing = moved.transforms(hips)

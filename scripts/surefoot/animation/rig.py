@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from surefoot.animation.geometry import unit
+from surefoot.animation.geometry import length, unit
 from surefoot.config.dataset import CaptureSettings
 from surefoot.errors import UserError
 from surefoot.mocap import bvh, orientation
@@ -134,6 +134,14 @@ class Rig:
 
     def can(self, joint: int, kind: str) -> bool:
         return len(self.reference.columns(joint, kind)) == 3
+
+    @property
+    def to_our_size(self) -> float:
+        """The factor that gives its legs the length of HumanML3D's, in metres."""
+        legs = np.array([[1, 4, 7], [2, 5, 8]])
+        return float(
+            BONE_METRES[legs[:, 1:]].sum() / length(np.diff(self.pose[legs], axis=1)).sum()
+        )
 
     @property
     def named_joints(self) -> list[int]:

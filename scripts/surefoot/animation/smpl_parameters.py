@@ -23,14 +23,14 @@ def _best_turn(at_rest: Floats, seen: Floats) -> Floats:
     return np.asarray(left @ right)
 
 
-def _turns(joints: Floats, rest: Floats) -> Floats:
+def joint_turns(joints: Floats, rest: Floats, fps: float) -> Floats:
     """[T, 22, 3, 3], in the world. SMPL's rest axes are the world's in every joint."""
     turns, limbs = np.empty((*joints.shape, 3)), {limb.joints[0]: limb for limb in LIMBS}
     for joint, (parent, children) in enumerate(zip(PARENTS, CHILDREN, strict=True)):
         at_rest, seen = rest[children] - rest[joint], joints[:, children] - joints[:, [joint]]
         if limb := limbs.get(joint):
             body = pelvis_axes if parent == 0 else chest_axes
-            now, then = (upper_bone(limb, each, body(each), FPS) for each in (joints, rest[None]))
+            now, then = (upper_bone(limb, each, body(each), fps) for each in (joints, rest[None]))
             turns[:, joint] = now @ then.mT
         elif len(children) > 1:
             turns[:, joint] = _best_turn(unit(at_rest), unit(seen))
@@ -45,7 +45,7 @@ def _turns(joints: Floats, rest: Floats) -> Floats:
 def as_smpl(joints: Floats, rest: Floats, gender: str) -> bytes:
     """From [T, 22, 3] at 20 fps with Y up, to AMASS's layout for the body with joints `rest`."""
     joints = resampled(joints, FPS)
-    turns = TO_Z_UP @ _turns(joints, rest)
+    turns = TO_Z_UP @ joint_turns(joints, rest, FPS)
     turns[:, 1:] = turns[:, PARENTS[1:]].mT @ turns[:, 1:]
     body = Rotation.from_matrix(turns).as_rotvec()
     # The body's bones are not ours, and the differences are spread over all its joints.

@@ -22,13 +22,16 @@ def in_image(
 
 
 def _python(
-    names: Sequence[str], folders: Sequence[Path], files: Sequence[Path]
+    names: Sequence[str], folders: Sequence[Path], files: Sequence[Path], gpu: bool
 ) -> list[str | Path]:
     """In an image, if the workflow has built one; the same locks unboxed cost less to provide."""
     environments = list(map(Environment, names))
     for environment in environments:
         if (image := Image(environment).path).exists() and shutil.which("apptainer"):
-            return [*in_image(image, folders, files), "python"]
+            return [
+                *in_image(image, folders, files, gpu=gpu and environment.name == "cuda"),
+                "python",
+            ]
     chosen = next((each for each in environments if each.python.exists()), environments[0])
     chosen.install()
     return [chosen.python]
@@ -39,10 +42,12 @@ def run_locked(
     arguments: Sequence[str],
     folders: Sequence[Path],
     files: Sequence[Path],
+    *,
+    gpu: bool = False,
 ) -> int:
     """In the first of `environments` that is to hand. `folders` and `files` are what it opens."""
     scratch().mkdir(parents=True, exist_ok=True)
-    command = [*_python(environments, folders, files), "-m", *arguments]
+    command = [*_python(environments, folders, files, gpu), "-m", *arguments]
     return subprocess.run(
         command, env=os.environ | step_variables() | ROOTLESS, check=False
     ).returncode

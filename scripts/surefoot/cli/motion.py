@@ -2,14 +2,16 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from surefoot.errors import UserError
+from surefoot.use.limits import FEWEST_FRAMES, MOST_FRAMES, checked_text
 
-FEWEST_FRAMES, MOST_FRAMES, MOST_CHARACTERS = 8, 196, 500
+Device = Literal["auto", "cpu", "cuda"]
+Frames = Annotated[int | None, Parameter(validator=Number(gte=FEWEST_FRAMES, lte=MOST_FRAMES))]
 
 
 @Parameter(name="*")
@@ -47,6 +49,7 @@ def _run(command: str, reading: Reading, **request: Any) -> int:
     from surefoot.config.body_models import model_files
     from surefoot.config.scene_files import file_and_animation, linked_files
     from surefoot.use.requests import REQUESTS
+    from surefoot.workflow.placement import has_gpu
 
     try:
         checked = REQUESTS[command](capture=asdict(reading), **request)
@@ -56,7 +59,7 @@ def _run(command: str, reading: Reading, **request: Any) -> int:
         raise UserError(f"--{option} {first['input']}: {first['msg']}.") from error
     folders = [Artifact.open(checked.model, "motion_model").folder]
     files = [file_and_animation(clip)[0] for clip in checked.clips]
-    files += filter(None, [request.get("rig")])
+    files += filter(None, map(request.get, ("rig", "prompts", "timeline", "path")))
     for file in files:
         if not file.is_file():
             raise UserError(f"{file} is not a file. Check the path.")
@@ -67,7 +70,11 @@ def _run(command: str, reading: Reading, **request: Any) -> int:
         out.mkdir(parents=True, exist_ok=True)
         folders.append(out)
     arguments = ["surefoot.use", command, checked.model_dump_json()]
-    return run_locked(["cpu", "cuda"], arguments, folders, [*folders[0].iterdir(), *files])
+    gpu = checked.device != "cpu" and has_gpu()
+    if checked.device == "cuda" and not gpu:
+        raise UserError("--device is cuda, and this machine has no NVIDIA GPU. Leave it out.")
+    names = {"cuda": ["cuda"]}.get(checked.device, ["cuda", "cpu"] if gpu else ["cpu", "cuda"])
+    return run_locked(names, arguments, folders, [*folders[0].iterdir(), *files], gpu=gpu)
 
 
 def generate(
@@ -76,9 +83,14 @@ def generate(
     *,
     out: Path,
     text: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    prompts: Path | None = None,
+    timeline: Path | None = None,
+    path: Path | None = None,
+    edit: Path | None = None,
+    span: tuple[float, float] | None = None,
     after: Annotated[Path | None, Parameter(name="--continue")] = None,
     between: tuple[Path, Path] | None = None,
-    frames: Annotated[int, Parameter(validator=Number(gte=FEWEST_FRAMES, lte=MOST_FRAMES))] = 80,
+    frames: Frames = None,
     count: Annotated[int, Parameter(validator=Number(gte=1, lte=1000))] = 1,
     seed: Annotated[int, Parameter(validator=Number(gte=0))] = 0,
     guidance: Annotated[float | None, Parameter(validator=Number(gte=1, lte=20))] = None,
@@ -87,9 +99,10 @@ def generate(
         tuple[str, ...],
         Parameter(name="--format", consume_multiple=True, negative=(), show_default=False),
     ] = (),
+    device: Device = "auto",
     reading: Reading = Reading(),
 ) -> int:
-    """Make motions for a text, continue a clip, or fill the gap between two.
+    """Make motions for texts, a timeline or a path; continue, join or edit clips.
 
     Writes files for each motion, and prints their paths.
 
@@ -103,12 +116,23 @@ def generate(
         The folder to write to.
     text
         What the body is to do.
+    prompts
+        A file with a text in each line, or a table with `text`, and optionally `frames` and `name`.
+    timeline
+        A table with `text` and `seconds`, whose rows become one take.
+    path
+        A table with `x` and `z` in metres, and optionally `seconds`, for the root to follow.
+    edit
+        A clip whose `--span` is made anew from `--text`.
+    span
+        Its start and end, in seconds.
     after
         A clip to go on from: BVH, GLB, glTF, FBX or `.npy`. `FILE/NAME` is one of its animations.
     between
         Two clips to join.
     frames
-        New frames, at the dataset's rate: 20 a second for ours. At most 196, or 98 for a gap.
+        New frames, at the dataset's rate: 20 a second for ours. By default 80, or as long as a
+        path takes. At most 196, or 98 for a gap without a text.
     count
         How many motions to make.
     seed
@@ -119,23 +143,44 @@ def generate(
         A BVH, GLB, glTF or FBX file whose skeleton, and character, `bvh` and `glb` take.
     formats
         Any of bvh, glb, smpl, npy and gif. By default bvh, npy and gif.
+    device
+        Where to compute. By default on a GPU, if the machine has one.
     """
     from surefoot.use.requests import formats_in
 
-    if [text, after, between].count(None) != 2:
-        raise UserError("Give one of --text, --continue and --between.")
-    if text is not None and not 0 < len(text := " ".join(text.split())) <= MOST_CHARACTERS:
-        raise UserError(f"--text has {len(text)} characters. Give 1 to {MOST_CHARACTERS}.")
-    if between and frames > MOST_FRAMES // 2:
+    of_texts, of_clips = (
+        [f"--{name}" for name, value in group.items() if value is not None]
+        for group in (
+            {"text": text, "prompts": prompts, "timeline": timeline},
+            {"continue": after, "between": between, "edit": edit, "path": path},
+        )
+    )
+    if not of_texts and not (after or between or edit):
+        raise UserError("Give one of --text, --prompts, --timeline, --continue and --between.")
+    if bool(edit) != bool(span) or (edit and text is None):
+        raise UserError("An edit needs all of --edit CLIP, --span START END and --text.")
+    clips = list(between or filter(None, [after, edit]))
+    for clash in (
+        of_texts,
+        of_clips,
+        of_texts + of_clips if clips and text is None else [],
+        ["--frames", "--edit" if edit else "--timeline"] if frames and (edit or timeline) else [],
+    ):
+        if len(clash) > 1:
+            raise UserError(f"{' and '.join(clash)} do not go together. Leave one out.")
+    text = None if text is None else checked_text(text, "--text")
+    if between and not text and (frames or 0) > MOST_FRAMES // 2:
         raise UserError(f"--frames is {frames}, and a gap has at most {MOST_FRAMES // 2}.")
-    clips = [after] if after else list(between or [])
     return _run(
-        "generate", reading, model=model, clips=clips, text=text, frames=frames, count=count,
-        seed=seed, guidance=guidance, rig=rig, formats=formats_in(formats), out=out,
+        "generate", reading, model=model, clips=clips, text=text, prompts=prompts,
+        timeline=timeline, path=path, span=span, frames=frames, count=count, seed=seed,
+        guidance=guidance, rig=rig, formats=formats_in(formats), device=device, out=out,
     )  # fmt: skip
 
 
-def caption(model: Path, clip: Path, /, *more: Path, reading: Reading = Reading()) -> int:
+def caption(
+    model: Path, clip: Path, /, *more: Path, device: Device = "auto", reading: Reading = Reading()
+) -> int:
     """Print what happens in a clip.
 
     Example: `surefoot caption results/motion/model take.bvh`
@@ -148,5 +193,7 @@ def caption(model: Path, clip: Path, /, *more: Path, reading: Reading = Reading(
         BVH, GLB, glTF, FBX, or `.npy` with joints or features.
     more
         Further clips. Each line then starts with its file.
+    device
+        Where to compute. By default on a GPU, if the machine has one.
     """
-    return _run("caption", reading, model=model, clips=[clip, *more])
+    return _run("caption", reading, model=model, clips=[clip, *more], device=device)

@@ -33,6 +33,10 @@ class Joint:
     offset: Floats = field(default_factory=lambda: np.zeros(3))
     channels: list[str] = field(default_factory=list)
 
+    @property
+    def rotation_order(self) -> str:
+        return "".join(name[0] for name in self.channels if name.endswith("rotation")).upper()
+
 
 @dataclass(frozen=True)
 class Bvh:

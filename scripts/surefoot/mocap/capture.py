@@ -79,7 +79,7 @@ def read_capture(path: Path, settings: CaptureSettings) -> Capture:
     return Capture(joints, raw.rig, up, raw.fps)
 
 
-def _floor(joints: Floats) -> float:
+def floor_of(joints: Floats) -> float:
     """The lowest that any joint gets, apart from a few stray frames that sink below all others."""
     lowest = np.sort(joints[..., 1].min(1))
     return float(lowest[lowest >= lowest[: STRAY_FRAMES + 1][-1] - STRAY_METRES][0])
@@ -87,4 +87,4 @@ def _floor(joints: Floats) -> float:
 
 def features_of(joints: Floats) -> Floats:
     joints = features.retarget(joints, HUMANML3D, BONE_METRES)
-    return features.extract(features.canonical(joints, HUMANML3D, _floor(joints)), HUMANML3D)
+    return features.extract(features.canonical(joints, HUMANML3D, floor_of(joints)), HUMANML3D)

@@ -22,6 +22,9 @@ FLOW_STEPS = 8
 FREQUENCIES = 128
 NORM_EPSILON = 1e-6
 
+type Predictor = Callable[[Tensor, float], Tensor]
+"""The head's output for noisy latents [N, L] at a step."""
+
 
 def _two_layers(inputs: int, width: int) -> nn.Sequential:
     return nn.Sequential(Linear(inputs, width), nn.SiLU(), Linear(width, width))
@@ -183,33 +186,46 @@ class DiffusionHead(nn.Module):
         prediction: Tensor = self(noisy, steps, given, runs)
         return runs.mean((prediction - target).square().mean(0)).mean(1)
 
-    def sample(
-        self,
-        states: Tensor,
-        null: Tensor,
-        guidance: float,
-        noise: Iterator[Tensor],
-        runs: Runs,
-        captions: Captions | None = None,
-    ) -> Tensor:
-        """[N, L]. `noise` gives that shape for the start, and then for each step.
-
-        Under guidance, `captions` are followed by as many empty ones.
-        """
+    def guided(
+        self, states: Tensor, null: Tensor, guidance: float, runs: Runs, captions: Captions | None
+    ) -> Predictor:
+        """Under guidance, `captions` are followed by as many empty ones."""
         conditions = self.cond_embed(states)[None]
         if guidance != 1:
             conditions = torch.cat([conditions, self.cond_embed(null[None]).expand_as(conditions)])
         given = self.conditioning(conditions, captions)
 
-        def guided(latents: Tensor, step: float) -> Tensor:
+        def predict(latents: Tensor, step: float) -> Tensor:
             predictions = self(
                 latents[None], torch.full((), step, device=latents.device), given, runs
             )
             return torch.lerp(predictions[-1], predictions[0], guidance)
 
+        return predict
+
+    def sample(self, predict: Predictor, noise: Iterator[Tensor]) -> Tensor:
+        """[N, L]. `noise` gives that shape for the start, and then for each step."""
         if self.prediction == "flow":
-            return _along_the_flow(guided, next(noise), self.time_shift)
-        return _ancestrally(guided, noise, predicts_noise=self.prediction == "epsilon")
+            return _along_the_flow(predict, next(noise), self.time_shift)
+        return _ancestrally(predict, noise, predicts_noise=self.prediction == "epsilon")
+
+    def schedule(self, count: int) -> Iterator[tuple[float, float, float]]:
+        """From noise downwards: each step, with the factors of the clean latents and the noise."""
+        for left in range(count, 0, -1):
+            if self.prediction == "flow":
+                level = shifted(left / count, self.time_shift)
+                yield STEPS * level - 1, 1 - level, level
+            else:
+                kept = ALPHA_BAR[step := STEPS * left // count - 1]
+                yield step, math.sqrt(kept), math.sqrt(1 - kept)
+
+    def clean_latents(
+        self, noisy: Tensor, predicted: Tensor, signal: float, spread: float
+    ) -> Tensor:
+        """What a prediction implies, at a step of `schedule`."""
+        if self.prediction == "x0":
+            return predicted
+        return (noisy - spread * predicted) / (1 if self.prediction == "flow" else signal)
 
 
 def shifted[Level: (float, Tensor)](level: Level, shift: float) -> Level:
@@ -217,18 +233,14 @@ def shifted[Level: (float, Tensor)](level: Level, shift: float) -> Level:
     return shift * level / (1 + (shift - 1) * level)
 
 
-def _along_the_flow(
-    velocity: Callable[[Tensor, float], Tensor], latents: Tensor, shift: float
-) -> Tensor:
+def _along_the_flow(velocity: Predictor, latents: Tensor, shift: float) -> Tensor:
     levels = (shifted(left / FLOW_STEPS, shift) for left in range(FLOW_STEPS, -1, -1))
     for now, then in itertools.pairwise(levels):
         latents = latents - velocity(latents, STEPS * now - 1) * (now - then)
     return latents
 
 
-def _ancestrally(
-    predict: Callable[[Tensor, float], Tensor], noise: Iterator[Tensor], *, predicts_noise: bool
-) -> Tensor:
+def _ancestrally(predict: Predictor, noise: Iterator[Tensor], *, predicts_noise: bool) -> Tensor:
     latents = next(noise)
     levels = [1.0, *ALPHA_BAR[SAMPLING_STEPS].tolist()]
     for place, step in reversed(list(enumerate(SAMPLING_STEPS.tolist()))):

@@ -9,11 +9,15 @@ from surefoot.motion_lm.model import MotionModel
 BLENDED_FRAMES = 10
 
 
+def fading(frames: int) -> Floats:
+    """[frames, 1], from nearly 1 to 0 within a blend."""
+    progress = np.minimum(np.arange(1, frames + 1) / min(BLENDED_FRAMES, frames), 1)
+    return np.asarray(np.cos(np.pi / 2 * progress)[:, None] ** 2)
+
+
 def _joined_to(last: Floats, new: Floats) -> Floats:
     """The step from the given frame to the new ones fades out, instead of showing as a jump."""
-    span = min(BLENDED_FRAMES, len(new))
-    fading = np.cos(np.pi / 2 * np.minimum(np.arange(1, len(new) + 1) / span, 1)) ** 2
-    return np.asarray(new + fading[:, None] * (last - new[0]))
+    return np.asarray(new + fading(len(new)) * (last - new[0]))
 
 
 def continued(model: MotionModel, clip: Floats, frames: int, rng: np.random.Generator) -> Floats:

@@ -19,7 +19,7 @@ from surefoot.mocap.samples import by_similar_length
 from surefoot.mocap.skeleton import BY_WIDTH, Floats, Skeleton
 from surefoot.motion_lm.backbone import Backbone, BackboneShape, KeyValueCache, TextModel
 from surefoot.motion_lm.codec import Codec
-from surefoot.motion_lm.diffusion import Captions, DiffusionHead
+from surefoot.motion_lm.diffusion import Captions, DiffusionHead, Predictor
 from surefoot.motion_lm.packing import Packed, pack
 from surefoot.motion_lm.phrasings import generates_from_caption
 from surefoot.motion_lm.sequences import RunReader
@@ -123,10 +123,26 @@ class MotionModel:
         states = self.text_encoder.states(captions, device)
         return Captions(*end_to_end(states, self.text_encoder.width))
 
-    def _scaled_means(self, clips: Sequence[Floats]) -> Sequence[Floats]:
+    def scaled_means(self, clips: Sequence[Floats]) -> Sequence[Floats]:
         self.codec.vae.to(device_of(self.network))
         means = (both[:, 0] * self.usage.latent_scale for both in self.codec.encode(clips))
         return gathered(enumerate(means))
+
+    def predictor(
+        self, asked: Sequence[Exchange], read: Sequence[Floats], counts: Sequence[int]
+    ) -> Predictor:
+        """The head, under these prompts, for motions of `counts` latents laid end to end."""
+        network, device = self.network, device_of(self.network)
+        packed = pack([exchange.ids for exchange in asked], self.vocabulary.size)
+        given = packed, *end_to_end(self.scaled_means(read), self.codec.vae.shape.latent)
+        _, states = network(*(on_device(part, device) for part in given))
+        runs = on_device(Runs.of(counts), device)
+        captions = [exchange.caption for exchange in asked]
+        captions += [""] * len(asked) * (self.usage.guidance != 1)
+        encoded = on_device(self.encoded(captions, device), device)
+        return network.head.guided(
+            states, network.null_condition, self.usage.guidance, runs, encoded
+        )
 
     def _sample(
         self,
@@ -135,23 +151,14 @@ class MotionModel:
         lengths: Sequence[int],
         rng: np.random.Generator,
     ) -> Sequence[Floats]:
-        network, shape, device = self.network, self.codec.vae.shape, device_of(self.network)
-        packed = pack([exchange.ids for exchange in asked], self.vocabulary.size)
-        given = packed, *end_to_end(self._scaled_means(read), shape.latent)
-        _, states = network(*(on_device(part, device) for part in given))
+        shape, device = self.codec.vae.shape, device_of(self.network)
         counts = list(map(shape.latent_count, lengths))
         size = sum(counts), shape.latent
         noise = (
             on_device(torch.from_numpy(rng.standard_normal(size, np.float32)), device)
             for _ in itertools.count()
         )
-        runs = on_device(Runs.of(counts), device)
-        captions = [exchange.caption for exchange in asked]
-        captions += [""] * len(asked) * (self.usage.guidance != 1)
-        encoded = on_device(self.encoded(captions, device), device)
-        scaled = network.head.sample(
-            states, network.null_condition, self.usage.guidance, noise, runs, encoded
-        )
+        scaled = self.network.head.sample(self.predictor(asked, read, counts), noise)
         latents = (scaled / self.usage.latent_scale).cpu().split(counts)
         return self.codec.decode([run.numpy() for run in latents], lengths)
 
@@ -217,5 +224,5 @@ class MotionModel:
     @torch.no_grad()
     def caption(self, clips: Sequence[Floats]) -> list[str]:
         """Greedily, as the benchmark does."""
-        batches = itertools.batched(self._scaled_means(clips), PROMPTS_AT_ONCE)
+        batches = itertools.batched(self.scaled_means(clips), PROMPTS_AT_ONCE)
         return [caption for batch in batches for caption in self._captions(batch)]

@@ -1,1 +1,1 @@
-"""What `surefoot generate` and `surefoot caption` run, in the environment that has PyTorch."""
+"""A trained model in use: from Python, and as `surefoot generate` and `surefoot caption`."""

@@ -1,18 +1,11 @@
 """Prints a line for each clip."""
 
-import itertools
-
-import numpy as np
-
-from surefoot.mocap.skeleton import LONGEST_CLIP
-from surefoot.use.inputs import open_model, read_clip
 from surefoot.use.requests import Request
+from surefoot.use.trained_model import load_motion_model
 
 
 def caption(request: Request) -> None:
-    model = open_model(request.model, "caption")
-    clips = [read_clip(path, request.capture, model.skeleton) for path in request.clips]
+    model = load_motion_model(request.model, request.device)
+    clips = [model.read(path, **dict(request.capture)) for path in request.clips]
     for path, clip in zip(request.clips, clips, strict=True):
-        pieces = np.array_split(clip, -(-len(clip) // LONGEST_CLIP))
-        said = "; then ".join(text for text, _ in itertools.groupby(model.caption(pieces)))
-        print(f"{path}\t{said}" if len(clips) > 1 else said)
+        print(f"{path}\t{model.caption(clip)}" if len(clips) > 1 else model.caption(clip))

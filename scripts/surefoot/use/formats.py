@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.animation.character import Character
+from surefoot.animation.own_rig import on_own_rig, own_rig
 from surefoot.animation.picture import as_gif
 from surefoot.animation.retargeting import retarget
-from surefoot.animation.rig import Rig, own_joints
 from surefoot.animation.smpl_parameters import as_smpl
 from surefoot.config.body_models import model_files
 from surefoot.config.dataset import CaptureSettings
+from surefoot.config.scene_files import is_scene
 from surefoot.errors import UserError
 from surefoot.mocap.bvh import with_motion
 from surefoot.mocap.skeleton import HUMANML3D, Floats, Skeleton
@@ -45,25 +46,28 @@ class Formats:
         if rig and not {"bvh", "glb"} & set(self.names):
             raise UserError("Only bvh and glb take a rig. Add one to --format, or leave out --rig.")
         self.body = _smpl_body(settings.body_models) if "smpl" in names else None
-        self.character = self.own = Character.of_rig(Rig.own())
+        self.character = self.own = Character.of_rig(own_rig())
+        self.stride = 1.0
+        """How many metres the rig travels for each of the motion's, where its file has a unit."""
         if rig:
             with naming(rig):
                 self.character = Character.read(rig, settings)
+            self.stride = 1 / self.character.rig.to_our_size if is_scene(rig) else 1.0
 
     def files(self, joints: Floats, title: str) -> dict[str, bytes]:
-        """By suffix. All but the rig's show `joints` with steady bones and planted feet."""
-        character, shown = self.character, joints
-        if self.skeleton == HUMANML3D:
-            shown = own_joints(moved := retarget(joints, self.own.rig))
+        """By suffix."""
+        character = self.character
         if character is not self.own:
-            moved = retarget(joints, character.rig)
-        np.save(array := io.BytesIO(), shown.astype(np.float32))
+            moved = retarget(joints, character.rig, keeps_path=True)
+        elif {"bvh", "glb"} & set(self.names):
+            moved = on_own_rig(joints)
+        np.save(array := io.BytesIO(), joints.astype(np.float32))
         writers: dict[str, Callable[[], bytes]] = {
             "bvh": lambda: with_motion(character.rig.original, moved.values),
             "glb": lambda: character.as_glb(moved, title),
             "npy": array.getvalue,
-            "gif": lambda: as_gif(shown, self.skeleton),
+            "gif": lambda: as_gif(joints, self.skeleton),
         }
         if body := self.body:
-            writers["smpl"] = lambda: as_smpl(shown, *body)
+            writers["smpl"] = lambda: as_smpl(joints, *body)
         return {SUFFIXES[name]: writers[name]() for name in self.names}

@@ -3,34 +3,53 @@
 import itertools
 import os
 import re
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from surefoot.artifacts.files import atomic, digest_of
 from surefoot.errors import UserError
-from surefoot.mocap.features import recover_joints
-from surefoot.mocap.skeleton import Floats
-from surefoot.motion_lm.extending import bridged, continued
-from surefoot.motion_lm.model import MotionModel
+from surefoot.use import tables
 from surefoot.use.formats import Formats
-from surefoot.use.inputs import open_model, read_clip
+from surefoot.use.limits import USUAL_FRAMES
 from surefoot.use.requests import Generation
+from surefoot.use.trained_model import Joints, TrainedModel, load_motion_model
 
-USES = "motion", "prediction", "inbetween"
-"""By the number of clips given."""
 LONGEST_NAME = 50
 
 
-def _features(model: MotionModel, request: Generation, clips: list[Floats], number: int) -> Floats:
-    """Each motion has its own noise, so it is the same whatever `count` is."""
-    rng = np.random.default_rng([request.seed, number])
-    if request.text:
-        return model.generate([request.text], [request.frames], rng)[0]
-    if len(clips) == 1:
-        return continued(model, clips[0], request.frames, rng)
-    return bridged(model, clips[0], clips[1], request.frames, rng)
+def _orders(
+    model: TrainedModel, request: Generation, stride: float
+) -> Iterator[tuple[str, Callable[..., Joints]]]:
+    """What to name each motion after, and what makes it from a seed and a guidance."""
+    text, frames, encoding = request.text, request.frames, request.capture.encoding
+    clips, path = [model.read(clip, **dict(request.capture)) for clip in request.clips], None
+    if request.path:
+        path = np.array(tables.read_path(request.path, encoding))
+        path[:, :2] /= stride
+    subject = " ".join([*(clip.stem for clip in request.clips), text or ""])
+    if request.timeline:
+        parts = tables.read_timeline(request.timeline, encoding)
+        yield request.timeline.stem, partial(model.timeline, parts, path=path)
+    elif request.prompts:
+        for where, own, count, name in tables.read_prompts(request.prompts, encoding):
+            count = frames if count is None else count
+            try:
+                model.check(own, count if path is None else None)
+            except UserError as error:
+                raise UserError(f"{where}: {error}") from error
+            yield name or own, partial(model.generate, own, count, path=path)
+    elif text and request.span:
+        yield subject, partial(model.edit, clips[0], *request.span, text)
+    elif len(clips) == 2:
+        yield subject, partial(model.between, clips[0], clips[1], frames or USUAL_FRAMES, text=text)
+    elif clips:
+        yield subject, partial(model.extend, clips[0], frames or USUAL_FRAMES, text=text)
+    elif text:
+        yield subject, partial(model.generate, text, frames, path=path)
 
 
 def _name_of(subject: str) -> str:
@@ -54,18 +73,17 @@ def _free_paths(start: Path, end: str, files: dict[str, bytes]) -> dict[Path, by
 
 
 def generate(request: Generation) -> None:
-    model = open_model(request.model, USES[len(request.clips)])
-    if request.guidance:
-        model = replace(model, usage=replace(model.usage, guidance=request.guidance))
+    model, made = load_motion_model(request.model, request.device), Counter[str]()
     formats = Formats(request.formats, model.skeleton, request.rig, request.capture)
-    clips = [read_clip(path, request.capture, model.skeleton) for path in request.clips]
-    start = request.out / _name_of(request.text or " ".join(path.stem for path in request.clips))
-    for number in range(request.count):
-        joints = recover_joints(_features(model, request, clips, number), model.skeleton)
-        if not np.isfinite(joints).all():
-            raise UserError("The model gave a motion that is not finite. Lower --guidance.")
-        files = formats.files(joints, start.name)
-        for path, content in _free_paths(start, f"_seed{request.seed}_{number}", files).items():
-            with atomic(path) as partial:
-                partial.write_bytes(content)
-            print(path)
+    # All prompts are checked before the first motion is made.
+    for subject, make in list(_orders(model, request, formats.stride)):
+        name = _name_of(subject)
+        # Each motion has its own noise, so it is the same whatever `count` is.
+        for number in range(made[name], made[name] + request.count):
+            joints = make(seed=(request.seed, number), guidance=request.guidance)
+            end, files = f"_seed{request.seed}_{number}", formats.files(joints, name)
+            for path, content in _free_paths(request.out / name, end, files).items():
+                with atomic(path) as unfinished:
+                    unfinished.write_bytes(content)
+                print(path)
+        made[name] += request.count

@@ -1,34 +1,27 @@
-"""Opens the model and the files that a request names."""
+"""Reads and checks the clips and paths that a user passes in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import ValidationError
 
-from surefoot.artifacts.manifest import Artifact
 from surefoot.config.dataset import CaptureSettings
 from surefoot.errors import UserError
 from surefoot.mocap.capture import features_of, read_capture
+from surefoot.mocap.features import recover_joints
 from surefoot.mocap.hierarchy import UnknownJointsError
 from surefoot.mocap.plausibility import check_root
 from surefoot.mocap.samples import UNIT
 from surefoot.mocap.skeleton import HUMANML3D, Floats, Skeleton
-from surefoot.motion_lm.model import MotionModel
-
-
-def open_model(folder: Path, use: str) -> MotionModel:
-    model = MotionModel.of(Artifact.open(folder, "motion_model"))
-    if use not in model.usage.prompts:
-        raise UserError(
-            f"The model in {folder} was not trained on the task `{use}`. Take a later stage's, "
-            "such as results/motion/model, or add the task to its stage."
-        )
-    return model
+from surefoot.motion_lm.paths import Points
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: Path | str) -> Iterator[None]:
     try:
         yield
     except UnknownJointsError as error:
@@ -41,7 +34,7 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def _stored_features(path: Path, skeleton: Skeleton) -> Floats | None:
-    if path.suffix.lower() != ".npy" or not path.is_file():
+    if path.suffix.lower() != ".npy":
         return None
     try:
         array = np.load(path).astype(np.float32)
@@ -52,18 +45,64 @@ def _stored_features(path: Path, skeleton: Skeleton) -> Floats | None:
     return array if array.shape[1:] == (skeleton.width,) else None
 
 
+def capture_settings(given: Mapping[str, Any]) -> CaptureSettings:
+    try:
+        return CaptureSettings(
+            **{k: str(v) if isinstance(v, Path) else v for k, v in given.items()}
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"{first['loc'][0]}={first['input']!r}: {first['msg']}.") from error
+
+
+def _require_length(frames: int, skeleton: Skeleton) -> None:
+    if frames < UNIT:
+        raise UserError(f"it has {frames} frames at {skeleton.fps:g} fps, and {UNIT} are needed")
+
+
 def read_clip(path: Path, settings: CaptureSettings, skeleton: Skeleton) -> Floats:
-    """Features, made as the dataset's were."""
+    """The features that the file holds, or else its upright joints at 20 fps."""
     with naming(path):
         clip = _stored_features(path, skeleton)
         if clip is None and skeleton != HUMANML3D:
             raise UserError(f"this model reads only features, [frames, {skeleton.width}] in .npy")
         if clip is None:
-            joints, _, _, file_fps = read_capture(path, settings)
-            check_root(joints, 0, file_fps)
-            clip = features_of(joints) if len(joints) > 1 else joints[1:]
-        if len(clip) < UNIT:
-            raise UserError(
-                f"it has {len(clip)} frames at {skeleton.fps:g} fps, and {UNIT} are needed"
-            )
+            clip, _, _, file_fps = read_capture(path, settings)
+            check_root(clip, 0, file_fps)
+        _require_length(len(clip) - (clip.ndim == 3), skeleton)
         return clip
+
+
+def _checked_clip(clip: ArrayLike, skeleton: Skeleton) -> Floats:
+    array, shapes = np.asarray(clip), [(skeleton.width,), *[(22, 3)] * (skeleton == HUMANML3D)]
+    with naming("The clip"):
+        if array.dtype.kind not in "fiu" or array.shape[1:] not in shapes:
+            wanted = " or ".join(f"[frames, {str(list(shape))[1:]}" for shape in shapes)
+            raise UserError(f"it is no array of numbers {wanted}. `read` makes one of a file")
+        if not np.isfinite(array).all():
+            raise UserError("it holds values that are not finite")
+        _require_length(len(array) - (array.ndim == 3), skeleton)
+    return array.astype(np.float64 if array.ndim == 3 else np.float32)
+
+
+def as_features(clip: ArrayLike, skeleton: Skeleton) -> Floats:
+    """Made as the dataset's were."""
+    array = _checked_clip(clip, skeleton)
+    with naming("The clip"):
+        return features_of(array) if array.ndim == 3 else array
+
+
+def as_joints(clip: ArrayLike) -> Floats:
+    array = _checked_clip(clip, HUMANML3D)
+    return array if array.ndim == 3 else recover_joints(array.astype(np.float64), HUMANML3D)
+
+
+def checked_path(path: ArrayLike) -> tuple[Points, Floats | None]:
+    """Its points, and their seconds if it has any."""
+    rows = np.asarray(path, np.float64)
+    if rows.shape[1:] not in ((2,), (3,)) or len(rows) < 2 or not np.isfinite(rows).all():
+        raise UserError("A path needs two or more rows of x and z, or of x, z and seconds.")
+    seconds = rows[:, 2] if rows.shape[1] == 3 else None
+    if seconds is not None and (seconds[0] < 0 or (np.diff(seconds) <= 0).any()):
+        raise UserError("A path's seconds count from its start, and must rise from row to row.")
+    return rows[:, 1] + 1j * rows[:, 0], seconds

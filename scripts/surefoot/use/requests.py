@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -35,13 +36,18 @@ class Request(BaseModel):
     model: Path
     clips: list[Path]
     capture: CaptureSettings
+    device: Literal["auto", "cpu", "cuda"]
 
 
 class Generation(Request):
-    """From `text`; or else after one clip, or between two."""
+    """From texts; or else after one clip, within its `span`, or between two."""
 
     text: str | None
-    frames: int
+    prompts: Path | None
+    timeline: Path | None
+    path: Path | None
+    span: tuple[float, float] | None
+    frames: int | None
     count: int
     seed: int
     guidance: float | None

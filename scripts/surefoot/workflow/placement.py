@@ -8,9 +8,12 @@ from surefoot.artifacts.job import visible_gpus
 from surefoot.config.study import Hardware, Study
 
 
+def has_gpu() -> bool:
+    return bool(visible_gpus()) and Path("/dev/nvidiactl").exists()
+
+
 def uses_gpu(study: Study, hardware: Hardware, *, slurm: bool) -> bool:
-    here = visible_gpus() and Path("/dev/nvidiactl").exists()
-    found = study.site.names_gpus if slurm else bool(here)
+    found = study.site.names_gpus if slurm else has_gpu()
     return found if hardware.accelerator == "auto" else hardware.accelerator == "gpu"
 
 

@@ -1,0 +1,65 @@
+"""Which words of a prompt a model can read."""
+
+import re
+from collections.abc import Iterator
+
+from tokenizers import Tokenizer
+
+from surefoot.mocap.english import is_english, word_set, words_of
+from surefoot.motion_lm.model import MotionModel
+
+SAY_NOTHING = word_set(
+    "a an the this that some someone somebody something person people man woman human figure "
+    "character guy he she they it his her their its him them s is are was were be being been do "
+    "does doing did and or but then while as of to in on at by for with from into please make "
+    "makes show let i want see who which very like"
+)
+ENDINGS = "", "s", "es", "e", "ed", "ing", "ly"
+LETTERS_A_PIECE = 3
+"""A tokenizer breaks a word that it has never met into shorter pieces than this, on average."""
+PRETRAINED_PIECES, ONE_LANGUAGE = 10_000, 60_000
+"""Vocabularies beyond these sizes are pretrained, and multilingual."""
+
+
+def _forms(word: str) -> Iterator[str]:
+    """The word, and what it could be with another ending."""
+    stems = {word.removesuffix(ending) for ending in ENDINGS}
+    stems |= {re.sub(r"(.)\1$", r"\1", stem) for stem in stems}
+    return (stem + ending for stem in stems if len(stem) > 2 for ending in ENDINGS)
+
+
+def _pieces(tokenizer: Tokenizer, word: str) -> int:
+    """0 if the tokenizer loses some of its letters."""
+    ids = tokenizer.encode(f" {word}", add_special_tokens=False).ids
+    if "".join(tokenizer.decode(ids).split()) != word:
+        return 0
+    return sum(bool(tokenizer.decode([piece]).strip()) for piece in ids)
+
+
+def _knows(tokenizer: Tokenizer, word: str) -> bool:
+    pieces = _pieces(tokenizer, word)
+    # Scripts without spaces, from Thai on, have about a piece for each character.
+    if pieces and (len(word) >= LETTERS_A_PIECE * pieces or max(word) > "\u0e00"):
+        return True
+    return any(_pieces(tokenizer, form) == 1 for form in (word, *_forms(word)))
+
+
+def known_and_unknown(model: MotionModel, prompt: str) -> tuple[list[str], list[str]]:
+    """Of the words that matter.
+
+    Pieces that were learned from a few captions split even those captions' words into letters.
+    Without a pretrained vocabulary, a word therefore counts as known if it can be spelt.
+    """
+    own, encoder = model.vocabulary.tokenizer, model.text_encoder
+    words = [w for w in dict.fromkeys(words_of(prompt)) if w not in SAY_NOTHING and not w.isdigit()]
+    if encoder or model.vocabulary.size > PRETRAINED_PIECES:
+        # An English vocabulary has pieces of other languages' words, and none of their meaning.
+        is_read = encoder and (
+            is_english(prompt, among_english=True)
+            or encoder.tokenizer.get_vocab_size() > ONE_LANGUAGE
+        )
+        tokenizers = [own, encoder.tokenizer] if encoder and is_read else [own]
+        known = [word for word in words if any(_knows(each, word) for each in tokenizers)]
+    else:
+        known = [word for word in words if _pieces(own, word)]
+    return known, [word for word in words if word not in known]

@@ -1,0 +1,12 @@
+"""What a request may ask for. The command line reads this without any library."""
+
+from surefoot.errors import UserError
+
+FEWEST_FRAMES, USUAL_FRAMES, MOST_FRAMES = 8, 80, 196
+MOST_CHARACTERS, MOST_SECONDS = 500, 3600
+
+
+def checked_text(text: str, what: str = "The text") -> str:
+    if not 0 < len(text := " ".join(text.split())) <= MOST_CHARACTERS:
+        raise UserError(f"{what} has {len(text)} characters. Give 1 to {MOST_CHARACTERS}.")
+    return text

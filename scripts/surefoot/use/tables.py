@@ -1,0 +1,83 @@
+"""Reads the files of `--prompts`, `--timeline` and `--path`."""
+
+import logging
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from surefoot.artifacts.lines import numbered_lines, unpacked_suffix
+from surefoot.artifacts.tables import Headings, read_table
+from surefoot.errors import UserError
+
+log = logging.getLogger("surefoot")
+TEXT = "text", "prompt", "caption", "description"
+SECONDS = "seconds", "sec", "secs"
+TABLES = ".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".json", ".jsonl"
+
+
+class Prompt(NamedTuple):
+    where: str
+    text: str
+    frames: int | None = None
+    name: str = ""
+
+
+def _rows(
+    path: Path, headings: Headings, required: Sequence[str], encoding: str
+) -> Iterator[tuple[str, dict[str, str]]]:
+    table = read_table(path, headings, required, encoding=encoding)
+    if table.passes_over:
+        log.warning("notice: %s", table.summary)
+    if not table.rows:
+        raise UserError(f"{path} has no rows under its header.")
+    return ((table.where(line), cells) for line, cells in table.rows)
+
+
+def _number(cells: dict[str, str], column: str, where: str) -> float:
+    try:
+        number = float(cells[column].replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise UserError(f"{where}: its {column}, {cells[column]!r}, is no number such as 2.5.")
+    return number
+
+
+def read_prompts(path: Path, encoding: str) -> list[Prompt]:
+    """A text file has a prompt in each line, unless it begins with a table's header."""
+    if unpacked_suffix(path) not in TABLES:
+        lines = numbered_lines(path, encoding, "Save it as UTF-8, or give its --encoding.")
+        prompts = [Prompt(f"{path}, line {number}", line) for number, line in lines if line.strip()]
+        if not prompts:
+            raise UserError(f"{path} is empty. Write a prompt in each line.")
+        cells = re.split(r"[\t,;]", prompts[0].text.lower())
+        if not any(cell.strip('" \r\n') in TEXT for cell in cells):
+            return prompts
+    prompts, headings = [], {"text": TEXT, "frames": ("frames",), "name": ("name",)}
+    for where, row in _rows(path, headings, ["text"], encoding):
+        frames = _number(row, "frames", where) if row.get("frames") else None
+        if frames and not frames.is_integer():
+            raise UserError(f"{where}: its frames, {row['frames']}, are no whole number.")
+        count = None if frames is None else int(frames)
+        prompts.append(Prompt(where, row["text"], count, row.get("name", "")))
+    return prompts
+
+
+def read_timeline(path: Path, encoding: str) -> list[tuple[str, float]]:
+    headings = {"text": TEXT, "seconds": (*SECONDS, "duration", "duration (s)", "length")}
+    rows = _rows(path, headings, ["text", "seconds"], encoding)
+    return [(row["text"], _number(row, "seconds", where)) for where, row in rows]
+
+
+def read_path(path: Path, encoding: str) -> list[list[float]]:
+    """Rows of x and z, with their seconds if any row has them."""
+    headings = {
+        "x": ("x", "x (m)"),
+        "z": ("z", "z (m)"),
+        "seconds": (*SECONDS, "time", "time (s)", "t"),
+    }
+    rows = list(_rows(path, headings, ["x", "z"], encoding))
+    columns = ["x", "z"] + ["seconds"] * any(row.get("seconds") for _, row in rows)
+    return [[_number(row, column, where) for column in columns] for where, row in rows]

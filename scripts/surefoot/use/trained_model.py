@@ -1,0 +1,269 @@
+"""The Python interface of a trained motion model. The commands call it too."""
+
+import itertools
+import logging
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+
+from surefoot.animation.own_rig import steadied
+from surefoot.artifacts.files import atomic
+from surefoot.artifacts.job import Machine
+from surefoot.artifacts.manifest import Artifact
+from surefoot.errors import UserError
+from surefoot.mocap.features import recover_joints
+from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP, Floats
+from surefoot.motion_lm import paths
+from surefoot.motion_lm.directing import Part, directed, frames_a_latent, inpainted
+from surefoot.motion_lm.extending import bridged, continued
+from surefoot.motion_lm.model import MotionModel
+from surefoot.motion_lm.prompts import known_and_unknown
+from surefoot.runner.device import device_for
+from surefoot.use import inputs
+from surefoot.use.editing import edited
+from surefoot.use.formats import Formats
+from surefoot.use.limits import FEWEST_FRAMES, MOST_FRAMES, MOST_SECONDS, USUAL_FRAMES, checked_text
+from surefoot.use.requests import formats_in
+
+log = logging.getLogger("surefoot")
+
+type Joints = NDArray[np.float32]
+type Seed = int | tuple[int, int]
+type File = str | os.PathLike[str]
+
+
+def _rng(seed: Seed) -> np.random.Generator:
+    return np.random.default_rng(seed if isinstance(seed, tuple) else (seed, 0))
+
+
+class TrainedModel:
+    """Makes, changes and describes motions.
+
+    A motion is [frames, 22, 3]: HumanML3D's joints in metres, with Y up, at `fps`. A clip that is
+    passed in may also be [frames, 263] features. `seed` is a number; `(S, N)` gives the motion that
+    the command writes as `_seedS_N`. `guidance` says how strictly a text is followed, and is by
+    default what validation chose. What the caller can put right raises `surefoot.UserError`.
+    """
+
+    def __init__(self, model: MotionModel) -> None:
+        self._model, self.skeleton, self._checked = model, model.skeleton, set[str]()
+
+    @property
+    def fps(self) -> float:
+        return self.skeleton.fps
+
+    def check(self, text: str, frames: int | None = None) -> str:
+        """Refuses a prompt that the model cannot read, and logs the words that it does not know."""
+        if frames is not None:
+            self._counted(frames, MOST_FRAMES, "The motion")
+        if (text := checked_text(text)) not in self._checked:
+            known, unknown = known_and_unknown(self._model, text)
+            if not known:
+                why = f"does not know {', '.join(unknown)}" if unknown else "finds no action"
+                raise UserError(
+                    f"The model {why} in {text!r}, so its motion would be arbitrary. Say what the "
+                    "body does, in the words of the model's captions."
+                )
+            if unknown:
+                log.warning("notice: the model does not know %s in %r.", ", ".join(unknown), text)
+            self._checked.add(text)
+        return text
+
+    def _for(self, task: str, guidance: float | None) -> MotionModel:
+        if task not in self._model.usage.prompts:
+            raise UserError(
+                f"This model was not trained on the task `{task}`. Take a later stage's, such as "
+                "results/motion/model, or add the task to its stage."
+            )
+        usage = replace(self._model.usage, guidance=guidance or self._model.usage.guidance)
+        return replace(self._model, usage=usage)
+
+    def _counted(self, frames: int, most: float, what: str) -> int:
+        if not FEWEST_FRAMES <= frames <= most:
+            raise UserError(
+                f"{what} has {frames} frames at {self.fps:g} fps. Give it {FEWEST_FRAMES} to "
+                f"{most:.0f}, which is {FEWEST_FRAMES / self.fps:g} to {most / self.fps:g} s."
+            )
+        return frames
+
+    def _require_22_joints(self, what: str) -> None:
+        if self.skeleton != HUMANML3D:
+            raise UserError(f"{what} needs HumanML3D's 22 joints, and this model has KIT-ML's.")
+
+    def _finished(self, features: Floats) -> Joints:
+        joints = recover_joints(features, self.skeleton)
+        if not np.isfinite(joints).all():
+            raise UserError("The model gave a motion that is not finite. Lower the guidance.")
+        return (steadied(joints) if self.skeleton == HUMANML3D else joints).astype(np.float32)
+
+    def _along(self, model: MotionModel, parts: list[Part], path: ArrayLike, seed: Seed) -> Joints:
+        """A part of no frames lasts as long as the path."""
+        self._require_22_joints("A path")
+        frames_a_latent(model)
+        points, seconds = inputs.checked_path(path)
+        free = paths.free_velocities(model, [part.text for part in parts])
+        if not parts[0].frames:
+            speed = abs(free[0]) or paths.USUAL_SPEED
+            lasts = np.abs(np.diff(points)).sum() / speed if seconds is None else seconds[-1]
+            frames = max(FEWEST_FRAMES, 1 + round(lasts * self.fps))
+            parts = [
+                Part(parts[0].text, self._counted(frames, MOST_SECONDS * self.fps, "The path"))
+            ]
+        counts = [part.frames for part in parts]
+        if seconds is not None and seconds[-1] > (lasts := sum(counts) / self.fps):
+            raise UserError(
+                f"The path lasts {seconds[-1]:g} s, and the motion {lasts:g} s. Lengthen the "
+                "motion, or leave out the path's seconds."
+            )
+        route = paths.Route.of(points, seconds, np.repeat(free, counts))
+        joints = steadied(paths.along(model, parts, route, _rng(seed)), keeps_path=True)
+        return joints.astype(np.float32)
+
+    def generate(
+        self,
+        text: str,
+        frames: int | None = None,
+        *,
+        path: ArrayLike | None = None,
+        seed: Seed = 0,
+        guidance: float | None = None,
+    ) -> Joints:
+        """A motion for a text, of 8 to 196 frames, and by default 80.
+
+        The root follows `path`, whose rows are x and z in metres, and optionally seconds. The
+        motion may then have any length, and by default lasts as long as the path takes.
+        """
+        model, text = self._for("motion", guidance), self.check(text)
+        if frames is not None:
+            self._counted(
+                frames, MOST_FRAMES if path is None else MOST_SECONDS * self.fps, "The motion"
+            )
+        if path is not None:
+            return self._along(model, [Part(text, frames or 0)], path, seed)
+        return self._finished(model.generate([text], [frames or USUAL_FRAMES], _rng(seed))[0])
+
+    def timeline(
+        self,
+        parts: Iterable[tuple[str, float]],
+        *,
+        path: ArrayLike | None = None,
+        seed: Seed = 0,
+        guidance: float | None = None,
+    ) -> Joints:
+        """One continuous take, in which each text follows the other for its seconds."""
+        model, rows, most = self._for("motion", guidance), list(parts), MOST_SECONDS * self.fps
+        ends = np.cumsum([0, *(seconds for _, seconds in rows)]) * self.fps
+        if not 0 < ends[-1] <= most:
+            raise UserError(f"The timeline lasts {ends[-1] / self.fps:g} s. Give it up to an hour.")
+        counted = [
+            Part(self.check(text), self._counted(int(frames), most, f"The part {text!r}"))
+            for (text, _), frames in zip(rows, np.diff(ends.round()), strict=True)
+        ]
+        if path is not None:
+            return self._along(model, counted, path, seed)
+        return self._finished(directed(model, counted, _rng(seed)))
+
+    def extend(
+        self,
+        clip: ArrayLike,
+        frames: int = USUAL_FRAMES,
+        *,
+        text: str | None = None,
+        seed: Seed = 0,
+        guidance: float | None = None,
+    ) -> Joints:
+        """The clip, and up to 196 frames that go on from it and do what `text` says."""
+        given = inputs.as_features(clip, self.skeleton)
+        self._counted(frames, MOST_FRAMES, "The new part")
+        if text is None:
+            return self._finished(
+                continued(self._for("prediction", guidance), given, frames, _rng(seed))
+            )
+        part = Part(self.check(text), frames)
+        new = inpainted(self._for("motion", guidance), given, part, given[:0], _rng(seed))
+        return self._finished(np.concatenate([given, new]))
+
+    def between(
+        self,
+        first: ArrayLike,
+        second: ArrayLike,
+        frames: int = USUAL_FRAMES,
+        *,
+        text: str | None = None,
+        seed: Seed = 0,
+        guidance: float | None = None,
+    ) -> Joints:
+        """Both clips, joined by up to 98 frames, or by up to 196 that do what `text` says."""
+        before, after = (inputs.as_features(clip, self.skeleton) for clip in (first, second))
+        self._counted(frames, MOST_FRAMES // 2 if text is None else MOST_FRAMES, "The gap")
+        if text is None:
+            model = self._for("inbetween", guidance)
+            return self._finished(bridged(model, before, after, frames, _rng(seed)))
+        part = Part(self.check(text), frames)
+        new = inpainted(self._for("motion", guidance), before, part, after, _rng(seed))
+        return self._finished(np.concatenate([before, new, after]))
+
+    def edit(
+        self,
+        clip: ArrayLike,
+        start: float,
+        end: float,
+        text: str,
+        *,
+        seed: Seed = 0,
+        guidance: float | None = None,
+    ) -> Joints:
+        """The clip, with the span from `start` to `end` seconds made anew."""
+        self._require_22_joints("An edit")
+        joints = inputs.as_joints(clip)
+        if not 0 <= start < end <= (len(joints) + 1) / self.fps:
+            raise UserError(
+                f"The span from {start:g} to {end:g} s does not lie within the clip, which lasts "
+                f"{len(joints) / self.fps:g} s."
+            )
+        first, last = round(start * self.fps), min(round(end * self.fps), len(joints))
+        part = Part(self.check(text), self._counted(last - first, len(joints), "The span"))
+        model = self._for("motion", guidance)
+        return edited(model, joints, first, part, _rng(seed)).astype(np.float32)
+
+    def caption(self, clip: ArrayLike) -> str:
+        """What happens in the clip. One of over 199 frames is described piece by piece."""
+        features = inputs.as_features(clip, self.skeleton)
+        pieces = np.array_split(features, -(-len(features) // LONGEST_CLIP))
+        said = self._for("caption", None).caption(pieces)
+        return "; then ".join(text for text, _ in itertools.groupby(said))
+
+    def read(self, file: File, **settings: Any) -> Floats:
+        """A clip from a file, as the commands read it. `settings` are a source's, such as `up`."""
+        return inputs.read_clip(Path(file), inputs.capture_settings(settings), self.skeleton)
+
+    def save(
+        self, motion: ArrayLike, file: File, *, rig: File | None = None, **settings: Any
+    ) -> None:
+        """Writes `.bvh`, `.glb`, `.npz`, `.npy` or `.gif`. SMPL's `.npz` needs `body_models`."""
+        path, capture = Path(file), inputs.capture_settings(settings)
+        names = formats_in([path.suffix or path.name])
+        formats = Formats(names, self.skeleton, Path(rig) if rig else None, capture)
+        joints = inputs.as_joints(motion) if self.skeleton == HUMANML3D else np.asarray(motion)
+        (content,) = formats.files(joints, path.stem).values()
+        with atomic(path) as partial:
+            partial.write_bytes(content)
+
+
+def load_motion_model(
+    folder: File, device: Literal["auto", "cpu", "cuda"] = "auto"
+) -> TrainedModel:
+    """Opens a folder such as `results/motion/model`. `auto` takes a GPU if PyTorch finds one."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise UserError(f"There is no device {device!r}. Choose auto, cpu or cuda.")
+    if device == "cuda" and not torch.cuda.is_available():
+        raise UserError(f"PyTorch {torch.__version__} finds no GPU. Choose the device cpu.")
+    model = MotionModel.of(Artifact.open(Path(folder), "motion_model"))
+    model.network.to(device_for(Machine(gpus=int(device != "cpu" and torch.cuda.is_available()))))
+    return TrainedModel(model)
