@@ -60,7 +60,7 @@ def test_a_finished_study_is_migrated_once_and_keeps_every_byte(released):
         assert visible.items() <= kept.items()
     assert {path.parent.name for path in study.results.glob("[xm]*/**/*.bak")} == {"finetune"}
     study.surefoot("predict", "results/xlnet/finetune/classifier", "table.tsv", "--out=new.csv")
-    study.surefoot("generate", "results/motion/model", "--text=a", "--frames=8", "--out=walks")
+    study.surefoot("generate", "results/motion/model", "--text=walks", "--frames=8", "--out=walks")
 
 
 def test_the_fair_verdict_fine_tunes_again_and_trains_nothing_else(released):
