@@ -231,6 +231,9 @@ class Stage(MotionTraining):
     rewording: Rewording = 0.5
     joined_share: Annotated[Weight, Field(le=1)] = 0.0
     """The share of motions to generate that are two clips joined, under the caption "A, then B"."""
+    caption_noise: Weight = 0.0
+    """The standard deviation of an offset that is added to all of a caption's token states. It
+    keeps a model with a text encoder from knowing a clip by a rare word."""
     steps: Steps = 5000
     save_steps: SaveSteps = 1000
     head_rate_factor: Positive = 1.0

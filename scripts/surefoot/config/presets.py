@@ -58,6 +58,7 @@ _LANGUAGE_STAGE = {
     "joined_share": 0.25,
     "guidance": 3,
 }
+_LATER_STAGE = _LANGUAGE_STAGE | {"learning_rate": 1.5e-3, "caption_noise": 0.25}
 CONTINUED_STAGES = {
     "stage1": {"steps": 0},
     "stage2_align": {"steps": 0},
@@ -127,9 +128,9 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "model": {"text_encoder": ENGLISH_ENCODER, "time_shift": 3},
             "stages": {
                 "stage1": _LANGUAGE_STAGE | {"steps": 2400, "learning_rate": 3e-3},
-                "stage2_align": _LANGUAGE_STAGE | {"steps": 400, "learning_rate": 1.5e-3},
-                "stage2_instruct": _LANGUAGE_STAGE | {"steps": 1000, "learning_rate": 1.5e-3},
-                "stage3": _LANGUAGE_STAGE | {"steps": 1500, "learning_rate": 1.5e-3},
+                "stage2_align": _LATER_STAGE | {"steps": 400},
+                "stage2_instruct": _LATER_STAGE | {"steps": 1000},
+                "stage3": _LATER_STAGE | {"steps": 1500},
             },
             "scoring": {"replications": 5},
         },

@@ -53,6 +53,8 @@ class Draw(NamedTuple):
     noise: Floats
     unconditional: np.ndarray
     targets: int
+    caption_noise: Floats
+    """[rows, the text encoder's width]"""
 
 
 class StageTraining(Task[Exchanges]):
@@ -116,6 +118,7 @@ class StageTraining(Task[Exchanges]):
     ) -> Draw:
         shape, rows = self.model.codec.vae.shape, len(exchanges)
         draws, longest = 1 if shape.frames_per_latent else DRAWS, shape.latent_count(LONGEST_CLIP)
+        width = self.model.text_encoder.width if self.model.text_encoder else 0
         return Draw(
             exchanges,
             latents,
@@ -123,6 +126,7 @@ class StageTraining(Task[Exchanges]):
             noise=rng.standard_normal((draws, rows, longest, shape.latent), np.float32),
             unconditional=rng.random(rows) < NULL_SHARE,
             targets=count_targets([each.ids for each in exchanges], self.model.vocabulary.size),
+            caption_noise=rng.standard_normal((rows, width), np.float32),
         )
 
     def _chosen(self, step: int) -> np.ndarray:
@@ -152,13 +156,17 @@ class StageTraining(Task[Exchanges]):
         return self._rows_of(draw, range(copies))
 
     def _rows_of(self, draw: Draw, rows: range) -> Exchanges:
-        exchanges, latents, steps, noise, unconditional, targets = draw
+        exchanges, latents, steps, noise, unconditional, targets, caption_noise = draw
         shape, size = self.model.codec.vae.shape, self.model.vocabulary.size
         read = [latents[row][name] for row in rows for name in exchanges[row].reads]
         writers = np.array([row for row in rows if exchanges[row].writes], int)
         written, runs = end_to_end(
             [latents[row][exchanges[row].writes[0]] for row in writers], shape.latent
         )
+        texts = ["" if unconditional[row] else exchanges[row].caption for row in writers]
+        if captions := self.model.encoded(texts):
+            offsets = torch.from_numpy(caption_noise[writers])[captions.runs.sequence]
+            captions.tokens.add_(offsets, alpha=self.settings.caption_noise)
         return Exchanges(
             pack([exchanges[row].ids for row in rows], size),
             *end_to_end(read, shape.latent),
@@ -167,9 +175,7 @@ class StageTraining(Task[Exchanges]):
             steps=torch.from_numpy(steps[:, writers]),
             noise=torch.from_numpy(noise[:, writers])[:, runs.sequence, runs.place],
             unconditional=torch.from_numpy(unconditional[writers]),
-            captions=self.model.encoded(
-                ["" if unconditional[row] else exchanges[row].caption for row in writers]
-            ),
+            captions=captions,
             targets_in_whole_batch=targets,
             motions_in_whole_batch=sum(len(exchange.writes) for exchange in exchanges),
         )
