@@ -1,5 +1,6 @@
 """The preset `language`: its text encoder, evaluator and joined clips, and a model on new data."""
 
+import itertools
 import re
 import shutil
 
@@ -18,7 +19,7 @@ from surefoot.errors import UserError
 from surefoot.evaluator.contrastive_training import near_equal
 from surefoot.evaluator.opening import open_evaluator
 from surefoot.evaluator.protocol import Replication
-from surefoot.evaluator.text_encoder import OPPOSITES, TextEncoder
+from surefoot.evaluator.text_encoder import OPPOSITES, TextEncoder, opposites
 from surefoot.mocap.captions import Annotation
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.samples import MotionData, Sample
@@ -26,6 +27,7 @@ from surefoot.motion_lm.codec import Codec, new_vae
 from surefoot.motion_lm.feet import Feet
 from surefoot.motion_lm.joined import JoinedClips, crossfaded, pairs_of
 from surefoot.motion_lm.model import MotionModel
+from surefoot.motion_lm.paraphrases import paraphrased
 from surefoot.selftest.text_encoder import write_text_encoder
 from surefoot.workflow.plan import Plan
 
@@ -167,6 +169,7 @@ def test_no_stage_runs_the_text_encoder(language, monkeypatch):
         ("walks forwards", "walks backwards"),
         ("turns clockwise", "turns counter-clockwise"),
         ("runs slowly", "runs quickly"),
+        ("advances", "retreats"),
     ],
 )
 def test_opposites_are_marked_apart_and_are_never_near_equal(encoder, one, other):
@@ -209,14 +212,29 @@ def test_the_foot_that_bears_the_weight_stays_in_its_place(data):
     assert np.ptp(first[:, ::2], axis=0).max() < 1e-4 < np.ptp(last[:, ::2], axis=0).max()
 
 
+def test_a_paraphrase_changes_the_subject_and_the_place_and_keeps_the_directions():
+    caption = "a person slowly walks backwards, and quickly kicks forward with the left leg."
+    rng = np.random.default_rng(0)
+    wordings = [paraphrased(caption, rng) for _ in range(200)]
+    assert sum(wording.startswith("a person") for wording in wordings) < 50
+    assert 50 < sum(wording.rstrip(".").endswith("left leg") for wording in wordings) < 150
+    for wording in wordings:
+        words = [word.span() for word in re.finditer(r"\w+", wording)]
+        marks = np.sign(opposites(wording, words)).T
+        signs = [[sign for sign, _ in itertools.groupby(row[row != 0])] for row in marks]
+        assert signs == [[1], [-1, 1], [], [1, -1]], wording
+    for kept in ("a drunk man staggers", "jemand geht", "the person's arm rises"):
+        assert paraphrased(kept, rng) == kept
+
+
 def test_joined_captions_name_single_actions_in_the_order_of_their_clips():
-    actions = {"a person walks.": "walks", "the man jumps": "jumps"}
+    actions = {"a person walks.": "walks", "the man waves": "waves"}
     captions = [*actions, "a person sits down, then stands up", "jemand hebt den linken Arm"]
     samples = [Sample(text, 0, 150, (Annotation.of(text),)) for text in captions]
     pairs = pairs_of(samples)
     assert {pair.first.sample.id for pair in pairs} == set(actions)
     for first, second, caption in pairs:
-        assert re.findall("walks|jumps", caption) == [actions[p.sample.id] for p in (first, second)]
+        assert re.findall("walks|waves", caption) == [actions[p.sample.id] for p in (first, second)]
     assert pairs_of(samples[2:]) == []
 
 

@@ -55,10 +55,12 @@ _LANGUAGE_STAGE = {
     "optimiser": "muon",
     "weight_decay": 0.1,
     "batch_size": 64,
+    "rewording": 0.6,
     "joined_share": 0.25,
+    "caption_noise": 0.2,
     "guidance": 3,
 }
-_LATER_STAGE = _LANGUAGE_STAGE | {"learning_rate": 1.5e-3, "caption_noise": 0.25}
+_LATER_STAGE = _LANGUAGE_STAGE | {"learning_rate": 1.5e-3}
 CONTINUED_STAGES = {
     "stage1": {"steps": 0},
     "stage2_align": {"steps": 0},

@@ -31,9 +31,15 @@ TOKENS_AT_ONCE = 2048
 STATES, INDEX = "token_states.f16", "token_states.json"
 OPPOSITES = (
     (r"\bleft", r"\bright"),
-    (r"\b(forward|ahead)", r"\b(backward|back(s|ing|ed) (up|away))"),
+    (
+        r"\b(forward|ahead|onward|advanc)",
+        r"\b(backward|rearward|retreat|in reverse|back(s|ing|ed) (up|away))",
+    ),
     (r"(?<!counter[ -])(?<!anti[ -])\bclock ?wise", r"\b(counter|anti)[ -]?clock ?wise"),
-    (r"\bslow", r"\b(fast|quick|rapid)"),
+    (
+        r"\b(slow|leisurely|sluggish|unhurried|lazily|languid|plod|trudg|ambl|saunter|dawdl)",
+        r"\b(fast(?!en)|quick|rapid|swift|brisk|hurr[iy]|hast[eiy]|speedi|rush|dash)",
+    ),
 )
 """A sentence encoder puts these close together, so each pair gets a channel of its own."""
 OPPOSITE_VALUE = 6  # It is about the length of a token's state.

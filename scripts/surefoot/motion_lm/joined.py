@@ -1,6 +1,5 @@
 """Training clips joined in pairs and captioned "A, then B", which teaches the order of actions."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from surefoot.mocap.english import holds_throughout, is_english, mostly_english
 from surefoot.mocap.samples import MotionData, Sample
 from surefoot.mocap.skeleton import LONGEST_CLIP, Floats
 from surefoot.motion_lm.codec import Codec
+from surefoot.motion_lm.paraphrases import SUBJECT, paraphrased
 
 MOST_PAIRS, PAIRS_A_SAMPLE, CLIPS_AT_ONCE = 6000, 2, 500
 BLENDED_FRAMES = 12
@@ -21,12 +21,8 @@ PART_FRAMES = 52, (LONGEST_CLIP + BLENDED_FRAMES) // 2
 MOST_WORDS = 14
 CONNECTIVES = (
     ", then ", ", then ", " then ", " and then ", ", and then ", " and ", ", and afterwards ",
-    ", and after that ", ". next, they ", ". then the person ",
+    ", and after that ", ". next, they ", ". then the person ", ", and then he ", " and then she ",
 )  # fmt: skip
-SUBJECT = re.compile(
-    r"^((an?|the|this) )?(\w+ )??(person|man|woman|figure|someone|somebody|guy|human|sim|s?he) ",
-    re.IGNORECASE,
-)
 CAPTIONS, DISTRIBUTIONS = "joined_captions.json", "joined_distributions.npy"
 
 
@@ -64,7 +60,8 @@ def pairs_of(samples: list[Sample]) -> list[Pair]:
             Part(each, min(each.length, int(rng.integers(*PART_FRAMES)))) for each in (one, other)
         )
         connective = CONNECTIVES[rng.integers(len(CONNECTIVES))]
-        pairs.append(Pair(first, second, f"{earlier}{connective}{SUBJECT.sub('', later)}."))
+        caption = f"{earlier}{connective}{SUBJECT.sub('', later)}."
+        pairs.append(Pair(first, second, paraphrased(caption, rng)))
     return pairs
 
 

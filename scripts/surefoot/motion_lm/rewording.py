@@ -6,6 +6,8 @@ import zlib
 
 import numpy as np
 
+from surefoot.motion_lm.paraphrases import paraphrased
+
 SUBJECTS = (
     "a person", "the person", "someone", "somebody", "a man", "a woman",
     "the character", "a figure", "he", "she",
@@ -13,7 +15,7 @@ SUBJECTS = (
 REQUESTS = "please", "make the character", "show a", "do a", "a", "i want to see a", "let them"
 ENDINGS = "", "", ".", ".", "!", "?", "...", ","
 STRAY_WORD_SHARE, CUT_SHORT_SHARE = 0.3, 0.25
-FIXED_WORDINGS = 4
+FIXED_WORDINGS = 3
 IS_SENTENCE = re.compile(r"(an?|the|some\w*|this|person|man|woman|s?he|they)\b", re.IGNORECASE)
 SHORT_SYLLABLE = re.compile(r"[^aeiou]+[aeiou][^aeiouwxy]")
 
@@ -56,8 +58,7 @@ def reworded(caption: str, rng: np.random.Generator, *, stray_words: bool = True
 
 
 def fixed_wording(caption: str, number: int) -> str:
-    """Rewords a label in one of a few ways, so that a text encoder can encode all beforehand."""
-    if IS_SENTENCE.match(caption):
-        return caption
+    """Rewords a caption in one of a few ways, so that a text encoder can encode all beforehand."""
     rng = np.random.default_rng([zlib.crc32(caption.encode()), number])
-    return reworded(caption, rng, stray_words=False)
+    is_label = not IS_SENTENCE.match(caption)
+    return paraphrased(reworded(caption, rng, stray_words=False) if is_label else caption, rng)
