@@ -31,7 +31,7 @@ PATHS = {
 
 
 def captions(data: Path, split: str) -> list[str]:
-    """One for each clip of the split, in a fixed random order."""
+    """Returns a caption for each clip of the split, in a fixed random order."""
     with (data / "humanml3d-cmu/captions.tsv").open(encoding="utf-8") as file:
         rows = csv.DictReader(file, delimiter="\t")
         by_clip = {row["clip"]: row["caption"] for row in rows if row["take_split"] == split}
@@ -39,7 +39,7 @@ def captions(data: Path, split: str) -> list[str]:
 
 
 def jerk_ratio(joints: np.ndarray) -> float:
-    """The peak of any joint within `JOIN` frames of a join, over that in all other frames."""
+    """Returns the peak jerk within `JOIN` frames of a join, divided by that of all other frames."""
     jerk = np.linalg.norm(np.diff(joints, 3, axis=0), axis=-1).max(1)
     joins = PART_FRAMES * np.arange(1, PARTS)
     near = np.abs(np.arange(len(jerk))[:, None] + 1.5 - joins).min(1) <= JOIN
@@ -68,14 +68,14 @@ def timelines(folder: Path, evaluator: Path, texts: list[str]) -> None:
 
 
 def distances(joints: np.ndarray, path: np.ndarray) -> np.ndarray:
-    """Of each frame's root from the nearest of the path's straight pieces."""
+    """Returns the distance of each frame's root from the nearest of the path's straight pieces."""
     points, root = path[:, 1] + 1j * path[:, 0], on_floor(joints[:, :1])
     along = ((root - points[:-1]) / np.diff(points)).real.clip(0, 1)
     return np.abs(points[:-1] + along * np.diff(points) - root).min(1)
 
 
 def degrees_aside(joints: np.ndarray) -> np.ndarray:
-    """Between where the hips face and where the root goes within half a second."""
+    """Returns the angle between where the hips face and where the root goes in half a second."""
     facing, root = on_floor(joints[:, 1] - joints[:, 2]) / 1j, on_floor(joints[:, 0])
     return np.abs(np.angle((root[10:] - root[:-10]) / facing[5:-5], deg=True))
 

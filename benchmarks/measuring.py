@@ -73,7 +73,8 @@ def make_tokenizer(settings: XlnetSettings, folder: Path) -> Cost:
 
 
 def make_records(settings: XlnetSettings, folder: Path, tokenizer: Path) -> dict[str, Cost]:
-    """From `folder/corpus` to `folder/records` and `folder/index`."""
+    """Turns `folder/corpus` into `folder/records` and `folder/index`, and returns each step's cost.
+    """
     wanted, at = recipe(1, records=settings.records), folder.joinpath
     steps = {
         "encode": (recipe(1, use_eod=True), "encoded", {"corpus": at("corpus")}),

@@ -20,7 +20,7 @@ TIMES = 10
 
 
 def sentencepiece_seconds(model: Path, text: bytes) -> float:
-    """CPU time for a MB, in one batched call."""
+    """Returns the CPU time that encoding a MB takes, in one batched call."""
     pieces, lines = SentencePieceProcessor(str(model)), text.decode().splitlines()
     started = time.process_time()
     pieces.encode(lines, num_threads=1)
@@ -28,7 +28,7 @@ def sentencepiece_seconds(model: Path, text: bytes) -> float:
 
 
 def _all_steps(text: bytes, times: int, folder: Path) -> tuple[dict[str, Cost], Cost]:
-    """On one huge file, with the published vocabulary size."""
+    """Runs the steps on one huge file, with the published vocabulary size."""
     folder.mkdir()
     with (folder / "text.txt").open("wb") as file:
         file.writelines([text] * times)

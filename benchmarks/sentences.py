@@ -28,17 +28,17 @@ def joints(clip):
 
 
 def speed(clip):
-    """Of the root along the floor, in m/s, for each frame."""
+    """Returns the root's speed along the floor in each frame, in m/s."""
     return np.hypot(clip[:, 1], clip[:, 2]) * HUMANML3D.fps
 
 
 def lead_of_left(pair):
-    """How much higher the left joint of a pair gets than the right."""
+    """Returns a measure of how much higher the left joint of a pair gets than the right."""
     return lambda clip: np.subtract(*joints(clip)[:, pair, 1].max(0))
 
 
 def turn_to_left(clip):
-    """In radians."""
+    """Returns how far the body turns to its left, in radians."""
     return -2 * clip[:, 0].sum()
 
 
@@ -55,7 +55,7 @@ def slower(slow, fast):
 
 
 def _centre(signal):
-    """When most of it happens, from 0 to 1. NaN if it never does."""
+    """Returns when most of the signal happens, from 0 to 1, or NaN if it never does."""
     return np.linspace(0, 1, len(signal)) @ signal / signal.sum() if signal.any() else np.nan
 
 
@@ -125,7 +125,7 @@ GAITS = {"walk": r"walk|stroll|steps? forward|strides|paces", "run": r"run|jog|s
 
 
 def obeyed(model: MotionModel, checks: dict, frames: int) -> list[float]:
-    """For each check, the share of seeds at which both motions are right."""
+    """Returns, for each check, the share of seeds at which both motions are right."""
     sides = zip(*(_swapped(template) for template in checks), strict=True)
     first, second = (
         model.generate(prompts * SEEDS, [frames] * SEEDS * len(checks), np.random.default_rng(0))
@@ -138,7 +138,7 @@ def obeyed(model: MotionModel, checks: dict, frames: int) -> list[float]:
 
 
 def gaits(studio: Path) -> list[tuple[str, np.ndarray]]:
-    """A studio's clips that are labelled as a plain walk or run, with that word."""
+    """Returns a studio's clips that are labelled as a plain walk or run, with that word."""
     rows = (line.split("\t") for line in (studio / "captions.tsv").read_text().splitlines())
     plain = re.compile(
         r"(walk|run|jog)( turn (left|right)( \d+ degrees)?| four steps.*)?(, normal)?"

@@ -77,7 +77,7 @@ def _as_transformers_wants(inputs: Inputs, reuse_len: int, num_predict: int) -> 
 
 
 def transformers(step: Step, settings: XlnetSettings, *, compiled: bool) -> None:
-    """`XLNetLMHeadModel` with fused AdamW, from the same weights and on the same batches."""
+    """Trains `XLNetLMHeadModel` with fused AdamW, from the same weights and on the same batches."""
     from transformers import XLNetConfig, XLNetLMHeadModel
 
     shape, train = settings.model.shape, settings.train

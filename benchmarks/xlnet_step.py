@@ -18,7 +18,7 @@ WARM_UP = 3 if GPU else 2  # After these, the allocator has its pages and the co
 
 
 def in_turns(folder: Path, workers: list[str], steps: int) -> dict[str, list[dict]]:
-    """Each worker's answers. While one computes, the others wait."""
+    """Returns each worker's answers. While one computes, the others wait."""
     # All get a step's allocator settings, and find their packages as this process does.
     ours = {name: value for name, value in step_variables().items() if "PYTHON" not in name}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -17,12 +17,12 @@ ROOT = Path(__file__).resolve().parents[2]
 """The folder that holds the Snakefile, `envs/` and `containers/`."""
 
 OWN_COPY = ".surefoot"
-"""What that folder is called in a study that `surefoot init` has made."""
+"""The name of the workflow's folder in a study that `surefoot init` has made."""
 USUAL_CONFIG = (ROOT.parent if ROOT.name == OWN_COPY else ROOT / "config") / "config.yaml"
 
 
 def __getattr__(name: str) -> object:
-    """The models need PyTorch, which the command line does without."""
+    """Imports the models on first use. They need PyTorch, which the command line does without."""
     if name not in ("TrainedModel", "load_motion_model"):
         raise AttributeError(f"module 'surefoot' has no attribute {name!r}")
     advice = f"surefoot.{name} needs Python 3.12 or newer, and: pip install 'surefoot[models]'"

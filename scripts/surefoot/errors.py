@@ -8,7 +8,10 @@ PAUSED = 75  # EX_TEMPFAIL
 
 
 def printable(message: str) -> str:
-    """A file's name may hold bytes that are not UTF-8, which no JSON file or page can store."""
+    """Makes a message valid text.
+
+    A file's name may hold bytes that are not UTF-8, which no JSON file or page can store.
+    """
     return message.encode(errors="backslashreplace").decode().replace("\\udc", "\\x")
 
 

@@ -26,7 +26,8 @@ UNCHANGED = 1e-6
 
 
 def _reference_pose(scene: Scene, settings: CaptureSettings) -> Pose:
-    """The rest pose, or if that is no human pose, the straightest of the first animation."""
+    """Returns the rest pose, or if that is no human pose, the straightest of the first animation.
+    """
     pose = scene.rest_pose
     at_rest = humanml3d_joints(scene.as_bvh(pose), settings.joint_names)
     for animation in list(scene.animations.values())[:1]:
@@ -50,7 +51,7 @@ class Character:
     reference: Pose
     """The scene's nodes in the rig's reference pose."""
     to_scene: Floats
-    """[3, 3], from the rig's units and axes to the scene's."""
+    """[3, 3], the map from the rig's units and axes to the scene's."""
 
     @classmethod
     def read(cls, path: Path, settings: CaptureSettings) -> Self:
@@ -72,7 +73,10 @@ class Character:
 
     @classmethod
     def of_rig(cls, rig: Rig) -> Self:
-        """Upright, and in metres: BVH has no unit, so its legs get HumanML3D's length."""
+        """Makes an upright character in metres.
+
+        BVH has no unit, so its legs get HumanML3D's length.
+        """
         to_scene, document, nodes = rig.to_our_size * rig.axes, Gltf(), dict[int, int]()
         places = rig.reference.transforms(set(rig.named_joints))[0]
         for number in rig.named_joints:
@@ -88,7 +92,7 @@ class Character:
 
     @property
     def _nodes(self) -> dict[int, int]:
-        """The scene's node for each joint of the rig."""
+        """Returns the scene's node for each joint of the rig."""
         return dict(zip(self.rig.named_joints, self.scene.joints, strict=True))
 
     def _with_a_body(self) -> Self:
@@ -127,7 +131,7 @@ class Character:
         return pose
 
     def as_glb(self, moved: Bvh, name: str) -> bytes:
-        """`moved` is a motion on `rig`. It becomes the file's only animation."""
+        """Returns a GLB file whose only animation is `moved`, a motion on `rig`."""
         document, tracks = copy.deepcopy(self.scene.document), {}
         times = np.arange(len(moved.values)) / round(moved.fps, 3)
         for node, transform in self._pose(moved).items():

@@ -23,14 +23,14 @@ def _frames(seconds: float, fps: float) -> int:
 
 
 def _heights(legs: Floats, leg: float) -> Floats:
-    """[T, side, ankle or toe]: above where each would be in a flat foot on the floor."""
+    """Returns [T, side, ankle or toe]: each joint's height above its place in a flat foot."""
     heights = legs[:, :, ANKLE:, 1] - np.percentile(legs[:, :, ANKLE:, 1].min((1, 2)), 10)
     flat_ankle = min(np.percentile(heights[..., 0].min(1), 10), HIGHEST_ANKLE * leg)
     return np.asarray(heights - (flat_ankle, 0))
 
 
 def _planted(legs: Floats, leg: float, fps: float) -> np.ndarray:
-    """[T, side, ankle or toe]: low, and slower than the body, which a swinging foot overtakes."""
+    """Marks [T, side, ankle or toe] where the joint is low, and slower than the body."""
     speeds = length(np.diff(legs * FLAT, axis=0))[..., 0] * fps
     slow = np.maximum(SLOW * leg, BEHIND_BODY * speeds[:, :, HIP].mean(1))
     low = _heights(legs, leg) < NEAR_FLOOR * leg
@@ -41,7 +41,7 @@ def _planted(legs: Floats, leg: float, fps: float) -> np.ndarray:
 
 
 def _to_clear_floor(heights: Floats, down: np.ndarray, leg: float, fps: float) -> Floats:
-    """[T]: the lift that keeps a swinging foot from brushing the floor."""
+    """Returns [T]: the lift that keeps a swinging foot from brushing the floor."""
     if not down.any():
         return np.zeros(len(down))
     airborne = np.minimum(1, ndimage.distance_transform_edt(~down) / (SHORTEST_CONTACT * fps))
@@ -49,7 +49,7 @@ def _to_clear_floor(heights: Floats, down: np.ndarray, leg: float, fps: float) -
 
 
 def _drift(feet: Floats, down: np.ndarray, fps: float) -> Floats:
-    """[T, 3]: how far the planted joints have slid on average, which the whole body takes back."""
+    """Returns [T, 3]: the planted joints' mean slide so far, which the whole body takes back."""
     stays = (down[1:] & down[:-1])[..., None]
     slides = (np.diff(feet * FLAT, axis=0) * stays).sum((1, 2)) / np.maximum(stays.sum((1, 2)), 1)
     eased = ndimage.uniform_filter1d(slides, _frames(EASING, fps), axis=0)
@@ -57,7 +57,7 @@ def _drift(feet: Floats, down: np.ndarray, fps: float) -> Floats:
 
 
 def _to_hold(track: Floats, down: np.ndarray, leg: float) -> Floats:
-    """[T, 3]: the shift that holds a joint in each contact, and passes to the next in the air."""
+    """Returns [T, 3]: the shift that holds a joint in each contact, and fades in the air."""
     shifts = np.zeros_like(track)
     for (contact,) in ndimage.find_objects(ndimage.label(down)[0]):
         shifts[contact] = (track[contact].mean(0) - track[contact]) * FLAT
@@ -95,7 +95,7 @@ def on_soles(legs: Floats, standing: Floats) -> Floats:
 
 
 def toe_bends(legs: Floats, standing: Floats) -> Floats:
-    """[T, side, 3, 3]: the turns that keep toes out of the floor while their heels rise."""
+    """Returns [T, side, 3, 3]: the turns that keep toes out of the floor while their heels rise."""
     shins, feet = (unit(legs[:, :, end] - legs[:, :, end - 1]) for end in (ANKLE, TOE))
     flat = np.arcsin(unit(standing[:, ANKLE] - standing[:, TOE])[:, 1])
     heights = legs[:, :, TOE, 1] - np.percentile(legs[:, :, TOE, 1].min(1), 10)
@@ -105,7 +105,10 @@ def toe_bends(legs: Floats, standing: Floats) -> Floats:
 
 
 def with_feet_held(legs: Floats, ahead: Floats, fps: float, keeps_path: bool) -> Floats:
-    """`legs` are [T, side, joint, 3], and `ahead` [T, side, 3] is where each knee points."""
+    """Returns the legs with their planted feet held in place.
+
+    `legs` are [T, side, joint, 3], and `ahead` [T, side, 3] is where each knee points.
+    """
     thigh, shin, foot = length(np.diff(legs[0], axis=1)).swapaxes(0, 1)
     leg = float((thigh + shin).mean())
     down, heights = _planted(legs, leg, fps), _heights(legs, leg).min(2)

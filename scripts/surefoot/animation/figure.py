@@ -21,7 +21,7 @@ OCTAHEDRON = np.array([
 
 
 def _corners(start: Floats, end: Floats, radius: float) -> Floats:
-    """[6, 3]: four around the bone, and then its ends."""
+    """Returns a bone's corners, [6, 3]: four around the bone, and then its ends."""
     _, first, second = frame(end - start, np.eye(3)[np.abs(end - start).argmin()]).T
     around = radius * np.array([first, second, -first, -second])
     return np.vstack([start + WIDEST_AT * (end - start) + around, start, end])
@@ -30,7 +30,7 @@ def _corners(start: Floats, end: Floats, radius: float) -> Floats:
 def _bones(
     scene: Scene, places: dict[int, Floats], found: dict[str, int], pose: Floats
 ) -> Iterator[tuple[str, int, Floats]]:
-    """Each bone's part of the body, the node that carries it, and its corners."""
+    """Yields each bone's part of the body, the node that carries it, and its corners."""
     leg = float(length(np.diff(pose[[1, 4, 7]], axis=0)).sum())
 
     def path(node: int) -> list[int]:
@@ -60,7 +60,8 @@ def _bones(
 
 
 def add_figure(scene: Scene, world: dict[int, Floats], found: dict[str, int], pose: Floats) -> None:
-    """Skins it to the skeleton as `world` [4, 4] has each node, and `pose` [22, 3] the body.
+    """Adds a mesh that is skinned to the skeleton. `world` [4, 4] places each node, and `pose` [22,
+    3] the body.
 
     `found` are the nodes by the names of a joint map.
     """

@@ -19,14 +19,14 @@ def square_to(vectors: Floats, axis: Floats) -> Floats:
 
 
 def frame(first: Floats, second: Floats) -> Floats:
-    """Its columns are `first`, what `second` has square to it, and their cross product."""
+    """Returns the basis of `first`, the part of `second` square to it, and their cross product."""
     x = unit(first)
     y = unit(square_to(second, x))
     return np.stack([x, y, np.cross(x, y)], -1)
 
 
 def swing(start: Floats, end: Floats) -> Floats:
-    """The shortest turn from one direction to another."""
+    """Returns the shortest turn from one direction to another."""
     start, end = unit(start), unit(end)
     halfway = np.concatenate(
         [np.cross(start, end), 1 + 1e-9 + np.vecdot(start, end)[..., None]], -1
@@ -40,7 +40,10 @@ def between(start: Floats, end: Floats, share: float) -> Floats:
 
 
 def steady_angles(turns: Floats, order: str) -> Floats:
-    """[T, 3] in degrees. Of each frame's equal spellings, the one nearest the frame before."""
+    """Returns Euler angles [T, 3] in degrees.
+
+    Of equivalent angles, each frame takes those nearest to the frame before.
+    """
     angles = Rotation.from_matrix(turns).as_euler(order, degrees=True, suppress_warnings=True)
     unwrapped = np.unwrap(angles, period=360, axis=0)
     if (np.abs(np.diff(unwrapped, axis=0)).sum(1) < 180).all():  # No other spelling is nearer.

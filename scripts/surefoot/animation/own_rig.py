@@ -17,12 +17,14 @@ own_rig = cache(Rig.own)
 
 
 def steadied(joints: Floats, *, keeps_path: bool = False) -> Floats:
-    """A model's joints [T, 22, 3], with bones of one length and feet that stay where they land."""
+    """Returns a model's joints [T, 22, 3], with bones of one length and feet that stay where they
+    land.
+    """
     return own_joints(retarget(joints, own_rig(), keeps_path=keeps_path))
 
 
 def on_own_rig(joints: Floats) -> Bvh:
-    """Each bone points as it does in `joints`, so steadied joints come back as they are."""
+    """Returns the motion as BVH. Each bone points as in `joints`, so steadied joints are kept."""
     reference = own_rig().reference
     numbers = {joint.name: number for number, joint in enumerate(reference.joints)}
     turns = joint_turns(joints, own_joints(reference)[0], reference.fps)

@@ -42,7 +42,7 @@ def _frame(pose: Floats, centre: Floats, skeleton: Skeleton, size: int) -> Image
 
 
 def as_gif(joints: Floats, skeleton: Skeleton, size: int = SIZE) -> bytes:
-    """Left limbs are orange, and the grid's lines lie half a metre apart."""
+    """Draws the motion. Left limbs are orange, and the grid's lines lie half a metre apart."""
     joints = joints * skeleton.metres
     centres = gaussian_filter1d(joints[:, 0] * (1, 0, 1), 3, axis=0, mode="nearest")
     frames = [_frame(*pair, skeleton, size) for pair in zip(joints, centres, strict=True)]

@@ -35,7 +35,7 @@ class Limb(NamedTuple):
     joints: list[int]
     direction: tuple[int, int, int]
     hinge: tuple[int, int, int]
-    """In a T-pose, the axis about which its middle joint bends."""
+    """The axis about which the limb's middle joint bends, in a T-pose."""
 
 
 LEFT_LEG = Limb(("left_hip", "left_knee"), [1, 4, 7], (0, -1, 0), (1, 0, 0))
@@ -55,7 +55,10 @@ def chest_axes(joints: Floats) -> Floats:
 
 
 def upper_bone(limb: Limb, joints: Floats, body: Floats, fps: float) -> Floats:
-    """Its frames: along it, and along the hinge. A limit on the twist's speed rules out flips."""
+    """Returns the upper bone's basis in each frame: along the bone, and along the hinge.
+
+    A limit on the twist's speed rules out flips.
+    """
     upper, lower = unit(np.diff(joints[:, limb.joints], axis=1)).swapaxes(0, 1)
     usual = np.matvec(swing(body @ limb.direction, upper), body @ limb.hinge)
     hinges = unit(np.cross(upper, lower) + STRAIGHT_BELOW * usual)
@@ -75,7 +78,7 @@ def upper_bone(limb: Limb, joints: Floats, body: Floats, fps: float) -> Floats:
 def _with_rig_legs(
     rig: Rig, joints: Floats, pelvis: Floats, fps: float, keeps_path: bool
 ) -> Floats:
-    """The motion at the rig's size, on legs of its proportions with their feet held."""
+    """Returns the motion at the rig's size, on legs of its proportions with their feet held."""
     own, theirs = joints[:, LEGS], rig.pose[LEGS]
     bones = length(np.diff(theirs, axis=1))
     leg = float(bones[:, :2].sum(1).mean())
@@ -108,7 +111,7 @@ def _spine_turns(rig: Rig, pelvis: Floats, chest: Floats) -> dict[int, Floats]:
 def _turns(
     rig: Rig, joints: Floats, fps: float, keeps_path: bool
 ) -> tuple[dict[int, Floats], Floats]:
-    """For each joint that is driven, in our axes; and the path of the point between the hips."""
+    """Returns each driven joint's rotation in our axes, and the path of the hips' midpoint."""
     pose, found = rig.pose[None], rig.tree.found
     hips, shoulders = pelvis_axes(joints), chest_axes(joints)
     pelvis, chest = hips @ pelvis_axes(pose).mT, shoulders @ chest_axes(pose).mT
@@ -142,7 +145,7 @@ def _turns(
 
 
 def resampled(joints: Floats, fps: float) -> Floats:
-    """From 20 fps."""
+    """Resamples joints from 20 fps to `fps`."""
     wanted = np.arange(0, len(joints) - 1 + 1e-3, HUMANML3D.fps / fps)
     if len(wanted) < 2:
         wanted = np.array([0, len(joints) - 1])
@@ -150,7 +153,7 @@ def resampled(joints: Floats, fps: float) -> Floats:
 
 
 def retarget(joints: Floats, rig: Rig, *, keeps_path: bool = False) -> Bvh:
-    """From [T, 22, 3] at 20 fps with Y up, to the rig's channels at its own rate.
+    """Turns joints [T, 22, 3] at 20 fps with Y up into the rig's channels at its own rate.
 
     The body's path follows from the steps, unless it is kept, and the feet are held to it.
     """

@@ -56,20 +56,22 @@ def _own_hierarchy(joint: int = 0) -> Iterator[str]:
 
 
 def own_joints(posed: bvh.Bvh) -> Floats:
-    """[T, 22, 3], of a motion on `Rig.own()`."""
+    """Returns the joints [T, 22, 3] of a motion on `Rig.own()`."""
     numbers = {joint.name: number for number, joint in enumerate(posed.joints)}
     places = posed.positions(set(numbers.values()))
     return np.stack([places[numbers[name]] for _, (name, _) in sorted(OWN_JOINTS.items())], 1)
 
 
 def reference_frame(poses: Floats) -> int:
-    """Among [rest pose and frames, 22, 3]: the first if it stands, and else the straightest."""
+    """Chooses among [rest pose and frames, 22, 3] the first if it stands, or the straightest."""
     straight = orientation.straightness(poses)
     return 0 if straight[0] > orientation.STANDS_STRAIGHT else int(straight.argmax())
 
 
 def unmoved_bvh(tree: Hierarchy, fps: float) -> bytes:
-    """A file of that skeleton at rest, in which each joint can turn and the hips can travel."""
+    """Returns a file of that skeleton at rest, in which each joint can turn and the hips can
+    travel.
+    """
     lines, depth, values = ["HIERARCHY"], 0, list[float]()
     for number, joint in enumerate(tree.joints):
         travels = number in (0, tree.above_legs[-1])
@@ -98,7 +100,7 @@ class Rig:
     """One frame: the rest pose, or if that is no human pose, the file's straightest."""
     tree: Hierarchy
     axes: Floats
-    """[3, 3], from the file's axes to ours. It mirrors if the file is left-handed."""
+    """[3, 3], the map from the file's axes to ours. It mirrors if the file is left-handed."""
     pose: Floats
     """[22, 3]: the reference, in our axes and the file's units."""
     has_soles: bool = False
@@ -127,7 +129,7 @@ class Rig:
 
     @classmethod
     def own(cls) -> Self:
-        """HumanML3D's skeleton, in metres, with Y up."""
+        """Returns the rig of humanML3D's skeleton, in metres, with Y up."""
         motion = "MOTION", "Frames: 1", f"Frame Time: {1 / HUMANML3D.fps}", "0 " * 3 * 23
         text = "\n".join(["HIERARCHY", *_own_hierarchy(), *motion])
         return cls.of(text.encode(), CaptureSettings(up="y"))
@@ -137,7 +139,7 @@ class Rig:
 
     @property
     def to_our_size(self) -> float:
-        """The factor that gives its legs the length of HumanML3D's, in metres."""
+        """Returns the factor that gives its legs the length of HumanML3D's, in metres."""
         legs = np.array([[1, 4, 7], [2, 5, 8]])
         return float(
             BONE_METRES[legs[:, 1:]].sum() / length(np.diff(self.pose[legs], axis=1)).sum()
@@ -145,7 +147,7 @@ class Rig:
 
     @property
     def named_joints(self) -> list[int]:
-        """All but the End Sites."""
+        """Returns the numbers of all joints but the End Sites."""
         return [number for number, joint in enumerate(self.tree.joints) if joint.name]
 
     @property

@@ -17,14 +17,14 @@ CHILDREN = [[child for child, own in enumerate(PARENTS) if own == j] for j in ra
 
 
 def _best_turn(at_rest: Floats, seen: Floats) -> Floats:
-    """[T, 3, 3] that takes vectors [N, 3] nearest to [T, N, 3], by Kabsch's algorithm."""
+    """Returns the rotations [T, 3, 3] that best take [N, 3] to [T, N, 3], by Kabsch's algorithm."""
     left, _, right = np.linalg.svd(seen.mT @ at_rest)
     left[..., -1] *= np.linalg.det(left @ right)[:, None]
     return np.asarray(left @ right)
 
 
 def joint_turns(joints: Floats, rest: Floats, fps: float) -> Floats:
-    """[T, 22, 3, 3], in the world. SMPL's rest axes are the world's in every joint."""
+    """Returns world rotations [T, 22, 3, 3]. SMPL's rest axes are the world's in every joint."""
     turns, limbs = np.empty((*joints.shape, 3)), {limb.joints[0]: limb for limb in LIMBS}
     for joint, (parent, children) in enumerate(zip(PARENTS, CHILDREN, strict=True)):
         at_rest, seen = rest[children] - rest[joint], joints[:, children] - joints[:, [joint]]
@@ -43,7 +43,7 @@ def joint_turns(joints: Floats, rest: Floats, fps: float) -> Floats:
 
 
 def as_smpl(joints: Floats, rest: Floats, gender: str) -> bytes:
-    """From [T, 22, 3] at 20 fps with Y up, to AMASS's layout for the body with joints `rest`."""
+    """Fits joints [T, 22, 3] at 20 fps with Y up to the body `rest`, in AMASS's layout."""
     joints = resampled(joints, FPS)
     turns = TO_Z_UP @ joint_turns(joints, rest, FPS)
     turns[:, 1:] = turns[:, PARENTS[1:]].mT @ turns[:, 1:]

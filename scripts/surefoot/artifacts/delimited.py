@@ -17,14 +17,14 @@ SOUND_FOR_ONE_IN_DOUBT = 5
 
 class Record(NamedTuple):
     line: int
-    """The number of its first line."""
+    """The number of the record's first line."""
     cells: list[str]
     lines: list[str]
     has_stray_quote: bool = False
 
 
 def _cells_of_line(line: str, separator: str) -> list[str]:
-    """Quotes that do not enclose a whole cell are part of its text."""
+    """Splits one line into cells. Quotes that do not enclose a whole cell are part of its text."""
     between = re.escape(separator)
     cell = rf'{between}(?: *"((?:[^"]|"")*+)" *(?={between}|$)|([^{between}]*))'
     found = re.findall(cell, separator + line.rstrip("\n"))
@@ -57,7 +57,7 @@ def records(lines: Lines, separator: str) -> Iterator[Record]:
 
 
 def _may_join_rows(record: Record, separator: str, widths: range) -> bool:
-    """Whether each of the record's lines would be a row of the table too."""
+    """Returns whether each of the record's lines would be a row of the table too."""
     # In prose a space follows a comma. Between cells it does so only if the first line shows it.
     is_spaced = separator == "\t" or f"{separator} " in record.lines[0].partition('"')[0]
     between = re.escape(separator) + ("" if is_spaced else "(?! )")
@@ -68,7 +68,7 @@ def _may_join_rows(record: Record, separator: str, widths: range) -> bool:
 def rows_below(
     path: Path, lines: Callable[[], Lines], separator: str, header_line: int, widths: range
 ) -> Iterator[tuple[int, list[str]]]:
-    """The rows under the header. `widths` holds the numbers of cells that a row may have.
+    """Yields the rows under the header. `widths` holds the numbers of cells that a row may have.
 
     The file is read twice, since the whole of it shows what its quotes mean.
     """

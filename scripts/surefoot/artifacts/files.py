@@ -19,7 +19,7 @@ def checksum(path: Path) -> str:
 
 
 def digest_of(value: object) -> str:
-    """The same for equal JSON values, whatever the order of their keys."""
+    """Returns a digest that is the same for equal JSON values, whatever the order of their keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
@@ -37,7 +37,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def files_under(folder: Path) -> Iterator[Path]:
-    """One at a time and in no order, as a dataset has hundreds of thousands."""
+    """Yields the files one at a time and in no order, as a dataset has hundreds of thousands."""
     paths = (parent / name for parent, _, names in folder.walk() for name in names)
     return filter(Path.is_file, paths)
 
@@ -102,7 +102,7 @@ def _locked(path: Path, mode: int) -> IO[str]:
 
 
 def wait_for_lock(path: Path) -> IO[str]:
-    """It is held until the returned file is closed or this process ends, however it ends."""
+    """Takes a lock, which holds until the returned file is closed or this process ends."""
     return _locked(path, fcntl.LOCK_EX)
 
 
@@ -118,7 +118,7 @@ def shared_lock(path: Path) -> IO[str]:
 
 
 def is_locked(path: Path) -> bool:
-    """Whether any process holds a lock on the file. It creates none."""
+    """Returns whether any process holds a lock on the file. It creates no file."""
     try:
         with path.open("r+", encoding="utf-8") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

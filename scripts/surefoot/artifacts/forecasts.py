@@ -6,7 +6,7 @@ from surefoot.artifacts.progress import duration, size
 
 
 def forecast_lines(costs: Mapping[str, Mapping[str, float]]) -> list[str]:
-    """A line for each step, and a last one for them all."""
+    """Returns a line for each step, and a last one for them all."""
     lines = []
     for name, cost in costs.items():
         jobs, gpu = cost["jobs"], cost["gpu_bytes"]

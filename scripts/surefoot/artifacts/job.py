@@ -44,16 +44,16 @@ class Machine:
     """What a job may use. It is no part of the recipe, so changing it redoes nothing."""
 
     devices: int = 1
-    """GPUs, or CPU processes, on each node."""
+    """The number of GPUs, or of CPU processes, on each node."""
     nodes: int = 1
     launched_by_srun: bool = False
     """Whether other nodes run this same command."""
     gpus: int = 0
-    """How many this job takes on each node. A rehearsal takes one, whatever `devices` is."""
+    """The number of GPUs that this job takes on each node. A rehearsal takes one."""
     gpu_locks: Path | None = None
     """Where this user's jobs note which GPUs they hold."""
     memory_gb: float | None = None
-    """What one device may use."""
+    """The memory that one device may use."""
     curves: Path | None = None
     """The folder for TensorBoard's files."""
     save_minutes: float = math.inf
@@ -71,7 +71,8 @@ class Machine:
 
 
 def visible_gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES names them. CUDA ignores all from the first invalid entry on."""
+    """Returns the GPUs that CUDA_VISIBLE_DEVICES names, up to the first invalid entry as in CUDA.
+    """
     present = len(list(Path("/dev").glob("nvidia[0-9]*")))
     named = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(present))))
     return list(takewhile(re.compile(r"\d+$|GPU-|MIG-").match, map(str.strip, named.split(","))))
@@ -93,11 +94,11 @@ class Job:
     out: Path
     machine: Machine = Machine()
     rehearsal: Forecast | None = None
-    """Set for a rehearsal: the same code, for a few steps and on a few samples."""
+    """The forecast, if this is a rehearsal: the same code, for a few steps and on a few samples."""
     inputs: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     provenance: Provenance | None = None
-    """Set where the artifact goes into a study's store."""
+    """The artifact's provenance, if it goes into a study's store."""
     check_files: Callable[[], None] = lambda: None
     """Raises `UserError` if the users' files are no longer those that the key stands for."""
 
@@ -112,7 +113,9 @@ class Job:
 
     @property
     def key(self) -> str:
-        """Equal for two jobs that must give the same result, once their inputs are read."""
+        """Returns a key that is equal for jobs that must give the same result, once inputs are
+        read.
+        """
         if self.provenance:
             return self.provenance.key
         return digest_of([self.recipe.model_dump(), self.inputs])
@@ -123,13 +126,17 @@ class Job:
 
     @property
     def scratch(self) -> Path:
-        """A folder for large temporary files. A cluster's `/tmp` may be small, or in memory."""
+        """Returns a folder for large temporary files.
+
+        A cluster's `/tmp` may be small, or in memory.
+        """
         self.out.parent.mkdir(parents=True, exist_ok=True)
         return self.out.parent
 
     @property
     def successor_mark(self) -> Path:
-        """Exists while a newer job waits to write the same output."""
+        """Returns the path of a file that exists while a newer job waits to write the same output.
+        """
         return successor_mark_of(self.out)
 
     def read(self, path: Path, *kinds: str, role: str | None = None) -> Artifact:
@@ -138,7 +145,7 @@ class Job:
         return artifact
 
     def notice(self, message: str) -> None:
-        """Shown now, kept in the manifest, and repeated at the end and in the report."""
+        """Shows a notice now, and keeps it in the manifest for the summary and the report."""
         self.notices.append(message := printable(message))
         if not self.rehearsal:
             log.warning("notice: %s", message)

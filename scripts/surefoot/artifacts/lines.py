@@ -18,7 +18,7 @@ Lines = Iterator[tuple[int, str]]
 """Each line with its number."""
 
 LONGEST_LINE = 20_000_000
-"""In characters. It is the limit of a table's cell too."""
+"""The most characters in a line, and in a table's cell."""
 MOST_UNPACKING = 100
 """How many times its size an archive may unpack to. Prose unpacks to 3 to 5 times its size."""
 USUAL_UNPACKING = 5
@@ -46,7 +46,8 @@ def first_bytes(path: Path) -> bytes:
 
 
 def packing_of(path: Path) -> str | None:
-    """The usual suffix of the file's compression, if its name or its first bytes show one."""
+    """Returns the usual suffix of the file's compression, if its name or its first bytes show one.
+    """
     if path.suffix.lower() in SIGNATURES:
         return path.suffix.lower()
     start = first_bytes(path)
@@ -69,7 +70,7 @@ def unpacks_too_far(path: Path) -> UserError:
 
 
 def unpacking_of(path: Path) -> float:
-    """About how many times its size a file unpacks to, judged by its beginning."""
+    """Estimates from a file's beginning how many times its size it unpacks to."""
     packing = packing_of(path)
     if packing not in OPENERS or path.suffix.lower() == ".parquet":
         return USUAL_UNPACKING
@@ -118,7 +119,10 @@ def _reading(
 
 
 def numbered_lines(path: Path, encoding: str, way_out: str) -> Lines:
-    """`way_out` tells the user what to do about a file in another encoding."""
+    """Yields the file's lines with their numbers.
+
+    `way_out` tells the user what to do about a file in another encoding.
+    """
     number, room = 0, most_unpacked_bytes(path)
     with _reading(path, encoding, way_out, lambda: number) as file:
         for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE + 1), ""), 1):
@@ -136,7 +140,8 @@ def numbered_lines(path: Path, encoding: str, way_out: str) -> Lines:
 
 
 def text_of(path: Path, encoding: str, way_out: str, characters: int | None = None) -> str:
-    """The whole of a file whose lines mean nothing, or so many of its first `characters`."""
+    """Returns the whole of a file whose lines mean nothing, or so many of its first `characters`.
+    """
     room, blocks = characters or most_unpacked_bytes(path) + 1, list[str]()
     with _reading(path, encoding, way_out, lambda: "".join(blocks).count("\n")) as file:
         while block := file.read(min(room, SAMPLE_BYTES)):

@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 
 
 def folder_of(path: Path) -> Path:
-    """Rules name an artifact by a file in it, and users by its folder."""
+    """Returns an artifact's folder. Rules name an artifact by a file in it, users by the folder."""
     return path.parent if path.name in (MANIFEST, DONE) else path
 
 
@@ -40,11 +40,11 @@ class Play(BaseModel):
     module: str
     recipe: Recipe
     brief: bool
-    """Whether it takes seconds whatever its settings, and so gets no forecast."""
+    """Whether the step takes seconds whatever its settings, and so gets no forecast."""
     given: dict[str, Path] = {}
-    """Its inputs that exist, by role."""
+    """The step's inputs that exist already, by role."""
     played: dict[str, str | list[str]] = {}
-    """Its inputs that the rehearsal makes, by role, as the names of their steps."""
+    """The step's inputs that the rehearsal makes, by role, as the names of their steps."""
 
 
 class Provenance(BaseModel):
@@ -54,17 +54,17 @@ class Provenance(BaseModel):
     rule: str
     key: str
     settings: dict[str, Any]
-    """By their dotted keys in the config."""
+    """The settings that count in the key, by their dotted keys in the config."""
     inputs: dict[str, str]
     """The address of each artifact that it reads, by role."""
     files: dict[str, str]
     """A digest of the users' files that it reads, by the config key that names them."""
     stable_keys: dict[str, str]
-    """For each `wsd` training, a key that holds for any number of steps, up to the decay."""
+    """A key for each `wsd` training, which holds for any number of steps up to the decay."""
 
     @property
     def address(self) -> str:
-        """Where the artifact lies in the store."""
+        """Returns where the artifact lies in the store."""
         return f"{self.rule}/{self.key}"
 
 
@@ -80,7 +80,7 @@ class Manifest(Recipe):
     image: str | None
     revision: str
     provenance: Provenance | None = None
-    """None where release 0.1.0 wrote it, or where the step was run without the workflow."""
+    """The artifact's key and its sources. Release 0.1.0, and steps run by hand, record none."""
 
     def follows(self, recipe: Recipe) -> bool:
         return all(getattr(self, field) == getattr(recipe, field) for field in Recipe.model_fields)
@@ -120,7 +120,7 @@ class Artifact:
 
     @classmethod
     def find(cls, folder: Path, *kinds: str) -> Self | None:
-        """For folders that other programs may have written."""
+        """Opens the artifact, or returns None for a folder that another program has written."""
         return cls.open(folder, *kinds) if (folder / MANIFEST).exists() else None
 
     @property
@@ -129,11 +129,11 @@ class Artifact:
 
     @property
     def digest(self) -> str:
-        """Names the content, wherever it lies and however it was made."""
+        """Returns a digest of the content, wherever it lies and however it was made."""
         return digest_of([self.manifest.checksums, self.facts])
 
     def file(self, name: str) -> Path:
-        """A file of the artifact, once its checksum is confirmed."""
+        """Returns a file of the artifact, once its checksum is confirmed."""
         path = self.folder / name
         if not path.is_file() or checksum(path) != self.manifest.checksums.get(name):
             raise UserError(

@@ -15,16 +15,16 @@ FORMAT_VERSION = 2
 
 
 class Step(BaseModel):
-    """Its paths start at the outline's folder, and have `*` for a shard's number."""
+    """A planned step. Its paths start at the outline's folder, with `*` for a shard's number."""
 
     artifact: str
     recipe: Recipe
     provenance: Provenance | None = None
-    """None in version 1, where an artifact lay in the same place whatever it was made from."""
+    """The step's key and its sources. Version 1 of the outline has none."""
     reads: list[str]
     waits_for: list[str]
     public: dict[str, str] = {}
-    """For each public path, the part of the artifact that it shows."""
+    """The part of the artifact that each public path shows."""
 
     @property
     def is_sharded(self) -> bool:
@@ -37,7 +37,7 @@ class Outline(BaseModel):
     settings: dict[str, Any]
     steps: dict[str, Step]
     reported: dict[str, str]
-    """Folders, by the names that the report knows."""
+    """The folders of the reported artifacts, by the names that the report knows."""
     report: str | None = None
     """The folder of the report in the store."""
 
@@ -60,7 +60,10 @@ class Outline(BaseModel):
         return outline
 
     def finished(self, folder: Path) -> dict[str, Artifact]:
-        """By step. What earlier settings or inputs have left behind does not count."""
+        """Returns the finished steps' artifacts.
+
+        Those of earlier settings or inputs do not count.
+        """
         done, removed = dict[str, Artifact](), set[str]()
         for name in self._in_order():
             step = self.steps[name]
@@ -79,7 +82,10 @@ class Outline(BaseModel):
         return done
 
     def pending(self, finished: Iterable[str]) -> list[str]:
-        """Shards and rehearsals are pending only while a step that needs them is."""
+        """Names the steps still to run.
+
+        Shards and rehearsals count only if such a step needs them.
+        """
         pending = self.steps.keys() - set(finished)
         aids = {name for step in self.steps.values() for name in step.waits_for}
         aids |= {name for name, step in self.steps.items() if step.is_sharded}

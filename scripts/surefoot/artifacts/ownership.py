@@ -26,7 +26,9 @@ def check_page(path: Path) -> None:
 
 
 def foreign_files(folder: Path) -> list[Path]:
-    """The files in an artifact's folder that its manifest does not list: all, if it has none."""
+    """Returns the files in an artifact's folder that its manifest does not list: all, if it has
+    none.
+    """
     found = Artifact.find(folder)
     listed = {DONE, MANIFEST, *found.manifest.checksums} if found else {DONE}
     files = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())

@@ -23,7 +23,7 @@ def size(count: float) -> str:
 
 
 def progress_in_words(state: State) -> str:
-    """Empty where the job has not told how far it has come."""
+    """Describes a job's progress, or returns "" if the job has not reported any."""
     if state.step is None or state.seconds_left is None:
         return ""
     done = f"{state.step} of {state.steps}"
@@ -32,7 +32,7 @@ def progress_in_words(state: State) -> str:
 
 
 def peak_memory() -> int:
-    """The most bytes that this process has held. `ru_maxrss` would count its parent's too."""
+    """Returns this process's peak memory in bytes. `ru_maxrss` would count its parent's too."""
     status = Path("/proc/self/status").read_bytes()
     return int(status.partition(b"VmHWM:")[2].split()[0]) * 1024
 

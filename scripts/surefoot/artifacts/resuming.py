@@ -12,7 +12,7 @@ def resume_folder_of(out: Path) -> Path:
 
 
 def successor_mark_of(out: Path) -> Path:
-    """While this file exists, the trainer that writes `out` is asked to save and stop."""
+    """Returns the path of a file whose existence asks the trainer of `out` to save and stop."""
     return out.with_name(f".{out.name}.wanted")
 
 
@@ -25,13 +25,13 @@ def stable_folder_name(training: str, stable_key: str) -> str:
 
 
 def stable_checkpoints(resume_folder: Path, name: str, up_to: int) -> list[Path]:
-    """Those in any job's stable folder of this `name`, beside `resume_folder` or in it."""
+    """Lists the checkpoints in any job's stable folder `name`, beside `resume_folder` or in it."""
     found = resume_folder.parent.glob(f".*.resume/{name}/step-*.pt")
     return sorted((path for path in found if step_of(path) <= up_to), key=step_of)
 
 
 def discard_checkpoints(out: Path) -> None:
-    """Once the artifact is complete, only the last checkpoint before a decay is of use."""
+    """Deletes a finished artifact's checkpoints, but for the last one before a decay."""
     resume_folder = resume_folder_of(out)
     for folder in list(resume_folder.glob("*")):
         if f"-{STABLE}-" in folder.name:

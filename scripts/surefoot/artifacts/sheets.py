@@ -162,7 +162,7 @@ def _named(value: object, names: dict[object, str]) -> object:
 
 
 def _columnar(files: Sequence[Path]) -> Sheet:
-    """Files that are named as splits get the column `split`."""
+    """Reads Parquet or Arrow files. Those that are named as splits get the column `split`."""
     splits = splits_of_files(files)
     with _columnar_file(files[0]) as (schema, _):
         names = list(schema.names)
@@ -184,7 +184,9 @@ def _columnar(files: Sequence[Path]) -> Sheet:
 
 
 def table_files(path: Path) -> list[Path]:
-    """The file itself, or a folder's Parquet and Arrow files without the caches of `datasets`."""
+    """Returns the file itself, or a folder's Parquet and Arrow files without the caches of
+    `datasets`.
+    """
     if not os.path.isdir(path):  # noqa: PTH112  Unlike `Path.is_dir`, it takes any name.
         return [path]
     return sorted(
@@ -214,7 +216,9 @@ def _delimited(path: Path, lines: Callable[[], Lines], separator: str) -> Sheet:
 
 
 def sheets_of(path: Path, encoding: str) -> list[Sheet]:
-    """A workbook's sheets, a text's readings with each separator, or the one sheet of the rest."""
+    """Returns a workbook's sheets, a text's readings with each separator, or the one sheet of the
+    rest.
+    """
     if path.is_dir():
         if not (files := table_files(path)):
             raise UserError(f"{path} holds no Parquet or Arrow file. Name the table's own file.")

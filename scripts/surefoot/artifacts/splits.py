@@ -25,14 +25,17 @@ def split_named(cell: str, where: str) -> str:
 
 
 def _split_in(name: str) -> str | None:
-    """`wiki.valid.raw` and `test-00000.parquet` name a split, and `The Acid Test.txt` none."""
+    """Returns the split that a file's name names.
+
+    `wiki.valid.raw` and `test-00000.parquet` name a split, and `The Acid Test.txt` none.
+    """
     words = re.split(r"[._-]|(?<=[a-z])(?=\d)", name.lower())
     named = {SPLITS[word] for word in words if word in SPLITS}
     return named.pop() if len(named) == 1 else None
 
 
 def splits_of_files(files: Sequence[Path]) -> list[str | None]:
-    """The split that names each file, or else a folder of it that not all the files share.
+    """Returns the split that names each file, or else a folder of it that not all the files share.
 
     Unless some file is for training, a split's name must be the whole name, as in `test.txt`.
     """

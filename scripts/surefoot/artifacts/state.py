@@ -23,7 +23,7 @@ class State(BaseModel):
     name: str
     """The name of the job, as its log gives it."""
     status: Literal["queued", "running", "paused", "failed", "interrupted", "done"]
-    """A job that is killed cannot say so, and stays `running`."""
+    """What the job is doing. One that is killed cannot say so, and stays `running`."""
     message: str = ""
     """Why the job waits, has paused or has failed."""
     slurm_job: str | None = None

@@ -13,7 +13,7 @@ from surefoot.artifacts.splits import split_named as split_named
 from surefoot.errors import UserError
 
 Headings = Mapping[str, Sequence[str]]
-"""For each of our columns, the headings that stand for it, preferred ones first."""
+"""The headings that stand for each of our columns, preferred ones first."""
 MOST_QUOTED = 12
 NO_HEADING = re.compile(r"[-+]?[\d.,]+|.{41,}|.* .* .*[.!?]", re.DOTALL)
 
@@ -59,7 +59,10 @@ def tidy(cell: str) -> str:
 
 
 def _places(cells: Sequence[str], heading: str) -> list[int]:
-    """Letter case does not count; nor do spaces and punctuation, unless they tell two apart."""
+    """Finds the cells that hold a heading.
+
+    Letter case does not count; nor do spaces and punctuation, unless they tell two apart.
+    """
     wanted, *found = (tidy(each).casefold() for each in (heading, *cells))
     if wanted not in found:
         wanted, *found = (re.sub(r"[\W_]", "", each) or each for each in (wanted, *found))
@@ -89,7 +92,7 @@ def _header(path: Path, sheet: Sheet, headings: Headings, required: Sequence[str
 
 
 def _likely_header(sheets: Sequence[Sheet], headings: Headings) -> list[str]:
-    """The row that names most of our columns, or else the first that is as wide as most."""
+    """Returns the row that names most of our columns, or else the first that is as wide as most."""
     candidates = []
     for sheet in sheets:
         rows = [[tidy(cell[:500]) for cell in cells] for _, cells in sheet.head if any(cells)]
@@ -146,7 +149,7 @@ def stream_table(
     sheet: str | None = None,
     all_columns: bool = False,
 ) -> Table:
-    """Like `read_table`, but the rows can be read once, and come as they were saved.
+    """Reads a table like `read_table`, but its rows can be read only once, and are not tidied.
 
     With `all_columns`, a row also has each of its cells under its place: "0", "1" and so on.
     """
@@ -198,7 +201,7 @@ def stream_table(
 
 
 def tidy_rows(table: Table) -> Iterator[tuple[int, dict[str, str]]]:
-    """The rows that are not empty, with tidy white space."""
+    """Yields the rows that are not empty, with tidy white space."""
     rows = ((line, {name: tidy(cell) for name, cell in row.items()}) for line, row in table.rows)
     return ((line, row) for line, row in rows if any(row.values()))
 
@@ -212,7 +215,7 @@ def read_table(
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
 ) -> Table:
-    """The rows under the first line that names the required columns, with tidy white space.
+    """Reads the rows under the first line that names the required columns, with tidy white space.
 
     `columns` and `sheet` are the user's settings: their heading for some of our columns, and the
     sheet to read from a workbook.

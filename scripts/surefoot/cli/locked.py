@@ -16,7 +16,7 @@ from surefoot.workflow.runtime import scratch, step_variables
 def in_image(
     image: Path, folders: Sequence[Path], files: Sequence[Path], *, gpu: bool = False
 ) -> list[str | Path]:
-    """The start of a command that runs in the image, and sees our code and these paths."""
+    """Returns the start of a command that runs in the image, and sees our code and these paths."""
     binds = [f"--bind={f}" for f in folders_to_bind([CODE, scratch(), *folders], [*files])]
     return ["apptainer", "--quiet", "exec", "--home", Path.cwd(), *binds, *["--nv"] * gpu, image]
 
@@ -24,7 +24,10 @@ def in_image(
 def _python(
     names: Sequence[str], folders: Sequence[Path], files: Sequence[Path], gpu: bool
 ) -> list[str | Path]:
-    """In an image, if the workflow has built one; the same locks unboxed cost less to provide."""
+    """Returns the command that starts Python.
+
+    In an image, if the workflow has built one; the same locks unboxed cost less to provide.
+    """
     environments = list(map(Environment, names))
     for environment in environments:
         if (image := Image(environment).path).exists() and shutil.which("apptainer"):
@@ -45,7 +48,10 @@ def run_locked(
     *,
     gpu: bool = False,
 ) -> int:
-    """In the first of `environments` that is to hand. `folders` and `files` are what it opens."""
+    """Runs a module.
+
+    In the first of `environments` that is to hand. `folders` and `files` are what it opens.
+    """
     scratch().mkdir(parents=True, exist_ok=True)
     command = [*_python(environments, folders, files, gpu), "-m", *arguments]
     return subprocess.run(

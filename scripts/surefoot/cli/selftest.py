@@ -46,7 +46,7 @@ def _check_replaceable(path: Path) -> None:
 def _python_of(
     branch: str, hardware: "Hardware", *, containers: bool, gpu: bool, folders: list[Path]
 ) -> list[str | Path]:
-    """The software that the branch's trainers run in, which is provided if it is missing."""
+    """Returns the Python that the branch's trainers run in, and installs it if it is missing."""
     from surefoot.cli.locked import in_image
     from surefoot.images.apptainer import Image
     from surefoot.images.environments import Environment

@@ -93,7 +93,7 @@ class Section(BaseModel):
         return {} if value is None and is_section else value
 
     def without(self, *names: str) -> dict[str, Any]:
-        """These settings, less those that a rule does not read."""
+        """Returns these settings, less those that a step does not read."""
         return self.model_dump(mode="json", exclude=set(names))
 
 
@@ -104,14 +104,14 @@ class Training(Section):
     save_steps: SaveSteps = 500
     learning_rate: LearningRate = 1e-3
     warmup_steps: Count = Field(default_factory=lambda given: given["steps"] * 8 // 100)
-    """Steps over which the rate rises from 0. By default 8% of `steps`."""
+    """The number of steps over which the learning rate rises from 0. By default 8% of `steps`."""
     decay_method: DecayMethod = "cos"
     """How the rate falls after the warm-up: in a straight line (`poly`), or along a cosine. `wsd`
     holds it, and lets it fall in a line only at the end, so that a finished model can train on."""
     decay_share: Annotated[Positive, Field(le=1)] = 0.2
     """Under `wsd`, the share of `steps` over which the rate falls."""
     min_lr_ratio: Annotated[Weight, Field(le=1)] = 0.02
-    """The last rate, as a share of the peak."""
+    """The last learning rate, as a share of the peak."""
     optimiser: Optimiser = "adamw"
     """`muon` orthogonalises the updates of the hidden matrices, and leaves the other weights to
     AdamW. Its steps take longer, and far fewer are needed."""
@@ -124,7 +124,7 @@ class Training(Section):
 
     @property
     def decay_start(self) -> int:
-        """The number of steps after which the rate begins to fall."""
+        """Returns the number of steps after which the rate begins to fall."""
         if self.decay_method != "wsd":
             return self.warmup_steps
         return max(self.warmup_steps, self.steps - max(1, round(self.decay_share * self.steps)))

@@ -30,14 +30,15 @@ def gender_in(text: str) -> str:
 
 
 def _joints_of(path: Path) -> int:
-    """0 for a file that is no body model, such as DMPL's."""
+    """Returns the model's number of joints, or 0 for a file that is no body model, such as DMPL's.
+    """
     with opened_zip(path, str(path)) as archive:
         shapes = shapes_in(archive, *ARRAYS)
     return max(shapes["kintree_table"], default=0) if len(shapes) == len(ARRAYS) else 0
 
 
 def model_files(location: str) -> list[ModelFile]:
-    """The models in or under a folder, or the one that is named. SMPL+H comes first."""
+    """Returns the models in or under a folder, or the one that is named. SMPL+H comes first."""
     given = Path(location)
     if not given.exists():
         raise UserError(f"{given} does not exist. Relative paths start at {Path.cwd()}")
@@ -57,6 +58,6 @@ def model_files(location: str) -> list[ModelFile]:
 
 
 def first_model(models: list[ModelFile], *genders: str, smplx: bool) -> Path | None:
-    """The model of the first of these genders that is there."""
+    """Returns the model of the first of these genders that is there."""
     fitting = (m for g in genders for m in models if (m.gender, m.is_smplx) == (g, smplx))
     return next((model.path for model in fitting), None)

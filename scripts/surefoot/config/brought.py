@@ -22,7 +22,7 @@ DATASET_FILES = ("Mean.npy", "Std.npy", "train.txt", "val.txt", "test.txt")
 
 
 class RecordLayout(BaseModel):
-    """`corpus_info.json`."""
+    """The layout of TFRecords, as `corpus_info.json` states it."""
 
     vocab_size: Size = Field(32000, exclude=True)
     """The original always says 32000, so a tokenizer overrules it."""
@@ -40,7 +40,7 @@ class RecordLayout(BaseModel):
 
 
 def records_folder(path: str | Path) -> Path:
-    """Users name either the folder with `corpus_info.json`, or `tfrecords` within it."""
+    """Returns the folder with `corpus_info.json`. Users may also name `tfrecords` within it."""
     return file_in(path, "corpus_info.json", "../corpus_info.json").parent.resolve()
 
 
@@ -73,12 +73,14 @@ class EvaluatorFiles:
 
 
 def text_encoder_in(folder: Path) -> Path | None:
-    """The folder of the text encoder that an evaluator or a model of ours holds, if it has one."""
+    """Returns the folder of the text encoder that an evaluator or a model of ours holds, if it has
+    one.
+    """
     return inner if (inner := folder / TEXT_ENCODER_FOLDER).is_dir() else None
 
 
 def token_width(encoder: Path) -> int:
-    """The width of the states of the text encoder in this folder."""
+    """Returns the width of the states of the text encoder in this folder."""
     config, tokenizer = (read_json(encoder / name) for name in ("config.json", "tokenizer.json"))
     is_sound = isinstance(config, dict) and isinstance(tokenizer, dict) and "model" in tokenizer
     if not (is_sound and (width := config.get("hidden_size") or config.get("dim"))):
@@ -90,7 +92,7 @@ def token_width(encoder: Path) -> int:
 
 
 def evaluator_files(path: str) -> list[Path]:
-    """The first lies in the folder that has the manifest, if there is one."""
+    """Lists an evaluator's files. The first lies beside the manifest, if there is one."""
     if encoder := text_encoder_in(Path(path)):
         own = all_of(path, ("model.safetensors", MANIFEST, "Mean.npy", "Std.npy"))
         return own + all_of(encoder, TEXT_ENCODER_FILES)
@@ -121,7 +123,7 @@ def _record_files(path: str) -> list[Path]:
 
 
 def checkpoint_or_ours(path: str) -> list[Path]:
-    """Another program's checkpoint, or the manifest and the weights of a folder of ours."""
+    """Lists another program's checkpoint, or the manifest and the weights of a folder of ours."""
     given = Path(path)
     if given.is_file() and given.name not in (MANIFEST, "model.safetensors"):
         return [given]
@@ -141,11 +143,11 @@ FILES_OF: dict[str, Callable[[str], list[Path]]] = {
     "motion.model.path": checkpoint_or_ours,
     "motion.text_model.path": lambda path: all_of(path, GPT2_FILES),
 }
-"""For each key that brings something: the files that it stands for, or a `UserError`."""
+"""Lists the files that each key of a user's own artifact stands for, or raises `UserError`."""
 
 
 def facts_of(key: str, path: str) -> Iterator[tuple[str, Any]]:
-    """The config keys that the artifact at `path` settles, with their values."""
+    """Yields the config keys that the artifact at `path` settles, with their values."""
     first = FILES_OF[key](path)[0]
     if key == "xlnet.records.path":
         for name, value in record_layout(first.parent).model_dump().items():

@@ -40,11 +40,14 @@ def _tensorflow_index(folder: Path) -> Path | None:
 class XlnetFiles:
     config: Path
     weights: Path
-    """For the original's checkpoints, the `.index` file."""
+    """The file of the weights. For the original's checkpoints, it is the `.index` file."""
 
     @classmethod
     def under(cls, path: str | Path) -> Self:
-        """`path` is the folder, the weights, or a TensorFlow checkpoint's prefix."""
+        """Finds the files.
+
+        `path` is the folder, the weights, or a TensorFlow checkpoint's prefix.
+        """
         path = Path(path)
         prefix = re.sub(r"\.(index|meta|data-\d+-of-\d+)$", "", str(path))
         index = _tensorflow_index(path) if path.is_dir() else Path(f"{prefix}.index")
@@ -76,7 +79,7 @@ class XlnetFiles:
         return next((path for path in places if path.exists()), None)
 
     def stated(self) -> tuple[dict[str, Any], int]:
-        """The keys of `xlnet.model` that the config settles, and the vocabulary's size."""
+        """Returns the keys of `xlnet.model` that the config settles, and the vocabulary's size."""
         config = read_json(self.config)
         if not isinstance(config, dict) or config.get("model_type", "xlnet") != "xlnet":
             raise UserError(f"{self.config} does not describe an XLNet. Name an XLNet's folder.")

@@ -39,7 +39,10 @@ Given = Mapping[str, Any]
 
 
 def _conflict(key: str, value: object, reason: str, *others: str) -> Mistake:
-    """`reason` stands for the other keys as {0}, {1} and so on."""
+    """Describes a conflict between keys.
+
+    `reason` stands for the other keys as {0}, {1} and so on.
+    """
     return Mistake(key, value, reason.format(*others), others)
 
 
@@ -375,7 +378,7 @@ def _results(study: Study) -> Mistakes:
 
 
 def conflicts(study: Study, given: Given) -> Mistakes:
-    """`given` is what the user wrote, before presets and defaults."""
+    """Yields all conflicts. `given` is what the user wrote, before presets and defaults."""
     yield from _results(study)
     if study.xlnet:
         yield from _xlnet(study.xlnet, given)

@@ -32,7 +32,7 @@ AnyCase = BeforeValidator(
 
 
 def _from_file(value: object) -> object:
-    """The plan reads it, so that an edit redoes the import."""
+    """Reads a joint map from its file. The plan does so, so that an edit redoes the import."""
     if not isinstance(value, str):
         return value or {}
     from surefoot.config.yaml_files import read_yaml  # Images lack PyYAML, and get the content.
@@ -56,7 +56,7 @@ def _known_encoding(name: str) -> str:
 
 
 def _none_by_name(value: object) -> object:
-    """YAML reads `none` as text."""
+    """Turns the text `none` into None, since YAML reads it as text."""
     return None if isinstance(value, str) and value.lower() in ("none", "") else value
 
 
@@ -64,10 +64,11 @@ class CaptureSettings(Section):
     up: Annotated[Literal["auto", "x", "y", "z", "-x", "-y", "-z"], AnyCase] = "auto"
     """The axis that points up. `auto` finds it for each file."""
     unit: Annotated[Literal["m", "cm", "mm", "in", "ft"] | Positive | None, AnyCase] = None
-    """`m`, `cm`, `mm`, `in`, `ft`, or a number of metres. A take whose body is then not 0.5 to
-    2.6 m tall is rejected. By default any unit will do, as each body is scaled by its legs."""
+    """The files' unit of length: `m`, `cm`, `mm`, `in`, `ft`, or a number of metres. A take whose
+    body is then not 0.5 to 2.6 m tall is rejected. By default any unit will do, as each body is
+    scaled by its legs."""
     fps: Annotated[Positive, Field(ge=1, le=2000)] | None = None
-    """Frames a second. By default each file's own, and 20 for `.npy`."""
+    """The files' frame rate. By default each file's own, and 20 for `.npy`."""
     joint_map: Annotated[
         JointMap, BeforeValidator(_from_file, json_schema_input_type=JointMap | str)
     ] = {}
@@ -98,7 +99,7 @@ class Source(CaptureSettings):
     """The column that gives each clip's split, if the table has it. With `none`, surefoot makes
     the split."""
     prefix: Annotated[str, Field(pattern=r"^[\w.-]*$")] = ""
-    """Put before each id, where two sources have files of the same name."""
+    """A prefix for each clip's id, where two sources have files of the same name."""
 
 
 class HumanMl3dSettings(Section):
@@ -121,15 +122,16 @@ class DatasetSettings(Section):
     """Raw captures with their captions."""
     humanml3d: HumanMl3dSettings = HumanMl3dSettings()
     min_frames: Annotated[Size, Field(ge=8, le=98)] = 20
-    """Shorter clips are left out."""
+    """The fewest frames that a clip needs. Shorter clips are left out."""
     mirror: bool = True
-    """Add each clip's mirror image, with left and right swapped in its English captions."""
+    """Whether to add each clip's mirror image, with left and right swapped in its English
+    captions."""
     val_share: Annotated[Share, Field(gt=0)] = 0.05
     """The share of takes for validation."""
     test_share: Annotated[Share, Field(gt=0)] = 0.15
     """The share of takes for testing."""
     seed: Seed = 0
-    """Chooses the splits."""
+    """The seed that chooses the splits."""
 
     @property
     def is_given(self) -> bool:

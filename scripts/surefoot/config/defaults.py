@@ -16,7 +16,7 @@ RECORD = Path(__file__).with_name("first_defaults.json")
 
 @cache
 def first_defaults() -> dict[str, Any]:
-    """By dotted key. A key whose default is derived from others has none, and always counts."""
+    """Returns the first defaults by dotted key. A derived default has none, and always counts."""
     present = {
         key: field.default
         for key, field in walk()
@@ -27,6 +27,6 @@ def first_defaults() -> dict[str, Any]:
 
 
 def record() -> str:
-    """The file `RECORD` with any new keys added. Its entries never change."""
+    """Returns the text of `RECORD` with any new keys added. Its entries never change."""
     lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in first_defaults().items())
     return "{\n" + ",\n".join(sorted(lines)) + "\n}\n"

@@ -55,7 +55,7 @@ def site_file() -> Path:
 
 
 def load_study(config: Mapping[str, Any], config_files: Sequence[Path]) -> Study:
-    """The site file gives the keys of `site` that the study leaves out."""
+    """Resolves the config. The site file gives the keys of `site` that the study leaves out."""
     mistakes = [mistake for file in config_files for mistake in repeated_keys(Path(file))]
     path = site_file()
     if not (path.exists() or os.environ.get("SUREFOOT_SITE")):

@@ -33,7 +33,7 @@ INDEX_ROW = re.compile(
     r"(?:\./)?pose_data/(?P<subset>[^/.][^/]*)/(?P<take>(?:[^/.][^/]*/)*[^/]+)\.npy\n"
     r"(?P<start>\d{1,9})\n(?P<end>-?\d{1,9})\n(?P<id>\w+)\.npy"
 )
-"""Those columns, a line each."""
+"""Matches the needed columns of a row of `index.csv`, joined by line breaks."""
 LARGEST_MEMBER = 2**26
 RESTORE = "Restore it with `git checkout`"
 
@@ -41,7 +41,7 @@ RESTORE = "Restore it with `git checkout`"
 class TakeName(NamedTuple):
     subset: str
     name: str
-    """Its path within the subset, without a suffix."""
+    """The take's path within its subset, without a suffix."""
 
     def __str__(self) -> str:
         return f"{self.subset}/{self.name}"
@@ -62,7 +62,7 @@ class Packed:
 
     @cached_property
     def members(self) -> dict[str, str]:
-        """Each file's path in the zip or on disk, by its stem."""
+        """Returns each file's path in the zip or on disk, by its stem."""
         if self.place == self.zip:
             with opened_zip(self.zip, str(self.zip)) as archive:
                 names = archive.namelist()
@@ -99,7 +99,7 @@ class Repository:
 
     @cached_property
     def takes(self) -> dict[TakeName, list[IndexRow]]:
-        """The clips that `index.csv` cuts from each take."""
+        """Returns the clips that `index.csv` cuts from each take."""
         takes, seen = defaultdict(list), set()
         with self.index_file.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             for cells in (table := csv.DictReader(file)):
@@ -131,12 +131,13 @@ class Repository:
 
 
 def names_of(subset: str) -> list[str]:
-    """Its old name, and its new one if it has one."""
+    """Returns the subset's old name, and its new one if it has one."""
     return [subset, *filter(None, [NEWER_NAMES.get(subset)])]
 
 
 def entries_named(folder: Path, subset: str) -> list[Path]:
-    """The subset's folders and archives in `folder`, by either name and in any letter case."""
+    """Returns the subset's folders and archives in `folder`, by either name and in any letter case.
+    """
     names = {name.casefold() for name in names_of(subset)}
     entries = sorted(folder.iterdir()) if folder.is_dir() else []
     return [entry for entry in entries if entry.name.partition(".")[0].casefold() in names]
@@ -150,7 +151,7 @@ def subset_folders(amass: Path, subset: str) -> list[Path]:
 
 
 def amass_files(amass: str, repository: Repository) -> dict[TakeName, Path]:
-    """Where each take should lie: in that of its subset's folders which holds most of them."""
+    """Returns each take's expected path, in that of its subset's folders which holds most takes."""
     by_subset, files = defaultdict(list), dict[TakeName, Path]()
     for take in repository.takes:
         if take.subset != HUMANACT12:
@@ -163,7 +164,7 @@ def amass_files(amass: str, repository: Repository) -> dict[TakeName, Path]:
 
 
 def body_model_files(location: str) -> dict[str, Path]:
-    """The male and the female model."""
+    """Returns the paths of the male and the female model."""
     models = model_files(location)
     found = {g: path for g in GENDERS if (path := first_model(models, g, smplx=False))}
     if missing := [gender for gender in GENDERS if gender not in found]:

@@ -74,7 +74,10 @@ def _repository_faults(repository: Repository) -> Iterator[str]:
 
 @cache
 def _header_fault(path: Path, modified: int) -> str | None:
-    """`modified` keeps the cache from answering for an earlier file."""
+    """Says what is wrong with a take's header.
+
+    `modified` keeps the cache from answering for an earlier file.
+    """
     try:
         with opened_zip(path) as archive:
             shapes = shapes_in(archive, "poses", "trans", "mocap_framerate", "mocap_frame_rate")
@@ -147,7 +150,10 @@ def _humanml3d(settings: HumanMl3dSettings) -> Iterator[Mistake]:
 
 
 def humanml3d_mistakes(dataset: DatasetSettings, given: Mapping[str, Any]) -> Iterator[Mistake]:
-    """`given` is what the user wrote, before presets and defaults."""
+    """Yields what keeps HumanML3D from being built.
+
+    `given` is what the user wrote, before presets and defaults.
+    """
     if dataset.humanml3d.is_given and not dataset.path:
         for name in SETTLED_BY_THE_BENCHMARK:
             if (value := lookup(given, key := f"motion.dataset.{name}")) not in (None, []):

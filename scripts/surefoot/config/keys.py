@@ -12,7 +12,7 @@ from surefoot.config.study import Study
 
 
 def section_of(annotation: Any) -> type[Section] | None:
-    """The section that a field holds, alone, optionally or in a list."""
+    """Returns the section that a field holds, alone, optionally or in a list."""
     if isinstance(annotation, type) and issubclass(annotation, Section):
         return annotation
     return next(filter(None, map(section_of, get_args(annotation))), None)
@@ -53,7 +53,7 @@ def way_out_of_unknown(key: str) -> str:
 
 
 def lookup(config: Any, key: str) -> Any:
-    """The value at a dotted key, or None."""
+    """Returns the value at a dotted key, or None."""
     for part in key.split("."):
         config = config.get(part) if isinstance(config, Mapping) else None
     return config

@@ -78,12 +78,12 @@ def _is_wikitext(lines: Sequence[str]) -> bool:
 
 
 def _share(part: Iterable[str], whole: Iterable[str]) -> float:
-    """By characters, so that a title page or a table of contents counts for little."""
+    """Returns a share of characters, so that a title page or a table of contents counts little."""
     return sum(map(len, part)) / sum(map(len, whole))
 
 
 def _is_wrapped(head: Sequence[Line]) -> bool | None:
-    """None stands for doubt. Wrapped lines break within sentences, and all near one width."""
+    """Tells whether lines break within sentences, all near one width. None stands for doubt."""
     text = [line for line in head if line]
     breaks = [(line, after) for line, after in pairwise(head) if line and after]
     unfinished = [(line, after) for line, after in breaks if not ENDS_SENTENCE.search(line[-9:])]
@@ -134,7 +134,7 @@ def layout_of(path: Path, head: Sequence[Line], settings: CorpusSettings) -> str
 
 
 def doubt_about(files: Sequence[Path], settings: CorpusSettings) -> str | None:
-    """Why one of a few files cannot be read, for the plan. The step judges every file."""
+    """Says why one of a few sampled files cannot be read. The step itself judges every file."""
     for path in files[:: 1 + len(files) // FILES_PLANNED]:
         if unpacking_of(path) * path.stat().st_size > most_unpacked_bytes(path):
             return str(unpacks_too_far(path))

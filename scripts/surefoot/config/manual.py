@@ -43,7 +43,7 @@ def _sections(section: type[Section], key: str) -> Iterator[tuple[str, type[Sect
 
 
 def _description(section: type[Section], name: str) -> str:
-    """A subclass that only changes a default keeps its parent's words."""
+    """Returns a key's description. A subclass that only changes a default keeps its parent's."""
     fields = (getattr(parent, "model_fields", {}).get(name) for parent in section.__mro__)
     words = next((field.description for field in fields if field and field.description), "")
     return " ".join(words.split())

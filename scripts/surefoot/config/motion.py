@@ -53,11 +53,12 @@ Tasks = Annotated[
 
 class WordVectorSettings(Section):
     source: Literal["captions", "xlnet", "glove"] = "captions"
-    """Learned with the evaluator, taken from this study's XLNet, or read from `path`."""
+    """Where the word vectors come from: learned with the evaluator (`captions`), taken from this
+    study's XLNet, or read from `path` (`glove`)."""
     path: Location | None = None
-    """For `glove`: the folder with `our_vab_data.npy` and its two index files."""
+    """The folder with GloVe's `our_vab_data.npy` and its two index files, under `source: glove`."""
     width: Size = 64
-    """For `captions`: the size of a vector."""
+    """The size of a word vector, under `source: captions`."""
 
 
 class MotionTraining(Training):
@@ -75,7 +76,8 @@ class MatchingTraining(MotionTraining):
     batch_size: Annotated[BatchSize, Field(ge=2)] = 32
     clip: Clip = 0.5
     decoy_weight: Weight = 1.0
-    """Of a loss that keeps a text further from its clip frozen or reversed than from the clip."""
+    """The weight of a loss that keeps a text further from its clip frozen or reversed than from the
+    clip itself."""
 
 
 class TextEncoderSettings(Section):
@@ -114,17 +116,17 @@ class EvaluatorSettings(Section):
     contrastive: ContrastiveTraining = ContrastiveTraining()
     word_vectors: WordVectorSettings = WordVectorSettings()
     movement_width: Size = 128
-    """Of the convolutions over time."""
+    """The width of the convolutions over time."""
     text_width: Size = 64
-    """Of the GRU over words."""
+    """The width of the GRU over words."""
     motion_width: Size = 128
-    """Of the GRU over movements."""
+    """The width of the GRU over movements."""
     embedding_width: Size = 64
-    """Of the space in which texts and motions are compared."""
+    """The width of the space in which texts and motions are compared."""
     movement: MovementTraining = MovementTraining()
     matching: MatchingTraining = MatchingTraining()
     seed: Seed = 0
-    """The evaluator's own, so that it stays put while you vary `seed`."""
+    """The evaluator's own seed, so that it stays the same while you vary the study's `seed`."""
 
 
 OF_GRU_EVALUATOR = (
@@ -136,20 +138,22 @@ OF_GRU_EVALUATOR = (
 
 class VaeShape(Section):
     frames_per_latent: Annotated[Count, Field(le=32)] = 8
-    """Frames that share one latent. 0 gives MLD's transformer, with one latent for a whole clip."""
+    """The number of frames that share one latent. 0 gives MLD's transformer, with one latent for a
+    whole clip."""
     latent_width: Size = 24
-    """Of each latent. MLD's has `width`."""
+    """The width of each latent. MLD's latent is as wide as `width`."""
     width: Size = 128
-    """Of the states."""
+    """The width of the hidden states."""
     feed_forward: Size = 256
     """The width of MLD's feed-forward layers."""
     layers: Size = 3
-    """Of the encoder, and of the decoder. MLD's need an odd number."""
+    """The number of layers in the encoder, and in the decoder. MLD's VAE needs an odd number."""
     heads: Heads = 4
     frames_per_token: Annotated[Size, Field(le=8)] = 4
-    """Frames that share one position."""
+    """The number of frames that are read together as one token."""
     log_variance_offset: float = -6.0
-    """Added to the encoder's log variance, so that noise does not drown the latent at the start."""
+    """A constant that is added to the encoder's log variance, so that noise does not drown the
+    latent at the start."""
     root_follows_feet: bool = False
     """Whether the decoder learns which foot bears the weight, and moves the root so that this foot
     stays in its place. MLD's decoder cannot."""
@@ -170,29 +174,32 @@ class VaeSettings(VaeShape, MotionTraining):
     batch_size: BatchSize = 16
     dropout: Dropout = 0.0
     position_weight: Weight = 0.5
-    """Of an added loss on the local joint positions."""
+    """The weight of an added loss on the local joint positions."""
     velocity_weight: Weight = 2.0
-    """Of an added loss on the root's velocity and on the joints' steps from frame to frame."""
+    """The weight of an added loss on the root's velocity and on the joints' steps from frame to
+    frame."""
     joint_weight: Weight = 0.0
-    """Of an added loss on the recovered joints."""
+    """The weight of an added loss on the joint positions that are recovered from the features."""
     contact_weight: Weight = 0.0
     """The weight of an added loss on the steps of feet that stand still in the real clip."""
     kl_weight: Weight = 1e-4
-    """Of the divergence from a standard normal."""
+    """The weight of the latents' KL divergence from a standard normal."""
 
 
 class TextModelSettings(MotionTraining):
     hub: str | None = None
-    """A GPT-2 on the Hugging Face hub to start from. With it, `steps` is 0 unless you set it."""
+    """The name of a GPT-2 on the Hugging Face hub to start from. With it, `steps` is 0 unless you
+    set it."""
     revision: str = "main"
-    """Of `hub`."""
+    """The branch, tag or commit of `hub`."""
     path: Location | None = None
-    """Likewise, a folder with `config.json`, `model.safetensors` and `tokenizer.json`."""
+    """A GPT-2 to start from: a folder with `config.json`, `model.safetensors` and
+    `tokenizer.json`."""
     vocab_size: VocabularySize = 1000
     layers: Size = 2
-    """Layers."""
+    """The number of transformer layers."""
     width: Size = 128
-    """The width of the states."""
+    """The width of the hidden states."""
     heads: Heads = 4
     rewording: Rewording = 0.5
     steps: Steps = 600
@@ -201,15 +208,16 @@ class TextModelSettings(MotionTraining):
 
 class HeadSettings(Section):
     head_width: Size = 192
-    """Of the diffusion head."""
+    """The width of the diffusion head."""
     head_blocks: Size = 3
-    """Its residual blocks."""
+    """The number of residual blocks in the diffusion head."""
     prediction: Literal["flow", "x0", "epsilon"] = "flow"
     """What the head predicts: a flow's velocity (8 steps to sample), or else the clean latent or
     the noise of MotionGPT3's diffusion (100 steps)."""
     time_shift: Annotated[Positive, Field(ge=1, le=100)] = 1.0
-    """Above 1, a flow is trained and sampled more at high noise. There the text decides what lasts
-    for a whole clip, such as which arm moves; at less noise, the latents give it away."""
+    """The shift of a flow's noise levels. Above 1, it is trained and sampled more at high noise.
+    There the text decides what lasts for a whole clip, such as which arm moves; at less noise, the
+    latents give it away."""
     dropout: Dropout = 0.0
 
 
@@ -217,7 +225,8 @@ class MotionModelSettings(HeadSettings):
     path: Location | None = None
     """What stage 1 starts from, with its VAE: our model folder, or MotionGPT3's checkpoint."""
     latent_scale: Positive = 0.8457
-    """For MotionGPT3's checkpoint, the factor on its latents. This is the released one's."""
+    """The factor on the latents of a MotionGPT3 checkpoint. The default is the released
+    checkpoint's."""
 
     text_encoder: TextEncoderSettings = TextEncoderSettings()
 
@@ -237,13 +246,13 @@ class Stage(MotionTraining):
     steps: Steps = 5000
     save_steps: SaveSteps = 1000
     head_rate_factor: Positive = 1.0
-    """The head's and the input projection's rate, as a multiple of `learning_rate`."""
+    """The learning rate of the head and the input projection, as a multiple of `learning_rate`."""
     train_text: bool = False
     """Whether the text branch learns."""
     text_weight: Weight = 1.0
-    """Of the next-token loss."""
+    """The weight of the next-token loss."""
     diffusion_weight: Positive = 0.5
-    """Of the diffusion loss."""
+    """The weight of the diffusion loss."""
     guidance: Annotated[list[GuidanceScale], Field(min_length=1), one_or_more(GuidanceScale)] = [
         1,
         1.5,
@@ -281,7 +290,7 @@ class Stage3(Stage):
 
 
 class Stages(Section):
-    """In the order in which they run, each starting from the one before."""
+    """The training stages, in the order in which they run. Each starts from the one before."""
 
     stage1: Stage1 = Stage1()
     stage2_align: Stage2Align = Stage2Align()
@@ -291,24 +300,26 @@ class Stages(Section):
 
 class BertScoreSettings(Section):
     hub: str | None = None
-    """Turns BERTScore on, with this model of the hub. Papers use `FacebookAI/roberta-large`."""
+    """The name of the hub model that BERTScore uses. Setting it turns BERTScore on. Papers use
+    `FacebookAI/roberta-large`."""
     revision: str = "main"
-    """Of `hub`."""
+    """The branch, tag or commit of `hub`."""
     layer: Size = 17
     """The layer whose states are compared."""
 
 
 class ScoringSettings(Section):
     replications: Annotated[Size, Field(ge=2)] = 20
-    """Draws of captions, crops, pools and noise behind each confidence interval."""
+    """The number of draws of captions, crops, pools and noise behind each confidence interval."""
     multimodality: Literal["last", "all", "none"] = "last"
-    """The stages for which it is measured. It takes 1,700 more generations in each replication."""
+    """The stages whose MultiModality is measured. It takes 1,700 more generations in each
+    replication."""
     bertscore: BertScoreSettings = BertScoreSettings()
 
 
 class MotionSettings(Section):
     preset: Literal["demo", "language", "small", "paper"] = "language"
-    """The values of all keys that you leave out."""
+    """The preset that gives the values of all keys that you leave out."""
     dataset: DatasetSettings = DatasetSettings()
     evaluator: EvaluatorSettings = EvaluatorSettings()
     vae: VaeSettings = VaeSettings()

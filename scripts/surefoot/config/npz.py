@@ -23,7 +23,7 @@ def opened_zip(path: Path, name: str = "it") -> Iterator[zipfile.ZipFile]:
 
 
 def shapes_in(archive: zipfile.ZipFile, *names: str) -> dict[str, tuple[int, ...]]:
-    """The shapes of those of these arrays that the file has."""
+    """Returns the shapes of those of these arrays that the file has."""
     shapes, members = {}, set(archive.namelist())
     for name in (name for name in names if f"{name}.npy" in members):
         with archive.open(f"{name}.npy") as member:

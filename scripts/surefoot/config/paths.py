@@ -18,7 +18,7 @@ from surefoot.errors import UserError
 CAPTURE_READERS = {".bvh": "bvh", ".npy": "joints", ".npz": "smpl"} | dict.fromkeys(
     SCENE_SUFFIXES, "scene"
 )
-"""For each suffix of a capture, the module of `surefoot.mocap.readers` that reads it."""
+"""The module of `surefoot.mocap.readers` that reads each suffix of a capture."""
 HOLDS_NO_MOTION = re.compile(r"(shape|.*_stagei)\.npz")
 """AMASS keeps each subject's body shape in such a file."""
 DESCRIBES_ITS_FOLDER = re.compile(r"(readme|licen[cs]e|copying)(\.\w+)?", re.IGNORECASE)
@@ -36,13 +36,14 @@ def _is_results(folder: Path) -> bool:
 
 
 def _is_users(path: Path) -> bool:
-    """False for what a system, a spreadsheet or `datasets` keeps for itself."""
+    """Returns False for files that a system, a spreadsheet or `datasets` keeps for itself."""
     is_state = path.name == "state.json" and path.with_name("dataset_info.json").exists()
     return not (is_state or LEFT_BY_PROGRAMS.fullmatch(path.name))
 
 
 def visible_files(folder: Path, depth: float = math.inf) -> list[Path]:
-    """In depth and through links, without any study's results or files such as `Thumbs.db`."""
+    """Lists files in depth and through links, without results folders or the like of `Thumbs.db`.
+    """
     found, seen = list[Path](), set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
@@ -58,7 +59,7 @@ def visible_files(folder: Path, depth: float = math.inf) -> list[Path]:
 
 
 def _globbed(pattern: str) -> list[Path]:
-    """A wildcard leads into no results folder, though the part before it may."""
+    """Expands a pattern. A wildcard leads into no results folder, though the part before it may."""
     named = Path(re.split(r"[*?[]", pattern)[0] + "_").parents
 
     @cache
@@ -72,7 +73,7 @@ def _globbed(pattern: str) -> list[Path]:
 
 
 def matching_text(pattern: str) -> list[Path]:
-    """The files of one entry of `corpus.files`. A folder's README and licence are not its text."""
+    """Lists the files of one entry of `corpus.files`, without a folder's README and licence."""
     files: list[Path] = []
     for match in [Path(pattern)] if os.path.exists(pattern) else _globbed(pattern):  # noqa: PTH110
         if match.is_dir():
@@ -83,7 +84,7 @@ def matching_text(pattern: str) -> list[Path]:
 
 
 def text_files(patterns: Iterable[str]) -> list[Path]:
-    """In the order given, and each file once."""
+    """Lists the files of all patterns in the order given, and each file once."""
     return list({f.resolve(): f for pattern in patterns for f in matching_text(pattern)}.values())
 
 
@@ -122,7 +123,10 @@ def _one_export_each(files: list[Path]) -> list[Path]:
 
 
 def clip_files(source: str, body_models: str | None = None) -> list[Path]:
-    """Any array may lie in an `.npz` file, so it counts only beside `body_models`."""
+    """Lists a source's captures.
+
+    An `.npz` may hold anything, so it needs `body_models` to count.
+    """
     path = Path(source)
     files = [path] if path.is_file() else visible_files(path)
     suffixes = {s for s, reader in CAPTURE_READERS.items() if body_models or reader != "smpl"}
@@ -131,7 +135,7 @@ def clip_files(source: str, body_models: str | None = None) -> list[Path]:
 
 
 def telling_parts(clip: Path, source: str) -> tuple[str, ...]:
-    """The end of a capture's path that tells it from others: its name, and an `.npz`'s folders.
+    """Returns the end of a capture's path that tells it apart: its name, and an `.npz`'s folders.
 
     AMASS's subjects have takes of the same names, so the folder counts even if it is the source.
     """
@@ -141,7 +145,7 @@ def telling_parts(clip: Path, source: str) -> tuple[str, ...]:
 
 
 def file_in(path: str | Path, *names: str) -> Path:
-    """The file that `path` is, or else the first of `names` that the folder holds."""
+    """Returns the file that `path` is, or else the first of `names` that the folder holds."""
     path = Path(path)
     for candidate in (path, *(path / name for name in names)):
         if candidate.is_file():

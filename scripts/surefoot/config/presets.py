@@ -43,7 +43,7 @@ PRETRAINED_TEXT_MODEL = {"steps": 0, "learning_rate": 5e-5}
 """What every preset says of a text model that the user brings."""
 
 CONTINUED_RATE, CONTINUED_FINETUNE_RATE = 1e-4, 3e-5
-"""Of an XLNet that starts from trained weights."""
+"""The learning rates of an XLNet that starts from trained weights."""
 KIT_MIN_FRAMES = 24
 
 DEFAULT_PRESETS = {"xlnet": "small", "motion": "language"}

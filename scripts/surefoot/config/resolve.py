@@ -130,7 +130,8 @@ def _validate(given: dict[str, Any], mistakes: list[Mistake]) -> Study:
 
 
 def _brought(given: dict[str, Any], study: Study, mistakes: list[Mistake]) -> dict[str, Any]:
-    """The settings that brought artifacts fix. Paths that are of no use leave `given`."""
+    """Returns the settings that the user's own artifacts fix, and takes bad paths out of `given`.
+    """
     settled: dict[str, tuple[str, Any]] = {}
     dumped = study.model_dump()
     for key in FILES_OF:
@@ -184,7 +185,7 @@ def _add_tokenizer_of_model(given: dict[str, Any]) -> None:
 
 
 def _usual_with_brought(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Defaults that follow from what is brought, and that the user's keys overrule."""
+    """Returns defaults that follow from what is brought, and that the user's keys overrule."""
     usual: dict[str, Any] = {}
     records, dataset = (lookup(given, f"{key}.path") for key in ("xlnet.records", "motion.dataset"))
     has_start = lookup(given, "xlnet.model.path") or lookup(given, "xlnet.model.hub")
@@ -213,7 +214,7 @@ def _within(key: str, section: str) -> bool:
 
 
 def as_json(value: Any) -> Any:
-    """A copy in which keys are text, as are values that YAML has read as dates or bytes."""
+    """Returns a copy in which keys are text, as are values that YAML has read as dates or bytes."""
     if isinstance(value, Mapping):
         return {as_json(str(name)): as_json(inner) for name, inner in value.items()}
     if isinstance(value, list | tuple):
@@ -224,7 +225,11 @@ def as_json(value: Any) -> Any:
 
 
 def resolve(written: Mapping[str, Any], already_found: Sequence[Mistake] = ()) -> Study:
-    """Precedence: brought artifacts' facts, the user's keys, what follows, and the preset."""
+    """Returns the checked study.
+
+    The facts of the user's own artifacts come first, then the user's keys, what follows from those,
+    and the preset.
+    """
     given = as_json(written)
     for branch in PRESETS:
         if branch in given and given[branch] is None:

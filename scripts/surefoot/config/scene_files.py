@@ -32,7 +32,7 @@ def linked_file(scene: Path, uri: str) -> Path:
 
 
 def linked_files(scene: Path, *kinds: str) -> list[Path]:
-    """The files that exist of a `.gltf` file's `buffers` or `images`."""
+    """Lists those of a `.gltf` file's `buffers` or `images` that exist."""
     if scene.suffix.lower() != ".gltf":
         return []
     try:

@@ -27,7 +27,7 @@ RunName = Annotated[str, AfterValidator(_names_a_folder)]
 
 
 def _by_name(variants: Any) -> Any:
-    """They may also stand in a list, each with its `name`."""
+    """Accepts variants as a list too, each with its `name`."""
     if not isinstance(variants, list):
         return variants or {}
     names = {str(each["name"]) for each in variants if isinstance(each, dict) and "name" in each}
@@ -40,9 +40,9 @@ class Hardware(Section):
     """Where a branch trains. Changing these redoes nothing."""
 
     devices: Size = 1
-    """GPUs on each node, or CPU processes where there is no GPU."""
+    """The number of GPUs on each node, or of CPU processes where there is no GPU."""
     nodes: Size = 1
-    """Machines that train one model together. More than one needs SLURM."""
+    """The number of machines that train one model together. More than one needs SLURM."""
     accelerator: Literal["auto", "cpu", "gpu"] = "auto"
     """`auto` takes GPUs if this machine has any; on SLURM, if `site` has a `gpu_` key."""
     image: Location | None = None
@@ -52,13 +52,14 @@ class Hardware(Section):
     """The path of a Python interpreter with which this branch trains and is scored, outside any
     container. It cannot be combined with `image`."""
     threads: Size | None = None
-    """CPU threads of a trainer on each node. By default the branch's share of `--cores`; on SLURM,
-    4 for each device."""
+    """The number of CPU threads of a trainer on each node. By default the branch's share of
+    `--cores`; on SLURM, 4 for each device."""
     memory_gb: Positive | None = None
-    """What one device may use; larger batches are sliced. By default all that it has; for CPUs on
-    SLURM, an estimate from the model's shape."""
+    """The memory that one device may use. A batch that needs more is split into micro-batches, with
+    gradient accumulation. By default all that the device has; for CPUs on SLURM, an estimate from
+    the model's shape."""
     shards: Annotated[Size, Field(le=MOST_SHARDS)] | None = None
-    """Parallel jobs that prepare the data. By default by the data's size."""
+    """The number of parallel jobs that prepare the data. By default it follows the data's size."""
     save_minutes: Positive = 15
     """The longest time between checkpoints."""
     stop_early_seconds: Weight = 20
@@ -68,7 +69,8 @@ class Hardware(Section):
 
 class XlnetHardware(Hardware):
     recompute: bool = False
-    """Activation checkpointing: far less memory for a row, and about a third more time."""
+    """Whether to use activation checkpointing, which takes far less memory and about a third more
+    time."""
     compile: bool = True
     """Whether the layers pass through `torch.compile` on GPUs. On CPUs they never do."""
 
@@ -77,9 +79,9 @@ class Site(Section):
     """The cluster. Its keys usually stand in the site file, which all studies share."""
 
     partition: str | None = None
-    """For jobs without a GPU. By default the cluster's."""
+    """The partition for jobs without a GPU. By default the cluster's default partition."""
     gpu_partition: str | None = None
-    """For jobs with GPUs. By default `partition`."""
+    """The partition for jobs with GPUs. By default `partition`."""
     gpu_type: Annotated[str, Field(pattern=r"^[^\s:,]+$")] | None = None
     """The type of GPU as `sinfo -o %G` shows it, such as `a100-80gb`. By default any."""
     account: str | None = None
@@ -111,16 +113,18 @@ class Study(Section):
     results: Location = "results"
     """The folder for all outputs. Relative paths start at the working directory."""
     seed: Seed = 0
-    """Of training. Splits, records and the evaluator have seeds of their own."""
+    """The seed of training. Splits, records and the evaluator have seeds of their own."""
     seeds: Annotated[list[Seed], one_or_more(Seed)] = []
-    """Runs the study, or each variant, with each of these in place of `seed`."""
+    """Several seeds. The study, or each variant, runs once with each of them in place of `seed`."""
     variants: Annotated[
         dict[RunName, dict[str, Any] | None],
         BeforeValidator(_by_name, json_schema_input_type=dict[str, Any] | list[dict[str, Any]]),
     ] = {}
-    """By name, the keys under `xlnet` and `motion` that differ from the rest of this file."""
+    """Named variants of the study, each with the keys under `xlnet` and `motion` that differ from
+    the rest of this file."""
     containers: bool = True
-    """`false` runs the same locked environments unboxed, where Apptainer cannot run."""
+    """Whether steps run in containers. `false` runs the same locked environments directly, where
+    Apptainer cannot run."""
     xlnet: XlnetSettings | None = None
     """The text branch. Left out, it does not run."""
     motion: MotionSettings | None = None

@@ -19,7 +19,8 @@ WAYS_OUT = (
 
 
 def encoder_folder(motion: MotionSettings, owner: str) -> Path | None:
-    """That of the owner's `text_encoder.path`, or the one within what its `path` brings."""
+    """Returns the owner's `text_encoder.path`, or the encoder's folder within the owner's `path`.
+    """
     settings = getattr(motion, owner)
     if settings.path:
         return text_encoder_in(FILES_OF[f"motion.{owner}.path"](settings.path)[0].parent)
@@ -27,7 +28,7 @@ def encoder_folder(motion: MotionSettings, owner: str) -> Path | None:
 
 
 def reads_only_english(folder: Path) -> bool:
-    """Its vocabulary is too small for many languages, and has English words whole."""
+    """Returns whether the vocabulary is too small for many languages, and has English words."""
     if read_json(folder / "config.json").get("vocab_size", 0) >= SMALLEST_MULTILINGUAL_VOCABULARY:
         return False
     entries = read_json(folder / "tokenizer.json").get("model", {}).get("vocab", [])
@@ -37,7 +38,7 @@ def reads_only_english(folder: Path) -> bool:
 
 
 def has_english_encoder(motion: MotionSettings, owner: str) -> bool:
-    """One that is not downloaded yet is known by its name alone."""
+    """Returns whether the owner's encoder is English. One not yet downloaded is known by name."""
     if folder := encoder_folder(motion, owner):
         return reads_only_english(folder)
     return bool(ENGLISH_ON_THE_HUB.match(getattr(motion, owner).text_encoder.hub or ""))

@@ -22,7 +22,7 @@ def _dotted_keys(keys: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _undotted(keys: Mapping[str, Any]) -> dict[str, Any]:
-    """A variant changes few keys, so `xlnet.train.steps: 100` may stand for three levels."""
+    """Nests dotted keys, so that a variant may write `xlnet.train.steps: 100` for three levels."""
     parts = (nested(k, _undotted(v) if isinstance(v, Mapping) else v) for k, v in keys.items())
     return reduce(merged, parts, {})
 
@@ -38,7 +38,7 @@ def _variant(common: Mapping[str, Any], keys: Mapping[str, Any]) -> Study:
 
 
 def runs_of(study: Study, written: Mapping[str, Any]) -> dict[str, Study]:
-    """By the name of their folder. A study with neither variants nor seeds has none."""
+    """Returns the runs by their folders' names. A study without variants or seeds has none."""
     seeds = list(dict.fromkeys(study.seeds))
     if (count := max(1, len(seeds)) * max(1, len(study.variants))) > MOST_RUNS:
         reason = f"and seeds make {count} runs, and {MOST_RUNS} is the most. Split the study."

@@ -44,7 +44,8 @@ class CorpusSettings(Section):
     encoding: str = "utf-8"
     """The encoding of all the files, by Python's name for it."""
     format: Literal["auto", "text", "jsonl", "table"] = "auto"
-    """`auto` goes by each file's name. A file whose first line is an object is JSON Lines."""
+    """The format of the files. `auto` goes by each file's name, and takes a file whose first line
+    is an object for JSON Lines."""
     layout: Literal["auto", "lines", "wrapped", "doc_tags", "wikitext"] = "auto"
     """How lines make sentences and documents: each as it is, hard-wrapped prose, WikiExtractor's
     `<doc>` tags, or WikiText. `auto` tells from the beginning of each file."""
@@ -55,14 +56,14 @@ class CorpusSettings(Section):
     sheet: str | None = None
     """The sheet to read from a workbook in which several fit."""
     document_a_line: bool = False
-    """In plain text, each line is a whole document."""
+    """Whether each line of a plain text file is a whole document."""
     split_sentences: Annotated[str, Field(pattern=r"^[a-z]{2,3}$")] | None = None
     """A language's code, such as `en`, by whose rules each line is split into sentences. Layouts
     other than `lines` are always split, by default by the rules for `en`."""
     held_out: Annotated[Share, Field(le=0.5)] = 0.05
     """The share of the text, in whole documents, that only validation sees."""
     seed: Seed = 0
-    """Chooses the held-out documents."""
+    """The seed that chooses the held-out documents."""
 
 
 class TokenizerSettings(Section):
@@ -70,19 +71,20 @@ class TokenizerSettings(Section):
     """Your own `spiece.model`, or its folder. It must have XLNet's special ids."""
     vocab_size: VocabularySize = 4000
     uncased: bool = False
-    """Lower-case all text."""
+    """Whether all text is put into lower case."""
     strip_marks: bool = False
-    """Remove accents and other combining marks, as the original does. It damages many scripts."""
+    """Whether accents and other combining marks are removed, as the original does. That damages
+    many scripts."""
     character_coverage: Annotated[Weight, Field(ge=0.98, le=1)] = 0.99995
     """The share of the text that the alphabet covers; rarer characters become `<unk>`."""
     sample_mb: Positive = 200
     """The most text that the tokenizer is trained on, in MB, drawn from all files."""
     seed: Seed = 0
-    """Chooses that sample."""
+    """The seed that chooses the text that the tokenizer is trained on."""
 
 
 def most_targets(seq_len: int, reuse_len: int) -> int:
-    """Half go to each part of a record, and half of each part must stay as context."""
+    """Returns the most targets of a record. Each part gets half, and must keep half as context."""
     return min(reuse_len, seq_len - reuse_len - SEPARATORS)
 
 
@@ -96,34 +98,36 @@ class RecordSettings(Section):
     """Your own records: the folder that holds `corpus_info.json`. Needs `tokenizer.path`."""
     batch_size: BatchSize = 16
     seq_len: Annotated[Size, Field(ge=10)] = 128
-    """Tokens in a record."""
+    """The number of tokens in a record."""
     reuse_len: Size = Field(default_factory=lambda given: given["seq_len"] // 2)
-    """Tokens by which a row advances, and which enter the memory. By default half of `seq_len`."""
+    """The number of tokens by which a row advances, and which enter the memory. By default half of
+    `seq_len`."""
     num_predict: Size = Field(default_factory=_usual_targets)
-    """Targets in a record. By default a sixth of `seq_len`."""
+    """The number of tokens to predict in a record. By default a sixth of `seq_len`."""
     mask_alpha: Size = 6
-    """Words of context for every `mask_beta` words that are predicted."""
+    """The number of words of context for every `mask_beta` words that are predicted."""
     mask_beta: Size = 1
-    """See `mask_alpha`."""
+    """The number of words that are predicted for every `mask_alpha` words of context."""
     bi_data: bool = True
-    """Half of the rows read the text backwards."""
+    """Whether half of the rows read the text backwards."""
     num_passes: Size = 2
     """How often the corpus is written, each time with other segments and targets."""
     num_core_per_host: Size = 1
-    """Places the reversed rows as the original's trainer expects them. Ours trains on any value."""
+    """The number of cores for which the reversed rows are placed, as the original's trainer
+    expects. Ours trains on any value."""
     use_eod: bool = True
-    """End each document with `<eod>`."""
+    """Whether each document ends with `<eod>`."""
     seed: Seed = 0
-    """Chooses segments and targets."""
+    """The seed that chooses segments and targets."""
 
 
 class ModelSettings(Section):
     n_layer: Size = 4
-    """Layers."""
+    """The number of transformer layers."""
     d_model: Size = 256
-    """The width of the states; even."""
+    """The width of the hidden states. It must be even."""
     n_head: Size = 4
-    """Attention heads."""
+    """The number of attention heads."""
     d_head: Size = Field(default_factory=lambda given: max(1, given["d_model"] // given["n_head"]))
     """The width of a head. By default `d_model` / `n_head`, which transformers needs."""
     d_inner: Size = 1024
@@ -131,9 +135,9 @@ class ModelSettings(Section):
     ff_activation: Literal["gelu", "gelu_erf", "relu"] = "gelu"
     """`gelu` is the original's tanh form, and `gelu_erf` what transformers calls `gelu`."""
     untie_r: bool = True
-    """Each layer has attention biases of its own."""
+    """Whether each layer has attention biases of its own."""
     clamp_len: Annotated[int, Field(ge=-1), Number] = -1
-    """Larger distances count as this one. -1 or 0: no limit."""
+    """The largest relative distance that attention tells apart. -1 or 0 sets no limit."""
 
     @property
     def fits_transformers(self) -> bool:
@@ -144,9 +148,9 @@ class StartSettings(ModelSettings):
     path: Location | None = None
     """Starting weights: the original's checkpoint, or a folder of transformers' or of ours."""
     hub: str | None = None
-    """Likewise, an XLNet on the Hugging Face hub."""
+    """The name of an XLNet on the Hugging Face hub to start from."""
     revision: str = "main"
-    """Of `hub`."""
+    """The branch, tag or commit of `hub`."""
 
     @property
     def shape(self) -> ModelSettings:
@@ -164,20 +168,22 @@ class PretrainSettings(Training):
     """Each step shrinks the matrices by this times the learning rate. Above 0, `adamw` follows the
     original's rule, which has no bias correction."""
     adam_epsilon: Positive = 1e-8
-    """Added to the root of Adam's second moment."""
+    """The constant that is added to the root of Adam's second moment."""
     dropout: Share = 0.0
-    """On states and position codes."""
+    """The dropout rate of hidden states and position encodings."""
     dropatt: Share = 0.0
-    """On attention weights."""
+    """The dropout rate of attention weights."""
     mem_len: Count = 32
-    """Earlier tokens that each layer remembers; 0 for none."""
+    """The number of earlier tokens that each layer remembers. With 0 there is no memory."""
     perm_size: Size | None = None
-    """Tokens that are permuted together. By default each part of a record is permuted whole."""
+    """The number of tokens that are permuted together. By default each part of a record is permuted
+    whole."""
 
 
 class FinetuneSettings(Training):
     table: Location | None = None
-    """Turns fine-tuning on: a table of labelled examples, in a format that `task` reads."""
+    """A table of labelled examples, in a format that `task` reads. Setting it turns fine-tuning
+    on."""
     task: Literal["classification", "regression", "tagging", "answering"] = "classification"
     """What the model learns to give: a text's class, a text's number, each token's tag, or the span
     of a passage that answers a question."""
@@ -186,7 +192,7 @@ class FinetuneSettings(Training):
     test_table: Location | None = None
     """Your own test rows, in place of the share `test_share`."""
     encoding: str = "utf-8"
-    """The encoding of these tables."""
+    """The encoding of the fine-tuning tables."""
     columns: Columns = {}
     """Your headings for the task's columns, as in `{text: review, label: sentiment}`."""
     sheet: str | None = None
@@ -198,19 +204,21 @@ class FinetuneSettings(Training):
     test_share: Annotated[Share, Field(gt=0, le=0.4)] = 0.2
     """The share of texts that is only scored."""
     seed: Seed = 0
-    """Chooses the splits."""
+    """The seed that chooses the splits."""
     repeats: Annotated[Size, Field(ge=2, le=100)] = 4
-    """Trainings of the pretrained model, and of its baseline, each with another seed."""
+    """How often the pretrained model and its baseline are each fine-tuned, each time with another
+    seed."""
     max_len: Annotated[Size, Field(ge=8)] = 128
     """The most tokens that the model reads at once. Tagging and answering read longer texts in
     windows; for the other tasks, they lose their ends."""
     steps: Annotated[Steps, Field(ge=1)] = 250
     save_steps: SaveSteps = 50
     batch_size: Size | None = None
-    """Rows of one update. By default as many as hold 1,280 tokens, from 8 to 16."""
+    """The number of rows in one update. By default as many as hold 1,280 tokens, from 8 to 16."""
     learning_rate: LearningRate = 3e-4
     warmup_steps: Count = Field(default_factory=lambda given: given["steps"] * 30 // 100)
-    """By default 30% of `steps`. After a shorter warm-up, the repeats lie further apart."""
+    """The number of steps over which the learning rate rises from 0. By default 30% of `steps`.
+    After a shorter warm-up, the repeats lie further apart."""
     decay_method: DecayMethod = "poly"
     embedding_rate_factor: Positive = 1.0
     """A factor on the word embeddings' rate, which is already in proportion to their size."""
@@ -220,9 +228,9 @@ class FinetuneSettings(Training):
     """Pairs of factors on `learning_rate` and `embedding_rate_factor`. The pretrained model and its
     baseline each try every pair, and go on with their own best by validation."""
     even_top_layer: bool = True
-    """Start the last layer's attention even over all tokens. A small pretrained model looks only at
-    neighbours, so its `<cls>` would not see the text. False by default with a starting model.
-    Tagging and answering do not read `<cls>` alone, and ignore this key."""
+    """Whether the last layer's attention starts even over all tokens. A small pretrained model
+    looks only at neighbours, so its `<cls>` would not see the text. False by default with a
+    starting model. Tagging and answering do not read `<cls>` alone, and ignore this key."""
     dropout: Share = 0.0
     """The share of the states that is dropped in training."""
 
@@ -231,18 +239,21 @@ class FinetuneSettings(Training):
         return {name: getattr(self, name) for name in ("learning_rate", "embedding_rate_factor")}
 
     def with_rates(self, factors: list[float]) -> Self:
-        """These settings with one pair of `rate_factors` applied."""
+        """Returns these settings with one pair of `rate_factors` applied."""
         both = zip(self.rates.items(), factors, strict=True)
         return self.model_copy(update={name: rate * factor for (name, rate), factor in both})
 
     def rows_for(self, mean_tokens: float) -> int:
-        """So that a table of long texts takes no longer than one of passages."""
+        """Returns the batch size.
+
+        By default a table of long texts takes no longer than one of passages.
+        """
         return self.batch_size or min(16, max(8, int(1280 / mean_tokens)))
 
 
 class XlnetSettings(Section):
     preset: Literal["demo", "small", "base", "large"] = "small"
-    """The values of all keys that you leave out."""
+    """The preset that gives the values of all keys that you leave out."""
     corpus: CorpusSettings = CorpusSettings()
     tokenizer: TokenizerSettings = TokenizerSettings()
     records: RecordSettings = RecordSettings()

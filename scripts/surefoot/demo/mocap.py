@@ -108,7 +108,7 @@ def _hierarchy(bone: Bone, keyword: str = "ROOT") -> Iterator[str]:
 
 
 def take(action: str, manner: str, rng: np.random.Generator) -> str:
-    """The text of one BVH file."""
+    """Returns the text of one BVH file."""
     frames, header = int(rng.integers(44, 68)), list(_hierarchy(FIGURE))
     cycles = CYCLES_A_SECOND[manner] * rng.uniform(0.9, 1.1) * np.arange(frames) / FPS
     pose = defaultdict(float, ACTIONS[action](2 * np.pi * (cycles + rng.uniform(0, 0.1))))

@@ -32,7 +32,7 @@ STORIES = 240
 
 
 def write_stories(path: Path) -> None:
-    """A story keeps its person and place, so that context and memory pay."""
+    """Writes stories that each keep their person and place, so that context and memory pay."""
     pick = random.Random(0).choice
     lines = []
     for _ in range(STORIES):

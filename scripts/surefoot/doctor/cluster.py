@@ -29,13 +29,17 @@ def _described(found: Partition) -> Finding:
 
 
 def request_options(devices: Devices) -> list[str]:
-    """For `sbatch` and `srun`: the place that the branch's trainers ask for."""
+    """Returns the options of `sbatch` and `srun` for the place that the branch's trainers ask for.
+    """
     options = devices.place() | {"gres": devices.gres}
     return [f"--{name}={value}" for name, value in options.items() if value]
 
 
 def _accepted_minutes(devices: Devices, found: Partition, minutes: int) -> int:
-    """Only SLURM itself knows the limits of accounts and qualities of service."""
+    """Asks SLURM how long a job may run.
+
+    Only SLURM itself knows the limits of accounts and qualities of service.
+    """
     memory = [f"--mem={min(devices.memory_mb, found.memory_mb)}"] if devices.memory_mb else []
     try:
         ask(

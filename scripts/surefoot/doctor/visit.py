@@ -60,7 +60,7 @@ def _on_a_node(plan: Plan, configfile: Path) -> Iterator[Finding]:
 
 
 def visit(configfile: Path, *, node: bool, local: bool) -> int:
-    """Returns the exit status."""
+    """Runs all checks, and returns the exit status."""
     read_config(configfile)
     slurm = node or (not local and shutil.which("sbatch") is not None)
     plan = Plan(yaml.safe_load(configfile.read_bytes()), [configfile], 1, lambda: slurm)

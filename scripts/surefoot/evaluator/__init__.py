@@ -1,1 +1,1 @@
-"""The yardstick: an embedding of texts and motions, and the metrics computed in it."""
+"""The evaluator: an embedding of texts and motions, and the metrics computed in it."""

@@ -83,7 +83,8 @@ class ContrastiveEvaluator:
         self.text_encoder.save(folder)
 
     def units(self, clips: Sequence[Floats]) -> tuple[Tensor, Runs]:
-        """Frames in fours, with only the features that the joints are made of, and their steps.
+        """Packs frames in fours, with only the features that the joints are made of, and their
+        steps.
 
         The other features repeat these. A model could get them right and its joints wrong.
         """

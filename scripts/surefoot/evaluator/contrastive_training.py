@@ -36,13 +36,13 @@ class Contrast(NamedTuple):
     token_runs: Runs
     units: Tensor
     unit_runs: Runs
-    """The clips, and then the decoys."""
+    """The packing of the clips, and then of the decoys."""
     ignored: Tensor
     """[texts, clips and decoys]: the pairs that are neither right nor surely wrong."""
 
 
 def near_equal(captions: Sequence[str], states: list[Floats]) -> np.ndarray:
-    """[captions, captions]"""
+    """Marks [captions, captions] the pairs that say the same."""
     means = np.stack([each.mean(0, dtype=np.float32) for each in states])
     means /= np.linalg.norm(means, axis=1, keepdims=True)
     directions = np.array([" ".join(DIRECTION.findall(each)).lower() for each in captions])
@@ -66,7 +66,7 @@ class ContrastiveMatching(Task[Contrast]):
         self.validation_share = data.share_used("val")
 
     def _drawn(self, sample: Sample, seed: int) -> tuple[str, Floats]:
-        """A caption, and most of the clip. One seed gives a mirror image the same ones."""
+        """Draws a caption and most of the clip. One seed gives a mirror image the same ones."""
         rng, clip = np.random.default_rng(seed), self.data.clip(sample)
         length = max(UNIT, round(len(clip) * rng.uniform(SHORTEST_CROP, 1)))
         start = rng.integers(len(clip) - length + 1)
@@ -74,7 +74,10 @@ class ContrastiveMatching(Task[Contrast]):
         return note.caption, clip[start : start + length]
 
     def _pairs(self, samples: list[Sample], rng: np.random.Generator) -> list[tuple[str, Floats]]:
-        """Left differs from right only slightly, so both stand in one batch, equal in all else."""
+        """Draws a batch's captions and clips.
+
+        Left differs from right only slightly, so both stand in one batch, equal in all else.
+        """
         pairs, mirrored = list[tuple[str, Floats]](), list[tuple[str, Floats]]()
         for sample, seed in zip(samples, rng.integers(2**63, size=len(samples)), strict=True):
             pairs.append(self._drawn(sample, seed))

@@ -32,8 +32,11 @@ def own_statistics(dataset: Statistics) -> Statistics:
 
 
 def motion_batch(clips: Sequence[Floats], statistics: Statistics) -> tuple[Floats, list[int]]:
-    """Frames and lengths. The convolutions see 3 frames past a clip, so one unit of zeros gives
-    exactly what the protocol's padding to 196 frames gives."""
+    """Returns padded frames and their lengths.
+
+    The convolutions see 3 frames past a clip, so one unit of zeros gives exactly what the
+    protocol's padding to 196 frames gives.
+    """
     normal = [statistics.normalise(clip[:PROTOCOL_FRAMES]) for clip in clips]
     lengths = list(map(len, normal))
     return padded(normal, min(PROTOCOL_FRAMES, max(lengths) + UNIT)), lengths

@@ -23,7 +23,7 @@ References = tuple[str, ...]
 
 
 def references_of(sample: Sample) -> References:
-    """Cut, or filled by repeating the first, as the benchmark does."""
+    """Returns three references. Fewer are filled up by repeating the first, as in the benchmark."""
     captions = [note.caption for note in sample.annotations]
     return tuple((captions + captions[:1] * REFERENCES)[:REFERENCES])
 

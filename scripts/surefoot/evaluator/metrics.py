@@ -14,7 +14,10 @@ Indices = NDArray[np.int64]
 
 
 def matching(texts: Floats, motions: Floats, pool: int) -> tuple[Indices, Floats]:
-    """Each text's own motion: its rank in its pool, and its distance. The remainder is dropped."""
+    """Returns the rank and the distance of each text's own motion in its pool.
+
+    Texts beyond the last whole pool are dropped.
+    """
     starts = range(0, len(texts) - pool + 1, pool)
     distances = np.stack([cdist(texts[i : i + pool], motions[i : i + pool]) for i in starts])
     # Sorting breaks ties by place, so that equal motions earn chance and no more.
@@ -23,7 +26,10 @@ def matching(texts: Floats, motions: Floats, pool: int) -> tuple[Indices, Floats
 
 
 def fid(real: Floats, generated: Floats) -> float:
-    """tr((AB)^½) is the sum of the singular values of A^½ B^½, which is real at any rank."""
+    """Returns the Fréchet distance between two sets of embeddings.
+
+    tr((AB)^½) is the sum of the singular values of A^½ B^½, which is real at any rank.
+    """
     roots, spread = [], 0.0
     for embeddings in (real, generated):
         values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(embeddings, rowvar=False)))
@@ -34,24 +40,26 @@ def fid(real: Floats, generated: Floats) -> float:
 
 
 def mean_pair_distance(embeddings: Floats, first: Indices, second: Indices) -> float:
-    """Diversity for [motions, width]; MultiModality for [texts, generations, width]."""
+    """Returns the diversity for [motions, width]; MultiModality for [texts, generations, width]."""
     gaps = embeddings[..., first, :] - embeddings[..., second, :]
     return float(np.linalg.norm(gaps, axis=-1).mean())
 
 
 def movement(clips: Sequence[Floats], skeleton: Skeleton) -> float:
-    """The standard deviation over time of the local joint positions."""
+    """Returns the standard deviation over time of the local joint positions."""
     return float(np.mean([clip[:, skeleton.positions].std(0, dtype=np.float64) for clip in clips]))
 
 
 def overall_mean(arrays: Iterable[Floats]) -> float:
-    """The mean of all their values, with one array in memory at a time."""
+    """Returns the mean of all the arrays' values, with one array in memory at a time."""
     total, count = np.sum([(each.sum(dtype=np.float64), each.size) for each in arrays], axis=0)
     return float(total / count)
 
 
 def joint_error(real: Sequence[Floats], rebuilt: Sequence[Floats], skeleton: Skeleton) -> float:
-    """MPJPE in millimetres: the mean distance of the joints, with the roots put together."""
+    """Returns the MPJPE in millimetres: the mean distance of the joints, with the roots put
+    together.
+    """
     gaps = (
         recover_joints(a, skeleton) - recover_joints(b, skeleton)
         for a, b in zip(real, rebuilt, strict=True)
@@ -61,7 +69,8 @@ def joint_error(real: Sequence[Floats], rebuilt: Sequence[Floats], skeleton: Ske
 
 
 def foot_sliding(clips: Sequence[Floats], skeleton: Skeleton) -> float:
-    """In cm/s: the speed along the floor of the stillest foot joint, while a foot is on it."""
+    """Returns the speed of the stillest foot joint along the floor while a foot is on it, in cm/s.
+    """
     speeds = []
     for clip in clips:
         feet = recover_joints(clip, skeleton)[:, list(skeleton.contacts)] * skeleton.metres

@@ -34,7 +34,7 @@ class _OverTime(nn.Module):
 
 
 class MovementEncoder(_OverTime):
-    """[B, T, F] to [B, T / 4, width]."""
+    """Encodes frames [B, T, F] as movements [B, T / 4, width]."""
 
     def __init__(self, features: int, hidden: int, width: int) -> None:
         main = nn.Sequential()

@@ -11,7 +11,10 @@ type AnyEvaluator = Evaluator | ContrastiveEvaluator
 
 
 def open_evaluator(artifact: Artifact, captions: Artifact | None = None) -> AnyEvaluator:
-    """`captions` has the token states that spare a contrastive evaluator its text encoder."""
+    """Opens an evaluator.
+
+    `captions` has the token states that spare a contrastive evaluator its text encoder.
+    """
     if not text_encoder_in(artifact.folder):
         return Evaluator.of(artifact)
     evaluator = ContrastiveEvaluator.of(artifact)

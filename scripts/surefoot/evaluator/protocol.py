@@ -22,14 +22,14 @@ TAKE_GROUPS, WITHOUT = 20, " without group "
 """A score is also computed without each group of takes, under its name, this and the group's."""
 OFFICIAL_WIDTHS = {"word": 300, "text": 512, "motion": 1024, "embedding": 512}
 PUBLISHED_TEST_SAMPLES = {263: range(4000, 4900), 251: range(650, 850)}
-"""By feature width. Copies of HumanML3D and KIT-ML differ by some clips and segments."""
+"""The test split's size by feature width. Copies of HumanML3D and KIT-ML differ a little."""
 DIVERSITY_PAIRS, TEXTS_AT_ONCE = 300, 2048
 MULTIMODAL_TEXTS, GENERATIONS, GENERATION_PAIRS = 100, 30, 10
 Generate = Callable[[Sequence[str], Sequence[int]], Sequence[Floats]]
 
 
 def sizes(samples: int) -> dict[str, int]:
-    """The benchmark's sizes where a split is large enough, and else what it allows."""
+    """Returns the benchmark's sizes where a split is large enough, and else what it allows."""
     return {
         "samples": samples,
         "pool_size": min(POOL, samples),
@@ -44,7 +44,7 @@ def departures(
     evaluator: Mapping[str, Any],
     dataset: Mapping[str, Any],
 ) -> list[str]:
-    """Why scores do not compare with published ones, from the facts of evaluator and dataset."""
+    """Lists why scores do not compare with published ones, from the evaluator and the dataset."""
     reasons = {
         "The evaluator is not the official one.": not evaluator.get("brought_official")
         or OFFICIAL_WIDTHS.items() - evaluator["widths"].items(),
@@ -57,7 +57,7 @@ def departures(
 
 
 def _without_each_group(data: MotionData, samples: Sequence[Sample]) -> dict[str, np.ndarray]:
-    """The samples that remain, by their scores' suffix. The clips of a take go together."""
+    """Returns the samples that remain without each group of takes, by their scores' suffix."""
     _, takes = np.unique([data.take_of(sample) for sample in samples], return_inverse=True)
     groups = takes % TAKE_GROUPS
     kept = {f"{WITHOUT}{group}": groups != group for group in np.unique(groups)}
@@ -65,7 +65,7 @@ def _without_each_group(data: MotionData, samples: Sequence[Sample]) -> dict[str
 
 
 class Replication:
-    """It embeds texts and real motions itself, so no caller can leave either out."""
+    """One draw. It embeds texts and real motions itself, so no caller can leave either out."""
 
     def __init__(
         self,
@@ -102,7 +102,10 @@ class Replication:
         return np.concatenate(list(map(self.evaluator.embed_texts, batches)))
 
     def matching(self, texts: Floats, motions: Floats) -> dict[str, float]:
-        """Texts that training never had are also counted apart, in the same pools."""
+        """Scores retrieval.
+
+        Texts that training never had are also counted apart, in the same pools.
+        """
         ranks, distances = metrics.matching(texts, motions, self.sizes["pool_size"])
         scores: dict[str, float] = {}
         for prefix, rows in (
@@ -138,11 +141,14 @@ class Replication:
         return scores if np.isfinite(scores["mm_dist"]) else dict.fromkeys(scores, np.nan)
 
     def score(self, clips: Sequence[Floats]) -> dict[str, float]:
-        """`clips` answer `annotations`, at the lengths of `self.clips`."""
+        """Scores `clips` that answer `annotations`, at the lengths of `self.clips`."""
         return self._score(self.texts, self.evaluator.embed_motions(clips), clips)
 
     def real_and_shuffled(self) -> dict[str, dict[str, float]]:
-        """As in the benchmark, the real row's FID compares two draws of crops."""
+        """Returns the rows `real` and `shuffled`.
+
+        As in the benchmark, the real row's FID compares two draws of crops.
+        """
         clips = self.data.windows(self.samples, self.rng)
         motions = self.evaluator.embed_motions(clips)
         return {
@@ -158,12 +164,12 @@ class Replication:
         }
 
     def score_captions(self, captions: Sequence[str]) -> dict[str, float]:
-        """`captions` describe `self.clips`."""
+        """Scores `captions` that describe `self.clips`."""
         texts = self._embed_texts([self.data.annotated(caption) for caption in captions])
         return self.matching(texts, self.real)
 
     def multimodality(self, generate: Generate) -> float:
-        """Of each text's 30 generations, only those that the two draws name are made."""
+        """Returns MultiModality. Of a text's 30 generations, only those that are drawn are made."""
         rng, texts = np.random.default_rng([self.number, 1]), self.sizes["multimodality_texts"]
         drawn = [rng.choice(GENERATIONS, GENERATION_PAIRS, replace=False) for _ in range(2)]
         needed, pairs = np.unique(drawn, return_inverse=True)
@@ -174,7 +180,7 @@ class Replication:
 
 
 def beats_chance(r_precision_1: float, data: MotionData, split: str) -> bool:
-    """By more than guessing could. A take counts once, however it is cut or mirrored."""
+    """Returns whether a score is beyond guessing. A take counts once, however it is cut."""
     samples = data.splits[split]
     chance, takes = 1 / sizes(len(samples))["pool_size"], len(set(map(data.take_of, samples)))
     return r_precision_1 > chance + 1.96 * math.sqrt(chance * (1 - chance) / takes)

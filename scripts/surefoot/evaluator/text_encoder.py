@@ -41,12 +41,13 @@ OPPOSITES = (
         r"\b(fast(?!en)|quick|rapid|swift|brisk|hurr[iy]|hast[eiy]|speedi|rush|dash)",
     ),
 )
-"""A sentence encoder puts these close together, so each pair gets a channel of its own."""
+"""Pairs of opposites. A sentence encoder puts them close together, so each pair gets a channel."""
 OPPOSITE_VALUE = 6  # It is about the length of a token's state.
 
 
 def opposites(caption: str, offsets: Sequence[tuple[int, int]]) -> Floats:
-    """[tokens, pairs]: which word of each pair a token is a part of, as plus, minus or 0."""
+    """Returns [tokens, pairs]: which word of each pair a token is a part of, as plus, minus or 0.
+    """
     starts, ends = np.array(offsets).T
     marks = np.zeros((len(offsets), len(OPPOSITES)), np.float16)
     for channel, pair in enumerate(OPPOSITES):
@@ -60,7 +61,10 @@ def opposites(caption: str, offsets: Sequence[tuple[int, int]]) -> Floats:
 
 @dataclass(frozen=True)
 class TextEncoder:
-    """It is no `nn.Module`, so a model that holds it neither trains it nor saves it as its own."""
+    """A frozen encoder.
+
+    It is no `nn.Module`, so a model neither trains it nor saves it as its own.
+    """
 
     folder: Path
     digest: str = ""
@@ -121,7 +125,7 @@ class TextEncoder:
         return tokenizer
 
     def share_unknown(self, captions: Iterable[str]) -> float:
-        """The share of the captions' words that the vocabulary does not have whole."""
+        """Returns the share of the captions' words that the vocabulary does not have whole."""
         words = Counter(word for each in captions for word in words_of(each) if word.isalpha())
         spelt = {word: self.tokenizer.encode(word, add_special_tokens=False).ids for word in words}
         # The piece for an unknown word decodes to nothing.
@@ -158,7 +162,7 @@ class TextEncoder:
         return module
 
     def _computed(self, captions: list[str], device: torch.device) -> Iterable[tuple[str, Floats]]:
-        """Captions of one length share a batch, so none needs padding."""
+        """Encodes captions. Those of one length share a batch, so none needs padding."""
         lengths = {caption: len(self.tokenizer.encode(caption)) for caption in captions}
         by_length = sorted(captions, key=lengths.__getitem__)
         for length, equal in itertools.groupby(by_length, lengths.__getitem__):
@@ -173,7 +177,7 @@ class TextEncoder:
                     yield caption, np.hstack([own, opposites(caption, each.offsets)])
 
     def states(self, captions: Sequence[str], device: torch.device | None = None) -> list[Floats]:
-        """[tokens, width] for each caption."""
+        """Returns each caption's token states, [tokens, width]."""
         missing = sorted({caption for caption in captions if caption not in self.places})
         new = dict(self._computed(missing, device or torch.device("cpu")))
         return [

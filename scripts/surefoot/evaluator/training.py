@@ -22,7 +22,7 @@ DECOYS = 8  # of each kind, in a batch
 
 
 def autoencoder_losses(frames: Tensor, latents: Tensor, rebuilt: Tensor) -> list[Tensor]:
-    """Reconstruction, sparsity and smoothness."""
+    """Returns the losses for reconstruction, sparsity and smoothness."""
     return [error.abs().mean() for error in (rebuilt - frames, latents, latents.diff(dim=1))]
 
 
@@ -34,7 +34,10 @@ def matching_losses(texts: Tensor, motions: Tensor, shift: int) -> tuple[Tensor,
 
 
 def decoy_loss(texts: Tensor, motions: Tensor, decoys: Tensor) -> Tensor:
-    """`decoys` are the first few motions frozen, and then the same reversed."""
+    """Keeps each text further from its decoys than from its motion.
+
+    `decoys` are the first few motions frozen, and then the same reversed.
+    """
     few = len(decoys) // 2
     real = functional.pairwise_distance(texts[:few], motions[:few])
     fake = functional.pairwise_distance(texts[:few], decoys.unflatten(0, (2, few)))
@@ -54,12 +57,14 @@ class Movements(Task[Tensor]):
         self.spans = {split: self._spans(data.splits[split]) for split in ("train", "val")}
 
     def _spans(self, samples: list[Sample]) -> tuple[np.ndarray, np.ndarray]:
-        """For each sample, the count of windows up to its end, and where they stop starting."""
+        """Returns, for each sample, the count of windows up to its end, and where they stop
+        starting.
+        """
         counts = np.array([max(0, sample.length - self.window + 1) for sample in samples])
         return counts.cumsum(), counts + [sample.start for sample in samples]
 
     def _drawn(self, split: str, count: int, step: int) -> np.ndarray:
-        """The first frames of windows, of which each is equally likely."""
+        """Draws the first frames of windows, of which each is equally likely."""
         totals, stops = self.spans[split]
         numbers = np.random.default_rng([self.seed, step]).choice(totals[-1], count)
         rows = np.searchsorted(totals, numbers, "right")
@@ -94,7 +99,7 @@ class Pairs(NamedTuple):
     text_lengths: list[int]
     frames: Tensor
     frame_counts: list[int]
-    """The clips, and then the decoys of the first few."""
+    """The lengths of the clips, and then of the decoys of the first few."""
     shift: int
 
 
@@ -168,7 +173,7 @@ class Matching(Task[Pairs]):
         return self._pairs([longest] * len(rows), np.random.default_rng(0))
 
     def _embed(self, pairs: Pairs) -> tuple[Tensor, Tensor, Tensor | float]:
-        """Texts, motions, and the loss of the decoys."""
+        """Returns the embeddings of texts and of motions, and the loss of the decoys."""
         texts = self.encoders.texts(self.vectors[pairs.words], pairs.classes, pairs.text_lengths)
         embedded = self.encoders.motions(pairs.frames, pairs.frame_counts)
         motions, decoys = embedded[: len(texts)], embedded[len(texts) :]
@@ -188,7 +193,9 @@ class Matching(Task[Pairs]):
         return [text, list(self.encoders.motion_encoder.parameters())]
 
     def validate(self) -> dict[str, float]:
-        """Averaged over every shift of each batch, as it chooses the weights that are kept."""
+        """Averages the loss over every shift of each batch, as it chooses the weights that are
+        kept.
+        """
         rng, samples = np.random.default_rng(0), self.data.splits["val"]
         losses = []
         for rows in np.array_split(rng.permutation(len(samples)), max(1, len(samples) // 32)):

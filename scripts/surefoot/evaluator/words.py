@@ -34,7 +34,7 @@ CLASSES = OTHER + 1
 
 
 class Texts(NamedTuple):
-    """[texts, 22], and [texts] for the lengths."""
+    """Encoded captions: [texts, 22] for words and tags, and [texts] for the lengths."""
 
     rows: NDArray[np.int64]
     classes: NDArray[np.int64]
@@ -42,7 +42,7 @@ class Texts(NamedTuple):
 
 
 class _PlainData(pickle.Unpickler):
-    """Lists, dicts, strings and numbers: a downloaded file must not run code."""
+    """Unpickles only lists, dicts, strings and numbers: a downloaded file must not run code."""
 
     def find_class(self, module: str, name: str) -> NoReturn:
         raise pickle.UnpicklingError(f"it asks for {module}.{name}")
@@ -97,7 +97,7 @@ class WordVectors:
         return self.row_of[word], CLASS_OF_WORD.get(word, TAGS.index(tag) if tag in TAGS else OTHER)
 
     def encode(self, captions: Sequence[Sequence[str]]) -> Texts:
-        """Each caption is its `word/TAG` tokens."""
+        """Encodes captions, each given as its `word/TAG` tokens."""
         wrapped = [[START, *tokens[:MOST_WORDS], END] for tokens in captions]
         filled = [tokens + [UNKNOWN] * (MOST_WORDS + 2 - len(tokens)) for tokens in wrapped]
         pairs = np.array([[self._look_up(token) for token in tokens] for tokens in filled])

@@ -17,7 +17,7 @@ from surefoot.graph.node import Node
 from surefoot.graph.settings import Setting
 
 MB_A_SHARD = {"xlnet": (8, 128), "motion": (16, 256)}
-"""The least that repays a job's start, where cores are free; and the most in any case."""
+"""A shard's least size that repays a job's start where cores are free, and its largest size."""
 MOST_SHARDS = 64
 
 
@@ -32,7 +32,7 @@ class Context:
     earlier_splits: Callable[[Node], str | None] = lambda dataset: None
     """The digest of the splits that a dataset takes over from this study's earlier ones."""
     seen: dict[Files, Files] = field(default_factory=dict)
-    """Runs share this, so that each file is looked at once."""
+    """The files already looked at. All runs share this, so that each file is looked at once."""
     declared: dict[object, Any] = field(default_factory=dict, init=False)
     """What each declaration has returned for the graph that is being built."""
 
@@ -57,7 +57,7 @@ class Context:
         return Setting(key, value)
 
     def files(self, key: str, value: str | Sequence[str] | None = None) -> Files | None:
-        """Returns None where the key is not set."""
+        """Returns the files that a config key names, or None where the key is not set."""
         if not (named := value or lookup(self.config, key)):
             return None
         files = Files(key, (named,) if isinstance(named, str) else tuple(named), self.memory)
@@ -85,7 +85,7 @@ class Context:
         return list(filter(None, (*named, *self.captures)))
 
     def megabytes(self, branch: str) -> float:
-        """The size of a branch's data, raw or brought."""
+        """Returns the size of a branch's data, raw or brought."""
         text = self.files(CORPUS), self.files(HELD_OUT), self.files(RECORDS)
         data = text if branch == "xlnet" else (*self.captures, self.files(DATASET))
         return sum(files.megabytes for files in data if files)

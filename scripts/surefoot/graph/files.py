@@ -36,13 +36,16 @@ READERS = 8
 
 
 def _signature(path: str) -> list[int]:
-    """No program can set `st_ctime`, so this changes even if a copy restores the old date."""
+    """Returns what shows that a file has changed.
+
+    No program can set `st_ctime`, so this changes even if a copy restores the old date.
+    """
     found = os.stat(path)  # noqa: PTH116
     return [found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino]
 
 
 def _state(signatures: Iterable[tuple[str, list[int]]]) -> str:
-    """A digest that changes when any of these files does."""
+    """Returns a digest that changes when any of these files does."""
     digest = hashlib.sha256()
     for named in signatures:
         digest.update(ascii(named).encode())
@@ -117,14 +120,17 @@ class Files:
 
     @property
     def path(self) -> Path:
-        """The file or folder that a step is given, from which it finds the others."""
+        """Returns the file or folder that a step is given, from which it finds the others."""
         if self.setting == DATASET or self._are_table:
             return Path(self.locations[0])
         return self.paths[1 if self.setting == "xlnet.model.path" else 0]
 
     @cached_property
     def megabytes(self) -> float:
-        """Their size. That of text is as it unpacks, judged by the largest files of each kind."""
+        """Returns the files' size.
+
+        Packed text counts as it unpacks, judged by its largest files.
+        """
         sizes = {path: path.stat().st_size / 1e6 for path in self.paths}
         if self.setting not in (CORPUS, HELD_OUT):
             return sum(sizes.values())
@@ -139,7 +145,7 @@ class Files:
 
     @cached_property
     def _counted(self) -> list[Path]:
-        """The files whose content counts."""
+        """Returns the files whose content counts."""
         if self.setting not in (RECORDS, DATASET, EVALUATOR):
             return self.paths
         more = (MANIFEST, *WORD_VECTOR_FILES) if self.setting == EVALUATOR else (MANIFEST,)
@@ -160,7 +166,7 @@ class Files:
 
     @cached_property
     def key(self) -> str:
-        """A digest of the contents, and of as much of each name as a step reads."""
+        """Returns a digest of the contents, and of as much of each name as a step reads."""
         if self.setting in (CORPUS, HELD_OUT) or (self._are_table and self.path.is_dir()):
             named = zip(self.checksums.items(), splits_of_files(self.paths), strict=True)
             parts = [(f"{format_by_name(path)} {split}", each) for (path, each), split in named]
@@ -180,7 +186,10 @@ class Files:
         return key
 
     def has_key(self, key: str) -> bool:
-        """Where no file has changed since the plan, this needs no checksum in memory."""
+        """Returns whether the files still have this key.
+
+        Unchanged ones need no checksum in memory.
+        """
         state = _state((name, _signature(name)) for name in map(str, self._counted))
         with suppress(OSError):
             if self._note(".key").read_text() == f"{state} {key}":

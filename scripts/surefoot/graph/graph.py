@@ -12,13 +12,13 @@ REPORT = "report.html"
 class Graph:
     given: Context
     run: str
-    """The name of its variant and seed; "" for the config's top-level keys."""
+    """The name of the run's variant and seed, or "" for the config's top-level keys."""
     steps: dict[str, Node]
-    """By name, each after those that it reads. The report is not among them."""
+    """The steps by name, each after those that it reads. The report is not among them."""
     targets: dict[str, list[Node]]
     report: Node
 
     @property
     def folder(self) -> str:
-        """Where its public paths start, under `results`."""
+        """Returns the folder under `results` at which the run's public paths start."""
         return f"runs/{self.run}" if self.run else ""

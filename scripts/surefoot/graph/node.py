@@ -23,7 +23,7 @@ class Node:
     """The `run` of a module of `surefoot.steps`."""
     _: KW_ONLY
     version: int
-    """Raise it when the step's result changes, and finished studies redo the step."""
+    """The step's version. Raise it when its result changes, and finished studies redo the step."""
     name: str = ""
     """The name of its job on the screen and in the report, if that is not the module's."""
     rule: str = ""
@@ -38,20 +38,20 @@ class Node:
     folders: Mapping[str, str] = field(default_factory=dict)
     """Further arguments of `run`: folders under `results`, which the result does not depend on."""
     public: Mapping[str, str] = field(default_factory=dict)
-    """For each public path, the part of the artifact that it shows; "" is all of it."""
+    """The part of the artifact that each public path shows; "" is all of it."""
     shards: int = 0
     """How many jobs share the work, if it can be shared. The result is the same for any number."""
     runtime: str = "data"
-    """Where it runs: `host`, `data`, `tagger`, or the name of a branch."""
+    """Where the step runs: `host`, `data`, `tagger`, or the name of a branch."""
     devices: Literal["all", "one", "rehearsal"] | None = None
     """How many of the branch's devices it takes. Such steps are rehearsed."""
     minutes: float = 15
     gb: float = 2
-    """With `minutes`, what a job without devices asks a cluster for."""
+    """The memory that a job without devices asks a cluster for, as `minutes` is its time."""
     trainings: Mapping[str, str] = field(default_factory=dict)
     """The config section of each training in the step, by its name, in the order they run."""
     understudy: "Node | bool" = False
-    """For a step without devices: True to rehearse it, or the step to rehearse in its place."""
+    """Whether a step without devices is rehearsed too, or the step to rehearse in its place."""
     is_gate: bool = False
     """Whether XLNet's trainings wait for it, since it can show that they would be in vain."""
     rehearsal: "Node | None" = None
@@ -68,7 +68,7 @@ class Node:
         return self.run.__module__.removeprefix("surefoot.steps.")
 
     def edges(self) -> Iterator[tuple[str, Input]]:
-        """Each input with its role. Those in a list are numbered."""
+        """Yields each input with its role. Those in a list are numbered."""
         for role, given in self.inputs.items():
             if isinstance(given, list):
                 yield from ((f"{role}.{number}", each) for number, each in enumerate(given))
@@ -100,12 +100,12 @@ class Node:
 
     @cached_property
     def key(self) -> str:
-        """Equal for two steps that give the same result."""
+        """Returns a key that is equal for two steps that give the same result."""
         return self._key_of(self.flat_settings)
 
     @property
     def address(self) -> str:
-        """Where the artifact lies in the store."""
+        """Returns where the artifact lies in the store."""
         return f"{self.rule}/{self.key}"
 
     def _stable_keys(self) -> Iterator[tuple[str, str]]:
@@ -130,7 +130,7 @@ class Node:
 
 
 def with_ancestors(nodes: Sequence[Node]) -> list[Node]:
-    """Each comes after those that it reads."""
+    """Returns the nodes and their ancestors, each after those that it reads."""
     found: dict[Node, None] = {}
 
     def visit(node: Node) -> None:

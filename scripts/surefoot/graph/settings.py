@@ -36,14 +36,15 @@ def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _plain(value: Any) -> Any:
-    """JSON writes 1 and 1.0 differently, and they are the same setting."""
+    """Normalises numbers, since JSON writes 1 and 1.0 differently, and they are the same setting.
+    """
     if isinstance(value, list):
         return list(map(_plain, value))
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """A recipe's settings by their config keys. Those that are no `Setting` keep their names."""
+    """Returns a recipe's settings by config key. Those that are no `Setting` keep their names."""
     flat: dict[str, Any] = {}
     for name, given in settings.items():
         flat |= _leaves(given.key, given.value) if isinstance(given, Setting) else {name: given}

@@ -72,13 +72,14 @@ class Image:
 
     @property
     def name(self) -> str:
-        """Two builds never have the same bytes, so an image is named for what goes into it."""
+        """Names the image for what goes into it, since two builds never have the same bytes."""
         digest = hashlib.sha256(self.environment.digest.encode() + DEFINITION.read_bytes())
         return f"{self.environment.name}-{digest.hexdigest()[:12]}"
 
     @property
     def path(self) -> Path:
-        """One file, or a folder for those who may not use FUSE, which mounts the file."""
+        """Returns the image's file, or its folder for those who may not use FUSE to mount a file.
+        """
         file, folder = (cache() / "images" / f"{self.name}.{end}" for end in ("sif", "sandbox"))
         return file if can_mount() and (file.exists() or not folder.exists()) else folder
 

@@ -38,13 +38,16 @@ os._exit(0)  # rattler's threads sometimes crash an orderly exit, after the work
 
 
 def cache() -> Path:
-    """The folder that all of a user's studies share."""
+    """Returns the folder that all of a user's studies share."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "surefoot"
     return Path(os.environ.get("SUREFOOT_CACHE") or default).expanduser().resolve()
 
 
 def installer_variables() -> dict[str, str]:
-    """Downloads stay beside the environments, so that they are linked instead of copied."""
+    """Returns the variables for micromamba and uv.
+
+    Downloads stay beside the environments, so that they are linked instead of copied.
+    """
     return os.environ | {
         "MAMBA_ROOT_PREFIX": str(conda_downloads()),
         "CONDA_PKGS_DIRS": str(conda_downloads() / "pkgs"),
@@ -53,7 +56,10 @@ def installer_variables() -> dict[str, str]:
 
 
 def conda_downloads() -> Path:
-    """Two micromambas would unpack over each other here, despite their own locks. So take turns."""
+    """Yields the folder of conda's downloads, under a lock.
+
+    Two micromambas would unpack over each other here, despite their own locks. So take turns.
+    """
     return cache() / "downloads" / "conda"
 
 
@@ -84,7 +90,7 @@ def install_command(*command: str | Path) -> None:
 
 
 def micromamba() -> Path:
-    """The user's own, which knows the site's mirrors, or conda-forge's, fetched through PyPI."""
+    """Returns the user's micromamba, which knows the site's mirrors, or fetches conda-forge's."""
     if found := shutil.which("micromamba"):
         return Path(found)
     prefix = cache() / "micromamba"
@@ -156,7 +162,7 @@ class Environment:
         return f"{wrapper.parent}:{mounter.parent}"
 
     def install(self) -> None:
-        """Does nothing if an earlier call finished."""
+        """Installs the environment, unless an earlier call finished doing so."""
         # Conda writes the prefix into its files, so a mark stands in for an atomic rename.
         complete = self.prefix / "complete"
         if complete.exists():

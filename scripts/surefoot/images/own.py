@@ -27,7 +27,7 @@ OLDEST = {
 ONLY_FOR_MOTION = {"bert-score", "pycocoevalcap"}
 ONLY_FOR_FINETUNING = {"scikit-learn", "seqeval", "torchmetrics"}
 ONLY_FOR_COMMANDS = {"openpyxl", "pyarrow", "ufbx", "xlrd", "xopen"}
-"""These read users' files for commands, which always run in surefoot's own environments."""
+"""Libraries that only commands need. Those always run in surefoot's own environments."""
 LIGHTNING = {"lightning-fabric", "pytorch-lightning"}
 """Either of these distributions provides the module `lightning_fabric`."""
 

@@ -19,12 +19,12 @@ OURS = {
 
 
 def use_mark_of(path: Path) -> Path:
-    """A running workflow holds a shared lock on this file, for its jobs on all nodes."""
+    """Returns the file on which a running workflow holds a shared lock, for jobs on all nodes."""
     return path.with_name(f".{path.name}.used")
 
 
 def _named_by_processes() -> bytes:
-    """The programs, arguments and variables of this user's processes on this machine."""
+    """Returns the programs, arguments and variables of this user's processes on this machine."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):  # It has ended, or is another user's.
@@ -34,7 +34,7 @@ def _named_by_processes() -> bytes:
 
 
 def unused(present_code: Path) -> Iterator[Path]:
-    """Those of other versions than this one, which no process uses and none is building."""
+    """Yields the cache's entries of other versions, which no process uses and none is building."""
     environments = [Environment(lock.name.partition(".")[0]) for lock in LOCKS.glob("*.conda.txt")]
     present = {present_code.name, *(each.prefix.name for each in environments)}
     present |= {Image(each).name for each in environments}

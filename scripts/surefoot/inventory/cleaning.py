@@ -28,7 +28,7 @@ ENTRY = re.compile(r"\.?([0-9a-f]{16}(?:-\d+-of-\d+)?)(?:\..*)?")
 class Unneeded:
     title: str
     paths: list[Path]
-    """The first is the one that names it."""
+    """The files and folders to delete. The first is the one that the listing shows."""
     is_run: bool = False
     """Whether it is a run's public folder, in which the user's own files stay."""
 
@@ -49,7 +49,7 @@ def _public_paths(folder: Path) -> Iterator[Path]:
 
 
 def _shown(store: Store, folders: Iterable[Path]) -> Iterator[Path]:
-    """A result stays as long as a public path shows it, even if the config has moved on."""
+    """Yields the results that public paths show. They stay, even if the config has moved on."""
     for path in (path for folder in folders for path in _public_paths(folder)):
         if (artifact := shown_at(path)) and (made := artifact.manifest.provenance):
             yield store.root / made.address
@@ -59,7 +59,8 @@ def _shown(store: Store, folders: Iterable[Path]) -> Iterator[Path]:
 
 
 def _needed(present: Present, is_busy: bool) -> set[Path]:
-    """Folders, with `-*` for a step's shards, and files within folders."""
+    """Returns the needed folders, with `-*` for a step's shards, and needed files within folders.
+    """
     store, directory = present.store, present.store.results.resolve() / present.origin["directory"]
     needed = set(_shown(store, {store.results, *present.outlines}))
     for folder, outline in present.outlines.items():
@@ -118,7 +119,10 @@ def _left_by_the_release(store: Store, needed: set[Path]) -> Iterator[Unneeded]:
 
 
 def unneeded(present: Present) -> list[Unneeded]:
-    """While any job or workflow is alive, all that its run may still read or write is needed."""
+    """Lists what can be deleted.
+
+    While any job or workflow is alive, all that its run may still read or write is needed.
+    """
     store, entries = present.store, dict[Path, list[Path]]()
     for path in sorted(store.root.glob("*/*")):
         if (named := ENTRY.fullmatch(path.name)) and path.parent.name != "files":
@@ -139,7 +143,7 @@ def unneeded(present: Present) -> list[Unneeded]:
 
 
 def delete_path(path: Path) -> None:
-    """A folder first loses its name, so that no run finds half of it."""
+    """Deletes a file or a folder. A folder is renamed first, so that no run finds half of it."""
     if path.is_dir() and not path.is_symlink():
         remove(doomed := path.with_name(f".{path.name.lstrip('.')}.deleted"))
         path = path.rename(doomed)

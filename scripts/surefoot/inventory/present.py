@@ -37,10 +37,11 @@ class Present:
     origin: dict[str, Any]
     """What the last run noted of itself. It is empty if this version has not run here."""
     outlines: dict[Path, Outline]
-    """By the folder of each run."""
+    """Each run's outline, by its folder."""
     files: list[Files] = field(default_factory=list)
     is_current: bool = True
-    """False where the config cannot be found, so that these are the last run's steps."""
+    """Whether these are the present config's steps. If it cannot be found, they are the last
+    run's."""
 
     @classmethod
     def of_last_run(cls, results: Path) -> Self:
@@ -76,7 +77,8 @@ class Present:
 
     @cached_property
     def _in_the_queue(self) -> set[str] | None:
-        """None where SLURM does not answer, or is not installed here."""
+        """Returns the ids of the queued jobs, or None where SLURM does not answer or is not here.
+        """
         try:
             if shutil.which("squeue"):
                 return {job.id for job in own_jobs().values() if not job.has_ended}
@@ -85,7 +87,7 @@ class Present:
         return None
 
     def is_alive(self, out: Path) -> bool:
-        """Whether a job writes this artifact, or waits in a queue to do so."""
+        """Returns whether a job writes this artifact, or waits in a queue to do so."""
         if is_locked(out.with_name(f".{out.name}.lock")):
             return True
         state = read_state(out)
@@ -97,7 +99,7 @@ class Present:
 
 
 def jobs_of(folder: Path, pattern: str) -> list[Path]:
-    """The folders of a step's jobs, with those of shards that have only begun."""
+    """Lists the folders of a step's jobs, with those of shards that have only begun."""
     path = Path(os.path.normpath(folder / pattern))
     if "*" not in path.name:
         return [path]

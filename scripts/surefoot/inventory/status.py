@@ -109,7 +109,7 @@ def _steps(present: Present, changes: Changes) -> Iterator[StepStatus]:
 
 
 def _scores(model: Artifact, scorings: list[Artifact]) -> dict[str, float]:
-    """On the test split where it was scored, and else in its last validation."""
+    """Returns a model's scores on the test split, or else those of its last validation."""
     for scores in scorings:
         for role, digest in scores.manifest.inputs.items():
             if digest == model.digest and (row := scores.facts["rows"].get(role)):

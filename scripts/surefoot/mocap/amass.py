@@ -21,7 +21,7 @@ ONLY_IN_AMASS, ONLY_IN_SMPLX = {"dmpls", "surface_model_type"}, {"pose_jaw", "ja
 
 
 def _by_frame(arrays: dict[str, NDArray[Any]], name: str, used: int = 3 * BODY_JOINTS) -> Floats:
-    """[frames, any]. Only the first `used` columns have to be finite."""
+    """Returns an array as [frames, any]. Only its first `used` columns have to be finite."""
     values = numbers(arrays, name)
     if values.ndim < 2 or not values.size:
         raise UserError(f"its `{name}` has the shape {list(values.shape)}, with no row a frame")
@@ -32,7 +32,7 @@ def _by_frame(arrays: dict[str, NDArray[Any]], name: str, used: int = 3 * BODY_J
 
 
 def _betas(arrays: dict[str, NDArray[Any]]) -> Floats:
-    """Some programs write them for each frame, and a body has one shape."""
+    """Returns the shape parameters. Some programs repeat them for each frame."""
     if "betas" not in arrays or not arrays["betas"].size:
         return np.zeros(0)
     by_frame = _by_frame({"betas": np.atleast_2d(arrays["betas"])}, "betas", BETAS)
@@ -51,14 +51,14 @@ def _rate(arrays: dict[str, NDArray[Any]]) -> float | None:
 @dataclass(frozen=True)
 class SmplTake:
     poses: Floats
-    """[frames, 22, 3], as axis-angle."""
+    """The joints' rotations, [frames, 22, 3], as axis-angle."""
     translation: Floats
     betas: Floats
     gender: str
     fps: float | None
     is_smplx: bool
     is_from_amass: bool
-    """AMASS's own files have Z up. Those that other programs write under its keys may not."""
+    """Whether AMASS wrote the file. Its files have Z up, and others with its keys may not."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -91,6 +91,6 @@ class SmplTake:
         )
 
     def joints(self, model: BodyModel, every: int = 1) -> Floats:
-        """[frames, 22, 3], in the file's own axes."""
+        """Returns the joint positions, [frames, 22, 3], in the file's own axes."""
         rest = model.rest_joints(self.betas)
         return posed_joints(rest, self.poses[::every], self.translation[::every])

@@ -43,7 +43,7 @@ class ArrayFile:
 
     @classmethod
     def temporary(cls, row: np.dtype[Any], folder: Path | None = None) -> Self:
-        """An empty file with no name, which vanishes however the process ends."""
+        """Makes an empty file with no name, which vanishes however the process ends."""
         return cls(tempfile.TemporaryFile(dir=folder), row)
 
     def __len__(self) -> int:
@@ -85,7 +85,7 @@ class Clips(Sequence[Floats]):
     frames: ArrayFile
     bounds: list[tuple[int, int]]
     transform: Callable[[Floats], Floats] = np.asarray
-    """It is applied to each clip as that is read."""
+    """A function that is applied to each clip as it is read."""
 
     @classmethod
     def of(cls, clips: Iterable[Floats], width: int, folder: Path | None = None) -> Self:

@@ -67,7 +67,10 @@ def _list_outliers(job: Job, rows: list[Row], folder: Path) -> None:
 def build_dataset(
     job: Job, *, imported: list[Path], joint_maps: Path | None = None, pinned: Path | None = None
 ) -> None:
-    """The folders are for maps that the user may have to fill in, and of the earlier splits."""
+    """Builds the dataset.
+
+    The folders are for maps that the user may have to fill in, and of the earlier splits.
+    """
     settings = job.setting("dataset", DatasetSettings)
     artifacts = [Artifact.open(path, "imported") for path in imported]
     job.notices += artifacts[0].manifest.notices

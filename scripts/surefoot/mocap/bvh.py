@@ -28,7 +28,7 @@ MOTION = re.compile(
 @dataclass
 class Joint:
     name: str
-    """Empty for an End Site."""
+    """The joint's name, which is empty for an End Site."""
     parent: int
     offset: Floats = field(default_factory=lambda: np.zeros(3))
     channels: list[str] = field(default_factory=list)
@@ -43,16 +43,17 @@ class Bvh:
     joints: list[Joint]
     fps: float
     values: Floats
-    """[frames, all joints' channels]"""
+    """The channels' values, [frames, all joints' channels]."""
 
     def columns(self, joint: int, kind: str = "") -> list[int]:
-        """Where `values` has that joint's channels, or those of `position` or `rotation`."""
+        """Returns the columns of `values` for a joint's channels, or its `position` or `rotation`.
+        """
         first = sum(len(earlier.channels) for earlier in self.joints[:joint])
         channels = self.joints[joint].channels
         return [first + place for place, name in enumerate(channels) if name.endswith(kind)]
 
     def transforms(self, wanted: set[int]) -> tuple[dict[int, Floats], dict[int, Floats]]:
-        """Places [frames, 3] and turns [frames, 3, 3] of those joints and all above them.
+        """Returns places [frames, 3] and turns [frames, 3, 3] of those joints and all above them.
 
         Fingers and faces are never computed. The root's parent is -1.
         """
@@ -78,7 +79,7 @@ class Bvh:
 
 
 def _shift(joint: Joint, values: Floats) -> Floats:
-    """[3, frames or 1], from the joint's own values [channels, frames]."""
+    """Returns a joint's translation, [3, frames or 1], from its own values [channels, frames]."""
     moves = [i for i, channel in enumerate(joint.channels) if channel.endswith("position")]
     # Position channels replace the offset, unless an exporter has left them at about zero.
     if not moves or np.abs(values[moves]).max() <= ABOUT_ZERO * math.hypot(*joint.offset):
@@ -89,7 +90,7 @@ def _shift(joint: Joint, values: Floats) -> Floats:
 
 
 def _turned(axes: Floats, joint: Joint, values: Floats) -> Floats:
-    """Axes [3 axes, 3, frames] after the joint's rotations, each about an axis as it then lies.
+    """Returns axes [3 axes, 3, frames] after the joint's intrinsic rotations.
 
     SciPy's `Rotation.from_euler` takes ten times as long, and was half of an import's time.
     """
@@ -190,7 +191,10 @@ def parse(text: str) -> Bvh:
 
 
 def text_of(content: bytes, encoding: str = "utf-8") -> str:
-    """`encoding` is that of a file which is not UTF-8. Only joints' names depend on it."""
+    """Decodes a file.
+
+    `encoding` is that of a file which is not UTF-8. Only joints' names depend on it.
+    """
     text = content.decode("utf-8-sig", errors="replace")
     # A source has one encoding for its table and its captures, and UTF-16 is only the table's.
     if "\N{REPLACEMENT CHARACTER}" in text and "{".encode(encoding) == b"{":
@@ -203,7 +207,7 @@ def read(path: Path, encoding: str = "utf-8") -> Bvh:
 
 
 def with_motion(original: bytes, values: Floats) -> bytes:
-    """That file with other frames. Its hierarchy and frame time stay, byte for byte."""
+    """Returns that file with other frames. Its hierarchy and frame time stay, byte for byte."""
     text = io.StringIO(original.decode("latin-1"), newline=None).read()
     motion = MOTION.search(text)
     assert motion

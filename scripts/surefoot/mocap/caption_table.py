@@ -43,7 +43,7 @@ class CaptionRow:
     caption: str
     start: float = 0.0
     end: float = 0.0
-    """0 stands for the take's end."""
+    """When the caption ends. 0 stands for the take's end."""
     in_frames: bool = False
     """Whether `start` and `end` count the file's frames from 0, and not seconds."""
     split: str | None = None
@@ -78,7 +78,7 @@ def _row(cells: Mapping[str, str], where: str) -> CaptionRow:
 
 
 def _implied_columns(table: Table) -> dict[str, str]:
-    """The columns whose headings mean a time only beside another heading."""
+    """Returns the columns whose headings mean a time only beside another heading."""
     headings = {each.strip().lower(): each for each in (*table.passed_over, *table.used.values())}
     if any(column.startswith("end") for column in table.used):
         return {}

@@ -13,10 +13,10 @@ UNTAGGED = "X"  # The universal tag for "other"; the evaluator's own word lists 
 class Annotation:
     caption: str
     tokens: tuple[str, ...]
-    """Each is `word/TAG`."""
+    """The caption's words, each as `word/TAG`."""
     start: float = 0.0
     end: float = 0.0
-    """Seconds. Both 0: the whole clip."""
+    """When the caption ends, in seconds. If `start` and `end` are 0, it covers the whole clip."""
 
     @classmethod
     def of(cls, caption: str, start: float = 0.0, end: float = 0.0) -> "Annotation":
@@ -26,7 +26,7 @@ class Annotation:
 
     @classmethod
     def parse(cls, line: str) -> "Annotation":
-        """Split from the right, as a caption may hold `#`. Raises `ValueError`."""
+        """Parses a line from the right, as a caption may hold `#`. Raises `ValueError`."""
         caption, tokens, *times = line.rsplit("#", 3)
         start, end = (0.0 if math.isnan(time) else time for time in map(float, times))
         if not (caption.strip() and tokens.split() and math.isfinite(start + end)):

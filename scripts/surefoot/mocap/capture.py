@@ -20,7 +20,7 @@ STRAY_FRAMES, STRAY_METRES = 2, 0.05
 class Capture(NamedTuple):
     joints: Floats
     rig: str
-    """Equal for files with the same joints."""
+    """A name for the skeleton, which is equal for files with the same joints."""
     up: str
     file_fps: float
 
@@ -38,7 +38,7 @@ def _starts_with_a_jump(joints: Floats, times_the_rest: float) -> bool:
 
 
 def _without_rest_pose(joints: Floats) -> Floats:
-    """Exporters put a T-pose first. The next frame takes its place, so that times hold."""
+    """Replaces the T-pose that exporters put first by the next frame, so that times hold."""
     arms = joints[0, [20, 18, 16, 17, 19, 21]]
     span, reach = (
         np.linalg.norm(arms[0] - arms[-1]),
@@ -80,7 +80,7 @@ def read_capture(path: Path, settings: CaptureSettings) -> Capture:
 
 
 def floor_of(joints: Floats) -> float:
-    """The lowest that any joint gets, apart from a few stray frames that sink below all others."""
+    """Returns the lowest height of any joint, apart from a few stray frames below all others."""
     lowest = np.sort(joints[..., 1].min(1))
     return float(lowest[lowest >= lowest[: STRAY_FRAMES + 1][-1] - STRAY_METRES][0])
 

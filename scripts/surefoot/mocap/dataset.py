@@ -47,7 +47,7 @@ def write_clips(clips: Mapping[str, Floats], folder: Path) -> None:
 
 
 def write_lists(splits: Mapping[str, list[str]], folder: Path) -> None:
-    """Each split keeps its order."""
+    """Writes each split's list of clips, in its order."""
     captioned = sorted(name for split in SPLITS for name in splits[split])
     lists = {**splits, "train_val": sorted(splits["train"] + splits["val"]), "all": captioned}
     for name, ids in lists.items():
@@ -79,7 +79,7 @@ def write_dataset(
 def outliers(
     takes: Sequence[Imported], clips: Mapping[str, Floats], found: Statistics
 ) -> Iterator[Row]:
-    """Each frame with a value beyond `FAR_OUT`: the columns of `outliers.tsv`."""
+    """Yields a row of `outliers.tsv` for each frame with a value beyond `FAR_OUT`."""
     ends = [group.stop for group in HUMANML3D.groups]
     for take in takes:
         for clip in take.clips:

@@ -35,7 +35,7 @@ MATCH_ROW = np.dtype((np.int32, 3))
 
 
 def _poses(clip: Floats) -> Floats:
-    """[frames, 2 * SPANS], the same wherever the body is, and for its mirror image."""
+    """Returns [frames, 2 * SPANS], which is the same wherever the body is, and for its mirror."""
     joints = retarget(recover_joints(clip, HUMANML3D), HUMANML3D, EVEN_BONES)
     left, right = (
         np.linalg.norm(joints[:, pairs[:, 0]] - joints[:, pairs[:, 1]], axis=2)
@@ -47,7 +47,10 @@ def _poses(clip: Floats) -> Floats:
 
 
 def _difference(first: Floats, second: Floats, shift: int) -> float:
-    """In tolerances, where frame t of `first` lies within a frame of t + `shift` of `second`."""
+    """Returns how far two clips differ, in tolerances.
+
+    Frame t of `first` is taken to lie within a frame of t + `shift` of `second`.
+    """
     first, second = first[max(0, -shift) :], second[max(0, shift) :]
     if (shared := min(len(first), len(second))) < FEWEST_SHARED - 2 * EDGE:
         return np.inf
@@ -86,7 +89,7 @@ def _cells(windows: ArrayFile, scratch: Path) -> Iterator[NDArray[Any]]:
 
 
 def _matches(windows: NDArray[Any], take_of: NDArray[Any]) -> NDArray[Any]:
-    """Wherever a window is among the nearest of another take's. They are sorted by clip."""
+    """Finds each window that is among the nearest of another take's, sorted by clip."""
     clip, frame, points = windows["clip"], windows["frame"], windows["point"]
     probes = np.flatnonzero(frame % STRIDE == 0)
     _, nearest = KDTree(points).query(points[probes], NEIGHBOURS, eps=0.5, distance_upper_bound=0.1)
@@ -97,7 +100,10 @@ def _matches(windows: NDArray[Any], take_of: NDArray[Any]) -> NDArray[Any]:
 
 
 def _candidates(poses: Clips, take_of: NDArray[Any], scratch: Path) -> Iterator[list[int]]:
-    """Chance brings one window near another, but a copy brings many, at one shift."""
+    """Yields the pairs of clips that may be copies.
+
+    Chance brings one window near another, but a copy brings many, at one shift.
+    """
     windows, matches = (ArrayFile.temporary(row, scratch) for row in (WINDOW_ROW, MATCH_ROW))
     sizes = np.diff([windows.append(_windows(*each)) for each in enumerate(poses)])[:, 0]
     firsts, places = range(0, len(poses) + CLIPS_AT_ONCE, CLIPS_AT_ONCE), []
@@ -115,7 +121,7 @@ def _candidates(poses: Clips, take_of: NDArray[Any], scratch: Path) -> Iterator[
 def same_frames(
     takes: Sequence[Imported], clips: Mapping[str, Floats], scratch: Path
 ) -> set[tuple[str, str]]:
-    """The pairs of clips of different takes that share most of a second, or more. No mirrors."""
+    """Finds the pairs of unmirrored clips of different takes that share most of a second."""
     # Of several exact copies one is searched, so that they cannot crowd out other neighbours.
     copies, take_of = defaultdict(list), {}
     for number, take in enumerate(takes):

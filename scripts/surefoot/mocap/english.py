@@ -66,7 +66,7 @@ FOREIGN_SIDES = re.compile(
 
 
 def words_of(caption: str) -> list[str]:
-    """In lower case. `walk_left` and `turnLeft` have two words each."""
+    """Returns the words in lower case. `walk_left` and `turnLeft` have two words each."""
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", caption).lower())
 
 
@@ -80,7 +80,10 @@ def mostly_english(captions: Iterable[str]) -> bool:
 
 
 def is_english(caption: str, *, among_english: bool) -> bool:
-    """A short name such as `cartwheel` shows no language, and takes that of its table."""
+    """Returns whether a caption is English.
+
+    A short name such as `cartwheel` shows no language, and takes that of its table.
+    """
     words = words_of(caption)
     if FOREIGN_SIDES.search(" ".join(words)):
         return False
@@ -95,7 +98,10 @@ def is_english(caption: str, *, among_english: bool) -> bool:
 
 
 def foreign_captions(captions: Sequence[str]) -> list[str]:
-    """Those that are surely not English, if they are more than a few. A bare name may be either."""
+    """Lists the captions that are surely not English, if they are more than a few.
+
+    A bare name may be either.
+    """
     among_english = mostly_english(captions)
     foreign = [
         caption
@@ -107,7 +113,9 @@ def foreign_captions(captions: Sequence[str]) -> list[str]:
 
 
 def holds_throughout(caption: str, *, english: bool) -> bool:
-    """Whether a long take's caption can be true of each of its pieces, as a style's name is."""
+    """Returns whether a long take's caption can be true of each of its pieces, as a style's name
+    is.
+    """
     words = words_of(caption)
     if not english:
         # Without the language, only a name is safe. Scripts without spaces have long words.
@@ -126,7 +134,10 @@ def holds_throughout(caption: str, *, english: bool) -> bool:
 
 
 def _names_an_action(clause: list[str]) -> bool:
-    """An unknown first word counts as a verb if it ends like one, or has an object."""
+    """Returns whether a clause has a verb.
+
+    An unknown first word counts as a verb if it ends like one, or has an object.
+    """
     if any(word in LASTING_ACTIONS for word in clause):
         return True
     first = clause[0]

@@ -29,7 +29,7 @@ def _turn(vectors: Any, angle: Any, xp: ModuleType = np) -> Any:
 
 
 def _unit(vectors: Floats, faults: Sequence[str]) -> Floats:
-    """[T, N, any]. `faults` says for each of the N what it means to have no length."""
+    """Normalises [T, N, any]. `faults` says for each of the N what it means to have no length."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     if not (lengths > 1e-9).all():
         frame, which, _ = np.argwhere(~(lengths > 1e-9))[0]
@@ -38,14 +38,14 @@ def _unit(vectors: Floats, faults: Sequence[str]) -> Floats:
 
 
 def _directions(joints: Floats, skeleton: Skeleton) -> Floats:
-    """[T, bones, 3]"""
+    """Returns the bones' unit vectors, [T, bones, 3]."""
     parents, children = np.transpose(skeleton.bones)
     faults = [f"joints {parent} and {child} coincide" for parent, child in skeleton.bones]
     return _unit(joints[:, children] - joints[:, parents], faults)
 
 
 def _turn_to_front(across: Floats) -> Floats:
-    """The angle that takes the direction ahead, Y x across, to +Z."""
+    """Returns the angle that takes the direction ahead, Y x across, to +Z."""
     return np.asarray(np.arctan2(-across[..., 2], -across[..., 0]))
 
 
@@ -65,7 +65,7 @@ def retarget(joints: Floats, skeleton: Skeleton, bone_lengths: Floats) -> Floats
 
 
 def canonical(joints: Floats, skeleton: Skeleton, floor: float | None = None) -> Floats:
-    """On the floor, which by default is the lowest point; starting at the origin, facing +Z."""
+    """Puts the body on the floor (by default its lowest point), at the origin, and facing +Z."""
     floor = float(joints[..., 1].min()) if floor is None else floor
     joints = joints - (joints[0, 0, 0], floor, joints[0, 0, 2])
     a, b, c, d = joints[0, list(skeleton.facing)]
@@ -73,7 +73,7 @@ def canonical(joints: Floats, skeleton: Skeleton, floor: float | None = None) ->
 
 
 def _local_rotations(joints: Floats, heading: Floats, skeleton: Skeleton) -> Floats:
-    """[T, J - 1, 6]: the first two columns of each matrix."""
+    """Returns local rotations [T, J - 1, 6], as the first two columns of each matrix."""
     children = [child for _, child in skeleton.bones]
     bones, rest = _directions(joints, skeleton), skeleton.rest_directions[children]
     arcs = np.concatenate([np.cross(rest, bones), 1 + (bones * rest).sum(2, keepdims=True)], 2)
@@ -89,7 +89,7 @@ def _local_rotations(joints: Floats, heading: Floats, skeleton: Skeleton) -> Flo
 
 
 def extract(joints: Floats, skeleton: Skeleton) -> Floats:
-    """Canonical joints [T, J, 3] to features [T - 1, F]."""
+    """Turns canonical joints [T, J, 3] into features [T - 1, F]."""
     a, b, c, d = (joints[:, joint] for joint in skeleton.facing)
     across = _unit((b - a + c - d)[:, None], ["the hips and shoulders give no heading"])[:, 0]
     heading = _turn_to_front(gaussian_filter1d(across, HEADING_SMOOTHING, axis=0, mode="nearest"))
@@ -109,7 +109,7 @@ def extract(joints: Floats, skeleton: Skeleton) -> Floats:
 
 
 def recover_joints[Array: Any](features: Array, skeleton: Skeleton, xp: ModuleType = np) -> Array:
-    """[..., T, F] to [..., T, J, 3]. With `xp=torch` it takes tensors, with gradients."""
+    """Turns features [..., T, F] into joints [..., T, J, 3]. With `xp=torch` it has gradients."""
     before = xp.concatenate([xp.zeros_like(features[..., :1, :3]), features[..., :-1, :3]], -2)
     back = -2 * xp.cumsum(before[..., 0], -1)
     flat = xp.zeros_like(back)
@@ -160,7 +160,10 @@ class Moments:
         return np.asarray(np.sqrt(np.maximum(self.squares / self.count - self.mean**2, 0)))
 
     def std_by_group(self, skeleton: Skeleton) -> Floats:
-        """A group that never varies, such as the contacts of clips that all stand, gets 1."""
+        """Returns each channel's group's mean standard deviation.
+
+        A group that never varies, such as the contacts of clips that all stand, gets 1.
+        """
         std = self.std
         for group in skeleton.groups:
             std[group] = std[group].mean() if std[group].mean() > NO_VARIATION else 1
@@ -168,6 +171,6 @@ class Moments:
 
 
 def statistics(clips: Iterable[Floats], skeleton: Skeleton) -> tuple[Floats, Floats]:
-    """Each channel's mean, and its group's average standard deviation."""
+    """Returns each channel's mean, and its group's average standard deviation."""
     moments = sum(map(Moments.of, clips), Moments())
     return moments.mean.astype(np.float32), moments.std_by_group(skeleton).astype(np.float32)

@@ -29,7 +29,7 @@ class Hierarchy:
     def __init__(self, joints: list[Joint], joint_map: Mapping[str, str | None]) -> None:
         self.joints, self.meanings = joints, meanings(tuple(joint.name for joint in joints))
         self.found: dict[str, int] = {}
-        """By the names of a joint map."""
+        """The joints found so far, by the names of a joint map."""
         for ours, theirs in joint_map.items():
             if theirs:
                 self.found[ours] = self._called(theirs, ours)
@@ -58,13 +58,13 @@ class Hierarchy:
         return path[::-1]
 
     def below_fork(self, joint: int, other: int) -> list[int]:
-        """The path to `joint` from where it leaves that to `other`."""
+        """Returns the path to `joint` from where it leaves that to `other`."""
         shared = set(self.path_to(other))
         return [number for number in self.path_to(joint) if number not in shared]
 
     @property
     def above_legs(self) -> list[int]:
-        """From the root to the joint that carries both legs and the trunk."""
+        """Returns the path from the root to the joint that carries both legs and the trunk."""
         paths = (self.path_to(self.found[name]) for name in ("left_hip", "right_hip", "neck"))
         return sorted(set.intersection(*map(set, paths)))
 
@@ -95,7 +95,7 @@ class Hierarchy:
         )
 
     def _find_limbs(self, parts: tuple[str, str, str]) -> None:
-        """From the end inwards. A joint of unknown name is the next one's parent."""
+        """Finds limbs from the end inwards. A joint of unknown name is the next one's parent."""
         for side in ("left", "right"):
             middle = self.found.get(f"{side}_{parts[1]}", self._named(side, parts[1]))
             self._note(
@@ -120,7 +120,7 @@ class Hierarchy:
             self._note(f"{side}_toe", *(n for n in onwards if self._leaves_shin(ankle, n)), toe)
 
     def _leaves_shin(self, ankle: int, joint: int) -> bool:
-        """Whether the joint lies off the shin's line in the rest pose."""
+        """Returns whether the joint lies off the shin's line in the rest pose."""
         foot = np.sum([self.joints[n].offset for n in self.below_fork(joint, ankle)], 0)
         return bool(unit(foot) @ unit(self.joints[ankle].offset) < ALONG_SHIN)
 

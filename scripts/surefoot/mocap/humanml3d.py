@@ -60,7 +60,8 @@ class Benchmark:
 
     @cached_property
     def bone_lengths(self) -> Floats:
-        """Every clip is put on one skeleton, so the repository's sample has its exact lengths."""
+        """Returns the bone lengths of the repository's sample, since all clips share one skeleton.
+        """
         if self.sample is None:
             return BONE_METRES
         joints, lengths = features.recover_joints(self.sample, HUMANML3D), np.zeros(22)
@@ -87,7 +88,7 @@ class Benchmark:
         return np.asarray(joints[..., [0, 2, 1]] * (-1, 1, 1))
 
     def _joints(self, take: TakeName) -> Floats:
-        """[frames, 22, 3] with Y up. A take that cannot be read stops the build."""
+        """Returns joints [frames, 22, 3] with Y up. A take that cannot be read stops the build."""
         try:
             return (self._amass_joints if take in self.files else self._humanact12_joints)(take)
         except UserError as error:
@@ -103,7 +104,7 @@ class Benchmark:
         return features.extract(features.canonical(retargeted, HUMANML3D), HUMANML3D)
 
     def import_take(self, take: TakeName, rows: list[IndexRow]) -> tuple[Imported, list[Floats]]:
-        """The clips of these rows, each before its mirror image."""
+        """Returns the clips of these rows, each before its mirror image."""
         joints, is_whole = self._joints(take), take.subset == HUMANACT12
         result = Imported(str(take), 0, rig=take.subset, up="y" if is_whole else "z")
         arrays: list[Floats] = []

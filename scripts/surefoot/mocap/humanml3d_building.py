@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 
 
 def _copy_captions(repository: Repository, takes: Sequence[Imported], folder: Path) -> None:
-    """The files stay as they are, and the clips learn their captions for the preview and leaks."""
+    """Copies the caption files as they are, and notes the captions for the preview and the leaks.
+    """
     clips = [clip for take in takes for clip in take.clips if clip.id in repository.texts.members]
     for clip, content in zip(clips, repository.texts.read(c.id for c in clips), strict=True):
         (folder / "texts" / f"{clip.id}.txt").write_bytes(content)
@@ -37,7 +38,9 @@ def _copy_captions(repository: Repository, takes: Sequence[Imported], folder: Pa
 
 
 def _statistics(job: Job, repository: Repository, clips: Mapping[str, Floats]) -> Statistics:
-    """The repository's, if they describe these clips. Either are those of all splits."""
+    """Returns the repository's statistics if they describe these clips, and else those of all
+    splits.
+    """
     official = read_statistics(repository.data)
     if len(official.mean) != HUMANML3D.width:
         raise UserError(f"{repository.data}/Mean.npy is not HumanML3D's. {RESTORE}.")

@@ -23,7 +23,7 @@ from surefoot.mocap.takes import Take
 class Clip:
     id: str
     captions: list[str]
-    """Empty for a piece of which none of its take's captions is known to be true."""
+    """The clip's captions. A piece has none if none of its take's is known to be true of it."""
     frames: int
     start: int = 0
     """Its first frame in its take, at 20 fps."""
@@ -42,19 +42,19 @@ class Imported:
     source: int
     clips: list[Clip] = field(default_factory=list)
     rejected: list[tuple[str, str]] = field(default_factory=list)
-    """(id, reason)"""
+    """The id and the reason of each rejected clip."""
     unreadable: bool = False
     joint_map: str | None = None
-    """For the user to fill in, if its joints were not found."""
+    """A joint map for the user to fill in, if the take's joints were not found."""
     rig: str = ""
-    """Equal for files with the same joints."""
+    """A name for the skeleton, which is equal for files with the same joints."""
     up: str | None = None
     is_upright: bool = False
-    """In some frame."""
+    """Whether the body stands upright in some frame."""
 
 
 def _spans(take: Take, capture: Capture) -> dict[tuple[int, int, str], set[str]]:
-    """The captions by first frame, last frame and split."""
+    """Returns the captions by first frame, last frame and split."""
     last, spans = len(capture.joints) - 1, defaultdict(list)
     for row in take.rows:
         rate = HUMANML3D.fps / (capture.file_fps if row.in_frames else 1)
@@ -70,7 +70,10 @@ def _spans(take: Take, capture: Capture) -> dict[tuple[int, int, str], set[str]]
 
 
 def _pieces(take: Take, capture: Capture) -> Iterator[Clip]:
-    """Features are steps from frame to frame, so neighbouring pieces share a frame."""
+    """Cuts a take into clips.
+
+    Features are steps from frame to frame, so neighbouring pieces share a frame.
+    """
     numbers, whole_is_named = itertools.count(1), False
     for (start, end, split), captions in sorted(_spans(take, capture).items()):
         cuts = np.linspace(start, end, max(1, -((start - end) // LONGEST_CLIP)) + 1).round()
@@ -92,7 +95,7 @@ def _is_english(caption: str, take: Take) -> bool:
 
 
 def _with_mirror(clip: Clip, take: Take) -> list[Clip]:
-    """The clip, and its mirror image unless that would have lost all its captions."""
+    """Returns the clip, and its mirror image unless that would have lost all its captions."""
     swapped = {c: mirror_caption(c) if _is_english(c, take) else None for c in clip.captions}
     captions = list(filter(None, swapped.values()))
     mirror = replace(clip, id=f"M{clip.id}", captions=captions, is_mirror=True, untimed=[])
@@ -101,7 +104,7 @@ def _with_mirror(clip: Clip, take: Take) -> list[Clip]:
 
 
 def import_take(take: Take, settings: DatasetSettings) -> tuple[Imported, list[Floats]]:
-    """Never raises for a bad take: its reason goes into the result."""
+    """Imports one take. A bad one raises nothing: its reason goes into the result."""
     result = Imported(take.id, take.source)
     if take.path is None or not take.rows:
         result.rejected.append((take.id, "it has no caption" if take.path else "it has no file"))

@@ -28,7 +28,7 @@ NECK_ABOVE_SHOULDERS = 0.3  # of the way to the head
 
 
 def _likely_toes(joints: Floats) -> Floats:
-    """For a rig that ends at the ankles: each foot stays square to its shin."""
+    """Places toes for a rig that ends at the ankles. Each foot stays square to its shin."""
     shins, across = joints[:, 4:6] - joints[:, 7:9], unit(joints[:, 1] - joints[:, 2])
     ahead = np.cross(across[:, None], shins)
     # In a left-handed file that is the back, which shows in how the knees bend.
@@ -38,7 +38,7 @@ def _likely_toes(joints: Floats) -> Floats:
 
 
 def _likely_neck(joints: Floats) -> Floats | None:
-    """For a rig whose last joint before the head lies well below the shoulders."""
+    """Places a neck for a rig whose last joint before the head lies well below the shoulders."""
     to_head = joints[:, 15] - joints[:, 12]
     to_shoulders = np.vecdot(joints[:, 16:18].mean(1) - joints[:, 12], unit(to_head)).mean()
     shin, reach = (np.linalg.norm(v, axis=1).mean() for v in (joints[:, 4] - joints[:, 7], to_head))
@@ -49,7 +49,7 @@ def _likely_neck(joints: Floats) -> Floats | None:
 
 
 def humanml3d_joints(bvh: Bvh, joint_map: Mapping[str, str | None] | None = None) -> Floats:
-    """[frames, 22, 3], in the file's own units and axes."""
+    """Returns the joints, [frames, 22, 3], in the file's own units and axes."""
     tree = Hierarchy(bvh.joints, joint_map or {})
     spine = tree.below_fork(tree.found["neck"], tree.found["left_hip"]) or [tree.found["neck"]]
     places = bvh.positions({*tree.found.values(), *spine})

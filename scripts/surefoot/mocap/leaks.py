@@ -24,7 +24,8 @@ def _overlap(first: Clip, second: Clip) -> bool:
 @dataclass(frozen=True)
 class Leaks:
     rows: list[tuple[str, str, str, str]]
-    """(held-out clip, its split, one of `KINDS`, a training clip that it shares that with)"""
+    """Each row has a held-out clip, its split, one of `KINDS`, and the training clip that shares
+    it."""
     figures: dict[str, float]
     """Counts of each held-out split's clips without mirrors, as `test_clips` and `test_take`."""
 
@@ -78,7 +79,10 @@ class Leaks:
         return f"{' and '.join(counts)} clips"
 
     def notices(self, remedy: str) -> Iterator[str]:
-        """Different takes with one caption are usual, and no reason for a notice."""
+        """Yields a notice for each leak.
+
+        Different takes with one caption are usual, and get none.
+        """
         way_out = f"That flatters scores. The dataset's leaks.tsv lists them, and {remedy}."
         if any(kind == "take" for _, _, kind, _ in self.rows):
             yield (

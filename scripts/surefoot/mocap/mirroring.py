@@ -75,12 +75,12 @@ def _right_is_a_side(before: list[str], after: str) -> bool | None:
 
 
 def _is_paired(neighbours: list[str]) -> bool:
-    """As in "left and right", given the two words on one side, the nearer first."""
+    """Detects a pair like "left and right", given the two words on one side, the nearer first."""
     return len(neighbours) == 2 and neighbours[0] in JOINERS and neighbours[1] in ("left", "right")
 
 
 def _is_a_side(match: re.Match[str]) -> bool | None:
-    """None where the word can be read both ways."""
+    """Returns whether the word names a side, or None where it can be read both ways."""
     if not match["side"] or match["suffix"]:
         return True
     caption, word = match.string, match["side"].lower()

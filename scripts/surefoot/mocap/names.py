@@ -27,7 +27,7 @@ class Meaning(NamedTuple):
     side: str | None
     part: str | None
     is_helper: bool
-    """It lies along a bone, and is no joint of the body."""
+    """Whether the joint lies along a bone, and is no joint of the body."""
 
 
 def without_namespace(name: str) -> str:
@@ -44,7 +44,10 @@ def _meaning(words: list[str]) -> Meaning:
 
 @lru_cache  # A source's files have few rigs among them.
 def meanings(names: tuple[str, ...]) -> tuple[Meaning, ...]:
-    """`mixamorig:LeftForeArm`, `lForeArm` and `Anna_FOREARM_L` are all the left elbow."""
+    """Reads what joints' names mean.
+
+    `mixamorig:LeftForeArm`, `lForeArm` and `Anna_FOREARM_L` are all the left elbow.
+    """
     split = [
         [
             word.lower()

@@ -39,12 +39,12 @@ def stature(joints: Floats) -> float:
 
 
 def is_upright(joints: Floats) -> NDArray[np.bool_]:
-    """For each frame, with Y up."""
+    """Marks each frame in which the body stands upright, with Y up."""
     return unit(joints[:, 12] - joints[:, 7:9].mean(1))[:, 1] > 0.7
 
 
 def straightness(joints: Floats) -> Floats:
-    """1 for each frame in which both legs hang straight under the trunk, and lie apart."""
+    """Returns 1 for each frame in which both legs hang straight under the trunk, and lie apart."""
     trunk = unit(joints[:, 12] - joints[:, 1:3].mean(1))
     legs = unit(
         np.concatenate([joints[:, 1:3] - joints[:, 4:6], joints[:, 4:6] - joints[:, 7:9]], 1)
@@ -58,7 +58,10 @@ def _on_floor(heights: Floats | np.floating) -> NDArray[np.bool_]:
 
 
 def likely_up(joints: Floats, rest_pose: Floats | None) -> str:
-    """People mostly stand; but one who lies down still has a floor, and an upright rig."""
+    """Guesses the axis that points up.
+
+    People mostly stand; but one who lies down still has a floor, and an upright rig.
+    """
     height = max(stature(joints), 1e-12)
 
     def evidence(up: str) -> float:
@@ -81,7 +84,8 @@ def likely_up(joints: Floats, rest_pose: Floats | None) -> str:
 
 
 def toes_and_knees_ahead(joints: Floats) -> tuple[float, float]:
-    """How far each points to the front that left and right define, on average, from -1 to 1."""
+    """Returns how far toes and knees point to the front that left and right define, from -1 to 1.
+    """
     hips, knees, ankles, toes = (joints[:, left : left + 2] for left in (1, 4, 7, 10))
     ahead = unit(np.cross((hips[:, 0] - hips[:, 1])[:, None], knees - ankles))
     return (
@@ -91,6 +95,9 @@ def toes_and_knees_ahead(joints: Floats) -> tuple[float, float]:
 
 
 def is_mirror_image(joints: Floats) -> bool:
-    """In a left-handed file, toes and knees point to what its left and right make the back."""
+    """Returns whether the axes are left-handed.
+
+    In a left-handed file, toes and knees point to what its left and right make the back.
+    """
     toes, knees = toes_and_knees_ahead(joints)
     return toes < -CLEARLY_AHEAD and knees < PAST_STRAIGHT

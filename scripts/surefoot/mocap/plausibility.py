@@ -10,9 +10,9 @@ from surefoot.mocap.orientation import unit
 from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
 
 TOP_SPEED = 13
-"""In metres a second. The fastest sprinters reach 12.4."""
+"""The root's highest possible speed, in m/s. The fastest sprinters reach 12.4."""
 LARGEST_SPEED_CHANGE = 7
-"""In metres a second, from one frame to the next. A landing from 2 m takes away 6.3."""
+"""The largest change of speed between frames, in m/s. A landing from 2 m takes away 6.3."""
 LEG_METRES = BONE_METRES[list(HUMANML3D.leg)].sum()
 PROPORTIONS = {
     "the left thigh": ((1, 4), 0.33, 0.67),
@@ -77,7 +77,10 @@ def body_fault(joints: Floats, may_be_stylised: bool = False) -> str | None:
 
 
 def check_root(joints: Floats, first_frame: int, file_fps: float) -> None:
-    """Raises `UserError` with the file's own frame. `first_frame` is counted at 20 fps."""
+    """Refuses a root that jumps.
+
+    Raises `UserError` with the file's own frame. `first_frame` is counted at 20 fps.
+    """
     velocity = np.diff(joints[:, 0], axis=0) * HUMANML3D.fps * LEG_METRES / _leg(joints)
     speed = np.linalg.norm(velocity, axis=1)
     change = np.linalg.norm(np.diff(velocity, axis=0, prepend=velocity[:1]), axis=1)

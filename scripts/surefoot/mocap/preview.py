@@ -21,7 +21,7 @@ COLOURS = RIGHT, LEFT, TRUNK, RIGHT, LEFT  # of the skeleton's chains
 
 
 def _examples(takes: Sequence[Imported]) -> Iterator[Imported]:
-    """Of each source, every kind of skeleton and axis before any kind again."""
+    """Yields each source's takes, with every kind of skeleton and axis before any kind again."""
     kinds: dict[int, dict[object, list[Imported]]] = defaultdict(lambda: defaultdict(list))
     for take in takes:
         if take.clips:

@@ -61,7 +61,7 @@ def _samples_in(index: Path) -> Iterator[Sample]:
 
 
 def crop(frames: int, rng: np.random.Generator, shorter: bool | None = None) -> slice:
-    """The benchmark's crop: whole units, one fewer a third of the time, at a uniform offset."""
+    """Draws the benchmark's crop: whole units, one fewer a third of the time, at any offset."""
     shorter = rng.random() < 1 / 3 if shorter is None else shorter
     length = UNIT * max(1, frames // UNIT - shorter)
     start = int(rng.integers(frames - length + 1))
@@ -117,7 +117,7 @@ class MotionData:
         return {sample.id for samples in self.all.values() for sample in samples}
 
     def take_of(self, sample: Sample) -> str:
-        """Equal for the pieces, segments and mirrors of one take."""
+        """Returns an id that is equal for the pieces, segments and mirrors of one take."""
         unmirrored = sample.id.removeprefix("M")
         return re.sub(r"_p\d+$", "", unmirrored if unmirrored in self._ids else sample.id)
 
@@ -126,7 +126,7 @@ class MotionData:
         return {(each.id, each.length): each for split in self.all.values() for each in split}
 
     def other_side(self, sample: Sample) -> Sample | None:
-        """The sample's mirror image, if that has other captions: they name a side."""
+        """Returns the sample's mirror image, if that has other captions: they name a side."""
         for name in (f"M{sample.id}", sample.id.removeprefix("M")):
             other = self._by_id_and_length.get((name, sample.length))
             if other and name != sample.id and other.annotations != sample.annotations:
@@ -138,11 +138,11 @@ class MotionData:
 
     @property
     def training_motions(self) -> list[Sample]:
-        """The training samples, with those that have no caption."""
+        """Returns the training samples, with those that have no caption."""
         return self.splits["train"] + self.splits.get(UNCAPTIONED, [])
 
     def digest_of(self, split: str) -> str:
-        """Equal where a split has the same clips and captions, whatever the other splits hold."""
+        """Returns a digest of a split's clips and captions, whatever the other splits hold."""
         digest = hashlib.sha256()
         for sample in self.all[split]:
             digest.update(self.clip(sample).tobytes())
@@ -156,7 +156,7 @@ class MotionData:
 
     @cached_property
     def _lexicon(self) -> dict[str, str]:
-        """Each plain word's commonest lemma and tag in the training captions."""
+        """Returns each plain word's commonest lemma and tag in the training captions."""
         pairs = Counter(
             pair
             for words, note in self._training_captions.items()
@@ -166,11 +166,11 @@ class MotionData:
         return dict(pair for pair, _ in reversed(pairs.most_common()))
 
     def is_unseen(self, caption: str) -> bool:
-        """Letter case and punctuation make no caption new."""
+        """Returns whether training lacks the caption. Letter case and punctuation do not count."""
         return Annotation.of(caption).tokens not in self._training_captions
 
     def annotated(self, caption: str) -> Annotation:
-        """A model's caption, with tokens as the dataset's own captions have them."""
+        """Returns a model's caption, with tokens as the dataset's own captions have them."""
         words = Annotation.of(caption).tokens
         return Annotation(caption, tuple(self._lexicon.get(word, word) for word in words))
 
@@ -183,14 +183,14 @@ class MotionData:
         return self.clip(sample)[crop(sample.length, rng, shorter)]
 
     def windows(self, samples: Sequence[Sample], rng: np.random.Generator) -> Clips:
-        """One window of each sample. They stay on disk."""
+        """Draws one window of each sample. They stay on disk."""
         crops = ((sample.start, crop(sample.length, rng)) for sample in samples)
         return Clips(self.frames, [(start + cut.start, start + cut.stop) for start, cut in crops])
 
     def draw(
         self, samples: Sequence[Sample], rng: np.random.Generator
     ) -> tuple[list[Annotation], Clips]:
-        """One caption and one window for each sample."""
+        """Draws one caption and one window for each sample."""
         notes = [sample.annotations[rng.integers(len(sample.annotations))] for sample in samples]
         return notes, self.windows(samples, rng)
 
@@ -206,7 +206,7 @@ def fingerprint(clip: Floats) -> str:
 
 
 def padded(clips: Sequence[Floats], length: int) -> Floats:
-    """[clips, length, F], with zeros after each clip."""
+    """Returns [clips, length, F], with zeros after each clip."""
     batch = np.zeros((len(clips), length, clips[0].shape[1]), np.float32)
     for row, clip in zip(batch, clips, strict=True):
         row[: len(clip)] = clip
@@ -214,6 +214,6 @@ def padded(clips: Sequence[Floats], length: int) -> Floats:
 
 
 def by_similar_length(lengths: Sequence[int], size: int = 64) -> list[list[int]]:
-    """Batches of indices that need little padding."""
+    """Returns batches of indices that need little padding."""
     order = sorted(range(len(lengths)), key=lengths.__getitem__)
     return [order[start : start + size] for start in range(0, len(order), size)]

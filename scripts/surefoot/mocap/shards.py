@@ -19,7 +19,7 @@ Takes = TypeAdapter(list[Imported])
 def write_shard(
     folder: Path, imported: Iterable[tuple[Imported, list[Floats]]], count: int
 ) -> None:
-    """`imported` yields `count` takes, each with its clips' features."""
+    """Writes a shard. `imported` yields `count` takes, each with its clips' features."""
     takes, progress = [], Progress("take", count)
     with (folder / FRAMES).open("wb") as frames:
         for take, clips in imported:
@@ -48,7 +48,7 @@ class Shards(Mapping[str, Floats]):
         return frames[start:end]
 
     def __iter__(self) -> Iterator[str]:
-        """The clips that their takes still hold, as a check may have rejected some."""
+        """Yields the clips that their takes still hold, as a check may have rejected some."""
         return (clip.id for take in self.takes for clip in take.clips)
 
     def __len__(self) -> int:

@@ -16,10 +16,10 @@ CONTACTS = 4
 class Skeleton:
     fps: float
     metres: float
-    """Of one unit of length."""
+    """The metres in one of the skeleton's units of length."""
     chains: tuple[tuple[int, ...], ...]
     rest: dict[str, tuple[int, ...]]
-    """For each direction, the joints whose bones point that way at rest."""
+    """The joints whose bones point in each direction at rest."""
     facing: tuple[int, int, int, int]
     leg: tuple[int, int]
     contacts: tuple[int, int, int, int]
@@ -35,7 +35,7 @@ class Skeleton:
 
     @property
     def bones(self) -> list[tuple[int, int]]:
-        """(parent, child), parents first."""
+        """Returns each bone as (parent, child), parents first."""
         return [bone for chain in self.chains for bone in itertools.pairwise(chain)]
 
     @property
@@ -47,7 +47,11 @@ class Skeleton:
 
     @property
     def groups(self) -> list[slice]:
-        """Yaw rate, root velocity, root height, positions, rotations, velocities and contacts."""
+        """Returns the columns of each group of features.
+
+        They are the yaw rate, root velocity, root height, positions, rotations, velocities and
+        contacts.
+        """
         others = self.joints - 1
         ends = np.cumsum([0, 1, 2, 1, 3 * others, 6 * others, 3 * self.joints, CONTACTS]).tolist()
         return list(itertools.starmap(slice, itertools.pairwise(ends)))
@@ -107,5 +111,5 @@ BONE_METRES = np.array([
     0, .1031, .1099, .1316, .3936, .3902, .1432, .4324, .4256, .0574, .1434,
     .1494, .2194, .1375, .1434, .1030, .1316, .1230, .2568, .2631, .2660, .2699,
 ])  # fmt: skip
-"""Of HumanML3D's reference skeleton, by the joint at which each bone ends."""
+"""The bone lengths of HumanML3D's reference skeleton, by the joint at which each bone ends."""
 MIRRORED = [0, 2, 1, 3, 5, 4, 6, 8, 7, 9, 11, 10, 12, 14, 13, 15, 17, 16, 19, 18, 21, 20]

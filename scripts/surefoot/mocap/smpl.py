@@ -25,7 +25,7 @@ MOST_BYTES = 2**30
 
 
 def read_arrays(path: Path, *names: str) -> dict[str, NDArray[Any]]:
-    """Those of these arrays that an `.npz` file has. Nothing is unpickled, so no code can run."""
+    """Reads the named arrays that an `.npz` file has. Nothing is unpickled, so no code can run."""
     arrays = {}
     with opened_zip(path) as archive:
         for name, shape in shapes_in(archive, *names).items():
@@ -72,7 +72,7 @@ class BodyModel:
         return cls(regressor @ vertices, np.tensordot(regressor, directions[..., :BETAS], 1))
 
     def rest_joints(self, betas: Floats) -> Floats:
-        """[22, 3]. Shape parameters that are not given are 0."""
+        """Returns the joints at rest, [22, 3]. Shape parameters that are not given are 0."""
         used = min(len(betas), self.shape_directions.shape[2])
         return np.asarray(self.template + self.shape_directions[..., :used] @ betas[:used])
 
@@ -88,7 +88,7 @@ def body_model(path: Path) -> BodyModel:
 
 
 def posed_joints(rest: Floats, poses: Floats, translation: Floats) -> Floats:
-    """[T, 22, 3], from axis-angle `poses` [T, 22, 3]. The root turns about its own joint."""
+    """Returns joints [T, 22, 3] for axis-angle `poses`. The root turns about its own joint."""
     turns = Rotation.from_rotvec(poses.reshape(-1, 3)).as_matrix().reshape(*poses.shape, 3)
     joints = np.empty(poses.shape)
     joints[:, 0] = rest[0] + translation

@@ -26,7 +26,10 @@ def _offer_joint_map(takes: Sequence[Imported], path: Path) -> str:
 
 
 def _reject_odd_axes(takes: Sequence[Imported]) -> None:
-    """Takes of one rig come from one exporter, so one that differs is probably lying down."""
+    """Rejects takes whose up axis differs from their rig's.
+
+    Takes of one rig come from one exporter, so one that differs is probably lying down.
+    """
     by_rig = defaultdict(list)
     for take in takes:
         if take.clips:

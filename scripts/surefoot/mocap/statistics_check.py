@@ -22,19 +22,22 @@ class StatisticsCheck:
         self.float32_total = np.zeros((1, self.skeleton.width), np.float32)
 
     def add(self, clip: Floats, split: str = "") -> None:
-        """The splits must come in the order train, val, test."""
+        """Adds a clip. The splits must come in the order train, val, test."""
         self.moments[split] += Moments.of(clip)
         self.float32_total = np.concatenate([self.float32_total, clip]).sum(0, keepdims=True)
 
     def _candidates(self) -> Iterator[tuple[Floats, Moments]]:
-        """Ours come from the training clips, HumanML3D's from all, and others' from two splits."""
+        """Yields the statistics of each usual choice of splits.
+
+        Ours come from the training clips, HumanML3D's from all, and others' from two splits.
+        """
         *_, everything = candidates = list(accumulate(self.moments.values()))
         yield from ((moments.mean, moments) for moments in candidates)
         # HumanML3D adds up its four million frames in float32, whose rounding moves a mean.
         yield self.float32_total[0] / everything.count, everything
 
     def _distance(self, mean: Floats, moments: Moments) -> tuple[float, str]:
-        """How far the statistics are from these, and a sentence that says so."""
+        """Returns how far the statistics are from these, and a sentence that says so."""
         grouped, varies = moments.std_by_group(self.skeleton), moments.std > NO_VARIATION
         off = np.abs(self.statistics.mean - mean) / grouped
         # Std is its group's average in HumanML3D, and each channel's own in some other datasets.

@@ -32,21 +32,21 @@ class Take:
     id: str
     source: int
     path: Path | None
-    """None for an id of the table that names no file."""
+    """The take's file, or None for an id of the table that names no file."""
     rows: list[CaptionRow]
     among_english: bool = True
     """Whether most captions of its table are English."""
 
     @property
     def file_name(self) -> str:
-        """As text that any file can hold, whatever the bytes of the name."""
+        """Returns the file's name as valid text, whatever its bytes."""
         return os.fsencode(file_and_animation(self.path)[0].name if self.path else "").decode(
             errors="backslashreplace"
         )
 
 
 def _parts(name: str) -> list[str]:
-    """Folders and stem. Tables give ids bare, with a suffix, or with their folders."""
+    """Splits an id into folders and stem. Tables give ids bare, with a suffix, or with folders."""
     *folders, stem = re.split(r"[/\\]", unicodedata.normalize("NFC", SUFFIX.sub("", name)))
     named = (folder for folder in folders if folder.strip("."))
     return [sys.intern(" ".join(part.split())) for part in (*named, stem)]
@@ -54,14 +54,14 @@ def _parts(name: str) -> list[str]:
 
 class _File(NamedTuple):
     name: str
-    """Its stem. That of an `.npz` file comes after its folders within the source."""
+    """The file's stem. That of an `.npz` file comes after its folders within the source."""
     path: Path
     parts: list[str]
-    """Its stem, after those folders that an id may not contradict."""
+    """The file's stem, after those folders that an id may not contradict."""
 
 
 def _file(path: Path, source: Source) -> _File:
-    """A name that is not UTF-8 is in the source's encoding, or else in Latin-1."""
+    """Names a file. A name that is not UTF-8 is in the source's encoding, or else in Latin-1."""
     is_unicode = codecs.lookup(source.encoding).name.startswith("utf")
     encoding = "latin-1" if is_unicode else source.encoding
     named = (text_of(os.fsencode(part), encoding) for part in telling_parts(path, source.path))
@@ -70,7 +70,10 @@ def _file(path: Path, source: Source) -> _File:
 
 
 def _with_animations(files: list[_File], ids: Iterable[str]) -> Iterator[_File]:
-    """A scene stands for each of its animations if an id names one, as `FILE/NAME`."""
+    """Yields the files.
+
+    A scene stands for each of its animations if an id names one, as `FILE/NAME`.
+    """
     named, stems = defaultdict(set), {file.parts[-1].casefold() for file in files}
     for *folders, last in map(_parts, ids):
         if folders and folders[-1] != last:
@@ -90,7 +93,10 @@ def _with_animations(files: list[_File], ids: Iterable[str]) -> Iterator[_File]:
 
 
 def _name_meant(written: str, alike: list[_File], source: Source) -> str:
-    """`alike` are the files with this id's stem, in any letter case."""
+    """Returns the file that an id names.
+
+    `alike` are the files with this id's stem, in any letter case.
+    """
     wanted = _parts(written)
 
     def agreement(file: _File) -> int:

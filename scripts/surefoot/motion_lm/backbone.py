@@ -82,7 +82,7 @@ class TextModel(Branch):
         embedded: list[Tensor],
         cache: KeyValueCache | None = None,
     ) -> list[Tensor]:
-        """Each branch's final states, [its tokens, D]. An empty `cache` is filled."""
+        """Returns each branch's final states, [its tokens, D]. An empty `cache` is filled."""
         sizes, grid = list(map(len, embedded)), packed.rows * packed.length
         joint = torch.cat(embedded) + self.positions(packed.places % packed.length)
         states = list(self.dropout(joint).split(sizes))
@@ -111,7 +111,10 @@ class TextModel(Branch):
         return [branch.ln_f(final) for branch, final in zip(branches, states, strict=True)]
 
     def extend(self, ids: Tensor, cache: KeyValueCache) -> Tensor:
-        """The final states of one more text token in each row. All rows are of one length."""
+        """Returns the final states of one more text token in each row.
+
+        All rows are of one length.
+        """
         states = self.embedding(ids) + self.positions.weight[cache[0].shape[1]]
         for layer, before in enumerate(cache):
             qkv = (
@@ -129,7 +132,7 @@ class TextModel(Branch):
         return final
 
     def forward(self, packed: Packed) -> Tensor:
-        """The summed next-token loss of text without motion."""
+        """Returns the summed next-token loss of text without motion."""
         (states,) = self.run(packed, [self], [self.embedding(packed.text_ids)])
         logits = functional.linear(states[packed.predicting], self.embedding.weight)
         return functional.cross_entropy(logits, packed.targets, reduction="sum")
@@ -147,7 +150,7 @@ class Backbone(nn.Module):
     def forward(
         self, packed: Packed, motion_inputs: Tensor, cache: KeyValueCache | None = None
     ) -> list[Tensor]:
-        """Each branch's states. `motion_inputs` [holders, D] fill the input holders."""
+        """Returns each branch's states. `motion_inputs` [holders, D] fill the input holders."""
         beyond = packed.text_ids - self.text.shape.vocab_size
         words = self.text.embedding(packed.text_ids.masked_fill(beyond >= 0, 0))
         text = torch.where(beyond[:, None] < 0, words, self.delimiters[beyond.clamp(min=0)])
@@ -160,7 +163,7 @@ class Backbone(nn.Module):
         return torch.cat([functional.linear(text_states, table) for table in tables], dim=-1)
 
     def text_loss(self, packed: Packed, text_states: Tensor) -> Tensor:
-        """Summed over the targets."""
+        """Returns the next-token loss, summed over the targets."""
         logits = self.logits(text_states[packed.predicting])
         blind = packed.blind_targets * math.log(logits.shape[1])
         return functional.cross_entropy(logits, packed.targets, reduction="sum") + blind

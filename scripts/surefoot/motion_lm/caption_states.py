@@ -17,7 +17,7 @@ from surefoot.motion_lm.rewording import FIXED_WORDINGS, fixed_wording
 from surefoot.runner.device import device_for
 
 MOST_UNKNOWN = 0.6
-"""Of the words of English captions, an English vocabulary lacks about a twentieth."""
+"""The largest share of unknown words. English captions have about a twentieth."""
 
 
 def _require_english(encoder: TextEncoder, captions: list[str]) -> None:

@@ -15,7 +15,8 @@ log = logging.getLogger(__name__)
 
 
 def _of_motions(model: MotionModel, draw: Replication) -> dict[str, float]:
-    """`distance` adds two lengths in one space: to the text, and to the real motions as a whole.
+    """Scores generated motions. `distance` adds the distance to the text and that to the real
+    motions.
 
     Strong guidance shortens the first and lengthens the second, so neither will do alone.
     """

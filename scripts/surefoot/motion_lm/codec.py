@@ -30,14 +30,14 @@ def new_vae(shape: VaeShape, statistics: Statistics, dropout: float = 0.0) -> Va
 
 
 def draw_latents(distributions: Floats, rng: np.random.Generator) -> Floats:
-    """[latents, 2, L] to [latents, L]."""
+    """Draws latents [latents, L] from their means and standard deviations [latents, 2, L]."""
     mean, std = distributions[:, 0], distributions[:, 1]
     return np.asarray(mean + std * rng.standard_normal(mean.shape, np.float32))
 
 
 @dataclass(frozen=True)
 class Codec:
-    """It is no `nn.Module`, so a model that holds it cannot train it or turn its dropout on."""
+    """A frozen VAE. It is no `nn.Module`, so a model cannot train it or turn its dropout on."""
 
     vae: Vae | ConvVae
     statistics: Statistics
@@ -53,7 +53,7 @@ class Codec:
 
     @classmethod
     def for_dataset(cls, artifact: Artifact, data: MotionData, name: str = "model") -> Self:
-        """A VAE keeps its own statistics, so it serves any dataset of its skeleton."""
+        """Opens a VAE. It keeps its own statistics, so it serves any dataset of its skeleton."""
         codec = cls.of(artifact, name)
         if (features := len(codec.statistics.mean)) != data.skeleton.width:
             raise UserError(
@@ -81,7 +81,7 @@ class Codec:
 
     @torch.no_grad()
     def encode(self, clips: Sequence[Floats]) -> Sequence[Floats]:
-        """[latents, 2, L] for each clip: each latent's mean and standard deviation."""
+        """Returns [latents, 2, L] for each clip: each latent's mean and standard deviation."""
         return gathered(self._encoded(clips))
 
     def _decoded(

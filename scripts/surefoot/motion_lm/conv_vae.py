@@ -50,7 +50,7 @@ class ConvVae(nn.Module):
         return states
 
     def encode(self, frames: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """[B, T, F] to the mean and log variance, [B, spans, L] each."""
+        """Encodes frames [B, T, F] as a mean and a log variance, [B, spans, L] each."""
         rows, spans = len(frames), self.shape.latent_count(frames.shape[1])
         frames = filled_with_last_frame(frames, lengths, spans * self.shape.frames_per_latent)
         states = self.from_frames(frames.reshape(rows, spans * self.tokens_a_latent, -1))

@@ -96,13 +96,16 @@ class Conditioning(NamedTuple):
     """All that the head knows of its prompts. It is the same in every step of the sampling."""
 
     pooled: Tensor
-    """[copies, motions, width], or 1 for the copies."""
+    """The pooled condition, [copies, motions, width]. Copies that share it count as one."""
     words: Sequence[Words]
-    """For each block, if the model has a text encoder."""
+    """The captions' keys and values for each block, if the model has a text encoder."""
 
 
 class DiffusionHead(nn.Module):
-    """Latents are [copies, N, L]. Copies differ in their noise level, or in their condition."""
+    """Denoises latents [copies, N, L].
+
+    Copies differ in their noise level, or in their condition.
+    """
 
     alpha_bar: Tensor
 
@@ -136,7 +139,10 @@ class DiffusionHead(nn.Module):
             self.caption_embed = Linear(2 * width, width)
 
     def conditioning(self, pooled: Tensor, captions: Captions | None) -> Conditioning:
-        """`pooled` is what `cond_embed` makes of the holders' states, for each copy."""
+        """Prepares the condition.
+
+        `pooled` is what `cond_embed` makes of the holders' states, for each copy.
+        """
         if not captions:
             return Conditioning(pooled, [])
         tokens, runs = self.token_embed(captions.tokens), captions.runs
@@ -149,7 +155,7 @@ class DiffusionHead(nn.Module):
         return Conditioning(pooled, [each.words(tokens, runs) for each in layers])
 
     def forward(self, noisy: Tensor, steps: Tensor, given: Conditioning, runs: Runs) -> Tensor:
-        """`steps` broadcasts to [copies, motions]."""
+        """Predicts for noisy latents. `steps` broadcasts to [copies, motions]."""
         states, context = self.input_proj(noisy), self.time_embed(steps) + given.pooled
         if self.over_time:
             states = (
@@ -177,7 +183,10 @@ class DiffusionHead(nn.Module):
         runs: Runs,
         captions: Captions | None = None,
     ) -> Tensor:
-        """One a motion, of latents [N, L], states [motions, 4, D] and steps [copies, motions]."""
+        """Returns a loss for each motion.
+
+        Latents are [N, L], states [motions, 4, D] and steps [copies, motions].
+        """
         if self.prediction == "flow" and self.time_shift != 1:
             steps = STEPS * shifted((steps + 1) / STEPS, self.time_shift) - 1
         noisy = self.add_noise(latents, steps[:, runs.sequence], noise)
@@ -189,7 +198,10 @@ class DiffusionHead(nn.Module):
     def guided(
         self, states: Tensor, null: Tensor, guidance: float, runs: Runs, captions: Captions | None
     ) -> Predictor:
-        """Under guidance, `captions` are followed by as many empty ones."""
+        """Returns a predictor with classifier-free guidance.
+
+        Under guidance, `captions` are followed by as many empty ones.
+        """
         conditions = self.cond_embed(states)[None]
         if guidance != 1:
             conditions = torch.cat([conditions, self.cond_embed(null[None]).expand_as(conditions)])
@@ -204,13 +216,18 @@ class DiffusionHead(nn.Module):
         return predict
 
     def sample(self, predict: Predictor, noise: Iterator[Tensor]) -> Tensor:
-        """[N, L]. `noise` gives that shape for the start, and then for each step."""
+        """Samples latents [N, L].
+
+        `noise` gives that shape for the start, and then for each step.
+        """
         if self.prediction == "flow":
             return _along_the_flow(predict, next(noise), self.time_shift)
         return _ancestrally(predict, noise, predicts_noise=self.prediction == "epsilon")
 
     def schedule(self, count: int) -> Iterator[tuple[float, float, float]]:
-        """From noise downwards: each step, with the factors of the clean latents and the noise."""
+        """Yields each step from noise downwards, with the factors of the clean latents and the
+        noise.
+        """
         for left in range(count, 0, -1):
             if self.prediction == "flow":
                 level = shifted(left / count, self.time_shift)
@@ -222,14 +239,14 @@ class DiffusionHead(nn.Module):
     def clean_latents(
         self, noisy: Tensor, predicted: Tensor, signal: float, spread: float
     ) -> Tensor:
-        """What a prediction implies, at a step of `schedule`."""
+        """Returns the clean latents that a prediction implies, at a step of `schedule`."""
         if self.prediction == "x0":
             return predicted
         return (noisy - spread * predicted) / (1 if self.prediction == "flow" else signal)
 
 
 def shifted[Level: (float, Tensor)](level: Level, shift: float) -> Level:
-    """Stable Diffusion 3's map of noise levels, which keeps 0 and 1 and raises those between."""
+    """Applies Stable Diffusion 3's shift, which keeps 0 and 1 and raises the levels between."""
     return shift * level / (1 + (shift - 1) * level)
 
 

@@ -43,7 +43,7 @@ def frames_a_latent(model: MotionModel) -> int:
 
 
 def _windows(parts: Sequence[Part], span: int) -> list[tuple[str, range]]:
-    """Each window's text and latents. None is longer than a training clip."""
+    """Returns each window's text and latents. None is longer than a training clip."""
     ends = np.cumsum([part.frames for part in parts])
     count, overlap = math.ceil(ends[-1] / span), math.ceil(OVERLAP_FRAMES / span)
     bounds, windows = [0, *np.round(ends[:-1] / span).astype(int), count], []
@@ -59,7 +59,7 @@ def _windows(parts: Sequence[Part], span: int) -> list[tuple[str, range]]:
 def directed(
     model: MotionModel, parts: Sequence[Part], rng: np.random.Generator, steer: Steer | None = None
 ) -> Floats:
-    """Features [all the parts' frames, F] of one take."""
+    """Generates the features of one take, [all the parts' frames, F]."""
     head, device = model.network.head, device_of(model.network)
     texts, windows = zip(*_windows(parts, frames_a_latent(model)), strict=True)
     asked = [
@@ -94,7 +94,10 @@ def directed(
 def inpainted(
     model: MotionModel, before: Floats, part: Part, after: Floats, rng: np.random.Generator
 ) -> Floats:
-    """The part's features, which lead from one clip to the other. Either clip may be empty."""
+    """Generates a part's features that lead from one clip to the other.
+
+    Either clip may be empty.
+    """
     span, device = frames_a_latent(model), device_of(model.network)
     context = span * math.ceil(CONTEXT_FRAMES / span)
     before, after = before[-context:], after[:context]

@@ -35,7 +35,7 @@ EXAMPLES = 6
 def _replicated(
     job: Job, scoring: Scoring, scorer: AnyEvaluator, data: MotionData, replications: int
 ) -> dict[str, dict[str, list[float]]]:
-    """Each replication's value, by row and metric."""
+    """Returns each replication's value, by row and metric."""
     progress, started = Progress("replication", replications), time.monotonic()
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for number in range(1 if job.rehearsal else replications):
@@ -56,7 +56,7 @@ def _replicated(
 
 
 def _left_out(values: dict[str, list[float]]) -> dict[str, list[float]]:
-    """For each metric, its mean over the replications without each group of takes."""
+    """Returns each metric's mean over the replications, without each group of takes in turn."""
     by_group = defaultdict(list)
     for name in sorted(name for name in values if WITHOUT in name):
         by_group[name.partition(WITHOUT)[0]].append(fmean(values[name]))
@@ -84,7 +84,8 @@ def _warn(job: Job, rows: dict[str, Any], last: str, data: MotionData) -> None:
 
 
 def _examples(model: MotionModel, draw: Replication, seed: int) -> list[dict[str, Any]]:
-    """For the report: the first of a random order, so none is picked for looking good."""
+    """Returns the report's examples: the first of a random order, so none is picked for its looks.
+    """
     captions, clips = draw.captions[:EXAMPLES], draw.clips[:EXAMPLES]
     generated = model.generate(captions, draw.lengths[:EXAMPLES], np.random.default_rng(seed))
     said = model.caption(clips) if "caption" in model.usage.prompts else [None] * len(clips)

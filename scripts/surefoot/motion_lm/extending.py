@@ -10,13 +10,13 @@ BLENDED_FRAMES = 10
 
 
 def fading(frames: int) -> Floats:
-    """[frames, 1], from nearly 1 to 0 within a blend."""
+    """Returns weights [frames, 1] that fall from nearly 1 to 0 within a blend."""
     progress = np.minimum(np.arange(1, frames + 1) / min(BLENDED_FRAMES, frames), 1)
     return np.asarray(np.cos(np.pi / 2 * progress)[:, None] ** 2)
 
 
 def _joined_to(last: Floats, new: Floats) -> Floats:
-    """The step from the given frame to the new ones fades out, instead of showing as a jump."""
+    """Fades out the step from the given frame to the new ones, which would show as a jump."""
     return np.asarray(new + fading(len(new)) * (last - new[0]))
 
 

@@ -11,7 +11,7 @@ ROOT_CHANNELS = 3  # The turning speed, and the velocity along the floor.
 
 
 class Feet(nn.Module):
-    """Works on normalised features [B, T, F]."""
+    """Reads the feet's movement from normalised features [B, T, F]."""
 
     mean: Tensor
     std: Tensor
@@ -27,7 +27,8 @@ class Feet(nn.Module):
         self.register_buffer("std", torch.tensor(statistics.std[channels]), persistent=False)
 
     def steps(self, frames: Tensor) -> Tensor:
-        """[B, T - 1, foot joints, 2]: the steps to the next frame, in that one's heading."""
+        """Returns [B, T - 1, foot joints, 2]: the steps to the next frame, in that one's heading.
+        """
         values = frames.index_select(2, self.channels).float() * self.std + self.mean
         yaw, root_x, root_z, x, z = values.split([1, 1, 1, CONTACTS, CONTACTS], dim=2)
         cos, sin = (2 * yaw).cos(), (2 * yaw).sin()

@@ -34,7 +34,7 @@ BLOCK_NAMES = {
 
 
 def _gpt2_views(model: TextModel) -> dict[str, Tensor]:
-    """Our tensors under GPT-2's names. It stores matrices as [in, out]."""
+    """Returns our tensors under GPT-2's names. It stores matrices as [in, out]."""
     views = {"wte.weight": model.embedding.weight, "wpe.weight": model.positions.weight}
     views |= {f"ln_f.{name}": tensor for name, tensor in model.ln_f.named_parameters()}
     for name, tensor in model.blocks.named_parameters():
@@ -52,7 +52,7 @@ def save_gpt2(model: TextModel, end_of_text: int, folder: Path) -> None:
 
 @torch.no_grad()
 def load_gpt2(folder: Path, dropout: float = 0.0) -> TextModel:
-    """Every weight must be there: a missing one would silently stay random."""
+    """Loads a GPT-2. Every weight must be there: a missing one would silently stay random."""
     config, way_out = read_json(folder / "config.json"), "Bring a standard GPT-2."
     for key, expected in ARITHMETIC.items():
         if config.get(key, expected) != expected:

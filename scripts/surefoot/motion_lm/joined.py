@@ -38,7 +38,7 @@ class Pair(NamedTuple):
 
 
 def _single_actions(samples: list[Sample]) -> Iterator[tuple[Sample, str]]:
-    """The English captions that are still true of a part of their clip."""
+    """Yields the English captions that are still true of a part of their clip."""
     among_english = mostly_english(note.caption for each in samples for note in each.annotations)
     for sample in samples:
         for caption in (note.caption for note in sample.annotations):
@@ -51,7 +51,7 @@ def _single_actions(samples: list[Sample]) -> Iterator[tuple[Sample, str]]:
 
 
 def pairs_of(samples: list[Sample]) -> list[Pair]:
-    """The same for any seed, so that all runs of a study share their encodings."""
+    """Draws the pairs. They are the same for any seed, so a study's runs share their encodings."""
     rng, actions = np.random.default_rng(0), list(_single_actions(samples))
     count, pairs = min(MOST_PAIRS, PAIRS_A_SAMPLE * len(samples)) * (len(actions) > 1), []
     for _ in range(count):
@@ -66,7 +66,7 @@ def pairs_of(samples: list[Sample]) -> list[Pair]:
 
 
 def _liveliest(data: MotionData, part: Part) -> Floats:
-    """The frames in which the joints move most, as a clip often waits around its action."""
+    """Returns the frames in which the joints move most, as a clip often waits around its action."""
     clip = data.clip(part.sample)
     steps = np.abs(np.diff(clip[:, 3 : data.skeleton.positions.stop], axis=0, prepend=np.nan))
     start = np.convolve(np.nan_to_num(steps).mean(1), np.ones(part.frames), "valid").argmax()
@@ -74,7 +74,10 @@ def _liveliest(data: MotionData, part: Part) -> Floats:
 
 
 def crossfaded(first: Floats, second: Floats) -> Floats:
-    """Features hold no place or heading, so the second clip goes on from the first one's end."""
+    """Joins two clips.
+
+    Features hold no place or heading, so the second clip goes on from the first one's end.
+    """
     span = min(BLENDED_FRAMES, len(first), len(second))
     rising = np.sin(np.pi / 2 * np.arange(span, dtype=np.float32) / span)[:, None] ** 2
     blend = first[-span:] + rising * (second[:span] - first[-span:])
@@ -85,7 +88,7 @@ def crossfaded(first: Floats, second: Floats) -> Floats:
 class JoinedClips:
     captions: list[str]
     distributions: list[Floats]
-    """[latents, 2, L] for each."""
+    """Each joined clip's latent means and standard deviations, [latents, 2, L]."""
 
     @classmethod
     def encode(cls, codec: Codec, data: MotionData) -> Self:

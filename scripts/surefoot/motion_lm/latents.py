@@ -25,7 +25,7 @@ PIECES = {
 }
 """The parts of a window that tasks use, as shares of its length."""
 WINDOW_ODDS = 2 / 3, 1 / 6, 1 / 6
-"""Of the whole clip, of its whole units, and of one unit fewer."""
+"""The odds of drawing the whole clip, its whole units, and one unit fewer."""
 SAMPLES_AT_ONCE = 512
 
 
@@ -37,17 +37,17 @@ def _piece(window: Floats, start: float, end: float) -> Floats:
 @dataclass(frozen=True)
 class EncodedPieces:
     distributions: ArrayFile
-    """[all latents, 2, L]"""
+    """The means and standard deviations of all latents, [all latents, 2, L]."""
     bounds: np.ndarray
     """[samples, windows, pieces, 2]: where each piece starts and ends in them."""
     frame_counts: np.ndarray
-    """[samples, windows]"""
+    """The number of frames in each window, [samples, windows]."""
 
     @classmethod
     def encode(
         cls, codec: Codec, data: MotionData, samples: Sequence[Sample], scratch: Path | None = None
     ) -> Self:
-        """The latents go into a temporary file in the folder `scratch`."""
+        """Encodes the samples. The latents go into a temporary file in the folder `scratch`."""
         rng, progress = np.random.default_rng(0), Progress("clip", len(samples))
         distributions = ArrayFile.temporary(float_rows(2, codec.vae.shape.latent), scratch)
         frame_counts = np.empty((len(samples), len(WINDOW_ODDS)), np.int64)
@@ -83,7 +83,7 @@ class EncodedPieces:
         return self.distributions[start:end]
 
     def unit_scale(self) -> float:
-        """The factor that gives whole clips' latents a standard deviation of 1."""
+        """Returns the factor that gives whole clips' latents a standard deviation of 1."""
         whole = (self.piece(row, 0, "motion") for row in range(len(self.bounds)))
         pairs = (latents.swapaxes(1, 2).reshape(-1, 2) for latents in whole)
         moments = sum(map(Moments.of, pairs), Moments())

@@ -34,7 +34,7 @@ TOKENS_BETWEEN_WAITS = 8
 
 
 class Network(nn.Module):
-    """Every stage has the same parameters, whatever it trains and however it samples."""
+    """The trained weights. Every stage has the same parameters, whatever it trains."""
 
     def __init__(
         self, text: TextModel, settings: HeadSettings, vae: VaeShape, token_width: int = 0
@@ -67,9 +67,9 @@ class Usage:
     """How the stage that trained a model is to be asked."""
 
     latent_scale: float
-    """The network sees the VAE's latents times this, and its samples are divided by it."""
+    """The factor on the VAE's latents that the network sees. Its samples are divided by it."""
     prompts: dict[str, str]
-    """For each use that it has trained: motion, caption, prediction and inbetween."""
+    """The prompt for each use that it has trained: motion, caption, prediction and inbetween."""
     guidance: float
 
 
@@ -83,7 +83,7 @@ class MotionModel:
 
     @classmethod
     def of(cls, artifact: Artifact, captions: Artifact | None = None) -> Self:
-        """`captions` has token states, which spare the model its text encoder."""
+        """Opens a model. `captions` has token states, which spare the model its text encoder."""
         config, codec = read_json(artifact.file("config.json")), Codec.of(artifact, "vae")
         head = HeadSettings(**config["head"])
         text = TextModel(BackboneShape(**config["backbone"]), head.dropout)
@@ -108,8 +108,11 @@ class MotionModel:
         return BY_WIDTH[len(self.codec.statistics.mean)]
 
     def exchange(self, prompt: str, answer: str, slots: dict[str, str]) -> Exchange:
-        """With a text encoder, only that reads a motion's caption. A text branch that has learned
-        its words from the training captions would make the model worse at all others."""
+        """Tokenizes a prompt and its answer.
+
+        With a text encoder, only that reads a motion's caption. A text branch that has learned its
+        words from the training captions would make the model worse at all others.
+        """
         if not (self.text_encoder and generates_from_caption(prompt, answer)):
             return self.vocabulary.exchange(prompt, answer, slots)
         exchange = self.vocabulary.exchange(prompt, answer, slots | {"caption": ""})
@@ -131,7 +134,8 @@ class MotionModel:
     def predictor(
         self, asked: Sequence[Exchange], read: Sequence[Floats], counts: Sequence[int]
     ) -> Predictor:
-        """The head, under these prompts, for motions of `counts` latents laid end to end."""
+        """Returns the head, under these prompts, for motions of `counts` latents laid end to end.
+        """
         network, device = self.network, device_of(self.network)
         packed = pack([exchange.ids for exchange in asked], self.vocabulary.size)
         given = packed, *end_to_end(self.scaled_means(read), self.codec.vae.shape.latent)
@@ -175,19 +179,22 @@ class MotionModel:
     def generate(
         self, captions: Sequence[str], lengths: Sequence[int], rng: np.random.Generator
     ) -> Sequence[Floats]:
-        """Features as they are on disk, [length, F] for each caption."""
+        """Generates features as they are on disk, [length, F] for each caption."""
         return gathered(self._generated(captions, lengths, rng))
 
     @torch.no_grad()
     def answer(
         self, use: str, given: Sequence[Floats], length: int, rng: np.random.Generator
     ) -> Floats:
-        """What follows one clip, for `prediction`; or the whole between two, for `inbetween`."""
+        """Generates what follows a clip (`prediction`), or the whole between two (`inbetween`)."""
         asked = self.vocabulary.exchange(self.usage.prompts[use], "<motion>", {})
         return self._sample([asked], given, [length], rng)[0]
 
     def _next_tokens(self, states: Tensor, said: Tensor) -> Tensor:
-        """`said` is [rows, tokens so far]. It stays on the device, so the host never waits."""
+        """Chooses each row's next token.
+
+        `said` is [rows, tokens so far]. It stays on the device, so the host never waits.
+        """
         logits = self.network.backbone.logits(states)[:, : self.vocabulary.size]
         again = logits.gather(1, said)
         penalised = torch.minimum(again * REPETITION_PENALTY, again / REPETITION_PENALTY)
@@ -223,6 +230,6 @@ class MotionModel:
 
     @torch.no_grad()
     def caption(self, clips: Sequence[Floats]) -> list[str]:
-        """Greedily, as the benchmark does."""
+        """Captions each clip by greedy decoding, as the benchmark does."""
         batches = itertools.batched(self.scaled_means(clips), PROMPTS_AT_ONCE)
         return [caption for batch in batches for caption in self._captions(batch)]

@@ -70,7 +70,7 @@ def mld_vae(weights: Weights, heads: int) -> Vae:
 
 
 def backbone_weights(theirs: Weights) -> dict[str, Tensor]:
-    """Of the original's language model, under our names. It stores matrices as [in, out]."""
+    """Returns the original's language model under our names. It stores matrices as [in, out]."""
     table = theirs["transformer.wte.weight"]
     ours = {
         "text.embedding.weight": table[:-DELIMITERS],

@@ -14,10 +14,10 @@ class Packed(NamedTuple):
     rows: int
     length: int
     places: Tensor
-    """Of all text tokens and then all motion tokens, in the flattened [rows, length] grid."""
+    """The places of all text tokens and then all motion tokens, in the flat [rows, length] grid."""
     text_ids: Tensor
     motion_ids: Tensor
-    """Rows of the motion table."""
+    """Each motion token's row in the motion embedding table."""
     inputs: Tensor
     outputs: Tensor
     """The holders, among the motion tokens."""
@@ -25,7 +25,7 @@ class Packed(NamedTuple):
     """The text tokens that are followed by a target."""
     targets: Tensor
     blind_targets: int
-    """Targets that follow a motion token. The original scores them with logits of zero."""
+    """The number of targets that follow a motion token. The original gives them logits of zero."""
 
 
 def _is_target(ids: np.ndarray, text_size: int) -> np.ndarray:
@@ -37,7 +37,10 @@ def count_targets(sequences: Sequence[Sequence[int]], text_size: int) -> int:
 
 
 def pack(sequences: Sequence[Sequence[int]], text_size: int) -> Packed:
-    """Padding goes on the right, where causal attention never looks, and is never a target."""
+    """Packs a batch.
+
+    Padding goes on the right, where causal attention never looks, and is never a target.
+    """
     grid = np.full((len(sequences), max(map(len, sequences))), -1)
     for row, sequence in zip(grid, sequences, strict=True):
         row[: len(sequence)] = sequence

@@ -35,20 +35,21 @@ def on_floor(places: Floats) -> Points:
 
 
 def moved(joints: Floats, turn: complex, shift: Points | complex) -> Floats:
-    """Turned about the origin by the angle of `turn`, and then shifted along the floor."""
+    """Turns joints about the origin by the angle of `turn`, and then shifts them along the floor.
+    """
     flat = on_floor(joints) * np.exp(1j * np.angle(turn)) + shift
     return np.stack([flat.imag, joints[..., 1], flat.real], -1)
 
 
 def _smoothed(points: Points, frames: float) -> Points:
-    """The ends stay where they are."""
+    """Smooths a path, and keeps its ends where they are."""
     margin = 4 * round(frames)
     padded = np.pad(points, margin, "reflect", reflect_type="odd")
     return np.asarray(gaussian_filter1d(padded, frames)[margin:-margin])
 
 
 def free_velocities(model: MotionModel, texts: Sequence[str]) -> Points:
-    """How fast, and which way from where it faces, the body travels for each text when free."""
+    """Returns how fast, and which way from where it faces, the body travels for each free text."""
     velocities, rng = {}, np.random.default_rng(0)
     for text in dict.fromkeys(texts):
         trials = np.concatenate(model.generate([text] * TRIALS, [TRIAL_FRAMES] * TRIALS, rng))
@@ -69,7 +70,10 @@ class Route:
 
     @classmethod
     def of(cls, points: Points, seconds: Floats | None, velocities: Points) -> Self:
-        """`velocities` are each frame's free ones. They share out a path that has no times."""
+        """Makes a route.
+
+        `velocities` are each frame's free ones. They share out a path that has no times.
+        """
         if seconds is None:
             reached = np.cumsum([0, *np.abs(np.diff(points))])
             pace = gaussian_filter1d(
@@ -94,13 +98,15 @@ class Route:
 
     @property
     def heading(self) -> Floats:
-        """The features' own, which is the facing over about two seconds."""
+        """Returns the heading as the features define it, which is the facing over about two
+        seconds.
+        """
         ahead = gaussian_filter1d(np.exp(1j * self.facing), HEADING_SMOOTHING, mode="nearest")
         return np.asarray(np.unwrap(np.angle(ahead)))
 
 
 def _guidance(model: MotionModel, route: Route) -> Steer:
-    """Compares rates and not places, since an early error would otherwise outweigh all others."""
+    """Steers by rates and not by places, since an early error would outweigh all others."""
     vae, statistics, device = model.codec.vae, model.codec.statistics, device_of(model.network)
     vae.to(device)
     heading, frames = route.heading, len(route.places)
@@ -138,7 +144,7 @@ def _guidance(model: MotionModel, route: Route) -> Steer:
 def along(
     model: MotionModel, parts: Sequence[Part], route: Route, rng: np.random.Generator
 ) -> Floats:
-    """Joints [frames, 22, 3] on the route."""
+    """Generates joints [frames, 22, 3] that follow the route."""
     made, heading = directed(model, parts, rng, _guidance(model, route)), route.heading
     made[:-1, 0] += gaussian_filter1d(-np.diff(heading) / 2 - made[:-1, 0], STRIDE)
     joints = retarget(recover_joints(made, HUMANML3D), HUMANML3D, BONE_METRES)

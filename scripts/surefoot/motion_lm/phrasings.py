@@ -89,7 +89,7 @@ TASKS = {
 
 
 def prompts_of(tasks: Sequence[str]) -> dict[str, str]:
-    """The prompts with which a stage is scored and used: those that it has trained on."""
+    """Returns the prompts with which a stage is scored and used: those that it has trained on."""
     return {
         use: TASKS[task].prompts[0]
         for use in ("motion", "caption", "prediction", "inbetween")
@@ -120,7 +120,7 @@ def draw_wording(
     *,
     has_text_encoder: bool = False,
 ) -> tuple[str, str, dict[str, str]]:
-    """A prompt, its answer and their text slots. Half of the captions come in quotes."""
+    """Draws a prompt, its answer and their text slots. Half of the captions come in quotes."""
     phrasings = TASKS[tasks[rng.integers(len(tasks))]]
     prompt, answer = (choices[rng.integers(len(choices))] for choices in phrasings)
     caption = sample.annotations[rng.integers(len(sample.annotations))].caption

@@ -22,14 +22,14 @@ PRETRAINED_PIECES, ONE_LANGUAGE = 10_000, 60_000
 
 
 def _forms(word: str) -> Iterator[str]:
-    """The word, and what it could be with another ending."""
+    """Yields the word, and what it could be with another ending."""
     stems = {word.removesuffix(ending) for ending in ENDINGS}
     stems |= {re.sub(r"(.)\1$", r"\1", stem) for stem in stems}
     return (stem + ending for stem in stems if len(stem) > 2 for ending in ENDINGS)
 
 
 def _pieces(tokenizer: Tokenizer, word: str) -> int:
-    """0 if the tokenizer loses some of its letters."""
+    """Counts the word's pieces, or returns 0 if the tokenizer loses some of its letters."""
     ids = tokenizer.encode(f" {word}", add_special_tokens=False).ids
     if "".join(tokenizer.decode(ids).split()) != word:
         return 0
@@ -45,7 +45,7 @@ def _knows(tokenizer: Tokenizer, word: str) -> bool:
 
 
 def known_and_unknown(model: MotionModel, prompt: str) -> tuple[list[str], list[str]]:
-    """Of the words that matter.
+    """Divides the words that matter into those that the model knows and those that it does not.
 
     Pieces that were learned from a few captions split even those captions' words into letters.
     Without a pretrained vocabulary, a word therefore counts as known if it can be spelt.

@@ -25,7 +25,7 @@ def _one_of(choices: tuple[str, ...], rng: np.random.Generator) -> str:
 
 
 def _forms(word: str) -> tuple[str, str]:
-    """With -s and with -ing, by the regular rules of English. A wrong guess is only noise."""
+    """Adds -s and -ing by the regular rules of English. A wrong guess is only noise."""
     if word.endswith("ing") and len(word) > 5:
         return re.sub(r"([^ls])\1$", r"\1", word[:-3]) + "s", word
     third = word + ("es" if word.endswith(("s", "sh", "ch", "x", "o")) else "s")
@@ -34,7 +34,7 @@ def _forms(word: str) -> tuple[str, str]:
 
 
 def reworded(caption: str, rng: np.random.Generator, *, stray_words: bool = True) -> str:
-    """Stray words teach a model to pass over what it has never read."""
+    """Rewords a label. Stray words teach a model to pass over what it has never read."""
     words = caption.lower().rstrip(".!").split() or [caption]
     first = words[0].rstrip(",")
     if first.isascii() and first.isalpha() and not IS_SENTENCE.match(caption):

@@ -37,12 +37,12 @@ class Words(NamedTuple):
 
     key: Tensor
     value: Tensor
-    """[captions, heads, longest, head's width]"""
+    """The tokens' values, [captions, heads, longest, head's width], as are the keys."""
     visible: Tensor
 
 
 class RunAttention(nn.Module):
-    """Among one motion's latents. Rotary positions let a gait carry over to any length."""
+    """Attention among one motion's latents. Rotary positions let a gait extend to any length."""
 
     def __init__(self, width: int, *, reads_words: bool = False, heads: int = 4) -> None:
         super().__init__()
@@ -66,7 +66,7 @@ class RunAttention(nn.Module):
         return torch.view_as_real(turned).flatten(-3).to(vectors.dtype)
 
     def forward(self, states: Tensor, runs: Runs, words: Words | None = None) -> Tensor:
-        """[copies, N, W]. `words` has a caption for each copy of each motion."""
+        """Updates states [copies, N, W]. `words` has a caption for each copy of each motion."""
         qkv, inner = self.qkv(self.norm(states)), self.attended.in_features
         parts = [self._turned(qkv[..., :-inner], runs.place), qkv[..., -inner:]]
         if words:  # Words have no place in time, so their queries are not turned.

@@ -32,12 +32,12 @@ class Exchanges(NamedTuple):
     read: Tensor
     read_runs: Runs
     written: Tensor
-    """[N, L]"""
+    """The latents to generate, [N, L]."""
     written_runs: Runs
     steps: Tensor
-    """[draws, output motions]"""
+    """The noise levels, [draws, output motions]."""
     noise: Tensor
-    """[draws, N, L]"""
+    """The noise on the latents, [draws, N, L]."""
     unconditional: Tensor
     captions: diffusion.Captions | None
     targets_in_whole_batch: int
@@ -54,7 +54,7 @@ class Draw(NamedTuple):
     unconditional: np.ndarray
     targets: int
     caption_noise: Floats
-    """[rows, the text encoder's width]"""
+    """The offset on each row's token states, [rows, the text encoder's width]."""
 
 
 class StageTraining(Task[Exchanges]):
@@ -84,7 +84,7 @@ class StageTraining(Task[Exchanges]):
         )
 
     def _exchange(self, row: int, rng: np.random.Generator) -> tuple[Exchange, dict[str, Floats]]:
-        """With the latents of the pieces that it names."""
+        """Draws a row's prompt and answer, with the latents of the pieces that they name."""
         window, settings = rng.choice(len(WINDOW_ODDS), p=WINDOW_ODDS), self.settings
         sample, frames = self.data.splits["train"][row], int(self.pieces.frame_counts[row, window])
         prompt, answer, slots = draw_wording(

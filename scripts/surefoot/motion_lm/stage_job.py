@@ -34,7 +34,7 @@ GUIDANCE_DRAWS = 3
 def _starting_point(
     job: Job, start: Artifact, vae: Artifact, latents: Artifact, encoder: TextEncoder | None
 ) -> tuple[Network, float]:
-    """With the scale of its latents, which a network keeps for life."""
+    """Returns the starting network and the scale of its latents, which it keeps for life."""
     if start.manifest.kind == "motion_model":
         start.require("vae", vae.digest)
         model = MotionModel.of(start)

@@ -20,7 +20,7 @@ class Lines(NamedTuple):
 
 
 class NextToken(Task[Lines]):
-    """On the wording of all tasks, filled with training captions and with the motions left out."""
+    """Next-token prediction on all tasks' wording, with training captions and without motions."""
 
     def __init__(
         self,

@@ -12,7 +12,7 @@ MOST_LOG_VARIANCE = 4  # The prior's is 0, and a sound clip's lies well below th
 
 
 class LearnedPositions(nn.Module):
-    """Starts as sinusoids, from which movement over time is learned much sooner than from noise."""
+    """Position embeddings. They start as sinusoids, from which movement is learned much sooner."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -50,7 +50,7 @@ class SkipStack(nn.Module):
 
 
 def beyond(lengths: Tensor, count: int) -> Tensor:
-    """[B, count]: True on padding."""
+    """Returns a mask [B, count] that is true on padding."""
     return torch.arange(count, device=lengths.device) >= lengths[:, None]
 
 
@@ -60,7 +60,10 @@ def filled_with_last_frame(frames: Tensor, lengths: Tensor, count: int) -> Tenso
 
 
 def bounded(log_variance: Tensor) -> Tensor:
-    """A jerky clip could overflow its exponential. The gradient passes, to bring it back down."""
+    """Limits the log variance.
+
+    A jerky clip could overflow its exponential. The gradient passes, to bring it back down.
+    """
     passing = log_variance - log_variance.detach()
     return log_variance.detach().clamp(max=MOST_LOG_VARIANCE) + passing
 
@@ -84,7 +87,7 @@ class Vae(nn.Module):
         )
 
     def encode(self, frames: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """[B, T, F] to the mean and log variance, [B, 1, width] each."""
+        """Encodes frames [B, T, F] as a mean and a log variance, [B, 1, width] each."""
         (rows, longest, _), stride = frames.shape, self.shape.frames_per_token
         tokens = -(-longest // stride)
         frames = filled_with_last_frame(frames, lengths, tokens * stride)
@@ -105,5 +108,5 @@ class Vae(nn.Module):
 
 
 def divergence(mean: Tensor, log_variance: Tensor) -> Tensor:
-    """From a standard normal, for each element."""
+    """Returns each element's KL divergence from a standard normal."""
     return (mean.square() + log_variance.exp() - 1 - log_variance) / 2

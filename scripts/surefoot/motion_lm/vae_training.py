@@ -76,7 +76,7 @@ class Reconstruction(Task[Clips]):
         return self._clips([longest] * len(rows), rows, np.random.default_rng(0))
 
     def _velocity_errors(self, rebuilt: Tensor, batch: Clips) -> Tensor:
-        """[B, T]. Absolute, as squares would settle for a blur of small movements."""
+        """Returns absolute errors [B, T], as squares would settle for a blur of small movements."""
         error = rebuilt - batch.frames
         local = error[..., self.data.skeleton.positions]
         steps = local.diff(dim=1, prepend=local[:, :1]).abs().mean(2)
@@ -84,7 +84,8 @@ class Reconstruction(Task[Clips]):
         return (steps + ROOT_SHARE * of_root) * ~beyond(batch.lengths, error.shape[1])
 
     def _contact_errors(self, rebuilt: Tensor, batch: Clips) -> Tensor:
-        """[B, T], in units of `STANDING_STEP`."""
+        """Returns the steps of feet that should stand still, [B, T], in units of `STANDING_STEP`.
+        """
         unit = STANDING_STEP / self.data.skeleton.metres
         ours, real = (self.feet.steps(frames) / unit for frames in (rebuilt, batch.frames))
         errors = (ours - real).abs().mean(3) * (-real.norm(dim=3)).exp()

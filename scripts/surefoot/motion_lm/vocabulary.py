@@ -59,7 +59,10 @@ class Vocabulary:
         return list(self.tokenizer.encode(text, add_special_tokens=False).ids) if text else []
 
     def _separator(self) -> list[int]:
-        """GPT-2 reads a line break; SentencePiece drops it, and has a piece for the purpose."""
+        """Returns the ids between a prompt and its answer.
+
+        GPT-2 reads a line break; SentencePiece drops it, and has a piece for the purpose.
+        """
         piece = self.tokenizer.token_to_id("<sep>")
         return self._text(" \n") if piece is None else [piece]
 
@@ -77,7 +80,7 @@ class Vocabulary:
                 (exchange.reads if holder == INPUT else exchange.writes).append(part)
 
     def question(self, prompt: str, slots: dict[str, str]) -> Exchange:
-        """Training and use both come here, so their prompts cannot differ."""
+        """Tokenizes a prompt. Training and use both come here, so their prompts cannot differ."""
         exchange = Exchange()
         self._append(exchange, prompt, slots, INPUT)
         exchange.ids += self._separator()
@@ -98,7 +101,8 @@ class Vocabulary:
         return exchange
 
     def cut_captions(self, tasks: Iterable[str], samples: Iterable[Sample]) -> dict[str, str]:
-        """The captions that some wording of these tasks cuts short, each with a clip's id."""
+        """Returns the captions that some wording of these tasks cuts short, each with a clip's id.
+        """
         wordings = [wording for task in set(tasks) for wording in product(*TASKS[task])]
         clips = {note.caption: sample.id for sample in samples for note in sample.annotations}
         cut = {}
@@ -112,7 +116,9 @@ class Vocabulary:
     def most_tokens(
         self, tasks: Iterable[str], samples: Iterable[Sample], *, reworded: bool
     ) -> int:
-        """The length of the longest exchange that these tasks make of these samples' captions."""
+        """Returns the length of the longest exchange that these tasks make of these samples'
+        captions.
+        """
         captions = sorted({note.caption for sample in samples for note in sample.annotations})
         longest = max(captions, key=lambda caption: len(self._text(caption)))
         slots = text_slots(f'"{longest}"', LONGEST_CLIP, fps=1)

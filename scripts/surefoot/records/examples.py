@@ -23,7 +23,7 @@ def reseed(seed: int) -> None:
 
 @njit(cache=True)
 def _kept_of_a(a: int, b: int, room: int) -> int:
-    """What is left of A once the longer segment has been trimmed, token by token, to `room`."""
+    """Returns A's length once the longer segment has been trimmed, token by token, to `room`."""
     return min(a, max(room - b, (room + 1) // 2))
 
 
@@ -57,7 +57,7 @@ def _segments(starts: Flags, offset: int, start: int, room: int) -> tuple[int, i
 
 @njit(cache=True)
 def _word_bounds(ids: Ids, starts_word: Flags) -> NDArray[np.int64]:
-    """Where each word starts, and then the end. Pieces before the first start are no word."""
+    """Returns where each word starts, and then the end. Pieces before the first are no word."""
     bounds = np.empty(len(ids) + 1, np.int64)
     count, first = 0, 0
     for place in range(1, len(ids) + 1):
@@ -77,7 +77,7 @@ def _word_bounds(ids: Ids, starts_word: Flags) -> NDArray[np.int64]:
 
 @njit(cache=True)
 def choose_targets(ids: Ids, starts_word: Flags, goal: int, alpha: int, beta: int) -> Flags:
-    """Exactly `goal` positions, never a separator: spans of whole words, then single pieces."""
+    """Marks exactly `goal` positions, never a separator: spans of words, then single pieces."""
     chosen = np.zeros(len(ids), np.bool_)
     bounds = _word_bounds(ids, starts_word)
     words, cursor, missing = len(bounds) - 1, 0, goal

@@ -12,7 +12,7 @@ HEADER_BYTES, FRAME_BYTES = 12, 16
 
 
 def tag(layout: RecordLayout) -> str:
-    """The part of a file's name by which the original's trainer finds it."""
+    """Returns the part of a file's name by which the original's trainer finds it."""
     return (
         f"bsz-{layout.batch_size}.seqlen-{layout.seq_len}.reuse-{layout.reuse_len}."
         f"{'uncased.' if layout.uncased else ''}{'bi' if layout.bi_data else 'uni'}."
@@ -26,7 +26,7 @@ def rows_per_direction(layout: RecordLayout) -> int:
 
 
 def reversed_rows(layout: RecordLayout) -> NDArray[np.bool_]:
-    """For each row of the whole batch. It follows from the records, never from the devices."""
+    """Marks the reversed rows of the whole batch. They follow from the records, not the devices."""
     if not layout.bi_data:
         return np.zeros(layout.batch_size, np.bool_)
     return (np.arange(layout.batch_size) // rows_per_direction(layout) % 2).astype(np.bool_)
@@ -41,7 +41,7 @@ def batches_in(tokens: int, layout: RecordLayout) -> int:
 
 
 def into_rows(stream: Stream, layout: RecordLayout) -> Stream:
-    """Arrays of [batch_size, row length]."""
+    """Cuts a stream into arrays of [batch_size, row length]."""
     count, backwards = forward_rows(layout), reversed_rows(layout)
     ids, starts = (flat[: len(flat) // count * count].reshape(count, -1) for flat in stream)
     shape = layout.batch_size, ids.shape[1]

@@ -60,7 +60,7 @@ def _payloads(data: bytes) -> Iterator[bytes]:
 
 
 def parse(data: bytes, rows: int, seq_len: int) -> Records:
-    """Raises `ValueError` unless `data` is exactly that many whole records."""
+    """Parses a batch. Raises `ValueError` unless `data` is exactly that many whole records."""
     try:
         examples = [
             {e.key: e.value.int64_list.value for e in Example.FromString(payload).features.feature}
@@ -120,7 +120,10 @@ class RecordSet:
             offsets, targets = offsets[ends:], targets[batches:]
 
     def training_order(self, seed: int) -> list[RecordFile]:
-        """Pass by pass, with the files of a pass shuffled. Records never are: memory links them."""
+        """Orders the files by pass, shuffled within it.
+
+        Records keep their order: memory links them.
+        """
         files = self.splits["train"]
         shuffled = [files[i] for i in np.random.default_rng(seed).permutation(len(files))]
         return sorted(shuffled, key=lambda file: file.pass_id)

@@ -32,10 +32,10 @@ def _wrap(out: Bytes, place: int, end: int, field: int) -> int:
 
 @njit(cache=True)
 def serialise(batch: NDArray[np.int32]) -> tuple[Bytes, NDArray[np.int64]]:
-    """Each record as a `tf.train.Example`; record r is out[bounds[r] : bounds[r + 1]].
+    """Serialises each record as a `tf.train.Example`; record r is out[bounds[r] : bounds[r + 1]].
 
-    Protobuf's own serialiser is many times slower, and does not promise an order of keys.
-    The buffer is filled from its end, since a field's length stands before its content.
+    Protobuf's own serialiser is many times slower, and does not promise an order of keys. The
+    buffer is filled from its end, since a field's length stands before its content.
     """
     out = np.empty(batch.size * 5 + len(batch) * 256, np.uint8)
     bounds = np.empty(len(batch) + 1, np.int64)

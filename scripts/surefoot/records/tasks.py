@@ -10,7 +10,8 @@ FEWEST_BATCHES = 200  # Each file loses the end of its rows, and starts its memo
 
 
 def group_into_tasks(chunk_tokens: Sequence[int], layout: RecordLayout) -> list[range]:
-    """Depends on the text and the layout alone, so any number of jobs gives the same files."""
+    """Groups chunks by the text and the layout alone, so any number of jobs gives the same files.
+    """
     enough = max(FEWEST_TOKENS, FEWEST_BATCHES * forward_rows(layout) * layout.seq_len)
     starts, tokens, left = [0], 0, sum(chunk_tokens)
     for chunk, count in enumerate(chunk_tokens):

@@ -20,7 +20,7 @@ from surefoot.text.symbols import CLS, SEP
 Features = dict[str, NDArray[np.int64]]
 TOKENS_AT_ONCE = 500_000
 Counts = NDArray[np.int64]
-"""Of each id in a file's reuse parts, which cover its text once."""
+"""The count of each id in a file's reuse parts, which cover its text once."""
 WAY_OUT = "Restore the records, or write them again."
 
 
@@ -37,7 +37,7 @@ class VerifiedFile:
     offsets: NDArray[np.int64]
     """Where each record starts, and then the file's end."""
     targets: NDArray[np.int64]
-    """In each batch."""
+    """The number of targets in each batch."""
 
 
 def _fault(path: Path, record: int, layout: RecordLayout, what: str) -> UserError:
@@ -65,7 +65,7 @@ def _first_unreadable(path: Path, start: int, spec: object, layout: RecordLayout
 
 
 def _blocks(path: Path, layout: RecordLayout) -> Iterator[tuple[Features, NDArray[np.int32]]]:
-    """Whole batches of records, and each record's size."""
+    """Yields whole batches of records, and each record's size."""
     spec = {
         name: tf.io.FixedLenFeature([1 if name == "label" else layout.seq_len], tf.int64)
         for name in FEATURES
@@ -85,7 +85,7 @@ def _blocks(path: Path, layout: RecordLayout) -> Iterator[tuple[Features, NDArra
 def _record_faults(
     block: Features, layout: RecordLayout, vocab_size: int
 ) -> Iterator[tuple[NDArray[np.bool_], str]]:
-    """For each thing that can be wrong within a record, the records in which it is."""
+    """Yields each thing that can be wrong within a record, with the records in which it is."""
     ids, masked, target = block["input"], block["is_masked"], block["target"]
     reuse, goal = layout.reuse_len, layout.num_predict
     for name in ("input", "target"):
@@ -114,7 +114,7 @@ def _record_faults(
 
 
 def _breaks(ids: NDArray[np.int64], layout: RecordLayout) -> NDArray[np.bool_]:
-    """For records after the first batch: does segment A of the batch before go on otherwise?"""
+    """Marks the records that do not continue segment A of the batch before."""
     rows, reuse = layout.batch_size, layout.reuse_len
     ahead = ids[:-rows, reuse : 2 * reuse]
     in_a = ~np.logical_or.accumulate(ahead == SEP, axis=1)
@@ -122,7 +122,7 @@ def _breaks(ids: NDArray[np.int64], layout: RecordLayout) -> NDArray[np.bool_]:
 
 
 def _check_directions(path: Path, text: NDArray[np.int32], layout: RecordLayout) -> None:
-    """`text` is [row, token]. Each reversed row must mirror its forward partner."""
+    """Checks that each reversed row of `text` [row, token] mirrors its forward partner."""
     backwards = reversed_rows(layout)
     forward, mirrored, length = text[~backwards], text[backwards, ::-1], text.shape[1]
     # Both stop short of the row's end, by an unknown amount below this.

@@ -22,7 +22,7 @@ def write_pass(
     seed: int,
     folder: Path,
 ) -> None:
-    """`stem` is `<split>-<task>-<pass>`."""
+    """Writes one record file. `stem` is `<split>-<task>-<pass>`."""
     rows, backwards = into_rows(stream, layout), reversed_rows(layout)
     batches = batches_in(len(stream.ids), layout)
     sizes = (

@@ -1,1 +1,1 @@
-"""The one Lightning runner: devices, precision, slices, resume and logging. It knows no model."""
+"""The one Lightning runner: devices, precision, gradient accumulation, checkpoints and logging."""

@@ -25,25 +25,28 @@ UNTIMED_STEPS = 2  # The first steps allocate, compile, and choose kernels.
 
 class Callback:
     def on_train_start(self, loop: Loop) -> None:
-        """The task is on its device, and its micro-batches are sized."""
+        """Called once the task is on its device, and its micro-batches are sized."""
 
     def on_step_start(self, loop: Loop) -> None:
-        """The step's batch is loaded, and still on the host."""
+        """Called once the step's batch is loaded, and still on the host."""
 
     def on_backward_end(self, loop: Loop, loss: torch.Tensor) -> None:
-        """The gradients are summed, and not yet clipped. `loss` is this rank's share."""
+        """Called once the gradients are summed, and not yet clipped.
+
+        `loss` is this rank's share.
+        """
 
     def on_step_end(self, loop: Loop) -> None:
-        """The weights are updated, and `loop.step` counts this step."""
+        """Called once the weights are updated, and `loop.step` counts this step."""
 
     def on_losses_read(self, loop: Loop, mean: float) -> None:
-        """`mean` is over the steps since the last call."""
+        """Called with the mean loss over the steps since the last call."""
 
     def on_validation_end(self, loop: Loop, metrics: dict[str, float]) -> None:
-        """The metrics are those of all ranks together."""
+        """Called with the validation metrics of all ranks together."""
 
     def on_train_end(self, loop: Loop) -> None:
-        """The training has finished, paused or failed."""
+        """Called once the training has finished, paused or failed."""
 
 
 watching: ContextVar[tuple[Callback, ...]] = ContextVar("watching", default=())

@@ -15,7 +15,7 @@ from surefoot.runner.ranks import Ranks
 
 
 class Advice(IntEnum):
-    """Where ranks differ, the highest holds."""
+    """What the trainer should do next. Where ranks differ, the highest value holds."""
 
     GO_ON = 0
     SAVE = 1
@@ -42,7 +42,7 @@ class Interrupted(Exception):
 
 
 class Clock:
-    """It decides only when state is written, so it never changes a result."""
+    """Decides when checkpoints are written, and so never changes a result."""
 
     def __init__(self, job: Job, ranks: Ranks, state_bytes: int) -> None:
         self.job, self.ranks, self.deadline = job, ranks, job.machine.deadline or math.inf
@@ -54,7 +54,8 @@ class Clock:
         self.steps_since_poll, self.steps_between_polls = 0, 1
         self.terminated = False
         self.started_late = self._reason_to_stop(0) is Advice.TIME_IS_UP
-        """Such a job still takes one step, with its validation, or no job would ever finish."""
+        """Whether the job began with no time left. It still takes one step, with its validation, or
+        no job would ever finish."""
 
     @contextmanager
     def catching_sigterm(self) -> Iterator[None]:
@@ -75,7 +76,8 @@ class Clock:
         self.last_save = self.last_poll = time.time()
 
     def _reason_to_stop(self, work_seconds: float) -> Advice:
-        """`work_seconds` will pass before the next chance to stop."""
+        """Returns any reason to stop, given that `work_seconds` will pass before the next chance.
+        """
         if self.terminated:
             return Advice.TERMINATED
         if self.job.successor_mark.exists():
@@ -84,7 +86,7 @@ class Clock:
         return Advice.TIME_IS_UP if time.time() + margin > self.deadline else Advice.GO_ON
 
     def after_step(self) -> Advice:
-        """The same on all ranks."""
+        """Returns what to do after this step, which is the same on all ranks."""
         self.steps_since_poll += 1
         if self.steps_since_poll < self.steps_between_polls:
             return Advice.GO_ON

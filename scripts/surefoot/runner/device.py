@@ -33,7 +33,7 @@ def tf32_on(device: torch.device) -> Iterator[None]:
 
 
 def device_for(machine: Machine) -> torch.device:
-    """This process's device. A GPU has run a kernel, and computes repeatably in full fp32."""
+    """Returns this process's device. A GPU has run a kernel, and computes repeatably in fp32."""
     if not machine.gpu:
         return torch.device("cpu")
     make_deterministic()

@@ -9,7 +9,7 @@ def is_eager_cpu(tensor: Tensor) -> bool:
 
 
 def kept(like: Tensor, share_dropped: float) -> Tensor:
-    """Where dropout keeps a value. The generator is the cost, so each draw decides four."""
+    """Draws the mask of kept values. The generator is the cost, so each draw decides four."""
     draws = torch.empty(-(-like.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
     threshold = min(round(share_dropped * 2**16), 2**16 - 1) - 2**15
     return draws.view(torch.int16)[: like.numel()].view(like.shape) >= threshold

@@ -20,7 +20,7 @@ class History:
     first_loss: float | None = None
     recent: list[float] = field(default_factory=list)
     losses: list[tuple[int, float]] = field(default_factory=list)
-    """Each is the mean over the steps since the one before."""
+    """The training curve. Each loss is the mean over the steps since the one before."""
     validations: list[tuple[int, dict[str, float]]] = field(default_factory=list)
     skipped: list[int] = field(default_factory=list)
     """The steps whose loss or gradient was not finite, and which changed no weight."""
@@ -40,7 +40,10 @@ class History:
         return fmean(finite)
 
     def _watch(self, step: int, loss: float) -> None:
-        """A lone bad step is a bad sample's. Many close together are the weights'."""
+        """Stops a training that diverges.
+
+        A lone bad step is a bad sample's. Many close together are the weights'.
+        """
         skipped = sum(each > step - STEPS_WATCHED for each in self.skipped[-STEPS_WATCHED:])
         if skipped > MOST_BAD_STEPS:
             raise DivergedError(
@@ -69,7 +72,7 @@ class Trained:
 
     @property
     def validation(self) -> dict[str, float]:
-        """Of the weights that were kept: the last, or the last with the lowest `kept_by`."""
+        """Returns the kept weights' metrics: the last, or the last with the lowest `kept_by`."""
         latest_first = [metrics for _, metrics in reversed(self.history.validations)]
         return min(latest_first, key=lambda metrics: metrics.get(self.kept_by or "", 0), default={})
 

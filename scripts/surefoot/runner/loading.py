@@ -39,14 +39,17 @@ def _obey_only_the_trainers_sigterm(worker: int) -> None:
 
 
 def workers_for(device: torch.device) -> int:
-    """One core drives a GPU, and the others load. On a CPU, the model needs them all."""
+    """Returns the number of loader processes.
+
+    One core drives a GPU, and the others load. On a CPU, the model needs them all.
+    """
     if device == torch.device("cpu"):
         return 0
     return max(1, min(MOST_WORKERS, torch.get_num_threads() - 1))
 
 
 def batches(task: Task[Any], steps: range, device: torch.device) -> Iterator[list[Any]]:
-    """Each step's micro-batches. They depend on the step alone, so workers change no result."""
+    """Yields each step's micro-batches. They depend on the step alone, whichever worker loads."""
     workers = workers_for(device)
     loader = DataLoader(
         _Steps(task),

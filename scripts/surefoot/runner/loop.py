@@ -34,7 +34,7 @@ def reseed(*keys: int) -> None:
 
 
 class Loop:
-    """Randomness is reseeded from the step, so a checkpoint needs no generator or data state."""
+    """The training loop. It reseeds from the step, so a checkpoint needs no generator's state."""
 
     def __init__(
         self, task: Task[Any], settings: Training, job: Job, checkpoints: Checkpoints, ranks: Ranks
@@ -134,7 +134,9 @@ class Loop:
         self.fabric.call("on_step_end", self)
 
     def _apply_gradients(self) -> Tensor:
-        """Returns whether they were finite. Others change nothing, and the host does not wait."""
+        """Updates the weights if the gradients are finite, and returns that without a wait for the
+        GPU.
+        """
         norms = []
         for weights in self.task.clipped_together():
             gradients = [weight.grad for weight in weights if weight.grad is not None]
@@ -197,7 +199,10 @@ class Loop:
             raise DivergedError(f"The weights are not finite after step {self.step}.")
 
     def _validate(self) -> Advice:
-        """Returns why it was abandoned, if it was. The next job then begins with it."""
+        """Validates, and returns why it was abandoned if it was.
+
+        The next job then begins with it.
+        """
         started, task, own = time.monotonic(), self.task, dict[str, float]()
         advice = Advice.GO_ON
         reseed(0)

@@ -27,7 +27,7 @@ HEADROOM = 1.75
 
 
 def _control_group_limits() -> Iterator[int]:
-    """SLURM and containers state a job's memory there."""
+    """Yields the memory limits of control groups, which SLURM and containers set."""
     for line in Path("/proc/self/cgroup").read_text(encoding="utf-8").splitlines():
         group = Path(line.split(":", 2)[2].lstrip("/"))
         for folder in (group, *group.parents):
@@ -50,7 +50,7 @@ def capacity(machine: Machine, device: torch.device, processes: int) -> float:
 
 
 def saved_for_backward(task: Task[Any], batch: Any) -> int:
-    """The bytes that a batch's loss keeps for its backward pass. Here they are only counted."""
+    """Counts the bytes that a batch's loss keeps for its backward pass, without keeping them."""
     counted = WeakSet(parameter.untyped_storage() for parameter in task.parameters())
     total = 0
 
@@ -78,7 +78,10 @@ class Footprint(NamedTuple):
 
 
 def _activations(task: Task[Any]) -> Footprint:
-    """Copies of the weights are saved once, so a row costs the difference between two sizes."""
+    """Measures the activations.
+
+    Copies of the weights are saved once, so a row costs the difference between two sizes.
+    """
 
     def saved_by(count: int) -> int:
         task.start(range(count))

@@ -32,13 +32,13 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 def hidden_matrices(model: nn.Module) -> set[Tensor]:
-    """The weights of the linear layers, less the narrow ones that read data or write it."""
+    """Returns the weights of the linear layers, less the narrow ones that read data or write it."""
     weights = (layer.weight for layer in model.modules() if isinstance(layer, nn.Linear))
     return {weight for weight in weights if min(weight.shape) >= NARROWEST_MATRIX}
 
 
 class MuonWithAdamW(torch.optim.AdamW):
-    """PyTorch's own Muon always iterates in bf16, and cannot skip a step on the device."""
+    """Muon and AdamW in one. PyTorch's Muon iterates in bf16, and cannot skip a step on the GPU."""
 
     found_inf: Tensor
 

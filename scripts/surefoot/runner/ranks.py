@@ -59,7 +59,7 @@ class Ranks:
         return self.fabric.global_rank
 
     def gather[T](self, value: T) -> list[T]:
-        """Every rank's value, on every rank."""
+        """Returns every rank's value, on every rank."""
         if self._group is None:
             return [value]
         values: list[Any] = [None] * self.count
@@ -67,7 +67,7 @@ class Ranks:
         return values
 
     def gather_on_first[T](self, value: T) -> list[T]:
-        """Every rank's value on the first rank, and nothing on the others."""
+        """Returns every rank's value on the first rank, and nothing on the others."""
         if self._group is None:
             return [value]
         values: list[Any] = [] if self.own else [None] * self.count

@@ -6,7 +6,10 @@ from surefoot.config.base import Training
 
 
 def learning_rate(settings: Training, step: int) -> float:
-    """For the update that follows `step` earlier ones. As in XLNet, a warm-up starts at 0."""
+    """Returns the rate of the update after `step` earlier ones.
+
+    As in XLNet, a warm-up starts at 0.
+    """
     peak, warmup, floor = settings.learning_rate, settings.warmup_steps, settings.min_lr_ratio
     if step < warmup:
         return peak * step / warmup

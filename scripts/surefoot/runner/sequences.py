@@ -17,11 +17,11 @@ class Runs(NamedTuple):
 
     sequence: Tensor
     place: Tensor
-    """Within its sequence."""
+    """Each item's position within its sequence."""
     present: Tensor
-    """[sequences, longest]"""
+    """The mask of the positions that hold an item, [sequences, longest]."""
     progress: Tensor
-    """[N, 2 * WAVES]: how far through its sequence it lies."""
+    """A sinusoidal code of how far through its sequence each item lies, [N, 2 * WAVES]."""
 
     @classmethod
     def of(cls, lengths: Sequence[int]) -> Self:
@@ -37,16 +37,18 @@ class Runs(NamedTuple):
         return self.sequence * self.present.shape[1] + self.place
 
     def on_grid(self, states: Tensor) -> Tensor:
-        """[..., N, W] to [..., sequences, longest, W], with zeros as padding."""
+        """Unpacks [..., N, W] to [..., sequences, longest, W], with zeros as padding."""
         grid = states.new_zeros(*states.shape[:-2], self.present.numel(), states.shape[-1])
         return torch.unflatten(grid.index_copy(-2, self.cells, states), -2, self.present.shape)
 
     def mean(self, states: Tensor) -> Tensor:
-        """[N, W] to [sequences, W]."""
+        """Averages [N, W] over each sequence, to [sequences, W]."""
         return self.on_grid(states).sum(1) / self.present.sum(1, keepdim=True)
 
     def with_neighbours(self, states: Tensor, distance: int = 1) -> Tensor:
-        """[N, W] to [N, 3 * W]: what a convolution over three items reads, padded with zeros."""
+        """Returns [N, 3 * W] for [N, W]: what a convolution over three items reads, padded with
+        zeros.
+        """
         left_after = self.present.sum(1)[self.sequence] - 1 - self.place
         padded = functional.pad(states, (0, 0, distance, distance))
         before = padded[: len(states)] * (self.place >= distance)[:, None]

@@ -19,9 +19,9 @@ class Task[Batch](nn.Module, ABC):
     """A model with its data. A batch is a function of (seed, step, row), whoever asks for it."""
 
     divisible = True
-    """False if the loss couples rows, so that a batch stays on one device and in one piece."""
+    """Whether a batch may be split over devices and micro-batches. Not if the loss couples rows."""
     skips_parameters = False
-    """True if some batches leave some parameters without a gradient."""
+    """Whether some batches leave some parameters without a gradient."""
     keep_lowest: str | None = None
     """The validation metric whose best weights are handed on, in place of the last."""
     validation_share = 1.0
@@ -36,11 +36,15 @@ class Task[Batch](nn.Module, ABC):
 
     @abstractmethod
     def batch(self, step: int, rows: range) -> Batch:
-        """Those rows of that step, as a named tuple of NumPy arrays or tensors on the CPU."""
+        """Returns those rows of that step, as a named tuple of NumPy arrays or tensors on the CPU.
+        """
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor:
-        """These rows' share of the whole batch's loss: the shares of all rows add up to it."""
+        """Returns these rows' share of the whole batch's loss.
+
+        The shares of all rows add up to it.
+        """
 
     @abstractmethod
     def validate(self) -> dict[str, float]:
@@ -51,14 +55,14 @@ class Task[Batch](nn.Module, ABC):
         """Names what that step's batch is made of, in words by which a user can find it."""
 
     def combine_validations(self, of_each_rank: Sequence[dict[str, float]]) -> dict[str, float]:
-        """The metrics to report. By default every rank has computed the same ones."""
+        """Returns the metrics to report. By default every rank has computed the same ones."""
         return of_each_rank[0]
 
     def forward(self, batch: Batch) -> Tensor:
         return self.loss(batch)
 
     def largest_batch(self, rows: range) -> Batch:
-        """A batch that needs as much memory as any of that many rows."""
+        """Returns a batch that needs as much memory as any of that many rows."""
         return self.batch(0, rows)
 
     def start(self, rows: range) -> None:
@@ -66,7 +70,10 @@ class Task[Batch](nn.Module, ABC):
         self.rows = rows
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """A group's `rate_factor`, if it has one, multiplies the schedule's rate."""
+        """Returns the optimiser's groups.
+
+        A group's `rate_factor` multiplies the schedule's rate.
+        """
         return [{"params": self.trained_parameters()}]
 
     def optimiser(self, settings: Training) -> torch.optim.Optimizer:
@@ -97,12 +104,13 @@ class Task[Batch](nn.Module, ABC):
 
 
 def split(rows: range, parts: int) -> list[range]:
-    """Consecutive parts whose sizes differ by one at most."""
+    """Splits rows into consecutive parts whose sizes differ by one at most."""
     return [rows[len(rows) * i // parts : len(rows) * (i + 1) // parts] for i in range(parts)]
 
 
 def epoch_rows(count: int, batch_size: int, seed: int, step: int) -> np.ndarray:
-    """The samples of one step, when each epoch visits all `count` in an order of its own."""
+    """Returns the samples of one step, when each epoch visits all `count` in an order of its own.
+    """
     epochs, places = np.divmod(np.arange(step * batch_size, (step + 1) * batch_size), count)
     return np.concatenate(
         [
@@ -113,7 +121,7 @@ def epoch_rows(count: int, batch_size: int, seed: int, step: int) -> np.ndarray:
 
 
 def similar_rows(lengths: Sequence[int], batch_size: int, seed: int, step: int) -> list[int]:
-    """Like `epoch_rows`, but samples of similar length share a step, so little of it is padding."""
+    """Draws like `epoch_rows`, but a step's samples have similar lengths, which saves padding."""
     group, place = divmod(step, BATCHES_SORTED_TOGETHER)
     drawn = epoch_rows(len(lengths), batch_size * BATCHES_SORTED_TOGETHER, seed, group)
     order = np.random.default_rng([seed, group, 1]).permutation(BATCHES_SORTED_TOGETHER)
@@ -125,7 +133,7 @@ def device_of(module: nn.Module) -> torch.device:
 
 
 def on_device[Batch](batch: Batch, device: torch.device) -> Batch:
-    """Arrays become tensors, also within named tuples."""
+    """Moves a batch to the device. Arrays become tensors, also within named tuples."""
     if isinstance(batch, tuple):
         return cast("Batch", type(batch)(*(on_device(part, device) for part in batch)))
     if isinstance(batch, np.ndarray | Tensor):

@@ -31,7 +31,7 @@ def _suspects(task: Task[Any], steps: list[int]) -> str:
 
 
 def train(task: Task[Any], settings: Training, job: Job, name: str | None = None) -> Trained:
-    """Leaves the result in `task`, on the CPU. Only the first process returns, to publish it."""
+    """Trains `task`, and leaves it on the CPU. Only the first process returns, to publish it."""
     name, callbacks = name or job.name, list(watching.get())
     if job.rehearsal:
         callbacks.append(Rehearsal(job.rehearsal))

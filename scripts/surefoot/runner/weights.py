@@ -44,7 +44,7 @@ class _Inert(dict[Any, Any]):
 
 
 class _TensorsOnly(pickle.Unpickler):
-    """A downloaded file must not run code. `weights_only` would refuse Lightning's checkpoints."""
+    """Unpickles only tensors, so no code runs. `weights_only` refuses Lightning's checkpoints."""
 
     def find_class(self, module: str, name: str) -> Any:
         is_safe = re.fullmatch(SAFE_TO_UNPICKLE, f"{module}.{name}")
@@ -52,7 +52,7 @@ class _TensorsOnly(pickle.Unpickler):
 
 
 def read_foreign(path: Path) -> dict[str, Tensor]:
-    """The tensors of safetensors, of a saved `state_dict`, or of a Lightning checkpoint."""
+    """Reads the tensors of safetensors, of a saved `state_dict`, or of a Lightning checkpoint."""
     unpickler = SimpleNamespace(
         __name__="tensors_only",
         Unpickler=_TensorsOnly,

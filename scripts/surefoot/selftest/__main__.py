@@ -69,7 +69,7 @@ class SelfTest:
         self.devices, self.device = gpus or len(os.sched_getaffinity(0)), "cuda" if gpus else "cpu"
 
     def start(self) -> Verdict:
-        """The first check, without which no other can run."""
+        """Runs the first check, without which no other can run."""
         if self.gpus and self.gpu_locks:  # A study of this user's may be training on one.
             self.held.enter_context(own_gpus(self.gpus, self.gpu_locks))
         self.device = _name_of(device_for(self.machine))
@@ -84,7 +84,7 @@ class SelfTest:
 
 
 def _outcome(name: str, check: Check) -> dict[str, Any]:
-    """A check that crashes has failed. The others still run, as time on a GPU is short."""
+    """Runs a check. One that crashes has failed, and the others still run: GPU time is short."""
     started = time.monotonic()
     try:
         verdict = check()

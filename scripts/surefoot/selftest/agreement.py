@@ -70,7 +70,7 @@ class _Probe(Callback):
 
 
 def _errors(found: Gradients, wanted: Gradients) -> tuple[float, float, str]:
-    """The loss's relative error, the largest of a tensor's gradient, and that tensor's name."""
+    """Returns the relative error of the loss, that of the worst gradient, and its tensor's name."""
     floor = NEGLIGIBLE * torch.stack([g.norm() for g in wanted.by_weight.values()]).norm()
     errors = {
         name: (found.by_weight.get(name, 0) - gradient).norm() / gradient.norm().maximum(floor)
@@ -88,7 +88,7 @@ class Agreement:
     def _gradients(
         self, name: str, rows: int, variant: Variant, machine: Machine
     ) -> list[Gradients]:
-        """One for each training of the step. At this rate, the weights stay as they are."""
+        """Returns the gradients of each training of the step, at a rate that changes no weight."""
         precision = "bf16" if variant.precision == "bf16" else "fp32"
         train = {"steps": 2, "learning_rate": 1e-12, "batch_size": rows, "precision": precision}
         step, probe = self.study.step(name, dropout=0, **train), _Probe(variant)
@@ -113,7 +113,7 @@ class Agreement:
         return Verdict(not faulty, detail, {"loss_error": loss, "gradient_error": gradient})
 
     def of_scores(self) -> Verdict:
-        """MM-Dist follows every embedding smoothly, where ranks and captions could jump."""
+        """Compares MM-Dist, which follows every embedding smoothly where ranks could jump."""
         step = self.study.step("scoring")
         wanted = step.run(self.study.new_folder()).facts["rows"]
         with nullcontext() if self.machine.gpu else PretendGpu():
@@ -126,7 +126,10 @@ class Agreement:
         return Verdict(error <= SCORE_TOLERANCE, detail, {"error": error})
 
     def checks(self) -> Iterator[tuple[str, Check]]:
-        """Without a GPU, plain fp32 is the reference itself, so the GPU's code takes its place."""
+        """Yields the checks.
+
+        Without a GPU, plain fp32 is the reference itself, so the GPU's code takes its place.
+        """
         gpu, compiles = self.machine.gpu, self.machine.compile or not self.machine.gpu
         whole = [Variant(pretend=not gpu), Variant("bf16")]
         whole.append(Variant("tf32") if gpu else Variant("bf16", pretend=True))

@@ -41,7 +41,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _own_line() -> str:
-    """The innermost line of surefoot that led here."""
+    """Returns the innermost line of surefoot that led here."""
     frame: Any = sys._getframe()
     while frame:
         path = Path(frame.f_code.co_filename)
@@ -52,7 +52,7 @@ def _own_line() -> str:
 
 
 class PretendGpu(TorchFunctionMode):
-    """Within it, `torch.device("cuda")` names this device."""
+    """A context within which `torch.device("cuda")` names the pretend GPU."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -16,7 +16,8 @@ BATCHES = {"train": 8, "dev": 2}
 
 
 def _draw(layout: RecordLayout, vocab_size: int, rng: np.random.Generator) -> Records:
-    """One record: text, <sep>, more text, <sep> and <cls>, with half the targets in each part."""
+    """Draws a record: text, <sep>, more text, <sep> and <cls>, with half the targets in each part.
+    """
     length, reuse, targets = layout.seq_len, layout.reuse_len, layout.num_predict
     ids = len(RESERVED) + (rng.zipf(1.2, length) - 1) % (vocab_size - len(RESERVED))
     first_sep, place = int(rng.integers(reuse + 1, length - 3)), np.arange(length)

@@ -29,13 +29,13 @@ LEAST_TOKENS_A_SECOND = 100  # Below this, even the preset `small` would train f
 
 
 def timed_xlnet(*, gpu: bool, **changes: Any) -> XlnetSettings:
-    """The preset `base` in bf16 for a GPU, and `small` for a CPU."""
+    """Returns the preset `base` in bf16 for a GPU, and `small` for a CPU."""
     preset = merged(PRESETS["xlnet"]["base"], {"train": {"precision": "bf16"}}) if gpu else {}
     return XlnetSettings(**merged(preset, changes))
 
 
 def matrix_rate(device: torch.device, precision: str) -> float:
-    """Operations a second in large matrix products, at best."""
+    """Measures the most operations a second in large matrix products."""
     width = 8192 if device.type == "cuda" else 2048
     kind = {"fp32": torch.float32, "bf16": torch.bfloat16}[precision]
     matrix, times = torch.randn(width, width, device=device, dtype=kind), list[float]()
@@ -50,7 +50,8 @@ def matrix_rate(device: torch.device, precision: str) -> float:
 
 
 def needed_operations(settings: XlnetSettings) -> float:
-    """The operations in the products that one step cannot do without, forward and backward."""
+    """Counts the operations in the products that one step cannot do without, forward and backward.
+    """
     model, records, remembered = settings.model, settings.records, settings.train.mem_len
     width, length, targets = model.d_model, records.seq_len, records.num_predict
     queries = (model.n_layer - 1) * length + model.n_layer * targets
@@ -67,7 +68,7 @@ class Timed(Exception):
 
 
 class Stopwatch(Callback):
-    """It waits for the device only at its start and end, so steps overlap as they always do."""
+    """Times steps. It waits for the device only at its start and end, so steps overlap as usual."""
 
     def __init__(self, steps: int = TIMED_STEPS) -> None:
         self.steps, self.waited = steps, 0.0
@@ -97,7 +98,7 @@ class Speed:
 
     @cached_property
     def measured(self) -> tuple[Stopwatch, int]:
-        """With the most bytes that the training held."""
+        """Times a training, and returns its stopwatch with its peak memory in bytes."""
         step, stopwatch = pretraining(self.xlnet, self.folder / "records"), Stopwatch()
         gc.collect()
         reset_peak_memory()

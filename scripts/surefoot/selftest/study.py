@@ -75,7 +75,7 @@ class Step:
         return Artifact.open(out)
 
     def command(self, out: Path, machine: Machine) -> list[str]:
-        """The same as `run`, for a process of its own."""
+        """Returns the command that does the same as `run`, in a process of its own."""
         options = {
             f"machine.{name}": getattr(machine, name) for name in ("devices", "gpus", "compile")
         }
@@ -87,13 +87,13 @@ class Step:
 
 
 def pretraining(xlnet: XlnetSettings, folder: Path, tokenizer: str = "") -> Step:
-    """On made-up records, which it writes into `folder`."""
+    """Returns a pretraining on made-up records, which it writes into `folder`."""
     records = write_records(folder, xlnet.records, xlnet.tokenizer.vocab_size, tokenizer)
     return Step("text.pretrain", {"model": xlnet.model.shape, "train": xlnet.train}, records)
 
 
 class Study:
-    """What the trainers start from is made once, on the CPU."""
+    """The tiny study. What its trainers start from is made once, on the CPU."""
 
     def __init__(self, folder: Path, motion: dict[str, Any] = MOTION) -> None:
         self.folder, self.motion, self._numbers = folder, motion, itertools.count()
@@ -159,7 +159,8 @@ class Study:
         return self.made[name]
 
     def step(self, name: str, dropout: float = 0.1, **train: Any) -> Step:
-        """One of `TRAINERS` or `SCORERS`, with `train` as further settings of its training."""
+        """Returns one of `TRAINERS` or `SCORERS`, with `train` as further settings of its training.
+        """
         train, data = SCHEDULE | {"batch_size": ROWS} | train, self.data
         variant = max(filter(name.startswith, VARIANTS), key=len)
         motion = partial(self._motion, variant, train, dropout)

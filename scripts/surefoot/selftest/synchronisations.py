@@ -53,7 +53,7 @@ class _Counting(Callback):
 
 
 def count(study: Study, name: str, *, gpu: bool) -> Verdict:
-    """Without a GPU, the trainer runs on a pretend one."""
+    """Counts a trainer's waits. Without a GPU, it runs on a pretend one."""
     step = study.step(name)
     with ExitStack() as stack:
         counting = _Counting(None if gpu else stack.enter_context(PretendGpu()))

@@ -16,7 +16,7 @@ WIDTH = 16
 
 
 def write_text_encoder(folder: Path, captions: Iterable[str], seed: int = 0) -> Path:
-    """Its vocabulary has the captions' words whole, and spells other words letter by letter."""
+    """Writes an encoder that knows the captions' words, and spells others letter by letter."""
     words = {word for caption in captions for word in words_of(caption)} | ENGLISH_WORDS
     letters = [f"{start}{letter}" for start in ("", "##") for letter in string.ascii_lowercase]
     pieces = dict.fromkeys([*MARKERS, *letters, *sorted(words)])

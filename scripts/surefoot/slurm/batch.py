@@ -68,7 +68,7 @@ def _find_deadline(minutes: int) -> None:
 
 
 def _adapt_apptainer() -> None:
-    """A node may lack the login node's temporary folder, and its FUSE."""
+    """Adapts Apptainer to a node, which may lack the login node's temporary folder and its FUSE."""
     if "APPTAINER_BIND" in os.environ:
         binds = [*os.environ["APPTAINER_BIND"].split(","), tempfile.gettempdir()]
         present = (bind for bind in binds if bind and Path(bind.partition(":")[0]).exists())
@@ -78,7 +78,7 @@ def _adapt_apptainer() -> None:
 
 
 def _output_of(process: subprocess.Popen[bytes]) -> Iterator[bytes]:
-    """Ends with the process, even if a rank that it has started still holds the pipe."""
+    """Yields a process's output until it ends, even if a rank that it started holds the pipe."""
     assert process.stdout
     while True:
         has_ended = process.poll() is not None
@@ -128,7 +128,7 @@ def _exit_of(batch: Batch, status: int, last_lines: str) -> Exit:
 
 
 def main(batch: Batch) -> int:
-    """A trainer that pauses has done what it should, so its job ends as COMPLETED."""
+    """Runs the job. A trainer that pauses has done what it should, so its job ends as COMPLETED."""
     batch.exit_file.unlink(missing_ok=True)  # SLURM may have requeued this job under the same id.
     _adapt_apptainer()
     if batch.out:

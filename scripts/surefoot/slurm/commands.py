@@ -27,7 +27,7 @@ class OutageError(SlurmError):
 
 
 def _variables() -> dict[str, str]:
-    """Leaves out those that would mislead a command, or a job that inherits them.
+    """Returns the environment without the variables that would mislead a command or a job.
 
     A user's defaults, such as SQUEUE_PARTITION, would hide jobs. The variables of an allocation in
     which the workflow runs, such as its end, would pass for a new job's own.

@@ -53,9 +53,9 @@ def ending_of(state: str | None, outcome: str | None, log: str) -> Ending | None
 @dataclass(frozen=True)
 class Request:
     minutes: int
-    """With 0, the job gets the cluster's default."""
+    """The time to ask for. With 0, the job gets the cluster's default."""
     memory_mb: int
-    """With 0, the job gets the cluster's default."""
+    """The memory to ask for. With 0, the job gets the cluster's default."""
     idle_rounds: int = 0
     """Submissions in a row that were lost before any progress."""
 
@@ -71,7 +71,7 @@ class Request:
 
 
 def next_request(ending: Ending, last: Request, most: Request, *, progress: bool) -> Request:
-    """Raises `UserError` where another job would end the same way."""
+    """Returns what to ask for next, or raises `UserError` if another job would end the same way."""
     if ending in (Ending.PAUSED, Ending.TIMEOUT):
         more = Request(2 * last.minutes, last.memory_mb).within(most)
         if progress or more.minutes > last.minutes:

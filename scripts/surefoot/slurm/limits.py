@@ -15,7 +15,7 @@ TOO_MANY = "SubmitJob"
 
 
 def seconds_in(duration: str) -> float:
-    """Of `[days-][hours:]minutes:seconds`. Words, such as UNLIMITED and NOT_SET, are no limit."""
+    """Parses `[days-][hours:]minutes:seconds`. Words such as UNLIMITED and NOT_SET are no limit."""
     parts = re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)", duration.strip())
     if not parts:
         return math.inf
@@ -26,7 +26,7 @@ def seconds_in(duration: str) -> float:
 
 @dataclass(frozen=True)
 class Partition:
-    """The most that one job can have there, on its largest node."""
+    """The most that one job can have in a partition, on its largest node."""
 
     name: str
     is_default: bool
@@ -36,7 +36,7 @@ class Partition:
     memory_mb: int
     nodes: int
     gpus: dict[str, int]
-    """On one node, by type; the empty name stands for any."""
+    """The GPUs on one node, by type. The empty name stands for any type."""
 
 
 def _partition(line: str, machines: list[list[str]]) -> Partition:
@@ -71,7 +71,7 @@ def partitions() -> list[Partition]:
 
 
 def partition(name: str | None) -> Partition:
-    """The default one for None. Of a list such as `a,b`, the first sets the limits."""
+    """Returns a partition's limits; the default one's for None, and the first one's for `a,b`."""
     wanted = name and name.split(",")[0]
     for found in partitions():
         if found.name == wanted or (not wanted and found.is_default):

@@ -22,7 +22,7 @@ class Listed(NamedTuple):
 
 
 def own_jobs() -> dict[str, Listed]:
-    """Lists them by id. One that has ended stays for MinJobAge, which is usually five minutes."""
+    """Lists the user's jobs by id. One that has ended stays for MinJobAge, usually five minutes."""
     listed = ask("squeue", "--all", "--me", "--states=all", "--noheader", "--format=%i|%T|%r|%j")
     jobs = (Listed(*line.split("|", 3)) for line in listed.splitlines() if line.count("|") >= 3)
     return {job.id: job for job in jobs}

@@ -33,7 +33,7 @@ class Progress:
     """Whether `sbatch` gave no answer, so that the job may be in the queue all the same."""
     earlier_jobs: set[str] = field(default_factory=set)
     checkpoints: set[Path] = field(default_factory=set)
-    """Those that existed before its SLURM job."""
+    """The checkpoints that existed before its SLURM job began."""
     silent_since: float | None = None
     told: set[str] = field(default_factory=set)
 
@@ -239,7 +239,8 @@ class Supervisor:
     def _ending(
         self, work: Work, progress: Progress, job: str, state: str | None, ended: Exit | None
     ) -> Ending | None:
-        """Returns None while a file server may still hide what the job has written."""
+        """Returns how a job ended, or None while a file server may still hide what it has written.
+        """
         log = work.log_of(job)
         text = log.read_text("utf-8", "replace") if log.exists() else ""
         ending = ending_of(state, ended.outcome if ended else None, text)

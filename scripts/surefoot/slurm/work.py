@@ -26,15 +26,15 @@ class Place:
 
 @dataclass(eq=False)
 class Work:
-    """It may take several SLURM jobs, one after the other."""
+    """One of Snakemake's jobs. It may take several SLURM jobs, one after the other."""
 
     title: str
-    """What messages call it."""
+    """The name by which messages call the work."""
     rule: str
     prefix: str
     """The start of the name of every SLURM job that writes the same output."""
     fingerprint: str
-    """The rest of the name, which is equal for jobs that do the same."""
+    """The rest of the SLURM jobs' name, which is equal for jobs that do the same."""
     command: list[str]
     logs: Path
     """The folder for its SLURM jobs' logs."""

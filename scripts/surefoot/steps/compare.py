@@ -21,7 +21,7 @@ def node(graphs: list[Graph]) -> Node:
 
 
 def run(job: Job, *, runs: Path, reports: list[Path]) -> None:
-    """It reads each run through its outline. `reports` only say that all have finished."""
+    """Reads each run through its outline. `reports` only say that all have finished."""
     from surefoot.report.comparison import Comparison
     from surefoot.report.results import Results
 

@@ -10,7 +10,10 @@ from surefoot.graph.node import Node
 
 
 def node(given: Context, name: str, section: str, files: Sequence[Sequence[str]]) -> Node | None:
-    """Each entry of `files` lists the names that one file of the section's model may have."""
+    """Declares a download.
+
+    Each entry of `files` lists the names that one file of the section's model may have.
+    """
     hub, revision = (given.setting(f"{section}.{key}") for key in ("hub", "revision"))
     if not hub.value:
         return None

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def node(branch: str, steps: list[Node]) -> Node | None:
-    """Makes the branch's steps that take devices wait for it. It plays one job of each rule."""
+    """Makes the branch's steps that take devices wait for a rehearsal of one job of each rule."""
     cast = [each for each in steps if each.runtime == branch and (each.devices or each.understudy)]
     if not any(each.trainings for each in cast):
         return None
@@ -61,7 +61,10 @@ def node(branch: str, steps: list[Node]) -> Node | None:
 def _cost(
     job: Job, play: Play, step: Callable[..., None], scratch: Path, start_seconds: float
 ) -> dict[str, float]:
-    """`start_seconds` is what a job that trains takes to start, nearly all of it for imports."""
+    """Forecasts a step's cost.
+
+    `start_seconds` is what a job that trains takes to start, nearly all of it for imports.
+    """
     forecast, out = Forecast(), scratch / play.name
     inputs: dict[str, Path | list[Path]] = {
         role: scratch / names / MANIFEST

@@ -1,4 +1,4 @@
-"""What a step's process takes before it starts: its rank, its GPUs and its output."""
+"""Assigns a step's process its rank and its GPUs, and locks its output, before it starts."""
 
 import logging
 import os

@@ -51,7 +51,8 @@ def node(given: Context) -> Node:
 
 
 def _from_xlnet(words: list[str], model: Artifact, tokenizer: Artifact) -> "np.ndarray":
-    """Each word is the mean of its pieces, scaled to the spread that the evaluator starts from."""
+    """Averages each word's piece embeddings, scaled to the spread that the evaluator starts from.
+    """
     import numpy as np
     import safetensors.numpy
 

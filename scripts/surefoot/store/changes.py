@@ -33,7 +33,7 @@ class Changes:
         self._stored, self._between = cache(self._stored_by), cache(self._differences)
 
     def _stored_by(self, rule: str) -> dict[str, Provenance]:
-        """By address, the newest first."""
+        """Returns the provenances of a rule's stored artifacts by address, the newest first."""
         found = self.store.artifacts(rule)
         newest = sorted(found, key=lambda each: -(each.folder / MANIFEST).stat().st_mtime)
         made = filter(None, (each.manifest.provenance for each in newest))
@@ -77,7 +77,8 @@ class Changes:
         return list(dict.fromkeys(found)) or [f"this surefoot computes {new.name} differently"]
 
     def of(self, step: Provenance) -> list[str]:
-        """What differs from the nearest earlier result of the step; nothing if it has none."""
+        """Lists what differs from the nearest earlier result of the step; nothing if it has none.
+        """
         earlier = (
             address
             for address, each in self._stored(step.rule).items()
@@ -86,7 +87,7 @@ class Changes:
         return min((self._between(each, step.address) for each in earlier), key=len, default=[])
 
     def since(self, earlier: Provenance) -> list[str]:
-        """What differs between an earlier result and the nearest present step of its name."""
+        """Lists what differs between an earlier result and the nearest present step of its name."""
         alike = (each for each in self.present.values() if each.name == earlier.name)
         return min(
             (self._between(earlier.address, each.address) for each in alike), key=len, default=[]

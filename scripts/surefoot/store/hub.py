@@ -13,7 +13,7 @@ FAULTS = OSError, ValueError, httpx2.HTTPError
 
 
 def commit_of(name: str, revision: str) -> str:
-    """The hub's cache keeps each file in a folder that is named for its commit."""
+    """Returns a revision's commit, which names the folder in which the hub's cache keeps a file."""
     if re.fullmatch("[0-9a-f]{40}", revision):
         return revision
     try:

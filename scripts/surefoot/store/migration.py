@@ -78,7 +78,7 @@ COPY_SECONDS = 60
 
 
 def unknown_commit(download: Artifact) -> str:
-    """The release did not record which commit it fetched, so the content stands for it."""
+    """Stands in for a download's commit by its content, as the release recorded no commit."""
     return f"content-{download.digest[:16]}"
 
 
@@ -96,20 +96,21 @@ def _has_recipe(node: Node, then: Recipe, more: Mapping[str, Any]) -> bool:
 
 
 def _with_values(then: Any, now: Any) -> Any:
-    """The settings that the release knew, with their present values."""
+    """Returns the settings that the release knew, with their present values."""
     if isinstance(then, dict) and isinstance(now, dict):
         return {name: _with_values(value, now.get(name, value)) for name, value in then.items()}
     return now
 
 
 def files_read_by(node: Node) -> list[Files]:
-    """The users' files that a step reads, itself or through its shards."""
+    """Returns the users' files that a step reads, itself or through its shards."""
     shards = (each for each in node.reads if each.shards)
     return [files for each in (node, *shards) for files in each.users_files]
 
 
 def only_reads_data(node: Node) -> bool:
-    """Whether a step reads the users' files, or prepares motion samples for the trainers."""
+    """Returns whether a step reads the users' files, or prepares motion samples for the trainers.
+    """
     of_samples = ("build_dataset", "tag_captions", "verify_dataset")
     return bool(files_read_by(node)) or node.rule in of_samples
 
@@ -147,7 +148,7 @@ class Migration:
 
     @cached_property
     def outlines(self) -> dict[Path, Outline]:
-        """The release's, by their folders. The first run of this version replaces them."""
+        """Returns the release's outlines by folder. The first run of this version replaces them."""
         if self.store.read("origin") is not None:
             return {}
         paths = [*self.results.glob(OUTLINE), *self.results.glob(f"runs/*/{OUTLINE}")]
@@ -164,7 +165,7 @@ class Migration:
         }
 
     def _digests(self, given: Node | Files) -> set[str]:
-        """All that a manifest of the release could have noted of an input."""
+        """Returns all that a manifest of the release could have noted of an input."""
         if isinstance(given, Node):
             found = self.store.find(given)
             return {found.digest, *found.manifest.checksums.values()} if found else set()
@@ -286,7 +287,8 @@ class Migration:
             (folder / DONE).touch()
 
     def _inputs_as_noted(self, node: Node) -> dict[str, str] | None:
-        """What the release's trainer had noted of its inputs when it named its checkpoints."""
+        """Returns what the release's trainer had noted of its inputs when it named its checkpoints.
+        """
         noted = {}
         for role, given in node.edges():
             if isinstance(given, Node) and not self.store.has(given):

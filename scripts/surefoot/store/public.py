@@ -14,7 +14,8 @@ from surefoot.errors import UserError
 from surefoot.store.store import UNKEYED, Store
 
 LINKED_KINDS = ("records", "dataset")
-"""They are large and can be made again. Models are copied, so that an edit cannot reach them."""
+"""The kinds that are hard-linked, being large and easy to make again. Models are copied, so that an
+edit cannot reach them."""
 
 
 def copy_artifact(artifact: Artifact, folder: Path, *, linked: bool = False) -> None:
@@ -27,7 +28,7 @@ def copy_artifact(artifact: Artifact, folder: Path, *, linked: bool = False) -> 
 
 
 def backup_of(path: Path) -> Path:
-    """A free name beside `path`."""
+    """Returns a free name beside `path`."""
     ends = itertools.chain([""], map(str, itertools.count(2)))
     names = (path.with_name(f"{path.name}.bak{end}") for end in ends)
     return next(name for name in names if not os.path.lexists(name))
@@ -50,7 +51,10 @@ def shown_at(path: Path) -> Artifact | None:
 
 
 def is_shown(store: Store, source: Path, path: Path) -> bool:
-    """If the artifact has no part `source`, nothing of ours should lie at `path`."""
+    """Returns whether a public path is up to date.
+
+    If the artifact has no part `source`, nothing of ours should lie at `path`.
+    """
     if source.is_dir():
         has_all = path.is_dir() and set(os.listdir(source)) <= {DONE, *os.listdir(path)}  # noqa: PTH208
         return has_all and _same_file(source / MANIFEST, path / MANIFEST)
@@ -69,7 +73,7 @@ def _edited_files(store: Store, shown: Artifact) -> Iterator[Path]:
 
 
 def _keep_in_store(store: Store, shown: Artifact) -> None:
-    """The public folder may be the only copy: an earlier release kept no other."""
+    """Moves a public folder into the store. An earlier release kept no other copy."""
     made, kept = shown.manifest.provenance, f"{shown.manifest.kind}-{shown.digest[:16]}"
     if made and (store.root / made.address / MANIFEST).exists():
         return
@@ -99,7 +103,7 @@ def _show_folder(store: Store, new: Artifact | None, path: Path) -> Iterator[str
 
 
 def show(store: Store, source: Path, path: Path) -> list[str]:
-    """Returns a notice for each file of the user's that had to take another name."""
+    """Puts a result at its public path, with a notice for each user's file that was renamed."""
     if is_shown(store, source, path):
         return []
     if source.is_dir() or (not source.exists() and path.is_dir()):

@@ -49,7 +49,8 @@ class SplitPins:
 
     @cached_property
     def pins(self) -> dict[str, str | None]:
-        """The digest of each dataset's earlier splits, by the key that it has without them."""
+        """Returns the digest of each dataset's earlier splits, by the key that it has without them.
+        """
         return dict((self.store.read("splits") or {}).get("datasets", {}))
 
     def _choose(self, node: Node) -> str | None:

@@ -21,18 +21,19 @@ FORMAT_VERSION = 1
 class Store:
     results: Path
     elsewhere: dict[str, Path] = field(default_factory=dict)
-    """By key, artifacts that lie outside the store, such as those that a run has yet to migrate."""
+    """The artifacts that lie outside the store, by key, such as those that are yet to be
+    migrated."""
 
     @property
     def root(self) -> Path:
         return self.results / STORE
 
     def folders(self, node: Node) -> list[Path]:
-        """Where the step's result is, or else will be."""
+        """Returns where the step's result is, or else will be."""
         return [self.elsewhere[node.key]] if node.key in self.elsewhere else self.own_folders(node)
 
     def own_folders(self, node: Node) -> list[Path]:
-        """The folder of each of the step's jobs."""
+        """Returns the folder of each of the step's jobs."""
         if node.shards:
             shards = range(node.shards)
             return [self.root / f"{node.address}-{shard}-of-{node.shards}" for shard in shards]
@@ -48,7 +49,7 @@ class Store:
         return map(Artifact.open, sorted(self.root.glob(f"{rule}/[!.]*/{MANIFEST}")))
 
     def path_of(self, given: Input | list[Node]) -> Path | list[Path]:
-        """What a step is told of an input."""
+        """Returns the path or paths that a step is given for an input."""
         if isinstance(given, Files):
             return given.path
         if isinstance(given, Node) and not given.shards:
@@ -57,7 +58,7 @@ class Store:
         return [folder / MANIFEST for node in nodes for folder in self.folders(node)]
 
     def arguments(self, node: Node, shard: int = 0) -> dict[str, Any]:
-        """The keyword arguments of the step's `run`."""
+        """Returns the keyword arguments of the step's `run`."""
         if node.plays:
             return {"plays": [self._play(each, node) for each in node.plays]}
         inputs = {role: self.path_of(given) for role, given in node.inputs.items() if given}
@@ -99,7 +100,9 @@ class Store:
 
     @cached_property
     def commits(self) -> dict[str, str]:
-        """The commit that each `model@revision` of the hub stood for when it was first used."""
+        """Returns the commit that each `model@revision` of the hub stood for when it was first
+        used.
+        """
         return dict((self.read("hub") or {}).get("commits", {}))
 
     def pin(self, commits: dict[str, str]) -> None:

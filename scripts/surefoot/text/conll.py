@@ -26,7 +26,10 @@ class _Sentence(NamedTuple):
 
 
 def is_conll(path: Path, encoding: str) -> bool:
-    """In a table, most lines have both tabs between their cells and spaces within them."""
+    """Tells CoNLL's columns from a table.
+
+    In a table, most lines have both tabs between their cells and spaces within them.
+    """
     of_tables = (".csv", *JSON_SUFFIXES, *WORKBOOK_SUFFIXES)
     if path.is_dir() or unpacked_suffix(path) in of_tables or is_columnar(path):
         return False
@@ -68,7 +71,10 @@ def _sentences(path: Path, encoding: str) -> Iterator[_Sentence]:
 
 
 def _places(path: Path, sentences: Sequence[_Sentence], options: TableOptions) -> dict[str, int]:
-    """Tokens are in the first column, unless that numbers them, and tags are in the last."""
+    """Finds the columns.
+
+    Tokens are in the first, unless that numbers them, and tags in the last.
+    """
     width = len(sentences[0].tokens[0])
     is_numbered = width > 1 and all(
         cells[0] == str(number) for each in sentences for number, cells in enumerate(each.tokens, 1)
@@ -85,7 +91,7 @@ def _places(path: Path, sentences: Sequence[_Sentence], options: TableOptions) -
 
 
 def read_conll(path: Path, options: TableOptions, *, has_tags: bool) -> Table:
-    """Each cell is a JSON list, with an item for each token."""
+    """Reads a CoNLL file. Each cell is a JSON list, with an item for each token."""
     if not (sentences := list(_sentences(path, options.encoding))):
         raise UserError(f"{path} is empty. Name a file with a token and its tag on each line.")
     places = _places(path, sentences, options)

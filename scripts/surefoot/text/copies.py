@@ -35,12 +35,13 @@ _KEPT = _WithoutPunctuation()
 
 
 def essence(text: str) -> str:
-    """The text without its letter case, spaces and punctuation."""
+    """Returns the text without its letter case, spaces and punctuation."""
     return unicodedata.normalize("NFKC", text).casefold().translate(_KEPT) or text.strip()
 
 
 def _matches(text: str, wanted: str, edits: int, *, whole: bool) -> bool:
-    """Whether so many edits turn `wanted` into the `whole` of `text`, or a part near its start.
+    """Tells whether so many edits turn `wanted` into the `whole` of `text`, or a part near its
+    start.
 
     This is Ukkonen's algorithm: `reached` holds how far each diagonal gets with the edits so far.
     """
@@ -65,7 +66,7 @@ def _matches(text: str, wanted: str, edits: int, *, whole: bool) -> bool:
 
 
 def _block_hashes(text: str) -> Iterator[tuple[int, NDArray[np.uint64]]]:
-    """For each size, the hash of the block that starts at each character."""
+    """Yields, for each size, the hash of the block that starts at each character."""
     hashes = np.frombuffer(text.encode("utf-32-le"), np.uint32).astype(np.uint64)
     for half in (1, 2, 4, 8, 16):
         hashes = (hashes[:-half] * MULTIPLIER + hashes[half:]) * MULTIPLIER
@@ -91,7 +92,7 @@ def _lengths(texts: Sequence[str]) -> Numbers:
 
 
 def _ranks(counts: Numbers) -> Numbers:
-    """0 to n - 1 for each count n, in one array."""
+    """Returns 0 to n - 1 for each count n, in one array."""
     return np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
 
 
@@ -174,7 +175,8 @@ class Index:
                     yield wanted, first + other
 
     def within(self, lines: Iterable[str]) -> set[int]:
-        """The wanted texts that occur in `lines`, wherever those break. A blank ends a document.
+        """Finds the wanted texts that occur in `lines`, wherever those break. A blank ends a
+        document.
 
         A text of a few words occurs anywhere by chance, so it must be a whole line or document.
         """
@@ -198,7 +200,7 @@ class Index:
 
 
 def components(count: int, links: Iterable[tuple[int, int]]) -> list[int]:
-    """For each number below `count`, the least that the links connect it with."""
+    """Returns, for each number below `count`, the least that the links connect it with."""
     parents = list(range(count))
 
     def root(number: int) -> int:

@@ -58,7 +58,7 @@ def _training_blocks(
 def write_chunks(
     file: BinaryIO, documents: Documents, is_held_out: NDArray[np.bool_], folder: Path
 ) -> int:
-    """From the spooled `file`. Returns the number of training chunks."""
+    """Writes the spooled `file` as chunks, and returns the number of training chunks."""
     count, pending = 0, bytearray()
     with (folder / HELD_OUT).open("wb") as held_out:
         for block in _training_blocks(file, documents.sizes, is_held_out, held_out):
@@ -74,7 +74,7 @@ def write_chunks(
 
 
 def write_small_corpus(sentences: Iterable[str], folder: Path) -> dict[str, int]:
-    """As one document, with nothing held out. Returns the facts that a tokenizer needs."""
+    """Writes one document with nothing held out, and returns the facts that a tokenizer needs."""
     lines = [*(f"{line}\n".encode() for line in sentences if line.strip()), END_OF_DOCUMENT]
     documents = spool(lines, 0, file := io.BytesIO())
     chunks = write_chunks(file, documents, np.zeros(1, np.bool_), folder)
@@ -82,5 +82,5 @@ def write_small_corpus(sentences: Iterable[str], folder: Path) -> dict[str, int]
 
 
 def chunk_lines(chunk: Path) -> list[str]:
-    """An empty line ends a document."""
+    """Returns a chunk's lines. An empty line ends a document."""
     return chunk.read_bytes().decode().split("\n")[:-1]

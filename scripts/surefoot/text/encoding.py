@@ -42,7 +42,10 @@ class Encoder:
         return cls(pieces, normalise, spells_unk="spells_unk" in artifact.facts)
 
     def _split_comma(self, piece: str) -> list[int]:
-        """The digit-comma rule: a number is the same pieces with and without a comma after it."""
+        """Splits a comma off a number.
+
+        The digit-comma rule: a number is the same pieces with and without a comma after it.
+        """
         first, *rest = self.pieces.encode(piece[:-1].replace(WORD_MARK, ""), out_type=str)
         if not piece.startswith(WORD_MARK):
             first = first.removeprefix(WORD_MARK)
@@ -66,7 +69,10 @@ class Encoder:
         ]
 
     def stream(self, lines: Sequence[str], *, use_eod: bool) -> Stream:
-        """An empty line ends a document; its `<eod>` belongs to the sentence before."""
+        """Encodes lines.
+
+        An empty one ends a document; its `<eod>` belongs to the sentence before.
+        """
         sentences: list[list[int]] = []
         for line, ids in zip(lines, self.encode(lines), strict=True):
             if ids:
@@ -80,7 +86,7 @@ class Encoder:
         return Stream(flat, starts)
 
     def starts_word(self) -> NDArray[np.bool_]:
-        """For each id."""
+        """Marks each id whose piece starts a word."""
         return np.array(
             [p[0] in (WORD_MARK, "<") or p in LONE_PUNCTUATION for p in self.vocabulary]
         )

@@ -45,7 +45,8 @@ def _essences(file: BinaryIO, documents: Documents, numbers: Iterable[int]) -> I
 def _with_copies(
     file: BinaryIO, documents: Documents, chosen: Mask
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The numbers of the chosen documents and then of their copies, and the group of each."""
+    """Returns the numbers of the chosen documents and then of their copies, and each one's group.
+    """
     numbers = np.flatnonzero(chosen).tolist()
     # Documents that are equal are looked for once, however many they are.
     texts: dict[str, int] = {}
@@ -60,7 +61,8 @@ def _with_copies(
 
 
 def choose_held_out(file: BinaryIO, documents: Documents, share: float) -> tuple[Mask, bool]:
-    """Also returns whether copies could be kept apart. `file` is the spooled text."""
+    """Marks the held-out documents of the spooled `file`, and says if copies could be kept apart.
+    """
     if not share:
         return np.zeros(len(documents.sizes), np.bool_), True
     total = documents.sizes.sum()

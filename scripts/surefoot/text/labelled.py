@@ -57,7 +57,7 @@ class Labelled(BaseModel):
         return cls.model_validate_json(artifact.file(LABELLED).read_bytes())
 
     def leaks(self) -> dict[str, int]:
-        """How many validation and test rows have a copy among the training rows."""
+        """Counts how many validation and test rows have a copy among the training rows."""
         texts = {
             split: [essence(f"{row.text} {row.second}") for row in rows]
             for split, rows in self.splits.items()
@@ -70,7 +70,7 @@ class Labelled(BaseModel):
 
 
 def _draw(groups: list[list[Example]], shares: Mapping[str, float], seed: int) -> Splits:
-    """Label by label, so that each split has the table's mix."""
+    """Draws the splits label by label, so that each has the table's mix."""
     by_label = defaultdict(list)
     for group in sorted(groups, key=lambda group: digest_of([seed, group[0].text])):
         by_label[group[0].label].append(group)

@@ -16,7 +16,8 @@ MOST_SCATTERED_NUMBERS = 20
 
 
 def class_of(label: str) -> str:
-    """Equal for the spellings of one class: `Spam` and `spam`, or `1` and `1.0`."""
+    """Returns a name that is equal for one class's spellings: `Spam` and `spam`, or `1` and `1.0`.
+    """
     return re.sub(r"^([-+]?\d+)\.0+$", r"\1", label.casefold())
 
 
@@ -33,7 +34,7 @@ def _are_scores(classes: Sequence[str], rows: int) -> bool:
 
 
 def _a_list(classes: Sequence[str]) -> str | None:
-    """A label that lists others. `Arts, crafts` is a name, unless its parts recur on their own."""
+    """Finds a label that lists others. `Arts, crafts` is a name, unless its parts recur alone."""
     known, parts = set(classes), {each: re.split(r"\s*[,;|]\s*", each) for each in classes}
     counts = Counter(part for each in parts.values() for part in set(each))
     firsts = {each[0] for each in parts.values()}
@@ -50,7 +51,7 @@ def _a_list(classes: Sequence[str]) -> str | None:
 
 
 def classes_in(path: Path, labels: Iterable[str]) -> list[str]:
-    """Each class in its commonest spelling, in alphabetical order."""
+    """Returns each class in its commonest spelling, in alphabetical order."""
     spellings = Counter(labels)
     commonest = {class_of(s): s for s in sorted(spellings, key=lambda s: (spellings[s], s))}
     classes = sorted(commonest)

@@ -40,7 +40,7 @@ def _wikitext(lines: Iterable[Line], *, in_records: bool) -> Iterator[str]:
 
 
 def _is_unspaced(character: str) -> bool:
-    """Whether its script puts no spaces between words, as Chinese and Japanese."""
+    """Returns whether the character's script has no spaces between words, like Chinese."""
     is_wide = unicodedata.east_asian_width(character) in "WF"
     return is_wide and "HANGUL" not in unicodedata.name(character, "")
 
@@ -55,7 +55,10 @@ def _joined(lines: list[str]) -> str:
 
 
 def without_gutenberg_frame(lines: Iterable[Line]) -> Iterator[Line]:
-    """For text that begins with Project Gutenberg's notice. It may hold several books."""
+    """Removes Project Gutenberg's notices from text that begins with one.
+
+    It may hold many books.
+    """
     inside = False
     for line in lines:
         if line is None or GUTENBERG_END.match(line) or GUTENBERG_START.match(line):

@@ -8,7 +8,7 @@ from functools import cache
 
 @cache
 def combining_marks() -> dict[int, None]:
-    """Characters of a non-zero combining class, which is not the same as category Mn."""
+    """Returns the characters of a non-zero combining class, which differs from category Mn."""
     return dict.fromkeys(c for c in range(sys.maxunicode + 1) if unicodedata.combining(chr(c)))
 
 

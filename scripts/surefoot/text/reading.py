@@ -22,7 +22,7 @@ from surefoot.text.layouts import PARAGRAPHS, without_gutenberg_frame
 
 IF_PLAIN_TEXT = "If the file is plain text, set xlnet.corpus.format: text."
 USUAL_LANGUAGE = "en"
-"""Its rules split running prose if the user names no language. They know all scripts' stops."""
+"""The language whose rules split prose if the user names none. They know all scripts' stops."""
 
 
 def _splitter(language: str | None) -> Callable[[str], Sequence[str]]:
@@ -80,7 +80,7 @@ class Reader:
         return (row["text"] for _, row in table.rows)
 
     def _sentences(self, path: Path) -> Iterator[str]:
-        """An empty one ends a document."""
+        """Yields a file's sentences. An empty one ends a document."""
         settings, kind = self.settings, format_of(path, self.settings)
         lines: Iterator[Line]
         if kind == "text":
@@ -104,7 +104,7 @@ class Reader:
                 yield ""
 
     def lines(self, files: Iterable[Path]) -> Iterator[bytes]:
-        """Lines in UTF-8: a sentence each, and one blank after each document."""
+        """Yields lines in UTF-8: a sentence each, and one blank after each document."""
         for path in files:
             in_document = False
             for sentence in chain(self._sentences(path), [""]):

@@ -33,7 +33,10 @@ class _Question(_Part):
 
     @property
     def cell(self) -> str:
-        """An empty list says that there is no answer, and an empty cell that none is known."""
+        """Returns the answers as a table's cell.
+
+        An empty list says that there is no answer, and an empty cell that none is known.
+        """
         answers = [] if self.is_impossible else [each.model_dump() for each in self.answers]
         return json.dumps(answers, ensure_ascii=False) if answers or self.is_impossible else ""
 

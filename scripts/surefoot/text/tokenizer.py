@@ -23,7 +23,7 @@ SCORE_STEPS = 256  # in a nat
 
 
 def sample(lines: Iterable[str], corpus_bytes: int, settings: TokenizerSettings) -> Iterator[str]:
-    """Normalised lines from the whole corpus, as many as `sample_mb` allows."""
+    """Yields normalised lines from the whole corpus, as many as `sample_mb` allows."""
     normalise = Normaliser(settings.uncased, settings.strip_marks)
     share, draw = settings.sample_mb * 1e6 / corpus_bytes, random.Random(settings.seed).random
     for line in lines:
@@ -32,7 +32,10 @@ def sample(lines: Iterable[str], corpus_bytes: int, settings: TokenizerSettings)
 
 
 def train(lines: Iterable[str], settings: TokenizerSettings, key: str, *, exact: bool) -> bytes:
-    """`key` names the vocabulary's size in the config. Unless `exact`, that is only a ceiling."""
+    """Trains a SentencePiece model.
+
+    `key` names the vocabulary's size in the config. Unless `exact`, that is only a ceiling.
+    """
     model, text = io.BytesIO(), list(lines)
     if not text:
         raise UserError("The tokenizer's sample holds no text. Raise xlnet.tokenizer.sample_mb.")

@@ -45,7 +45,7 @@ def _brought(job: Job, settings: TokenizerSettings, path: Path) -> bytes:
 
 
 def _fit(encoder: Encoder, corpus: Artifact) -> dict[str, float]:
-    """On the held-out text, or without any on the first chunk."""
+    """Measures the tokenizer's fit on the held-out text, or without any on the first chunk."""
     lines = chunk_lines(corpus.file(HELD_OUT)) or chunk_lines(corpus.file(chunk_name(0)))
     ids = encoder.stream(lines, use_eod=False).ids
     figures = {
@@ -61,7 +61,7 @@ def _fit(encoder: Encoder, corpus: Artifact) -> dict[str, float]:
 
 
 def make_tokenizer(job: Job, *, corpus: Path | None = None, download: Path | None = None) -> None:
-    """`download` is a hub model's, whose tokenizer it then takes."""
+    """Trains or adopts the tokenizer. `download` is a hub model, whose tokenizer it then takes."""
     settings = job.setting("tokenizer", TokenizerSettings)
     text = job.read(corpus, "corpus") if corpus else None
     if brought := settings.path or (download and folder_of(download)):

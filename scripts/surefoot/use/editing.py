@@ -15,7 +15,7 @@ NEAR_FLOOR = 0.15  # metres
 
 
 def _placed(joints: Floats, pose: Floats, goal: Floats) -> Floats:
-    """Moved along the floor by as much as brings `pose` [22, 3] nearest to `goal`."""
+    """Moves joints along the floor by as much as brings `pose` [22, 3] nearest to `goal`."""
     own, wanted = on_floor(pose), on_floor(goal)
     turn = np.exp(1j * np.angle(np.vdot(own - own[0], wanted - wanted[0])))
     return moved(joints, turn, wanted[0] - own[0] * turn)

@@ -25,7 +25,8 @@ USUAL, FOR_ANY_SKELETON = ("bvh", "npy", "gif"), ("npy", "gif")
 
 
 def _smpl_body(location: str | None) -> tuple[Floats, str]:
-    """The rest joints and the gender of the model that the add-on would take: neutral SMPL-X."""
+    """Returns the rest joints and gender of the model that the add-on would take: neutral SMPL-X.
+    """
     if not location:
         raise UserError("SMPL parameters need a body model. Name its .npz file with --body-model.")
     chosen = max(model_files(location), key=lambda each: (each.is_smplx, each.gender == "neutral"))
@@ -55,7 +56,7 @@ class Formats:
             self.stride = 1 / self.character.rig.to_our_size if is_scene(rig) else 1.0
 
     def files(self, joints: Floats, title: str) -> dict[str, bytes]:
-        """By suffix."""
+        """Returns the content of each file, by its suffix."""
         character = self.character
         if character is not self.own:
             moved = retarget(joints, character.rig, keeps_path=True)

@@ -24,7 +24,7 @@ LONGEST_NAME = 50
 def _orders(
     model: TrainedModel, request: Generation, stride: float
 ) -> Iterator[tuple[str, Callable[..., Joints]]]:
-    """What to name each motion after, and what makes it from a seed and a guidance."""
+    """Yields each motion's name, and a function that makes it from a seed and a guidance scale."""
     text, frames, encoding = request.text, request.frames, request.capture.encoding
     clips, path = [model.read(clip, **dict(request.capture)) for clip in request.clips], None
     if request.path:
@@ -53,7 +53,10 @@ def _orders(
 
 
 def _name_of(subject: str) -> str:
-    """A name that is cut short ends in a digest of the whole, so that no two are the same."""
+    """Makes a file's name.
+
+    A name that is cut short ends in a digest of the whole, so that no two are the same.
+    """
     name = "-".join(re.findall(r"\w+", subject.lower())) or "motion"
     return name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}-{digest_of(name)[:6]}"
 

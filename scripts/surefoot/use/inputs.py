@@ -61,7 +61,7 @@ def _require_length(frames: int, skeleton: Skeleton) -> None:
 
 
 def read_clip(path: Path, settings: CaptureSettings, skeleton: Skeleton) -> Floats:
-    """The features that the file holds, or else its upright joints at 20 fps."""
+    """Returns the features that the file holds, or else its upright joints at 20 fps."""
     with naming(path):
         clip = _stored_features(path, skeleton)
         if clip is None and skeleton != HUMANML3D:
@@ -86,7 +86,7 @@ def _checked_clip(clip: ArrayLike, skeleton: Skeleton) -> Floats:
 
 
 def as_features(clip: ArrayLike, skeleton: Skeleton) -> Floats:
-    """Made as the dataset's were."""
+    """Returns a clip's features, computed as the dataset's were."""
     array = _checked_clip(clip, skeleton)
     with naming("The clip"):
         return features_of(array) if array.ndim == 3 else array
@@ -98,7 +98,7 @@ def as_joints(clip: ArrayLike) -> Floats:
 
 
 def checked_path(path: ArrayLike) -> tuple[Points, Floats | None]:
-    """Its points, and their seconds if it has any."""
+    """Returns a path's points, and their seconds if it has any."""
     rows = np.asarray(path, np.float64)
     if rows.shape[1:] not in ((2,), (3,)) or len(rows) < 2 or not np.isfinite(rows).all():
         raise UserError("A path needs two or more rows of x and z, or of x, z and seconds.")

@@ -52,7 +52,7 @@ class Predictor:
         self.truncated = 0
 
     def cells_for(self, rows: Sequence[Row]) -> list[dict[str, str]]:
-        """A row that lacks an input gets none."""
+        """Returns the predicted cells of each row. A row that lacks an input gets none."""
         task = self.task
         examples = {
             number: Example(*task.texts_of(row), None)
@@ -70,7 +70,7 @@ class Predictor:
 
 
 def _apart_from(header: Sequence[str], added: Sequence[str]) -> list[str]:
-    """The table may hold an earlier model's predictions, and those are kept too."""
+    """Renames added columns that the table has already, so that earlier predictions are kept."""
     endings = chain([""], (f"_{number}" for number in count(2)))
     options = ([name + ending for name in added] for ending in endings)
     return next(names for names in options if set(header).isdisjoint(names))

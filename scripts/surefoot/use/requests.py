@@ -40,7 +40,7 @@ class Request(BaseModel):
 
 
 class Generation(Request):
-    """From texts; or else after one clip, within its `span`, or between two."""
+    """A request for motions: from texts, after one clip, within its `span`, or between two."""
 
     text: str | None
     prompts: Path | None

@@ -72,7 +72,7 @@ def read_timeline(path: Path, encoding: str) -> list[tuple[str, float]]:
 
 
 def read_path(path: Path, encoding: str) -> list[list[float]]:
-    """Rows of x and z, with their seconds if any row has them."""
+    """Returns rows of x and z, with their seconds if any row has them."""
     headings = {
         "x": ("x", "x (m)"),
         "z": ("z", "z (m)"),

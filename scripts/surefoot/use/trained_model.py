@@ -103,7 +103,7 @@ class TrainedModel:
         return (steadied(joints) if self.skeleton == HUMANML3D else joints).astype(np.float32)
 
     def _along(self, model: MotionModel, parts: list[Part], path: ArrayLike, seed: Seed) -> Joints:
-        """A part of no frames lasts as long as the path."""
+        """Generates along a path. A part of no frames lasts as long as the path."""
         self._require_22_joints("A path")
         frames_a_latent(model)
         points, seconds = inputs.checked_path(path)
@@ -134,7 +134,7 @@ class TrainedModel:
         seed: Seed = 0,
         guidance: float | None = None,
     ) -> Joints:
-        """A motion for a text, of 8 to 196 frames, and by default 80.
+        """Generates a motion for a text, of 8 to 196 frames, and by default 80.
 
         The root follows `path`, whose rows are x and z in metres, and optionally seconds. The
         motion may then have any length, and by default lasts as long as the path takes.
@@ -156,7 +156,7 @@ class TrainedModel:
         seed: Seed = 0,
         guidance: float | None = None,
     ) -> Joints:
-        """One continuous take, in which each text follows the other for its seconds."""
+        """Generates one continuous take, in which each text follows the other for its seconds."""
         model, rows, most = self._for("motion", guidance), list(parts), MOST_SECONDS * self.fps
         ends = np.cumsum([0, *(seconds for _, seconds in rows)]) * self.fps
         if not 0 < ends[-1] <= most:
@@ -178,7 +178,7 @@ class TrainedModel:
         seed: Seed = 0,
         guidance: float | None = None,
     ) -> Joints:
-        """The clip, and up to 196 frames that go on from it and do what `text` says."""
+        """Returns the clip, and up to 196 frames that go on from it and do what `text` says."""
         given = inputs.as_features(clip, self.skeleton)
         self._counted(frames, MOST_FRAMES, "The new part")
         if text is None:
@@ -199,7 +199,8 @@ class TrainedModel:
         seed: Seed = 0,
         guidance: float | None = None,
     ) -> Joints:
-        """Both clips, joined by up to 98 frames, or by up to 196 that do what `text` says."""
+        """Returns both clips, joined by up to 98 frames, or by up to 196 that do what `text` says.
+        """
         before, after = (inputs.as_features(clip, self.skeleton) for clip in (first, second))
         self._counted(frames, MOST_FRAMES // 2 if text is None else MOST_FRAMES, "The gap")
         if text is None:
@@ -219,7 +220,7 @@ class TrainedModel:
         seed: Seed = 0,
         guidance: float | None = None,
     ) -> Joints:
-        """The clip, with the span from `start` to `end` seconds made anew."""
+        """Returns the clip, with the span from `start` to `end` seconds made anew."""
         self._require_22_joints("An edit")
         joints = inputs.as_joints(clip)
         if not 0 <= start < end <= (len(joints) + 1) / self.fps:
@@ -233,14 +234,17 @@ class TrainedModel:
         return edited(model, joints, first, part, _rng(seed)).astype(np.float32)
 
     def caption(self, clip: ArrayLike) -> str:
-        """What happens in the clip. One of over 199 frames is described piece by piece."""
+        """Describes what happens in the clip.
+
+        One of over 199 frames is described piece by piece.
+        """
         features = inputs.as_features(clip, self.skeleton)
         pieces = np.array_split(features, -(-len(features) // LONGEST_CLIP))
         said = self._for("caption", None).caption(pieces)
         return "; then ".join(text for text, _ in itertools.groupby(said))
 
     def read(self, file: File, **settings: Any) -> Floats:
-        """A clip from a file, as the commands read it. `settings` are a source's, such as `up`."""
+        """Reads a clip from a file, as the commands do. `settings` are a source's, such as `up`."""
         return inputs.read_clip(Path(file), inputs.capture_settings(settings), self.skeleton)
 
     def save(

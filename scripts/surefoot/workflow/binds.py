@@ -12,7 +12,7 @@ MOST_LINKS = 40  # Linux's own limit
 
 
 def _spellings(path: Path) -> Iterator[Path]:
-    """The path, and what it becomes as each link in it is followed."""
+    """Yields the path, and what it becomes as each link in it is followed."""
     for _ in range(MOST_LINKS):
         yield Path(os.path.normpath(path))
         link = next((part for part in (*reversed(path.parents), path) if part.is_symlink()), None)
@@ -22,7 +22,7 @@ def _spellings(path: Path) -> Iterator[Path]:
 
 
 def folders_to_bind(folders: Iterable[Path], files: Iterable[Path]) -> list[Path]:
-    """As few as possible, and none within the working directory, which Snakemake binds."""
+    """Returns the fewest folders to bind, outside the working directory, which Snakemake binds."""
     wanted = {folder.absolute() for folder in folders}
     for file in files:
         spellings = _spellings(file.absolute()) if file.is_symlink() else [file.absolute()]

@@ -22,7 +22,7 @@ def revision() -> str:
 
 
 def snapshot_folder() -> Path:
-    """In the cache, under a digest of the code, so that all runs of one version share it."""
+    """Returns the cache's folder for this code, named by its digest, which all its runs share."""
     digest = hashlib.sha256()
     for path in sorted(CODE.rglob("*")):
         if "__pycache__" not in path.parts and path.is_file():

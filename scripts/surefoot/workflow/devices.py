@@ -15,7 +15,8 @@ CLUSTER_THREADS_A_DEVICE = 4
 @dataclass(frozen=True)
 class Devices(Runtime):
     takes: Literal["all", "one", "rehearsal"]
-    """Of the branch's devices. A rehearsal takes one, and plays the largest share of all."""
+    """How many of the branch's devices the job takes. A rehearsal takes one, with the largest share
+    of the batch."""
     local_cores: int
     study: Study
     """The config of the job's own run, which gives the model's size."""
@@ -31,7 +32,7 @@ class Devices(Runtime):
 
     @property
     def processes(self) -> int:
-        """On each node."""
+        """Returns the number of processes on each node."""
         return self.hardware.devices if self.takes == "all" else 1
 
     @property
@@ -47,7 +48,10 @@ class Devices(Runtime):
 
     @property
     def memory_gb(self) -> float | None:
-        """What a device's batch is sliced to. None leaves it to the device's capacity."""
+        """Returns the memory that a micro-batch must fit into.
+
+        None stands for all that a device has.
+        """
         if self.hardware.memory_gb or self.gpu or not self.placement.slurm:
             return self.hardware.memory_gb
         return self.size.cpu_gb(self.hardware.devices * self.hardware.nodes)
@@ -65,7 +69,10 @@ class Devices(Runtime):
         )
 
     def container(self) -> str | None:
-        """The image has no `srun`, so a job on several nodes enters it by itself."""
+        """Returns the job's image.
+
+        That has no `srun`, so a job on several nodes enters it by itself.
+        """
         return super().container() if self.nodes == 1 else None
 
     def start_of_command(self) -> list[object]:

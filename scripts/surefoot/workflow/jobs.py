@@ -38,7 +38,7 @@ class PlannedJob:
 
     @property
     def forecast(self) -> dict[str, float] | None:
-        """What the rehearsal found for a job of this rule, once it has run."""
+        """Returns what the rehearsal found for a job of this rule, once it has run."""
         rehearsal = self.node.rehearsal
         if not (rehearsal and (rehearsed := self.store.find(rehearsal))):
             return None

@@ -17,7 +17,7 @@ from surefoot.mocap.english import foreign_captions
 
 CAPTIONS_READ = 500
 PLAIN_TABLES = ".csv", ".tsv", ".txt", ".jsonl"
-"""The plan has no library for other tables. `encode_captions` checks all captions of any."""
+"""The tables that the plan can read without a library. `encode_captions` checks all others."""
 
 
 def _of_table(source: Source) -> Iterator[str]:

@@ -25,7 +25,7 @@ class Placement:
 
     @cached_property
     def environments(self) -> dict[str, str]:
-        """The locked environment of each runtime that the study uses."""
+        """Returns the locked environment of each runtime that the study uses."""
         return {name: name for name in ("data", "tagger")[: 1 + self.needs_tagger]} | {
             branch: "cuda" if uses_gpu(self.study, hardware, slurm=self.slurm) else "cpu"
             for branch, hardware in self.study.resources
@@ -33,7 +33,9 @@ class Placement:
         }
 
     def own(self, name: str) -> Hardware | None:
-        """The resources of the branch of that name, if they name an image or an interpreter."""
+        """Returns the resources of the branch of that name, if they name an image or an
+        interpreter.
+        """
         hardware: Hardware | None = getattr(self.study.resources, name, None)
         return hardware if hardware and (hardware.image or hardware.python) else None
 

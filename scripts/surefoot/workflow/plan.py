@@ -33,12 +33,15 @@ from surefoot.workflow.placement import Placement
 from surefoot.workflow.runtime import Runtime
 
 LOGIN_NODE_MB = {"xlnet": 4, "motion": 48}
-"""Less data than this is prepared in less time than its jobs would spend in a queue."""
+"""The most data that the login node prepares. That takes less time than jobs would queue."""
 OWN_NAMES = (OUTLINE, "store", "runs", "work/marks", "logs/jobs")
 
 
 class Plan:
-    """Snakemake names its executor only after the Snakefile is read, so most is worked out late."""
+    """A study's plan.
+
+    Most is worked out late, as Snakemake names its executor after the Snakefile.
+    """
 
     def __init__(
         self,
@@ -88,7 +91,10 @@ class Plan:
     def devices(
         self, branch: str, takes: Literal["all", "one", "rehearsal"], run: str = "", jobs: int = 1
     ) -> Devices:
-        """On one machine, cores are shared by `jobs`, and by branches that run side by side."""
+        """Returns a job's devices.
+
+        On one machine, cores are shared by `jobs`, and by branches that run side by side.
+        """
         study = self.contexts[run].study
         chained = study.motion and study.motion.evaluator.word_vectors.source == "xlnet"
         cores = self.cores // jobs // (1 if chained else len(study.branches))
@@ -96,17 +102,17 @@ class Plan:
 
     @cached_property
     def all_graphs(self) -> list[Graph]:
-        """The last is that of the top-level keys."""
+        """Returns all runs' graphs. The last is that of the top-level keys."""
         return [graph_of(given, run) for run, given in self.contexts.items()]
 
     @property
     def graphs(self) -> list[Graph]:
-        """With variants or seeds, the top-level keys make no run of their own."""
+        """Returns the runs' graphs. With variants or seeds, the top-level keys make no run."""
         return self.all_graphs[: len(self.runs) or 1]
 
     @cached_property
     def page(self) -> Node:
-        """The step that writes `results/report.html`."""
+        """Returns the step that writes `results/report.html`."""
         return compare.node(self.graphs) if self.runs else self.graphs[0].report
 
     def _steps(self) -> Iterator[tuple[Graph, Node]]:
@@ -117,7 +123,8 @@ class Plan:
 
     @cached_property
     def jobs(self) -> dict[str, PlannedJob]:
-        """By the name of their folder in the store, which is the rules' wildcard."""
+        """Returns the jobs by the name of their folder in the store, which is the rules' wildcard.
+        """
         jobs: dict[str, PlannedJob] = {}
         for graph, node in self._steps():
             for shard, folder in enumerate(self.store.own_folders(node)):
@@ -133,7 +140,8 @@ class Plan:
 
     @cached_property
     def places(self) -> dict[str, dict[Path, str]]:
-        """By key: each public path that shows the artifact, with the part that it shows."""
+        """Returns, by key, each public path that shows the artifact, with the part that it shows.
+        """
         places: dict[str, dict[Path, str]] = defaultdict(dict)
         for graph, node in self._steps():
             places[node.key] |= {self.results / graph.folder / p: n for p, n in node.public.items()}
@@ -141,14 +149,17 @@ class Plan:
 
     @cached_property
     def public_paths(self) -> set[str]:
-        """Under a run's folder. They need no keys, which must wait for the hub models' commits."""
+        """Returns the public paths under a run's folder.
+
+        They need no keys, and so no hub commits.
+        """
         steps = (
             node for given in self.contexts.values() for node in graph_of(given).steps.values()
         )
         return {REPORT, *(path for node in steps for path in node.public)}
 
     def target(self, name: str) -> list[Node]:
-        """The last steps of a target in all runs."""
+        """Returns the last steps of a target in all runs."""
         if name == "all":
             return [self.page]
         if name == "prepare":
@@ -164,7 +175,7 @@ class Plan:
         return Changes(self.store, (node.provenance for node in nodes), self.users_files)
 
     def nodes_to_migrate(self) -> list[Node]:
-        """The present steps, and those of the config that an earlier release last ran."""
+        """Returns the present steps, and those of the config that an earlier release last ran."""
         nodes = [node for graph in self.graphs for node in graph.steps.values()]
         for outline in self.migration.outlines.values():
             with suppress(UserError, FileNotFoundError):  # Its files may be gone.
@@ -173,7 +184,10 @@ class Plan:
         return nodes
 
     def check_results(self) -> None:
-        """A folder in which no run has started may hold anything, but not under our names."""
+        """Checks the results folder.
+
+        Before a first run it may hold anything, but not under our names.
+        """
         if (self.results / "work" / ".lock").exists() or self.store.read("origin") is not None:
             return
         with suppress(UserError):

@@ -32,7 +32,7 @@ from surefoot.workflow.start import set_environment, start
 
 RUN_ID = "SUREFOOT_RUN_ID"
 FILES_TO_ASK_FOR = (MANIFEST, "spiece.model", "corpus_info.json", "model.safetensors", "finest.tar")
-"""Within a public folder. Other names are left to the rules of a workflow that uses ours."""
+"""The files of a public folder that may be targets. Other names are left to a user's own rules."""
 Mode = Literal["run", "dry run", "inspect", "job"]
 """`inspect` is for `--dag` and the like, and `job` for a Snakemake that runs another's job."""
 
@@ -57,7 +57,8 @@ class Run:
 
     @cached_property
     def mode(self) -> Mode:
-        """The first question starts the run: a module's `onstart` would never be called."""
+        """Returns the mode, and on first use starts the run: a module's `onstart` is never called.
+        """
         mode = self._mode()
         with explained():
             if mode in ("run", "dry run"):
@@ -93,7 +94,8 @@ class Run:
         return [str(folder / DONE) for folder in self.store.own_folders(node)]
 
     def inputs(self, wildcards: Any) -> dict[str, list[str]]:
-        """The edges into a step's job: what it reads by role, and what it only waits for."""
+        """Returns the edges into a step's job: what it reads by role, and what it only waits for.
+        """
         node, named = self.job(wildcards).node, dict[str, list[str]]()
         self.screen.planned.append(self.job(wildcards))
         for role, given in node.edges():
@@ -111,7 +113,7 @@ class Run:
         return [(folder / part, path) for path, part in self.plan.places[key].items()]
 
     def _publications(self, nodes: list[Node]) -> list[str]:
-        """The public paths of `nodes`, and of all that they are made from, that are out of date."""
+        """Returns the out-of-date public paths of `nodes`, and of all that they are made from."""
         self.screen.asked_for += nodes
         public = {node.key: node for node in with_ancestors(nodes) if node.public}
         return [
@@ -129,14 +131,14 @@ class Run:
         return outputs + self._publications(nodes) + [f"{self.marks}/images/{n}" for n in images]
 
     def public_pattern(self) -> str:
-        """A regular expression for the files under `results` that a user may ask for."""
+        """Returns a regular expression for the files under `results` that a user may ask for."""
         inner = f"/({'|'.join(map(re.escape, FILES_TO_ASK_FOR))})"
         paths = (re.escape(each) + inner * ("." not in each) for each in self.plan.public_paths)
         runs = "".join(re.escape(f"runs/{run}/") + "|" for run in self.plan.runs)
         return f"({runs})({'|'.join(sorted(paths))})"
 
     def behind(self, wildcards: Any) -> list[str]:
-        """What must happen before a public file shows the present config's result."""
+        """Returns what must happen before a public file shows the present config's result."""
         wanted = self.plan.results / wildcards.path
         if self.mode == "job":
             return []

@@ -25,7 +25,10 @@ type Resources = dict[str, str | int | None]
 
 
 def step_variables() -> dict[str, str]:
-    """A container's home is the working directory, where libraries would leave their caches."""
+    """Returns the variables that steps get.
+
+    A container's home is the working directory, where libraries would leave their caches.
+    """
     caches = (
         "NUMBA_CACHE_DIR",
         "MPLCONFIGDIR",
@@ -81,7 +84,7 @@ class Runtime:
 
     @property
     def software(self) -> Path:
-        """The image, or the environment's folder, or the user's own interpreter."""
+        """Returns the image, or the environment's folder, or the user's own interpreter."""
         if own := self.placement.own(self.name):
             return Path(own.image or own.python or "").absolute()
         return _software(self.placement.environments.get(self.name, "workflow"), self.boxed)
@@ -117,7 +120,7 @@ class Runtime:
         return [f"--machine.image={own}"] if (own := self.own_software()) else []
 
     def place(self) -> dict[str, str | None]:
-        """Where on the cluster the job runs, by the names of `sbatch`'s options."""
+        """Returns where on the cluster the job runs, by the names of `sbatch`'s options."""
         site = self.placement.study.site
         return {
             "partition": (self.gpu and site.gpu_partition) or site.partition,
@@ -127,11 +130,14 @@ class Runtime:
         }
 
     def requested_mb(self, gb: float) -> int:
-        """A request of 0 leaves out `--mem`."""
+        """Returns the memory to ask for. A request of 0 leaves out `--mem`."""
         return math.ceil(1000 * (gb + OVERHEAD_GB)) * self.placement.study.site.request_memory
 
     def resources(self, minutes: float, gb: float) -> Resources:
-        """What the executor needs. A job that runs out of time or memory goes again with more."""
+        """Returns what the executor needs.
+
+        A job that runs out of time or memory goes again with more.
+        """
         place, study = self.place(), self.placement.study
         return {
             "runtime": math.ceil(minutes),

@@ -21,7 +21,7 @@ from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
 
 SECONDS_BETWEEN_LINES = 30
-"""At first. The gap grows with a job's age, up to `MOST_SECONDS_BETWEEN_LINES`."""
+"""The first gap between progress lines. It grows up to `MOST_SECONDS_BETWEEN_LINES`."""
 MOST_SECONDS_BETWEEN_LINES = 600
 
 
@@ -32,7 +32,7 @@ def say(*lines: str) -> None:
 
 
 class Screen(logging.Handler):
-    """It follows the events of Snakemake's logger, and the states that the jobs record."""
+    """The screen. It follows the events of Snakemake's logger, and the states that jobs record."""
 
     def __init__(self, plan: Plan, logger: logging.Logger, *, quiet: bool) -> None:
         """With `quiet`, Snakemake's own account of a run goes only to its log file."""

@@ -21,16 +21,16 @@ MOST_FRAMES, MOST_TOKENS = 196, 64
 class Size(NamedTuple):
     parameters: float
     saved_numbers: float
-    """For the backward pass of a whole batch."""
+    """The count of numbers that a whole batch saves for its backward pass."""
 
     @property
     def state_gb(self) -> float:
-        """Weights, gradients and two moments."""
+        """Returns the memory of the weights, their gradients and the optimiser's two moments."""
         return 16 * self.parameters / 1e9
 
     @property
     def useful_threads(self) -> int:
-        """More would only wait for each other, on cores that other jobs could use."""
+        """Returns the most threads that help. More would only wait for each other."""
         return math.ceil(self.saved_numbers / NUMBERS_A_THREAD)
 
     def cpu_gb(self, ranks: int) -> int:
@@ -39,12 +39,14 @@ class Size(NamedTuple):
 
     @property
     def beside_gpu_gb(self) -> int:
-        """CUDA's libraries, and a checkpoint on its way to or from the disk."""
+        """Returns the host memory for CUDA's libraries, and a checkpoint on its way to or from
+        disk.
+        """
         return math.ceil(4 * LIBRARIES_GB + 2 * self.state_gb)
 
 
 def _transformer(layers: int, width: int, inner: int, tokens: int, scores: int) -> Size:
-    """`scores` are one token's attention weights over all heads."""
+    """Estimates a transformer's size. `scores` are one token's attention weights over all heads."""
     return Size(
         layers * (5 * width + 2 * inner) * width,
         layers * tokens * (16 * width + 3 * inner + 3 * scores),
@@ -61,7 +63,7 @@ def of_xlnet(xlnet: XlnetSettings) -> Size:
 
 
 def of_motion(motion: MotionSettings) -> Size:
-    """Of the largest of its trainers. A hub model, not yet fetched, is taken to be GPT-2."""
+    """Estimates the largest motion trainer's size. A hub model is taken to be GPT-2."""
     vae, text = (
         motion.vae,
         motion.text_model.model_copy(update=GPT2 if motion.text_model.hub else {}),

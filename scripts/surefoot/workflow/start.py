@@ -69,7 +69,10 @@ def set_environment(plan: Plan, *, snakemake_uses_apptainer: bool) -> None:
 
 
 def _pin_hub_models(plan: Plan) -> None:
-    """A model that cannot be reached gets no commit, and its download says why."""
+    """Resolves each hub model to a commit.
+
+    A model that cannot be reached gets no commit, and its download says why.
+    """
     if plan.migration.commits:
         plan.store.pin(plan.migration.commits)
     configs = [given.config for given in plan.contexts.values()]
@@ -105,7 +108,7 @@ def _reread(plan: Plan, node: Node) -> None:
 
 
 def _stop_unwanted_jobs(plan: Plan) -> None:
-    """A killed workflow leaves its jobs running. Trainers of another config save, and stop."""
+    """Asks the trainers that a killed workflow of another config left running to save and stop."""
     wanted = {job.out for job in plan.jobs.values()}
     for lock in plan.store.root.glob("*/.*.lock"):
         if (out := lock.with_name(lock.stem[1:])) not in wanted and is_locked(lock):
@@ -117,7 +120,10 @@ def _stop_unwanted_jobs(plan: Plan) -> None:
 
 
 def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
-    """`overrides` are the keys given with `--config`. Locks last as long as `held`."""
+    """Starts a run.
+
+    `overrides` are the keys given with `--config`. Locks last as long as `held`.
+    """
     for branch, hardware in plan.study.resources:
         has_cluster = plan.placement.slurm or "SLURM_JOB_ID" in os.environ
         if branch in plan.study.branches and hardware.nodes > 1 and not has_cluster:

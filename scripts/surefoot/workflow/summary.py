@@ -46,7 +46,7 @@ def is_full(folder: Path) -> bool:
 
 
 def resumed_step(job: PlannedJob) -> int:
-    """The step after which the job's last begun training will go on, or 0."""
+    """Returns the step after which the job's last begun training will go on, or 0."""
     node, folder = job.node, resume_folder_of(job.out)
     for name, section in reversed(list(node.trainings.items())):
         saved = list(folder.glob(f"{name}-{node.key}/step-*.pt"))

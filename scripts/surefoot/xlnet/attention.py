@@ -19,13 +19,17 @@ def frequencies(width: int, device: torch.device) -> Tensor:
 @dataclass(frozen=True)
 class PositionCodes:
     table: Tensor
-    """[distances from 0 up, D] of sines and then cosines; under dropout, [B, P, D] as they are."""
+    """The position encodings: [distances from 0 up, D] of sines and then cosines, or under dropout
+    [B, P, D]."""
     sign: Tensor
-    """[B, P, 1]: of each distance, which reversed rows negate."""
+    """The sign of each distance, [B, P, 1], which reversed rows negate."""
     below_zero: int
 
     def project(self, weight: Tensor) -> Tensor:
-        """[B, P, H * E]. Only the sines change sign, so one product serves a distance both ways."""
+        """Projects to [B, P, H * E].
+
+        Only sines change sign, so one product serves both directions.
+        """
         if self.table.dim() == 3:
             return linear(self.table, weight)
         halves = map(linear, self.table.chunk(2, -1), weight.chunk(2, -1))
@@ -36,7 +40,7 @@ class PositionCodes:
 
 
 class AttentionBiases(nn.Module):
-    """Added to the queries, for the content, position and segment terms."""
+    """The biases that are added to the queries, for the content, position and segment terms."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()

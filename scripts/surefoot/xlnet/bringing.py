@@ -19,7 +19,7 @@ OUTPUT_BIAS = "lm_loss.bias"
 def bring(
     job: Job, start: Path, shape: ModelSettings, train: PretrainSettings, pieces: int
 ) -> XLNet:
-    """`start` is its folder or its weights. Its config overrules `shape`."""
+    """Loads an XLNet from `start`, its folder or its weights. Its config overrules `shape`."""
     files = XlnetFiles.under(start)
     stated, vocab_size = files.stated()
     if vocab_size != pieces:

@@ -46,7 +46,7 @@ def write_config(
 
 
 def settings_in(config: Mapping[str, Any]) -> ModelSettings:
-    """The shape that `write_config` was given, with attention biases for each layer."""
+    """Returns the shape that `write_config` was given, with attention biases for each layer."""
     ours = {theirs: name for name, theirs in ACTIVATIONS.items()}[config["ff_activation"]]
     shape = {name: config[name] for name in ModelSettings.model_fields}
     return ModelSettings(**shape | {"ff_activation": ours})

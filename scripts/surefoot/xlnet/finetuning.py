@@ -56,7 +56,10 @@ def _trials(
     candidates: Sequence[list[float]],
     begin: Callable[[FinetuneSettings], Supervised],
 ) -> Iterator[_Trial]:
-    """Rates at which the training diverges drop out, unless all do."""
+    """Trains at each pair of rates.
+
+    Those at which the training diverges drop out, unless all do.
+    """
     diverged = 0
     for number, factors in enumerate(candidates):
         scaled = settings.with_rates(factors)
@@ -82,7 +85,10 @@ def finetune(
     start: Path | None = None,
     first: Path | None = None,
 ) -> None:
-    """Both arms of a repeat get the same batches. `first` is the repeat that chose the rates."""
+    """Fine-tunes one model.
+
+    Both arms of a repeat get the same batches. `first` is the repeat that chose the rates.
+    """
     settings, repeat = job.setting("finetune", FinetuneSettings), job.setting("repeat", int)
     trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
     trained.require("tokenizer", pieces.digest)

@@ -20,7 +20,7 @@ NEVER = -1e4
 
 
 class WithHead(nn.Module):
-    """The task's class of transformers, on our faster layers."""
+    """The model that transformers has for the task, on our faster layers."""
 
     def __init__(
         self, xlnet: XLNet, task: FinetuneTask, dropout: float, scale: tuple[float, float] = (0, 1)
@@ -48,7 +48,7 @@ class WithHead(nn.Module):
             self.xlnet.biases_of(top).content.zero_()
 
     def forward(self, ids: Tensor, seg_id: Tensor) -> Tensor:
-        """[B, outputs], or [B, S, outputs] if the head reads every token."""
+        """Returns logits [B, outputs], or [B, S, outputs] if the head reads every token."""
         states = self.xlnet.encode(ids, seg_id, last_only=bool(self.summary))
         if self.summary:
             logits: Tensor = self.logits(self.dropout(self.summary(states[:, 0]).tanh()))
@@ -57,7 +57,7 @@ class WithHead(nn.Module):
         return logits.float() * self.spread + self.mean
 
     def public_views(self) -> dict[str, Tensor]:
-        """Views into our tensors, by transformers' names."""
+        """Returns views into our tensors, by transformers' names."""
         body = public_views(self.xlnet.state_dict(), self.xlnet.settings)
         views = {name: weight for name, weight in body.items() if name.startswith("transformer.")}
         if self.summary:
@@ -100,7 +100,10 @@ def predict(
     windows: Sequence[Sequence[Window]],
     batch_size: int,
 ) -> list[Prediction]:
-    """`windows` holds those of each example. Windows of similar length share a batch."""
+    """Predicts each example.
+
+    `windows` holds those of each example. Windows of similar length share a batch.
+    """
     flat = [window for own in windows for window in own]
     order, logits = sorted(range(len(flat)), key=lambda row: len(flat[row].ids)), {}
     for start in range(0, len(flat), batch_size):

@@ -29,7 +29,7 @@ FEWEST_UNITS = 5
 
 
 def _settings_of(run: Artifact) -> FinetuneSettings:
-    """With the rates that it was trained at."""
+    """Returns a run's settings, with the rates that it was trained at."""
     stated = FinetuneSettings(**run.manifest.settings["finetune"])
     return stated.with_rates(run.facts.get("rate_factors", [1, 1]))
 
@@ -55,7 +55,10 @@ def _export(job: Job, task: FinetuneTask, run: Artifact, model: Artifact, pieces
 
 
 def _units(table: Labelled, rows: Sequence[int]) -> Sequence[Hashable]:
-    """The sentences of a document, or the questions about a passage, are no independent draws."""
+    """Returns each row's group for the jackknife.
+
+    The sentences of a document, or the questions about a passage, are no independent draws.
+    """
     texts = [example.text for example in table.splits["test"]]
     for of_all in (table.test_documents or texts, texts):
         if len(set(units := [of_all[row] for row in rows])) >= FEWEST_UNITS:
@@ -87,7 +90,7 @@ def judge(
     seen: Path | None = None,
     linear: Path | None = None,
 ) -> None:
-    """`seen` lists the test rows that pretraining saw."""
+    """Scores the models on the test rows, less those in `seen`, which pretraining saw."""
     trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
     examples = job.read(labelled, "labelled")
     tuned = [job.read(path, "classifier", role=f"runs.{n}") for n, path in enumerate(runs)]

@@ -18,18 +18,19 @@ ALIGNMENT = 8  # Tensor cores' fast kernels need rows of a multiple of 16 bytes.
 
 
 class Operands(NamedTuple):
-    """Queries and segment scores are scaled already."""
+    """The inputs of attention. Queries and segment scores are scaled already."""
 
     content_queries: Tensor
-    """[B, all parts' queries, H, E]"""
+    """The queries of the content term, [B, all parts' queries, H, E], as are the position
+    term's."""
     position_queries: Tensor
     segment_scores: Tensor
-    """[B, all parts' queries, H, 1]"""
+    """What a key of another segment adds to a score, [B, all parts' queries, H, 1]."""
     keys: Tensor
-    """[B, K, H, E]"""
+    """The keys, [B, K, H, E], as are the values."""
     values: Tensor
     codes: Tensor
-    """[B, P, H, E]"""
+    """The projected position encodings, [B, P, H, E]."""
 
     def of(self, part: Part, own: slice) -> "Operands":
         ranges = own, own, own, slice(part.keys), slice(part.keys), part.distances
@@ -67,7 +68,7 @@ class _Windows(torch.autograd.Function):
 
 
 def fused(operands: Operands, parts: list[Part], dropatt: float) -> Tensor:
-    """For GPUs and the compiler: PyTorch's fused kernel, given the other two terms as its bias."""
+    """Attends by PyTorch's fused kernel, with the other two terms as its bias. GPUs use this."""
     attended = []
     for part, own in _with_queries(parts):
         given = Operands(*(tensor.transpose(1, 2) for tensor in operands.of(part, own)))
@@ -150,7 +151,10 @@ class _HeadByHead(torch.autograd.Function):
 
 
 def head_by_head(operands: Operands, parts: list[Part], dropatt: float) -> Tensor:
-    """For CPUs, whose fused kernel has no gradient for a bias. One head's scores stay in cache."""
+    """Attends head by head, so that scores stay in cache.
+
+    A CPU's fused kernel cannot train a bias.
+    """
     with torch.autocast("cpu", enabled=False):
         attended: Tensor = _HeadByHead.apply(parts, dropatt, *operands)  # type: ignore[no-untyped-call]
     return attended

@@ -37,7 +37,7 @@ class Reading(NamedTuple):
 
 
 def _open(task: type[FinetuneTask], path: Path, split: str, settings: FinetuneSettings) -> Table:
-    """The table of `train` may hold the other splits too."""
+    """Opens a split's table. That of `train` may hold the other splits too."""
     headings, columns = dict(task.headings), dict(settings.columns)
     chosen = columns.pop("split", settings.split_column)
     if split == "train" and chosen and chosen != "none":
@@ -71,7 +71,10 @@ def _require_enough(path: Path, labelled: Labelled) -> None:
 
 
 def read_tables(paths: Mapping[str, Path], settings: FinetuneSettings) -> Reading:
-    """`paths` names the table of each split. Splits that the user gives are kept as they are."""
+    """Reads the tables.
+
+    `paths` names the table of each split. Splits that the user gives are kept as they are.
+    """
     task, path = TASKS[settings.task], paths["train"]
     tables = {split: _open(task, each, split, settings) for split, each in paths.items()}
     notices = [table.summary for table in tables.values() if table.passes_over]

@@ -20,7 +20,7 @@ MOST_FEATURES = 100_000
 
 
 def _features(table: Labelled) -> dict[str, sparse.csr_matrix]:
-    """Each text of a pair has features of its own."""
+    """Returns each split's TF-IDF features. Each text of a pair has features of its own."""
     blocks: dict[str, list[sparse.csr_matrix]] = {split: [] for split in table.splits}
     for column in (0, 1):
         texts = {split: [row[column] for row in rows] for split, rows in table.splits.items()}
@@ -33,7 +33,8 @@ def _features(table: Labelled) -> dict[str, sparse.csr_matrix]:
 
 
 def fit_and_predict(table: Labelled) -> tuple[list[int], dict[str, Any]]:
-    """The test rows' classes, at the penalty that validation chooses, and the facts of that fit."""
+    """Returns the test rows' classes, at the penalty that validation chooses, and the fit's facts.
+    """
     task, features = Classification(table.labels), _features(table)
     classes = np.array([row.label for row in table.splits["train"]])
     fits = []

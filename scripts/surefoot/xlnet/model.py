@@ -38,7 +38,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 class Inputs(NamedTuple):
-    """[B, S], but for `backwards`, which is [B]: a row's direction is told, never inferred."""
+    """A batch. All is [B, S] but `backwards`, which is [B]: a row's direction is never inferred."""
 
     ids: Tensor
     seg_id: Tensor
@@ -54,7 +54,7 @@ class Outputs(NamedTuple):
     losses: Tensor
     """[B, N]: 0 where there is no target."""
     memory: Tensor
-    """[B, layers, M, D], for the next batch."""
+    """The memory for the next batch, [B, layers, M, D]."""
 
 
 def _working_type(tensor: Tensor) -> torch.dtype:
@@ -97,7 +97,8 @@ class XLNet(nn.Module):
         super().__init__()
         self.settings, width = settings, settings.d_model
         self.recomputes = False
-        """Keep only each layer's inputs, and compute the rest again in the backward pass."""
+        """Whether to keep only each layer's inputs, and compute the rest again in the backward
+        pass."""
         self.embedding = nn.Embedding(vocab_size, width)
         self.mask_embedding = nn.Parameter(torch.empty(width))
         self.output_bias = nn.Parameter(torch.zeros(vocab_size))
@@ -116,7 +117,7 @@ class XLNet(nn.Module):
         nn.init.uniform_(self.mask_embedding, -glorot, glorot)
 
     def compile_layers(self, backend: str) -> None:
-        """One by one, so that they share their compiled programs, which are then quick to make."""
+        """Compiles the layers one by one, so that they share their programs, which is quick."""
         for layer in self.layers:
             layer.compile(dynamic=False, backend=backend)
 
@@ -126,7 +127,7 @@ class XLNet(nn.Module):
         return biases
 
     def empty_memory(self, rows: int, mem_len: int) -> Tensor:
-        """Zeros, which are attended to, as in the original. A length of 0 is simply no keys."""
+        """Returns zeros, which are attended to as in the original. A length of 0 gives no keys."""
         return self.output_bias.new_zeros(rows, len(self.layers), mem_len, self.settings.d_model)
 
     def _position_codes(self, backwards: Tensor, seq_len: int, mem_len: int) -> PositionCodes:
@@ -144,7 +145,8 @@ class XLNet(nn.Module):
         return PositionCodes(self.dropout(table) if drops else table, sign, seq_len - 1)
 
     def encode(self, ids: Tensor, seg_id: Tensor, *, last_only: bool = False) -> Tensor:
-        """[B, S], padded on the left, to states [B, S, D] or the last token's [B, 1, D].
+        """Encodes ids [B, S], padded on the left, as states [B, S, D] or the last token's [B, 1,
+        D].
 
         All tokens see all.
         """

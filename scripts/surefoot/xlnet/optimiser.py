@@ -13,7 +13,8 @@ BETAS = 0.9, 0.999
 
 
 class OriginalAdam(torch.optim.AdamW):
-    """TensorFlow adds epsilon before correcting the bias; with weight decay it corrects none.
+    """TensorFlow's Adam. It adds epsilon before correcting the bias; with weight decay it corrects
+    none.
 
     Both rules equal PyTorch's once its rate, epsilon and decay are rescaled for the step.
     """

@@ -19,17 +19,17 @@ class Part:
     """The queries of one part: its tokens, and then its targets."""
 
     tokens: int
-    """Content queries. They are the last keys, so their distances form diagonals."""
+    """The number of content queries. They are the last keys, so their distances form diagonals."""
     distances: slice
-    """Of the table, which falls from the largest distance to the most negative."""
+    """The part's rows of the position table, which falls from the largest distance to the least."""
     target_columns: Tensor
     """[B, targets, K]: where in `distances` each key lies from each target."""
     other_segment: Tensor
-    """[B, Q, K]: 1 or 0."""
+    """1 where a key is of another segment than the query, and else 0: [B, Q, K]."""
     blocked: Tensor
-    """[B, Q, K]: minus infinity or 0."""
+    """The attention mask, [B, Q, K], with minus infinity where a query may not see a key."""
     may_see_nothing: bool
-    """Such a query gets zeros, never a look at its own token."""
+    """Whether some query may have no key. It then gets zeros, never a look at its own token."""
 
     @property
     def queries(self) -> int:
@@ -41,7 +41,10 @@ class Part:
 
     @property
     def window_starts(self) -> Tensor:
-        """[B, Q]: where in `distances` each query's first key lies. The other keys follow it."""
+        """Returns [B, Q]: where in `distances` each query's first key lies.
+
+        The other keys follow it.
+        """
         of_targets = self.target_columns[:, :, 0]
         of_tokens = torch.arange(self.tokens - 1, -1, -1, device=of_targets.device)
         return torch.cat([of_tokens.expand(len(of_targets), -1), of_targets], dim=1)
@@ -51,7 +54,7 @@ class Part:
         return replace(self, tokens=0, other_segment=other, blocked=blocked)
 
     def diagonals(self, by_distance: Tensor) -> Tensor:
-        """[..., Q, K + tokens - 1] to the tokens' [..., tokens, K], as a view.
+        """Maps [..., Q, K + tokens - 1] to the tokens' [..., tokens, K], as a view.
 
         Row i starts at column tokens - 1 - i.
         """
@@ -94,7 +97,8 @@ def parts_of(
 
 
 def unmasked_parts(seg_id: Tensor, padding: Tensor, kind: torch.dtype) -> tuple[Part, Part]:
-    """For fine-tuning, with no memory: all tokens as queries, and the last one alone."""
+    """Returns fine-tuning's parts, with no memory: all tokens as queries, and the last one alone.
+    """
     rows, length = seg_id.shape
     columns = torch.arange(length, device=seg_id.device).expand(rows, 1, -1)
     other = (seg_id[:, None] != seg_id[:, :, None]).to(kind)

@@ -13,7 +13,7 @@ from surefoot.text.symbols import CLS, SEP
 def draw_order(
     rng: np.random.Generator, rows: int, parts: tuple[int, int], perm_size: int | None
 ) -> NDArray[np.int64]:
-    """[rows, seq_len]: each position's rank within its part. Blocks share one permutation."""
+    """Draws [rows, seq_len]: each position's rank within its part. Blocks share one permutation."""
     ranks = []
     for length in parts:
         size = perm_size or length
@@ -24,15 +24,16 @@ def draw_order(
 
 class Visibility(NamedTuple):
     key: Tensor
-    """[rows, seq_len]"""
+    """Each key's rank, [rows, seq_len]."""
     content: Tensor
-    """[rows, seq_len]: the content stream's queries, which also see themselves."""
+    """The ranks of the content stream's queries, [rows, seq_len]. They also see themselves."""
     query: Tensor
-    """[rows, targets]: the query stream's, which do not."""
+    """The ranks of the query stream's queries, [rows, targets]. They do not see themselves."""
 
 
 class Targets(NamedTuple):
-    """[rows, targets]: in position order for the reuse part, and then for the second part."""
+    """The targets, [rows, targets], in position order for the reuse part and then the second part.
+    """
 
     positions: Tensor
     real: Tensor
@@ -45,7 +46,10 @@ def _is_functional(ids: Tensor) -> Tensor:
 
 
 def find_targets(ids: Tensor, is_masked: Tensor, num_predict: int) -> Targets:
-    """Each part has a fixed number of marks. The original's can fall on separators: no targets."""
+    """Finds each row's targets.
+
+    Each part has a fixed number of marks. The original's can fall on separators: no targets.
+    """
     in_reuse = (num_predict + 1) // 2
     positions = is_masked.argsort(dim=1, descending=True, stable=True)[:, :num_predict]
     return Targets(positions, ~_is_functional(ids.gather(1, positions)), in_reuse)
@@ -54,7 +58,10 @@ def find_targets(ids: Tensor, is_masked: Tensor, num_predict: int) -> Targets:
 def visibility(
     ids: Tensor, is_masked: Tensor, order: Tensor, positions: Tensor, reuse_len: int
 ) -> Visibility:
-    """Memory ranks -1, like the reuse part's plain tokens; all of the second part ranks above."""
+    """Returns the ranks.
+
+    Memory ranks -1, like the reuse part's plain tokens; all of the second part ranks above.
+    """
     plain = (is_masked == 0) & ~_is_functional(ids)
     in_second_part = torch.arange(ids.shape[1], device=ids.device) >= reuse_len
     key = torch.where(plain, -1, order) + in_second_part * (reuse_len + 1)

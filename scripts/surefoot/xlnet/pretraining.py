@@ -113,7 +113,9 @@ class Pretraining(Task[Batch]):
 
     @torch.no_grad()
     def filled_in(self, rows: int) -> list[list[tuple[int, int | None]]]:
-        """The start of some held-out rows: each id, with the model's guess if it was hidden."""
+        """Returns the start of some held-out rows: each id, with the model's guess if it was
+        hidden.
+        """
         forwards = range(min(rows, int(np.argmax([*reversed_rows(self.layout), True]))))
         file, number = self.held_out[len(self.held_out) // 2]
         batch = self._batch(file, number, forwards, [VALIDATION, 0, 0])

@@ -26,7 +26,7 @@ def _groups(units: Sequence[Hashable]) -> np.ndarray:
 def compare_arms(
     score: Scorer, tallies: Mapping[str, np.ndarray], units: Sequence[Hashable]
 ) -> tuple[dict[str, Intervals], Intervals]:
-    """Each arm's scores, with the interval over its repeats; and the pretrained one's gain.
+    """Returns each arm's scores with the interval over its repeats, and the pretrained one's gain.
 
     Each arm's `tallies` are [repeats, rows, numbers]. The gain's interval also counts the luck of
     the test rows, by a jackknife that leaves out together the rows that have one of `units`.

@@ -27,7 +27,7 @@ SAME_SHAPE = {
 
 
 def public_views(ours: Mapping[str, Tensor], settings: ModelSettings) -> dict[str, Tensor]:
-    """Views into our tensors: read them to save, and write to them to load."""
+    """Returns views into our tensors: read them to save, and write to them to load."""
     heads = settings.n_head, settings.d_head
     views = {
         EMBEDDING: ours["embedding.weight"],
@@ -60,7 +60,10 @@ def set_weights(model: XLNet, public: Mapping[str, Tensor]) -> None:
 def publish(
     job: Job, model: XLNet, settings: PretrainSettings, trained: Trained, tokenizer: str
 ) -> None:
-    """`config.json` has the original's keys. `tokenizer` is that artifact's digest."""
+    """Publishes the model.
+
+    `config.json` has the original's keys. `tokenizer` is that artifact's digest.
+    """
     extra = {"n_token": model.embedding.num_embeddings, "format_version": FORMAT_VERSION}
     with job.publish("xlnet") as draft:
         write_json(draft.folder / "config.json", model.settings.model_dump() | extra)

@@ -17,10 +17,10 @@ from surefoot.mocap.skeleton import Floats
 
 class Recording(NamedTuple):
     joints: Floats
-    """[frames, 22, 3], in the file's own units and axes."""
+    """The joint positions, [frames, 22, 3], in the file's own units and axes."""
     fps: float
     rig: str = ""
-    """Equal for files with the same joints."""
+    """A name for the skeleton, which is equal for files with the same joints."""
     rest_pose: Floats | None = None
     tree: Hierarchy | None = None
     up: str | None = None
@@ -32,7 +32,10 @@ class Recording(NamedTuple):
 
 
 def read_recording(path: Path, settings: CaptureSettings) -> Recording:
-    """A reader is imported where its format is met, as it may need a library of its own."""
+    """Reads a capture.
+
+    A reader is imported where its format is met, as it may need a library of its own.
+    """
     suffix = file_and_animation(path)[0].suffix.lower()
     if suffix == ".c3d":
         raise UserError(C3D_ADVICE)

@@ -21,7 +21,7 @@ def _scene_at(file: Path, *states: tuple[int, int]) -> Scene:
 
 
 def _scene(file: Path) -> Scene:
-    """A file's animations are imported one after another, and it is read once for all."""
+    """Reads a scene once for all its animations, which are imported one after another."""
     found = (each.stat() for each in (file, *linked_files(file, "buffers")))
     return _scene_at(file.absolute(), *((each.st_size, each.st_ctime_ns) for each in found))
 

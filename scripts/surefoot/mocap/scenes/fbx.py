@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def as_glb(path: Path, with_meshes: bool) -> bytes:
-    """In metres, with Y up."""
+    """Converts an FBX file to GLB, in metres and with Y up."""
     path.open("rb").close()  # A file that cannot be opened gives its usual error.
     done = subprocess.run(
         [

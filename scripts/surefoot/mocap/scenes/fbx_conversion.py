@@ -46,7 +46,7 @@ def _is_shown(node: Any) -> bool:
 
 
 def _wanted_nodes(scene: Any) -> list[Any]:
-    """Bones, meshes and what carries them; markers could be mistaken for joints."""
+    """Lists bones, meshes and what carries them; markers could be mistaken for joints."""
     nodes = list(scene.nodes)
     if not any(node.bone for node in nodes):
         return nodes
@@ -58,7 +58,7 @@ def _wanted_nodes(scene: Any) -> list[Any]:
 
 
 def _add_animation(document: Gltf, stack: Any, nodes: list[Any], fps: float) -> None:
-    """ufbx works out layers, pivots and pre-rotations for each frame."""
+    """Bakes an animation. ufbx works out layers, pivots and pre-rotations for each frame."""
     frames = int((stack.time_end - stack.time_begin) * fps + 0.1) + 1
     if frames * len(nodes) > MOST_NODE_FRAMES:
         raise ValueError(f"{stack.name} is too long, with {frames:,} frames of {len(nodes)} nodes")

@@ -46,7 +46,7 @@ def _clusters(node: Any) -> list[Any]:
 
 
 def _weights(node: Any, joints: list[int], numbers: dict[int, int]) -> tuple[NDArray[Any], Floats]:
-    """[vertices, 4] joints and weights. A vertex with none follows the mesh's own node."""
+    """Returns [vertices, 4] joints and weights. A vertex with none follows the mesh's own node."""
     weights = np.zeros((node.mesh.num_vertices, max(len(joints), INFLUENCES)), np.float32)
     for cluster in _clusters(node):
         joint = joints.index(numbers[cluster.bone_node.typed_id])
@@ -65,7 +65,9 @@ class Meshes:
         self.materials: dict[int, int] = {}
 
     def _texture(self, texture: Any) -> Json | None:
-        """From within the file, or else from where exporters put it beside the file."""
+        """Embeds a texture from within the file, or else from where exporters put it beside the
+        file.
+        """
         relative = Path(texture.relative_filename.replace("\\", "/").lstrip("/"))
         name, folder = re.split(r"[/\\]", texture.filename or str(relative))[-1], self.path.parent
         places = folder / relative, folder / name, self.path.with_suffix(".fbm") / name
@@ -115,7 +117,7 @@ class Meshes:
         self.document.all("nodes")[self.numbers[node.typed_id]]["mesh"] = 0
 
     def _attributes(self, node: Any, skin: int | None) -> dict[str, NDArray[Any]]:
-        """glTF's attributes for each corner of each face."""
+        """Returns glTF's attributes for each corner of each face."""
         mesh, placing = node.mesh, _matrix(node.geometry_to_node) if skin is None else np.eye(4)
         normals = _by_corner(mesh.vertex_normal) @ np.linalg.pinv(placing[:3, :3])
         normals[~normals.any(1)] = 0, 1, 0

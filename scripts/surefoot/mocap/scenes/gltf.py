@@ -31,7 +31,10 @@ MOST_ELEMENTS = 10**7
 
 @contextmanager
 def refusing_damage() -> Iterator[None]:
-    """Any entry of a user's JSON may be absent, or of another type or size."""
+    """Turns a damaged document's errors into a `UserError`.
+
+    Any entry of a user's JSON may be absent, or of another type or size.
+    """
     faults = LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise"):
@@ -48,7 +51,7 @@ def image_type(content: bytes) -> str | None:
 
 
 def _chunks(content: bytes) -> tuple[bytes, bytes]:
-    """A GLB file's JSON and its buffer."""
+    """Returns a GLB file's JSON and its buffer."""
     _, _, whole, text = struct.unpack_from("<4I", content)
     if whole > len(content):
         raise UserError(f"it is cut short, with {len(content):,} of its {whole:,} bytes")
@@ -80,7 +83,7 @@ class Gltf:
 
     @classmethod
     def parse(cls, content: bytes, path: Path) -> Self:
-        """`path` is where links start from."""
+        """Parses a GLB or glTF file. Its links start from `path`."""
         text, own = _chunks(content) if content.startswith(b"glTF") else (content, b"")
         document = cls(json.loads(text.rstrip(b"\0")))
         if not (version := document.json["asset"]["version"]).startswith("2."):
@@ -136,14 +139,17 @@ class Gltf:
         return {"attributes": accessors, "indices": indices}
 
     def add_skin(self, joints: list[int], inverse_binds: Floats) -> int:
-        """`inverse_binds` [joints, 4, 4] take the mesh to each joint's own axes."""
+        """Adds a skin. `inverse_binds` [joints, 4, 4] take the mesh to each joint's own axes."""
         affine = np.concatenate([inverse_binds[:, :3], [[[0, 0, 0, 1]]] * len(joints)], 1)
         return self.add("skins", joints=joints, inverseBindMatrices=self.add_array(affine.mT))
 
     def add_animation(
         self, name: str, times: Floats, tracks: Mapping[tuple[int, str], ArrayLike]
     ) -> None:
-        """`tracks` has a value for each time, by node and by the part of its transform."""
+        """Adds an animation.
+
+        `tracks` has a value for each time, by node and by the part of its transform.
+        """
         keys = self.add_array(times)
         samplers = [{"input": keys, "output": self.add_array(each)} for each in tracks.values()]
         targets = ({"node": node, "path": part} for node, part in tracks)
@@ -160,7 +166,7 @@ class Gltf:
         return rows.astype(np.float64)
 
     def array(self, number: int) -> Floats:
-        """[elements, width]"""
+        """Returns an accessor's values, [elements, width]."""
         accessor = self.all("accessors")[number]
         component, width = accessor["componentType"], WIDTHS[accessor["type"]]
         sparse = accessor.get("sparse", {})
@@ -185,7 +191,10 @@ class Gltf:
                 image.update(bufferView=self.add_view(content), mimeType=kind)
 
     def drop_animations(self) -> None:
-        """Their keys go too where they end the buffer, as then nothing else needs a new number."""
+        """Removes all animations.
+
+        Their keys go too where they end the buffer, as then nothing else needs a new number.
+        """
         samplers = (s for each in self.json.pop("animations", []) for s in each["samplers"])
         keys = {sampler[end] for sampler in samplers for end in ("input", "output")}
         accessors, views, freed = self.all("accessors"), self.all("bufferViews"), set[int]()

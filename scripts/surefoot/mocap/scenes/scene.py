@@ -24,13 +24,16 @@ MOVES = ["xposition", "yposition", "zposition"]
 
 
 def plain_name(name: str) -> str:
-    """An animation's name becomes part of a clip's id, and so of a file's name."""
+    """Returns a name that is safe in a file's name.
+
+    An animation's name becomes part of a clip's id, and so of a file's name.
+    """
     spelled = re.sub(r"[/\\\x00-\x1f]|^\.", "_", unicodedata.normalize("NFC", name).strip())
     return " ".join(spelled.encode(errors="replace")[:100].decode(errors="ignore").split())
 
 
 class Scene:
-    """Use it within `gltf.refusing_damage`."""
+    """A scene's skeleton and animations. Use it within `gltf.refusing_damage`."""
 
     def __init__(self, document: Gltf, joints: list[int] | None = None) -> None:
         """`joints` are the skeleton's nodes in depth, where they need not be looked for."""
@@ -56,7 +59,7 @@ class Scene:
         return cls(document)
 
     def _children(self, node: int) -> list[int]:
-        """Without the meshes and cameras that hang on it, which may be named as limbs are."""
+        """Lists a node's children, without meshes and cameras, which may be named as limbs are."""
         children = dict.fromkeys(self.nodes[node].get("children", []))
         own = (child for child in children if self.parents[child] == node and child >= 0)
         return [child for child in own if self._is_joint(child)]
@@ -75,12 +78,15 @@ class Scene:
         return tree
 
     def name_of(self, node: int) -> str:
-        """As a BVH file can hold it."""
+        """Returns the node's name as a BVH file can hold it."""
         name = re.sub(r"[{}]", "_", self.nodes[node].get("name", "")).encode(errors="replace")
         return " ".join(name.decode().split()) or f"node{node}"
 
     def _parts(self, tree: list[int]) -> Counter[tuple[str | None, str]]:
-        """How many joints are named as each part of a body. A joint's like child is not counted."""
+        """Counts the joints named as each part of a body.
+
+        A child of the same part is not counted.
+        """
         said = dict(zip(tree, meanings(tuple(map(self.name_of, tree))), strict=True))
         outer = (own for node, own in said.items() if own != said.get(self.parents.get(node, -1)))
         return Counter((side, part) for side, part, _ in outer if part)
@@ -93,7 +99,7 @@ class Scene:
 
     @cached_property
     def lineage(self) -> list[int]:
-        """The nodes above the skeleton, and then its own."""
+        """Returns the nodes above the skeleton, and then its own."""
         above = [self.joints[0]]
         while above[-1] in self.parents:
             above.append(self.parents[above[-1]])
@@ -105,7 +111,10 @@ class Scene:
 
     @cached_property
     def rest_pose(self) -> Pose:
-        """The pose in which the skin was bound. Nodes are often saved in mid-action instead."""
+        """Returns the pose in which the skin was bound.
+
+        Nodes are often saved in mid-action instead.
+        """
         pose = dict(self.default_pose)
         for skin in reversed(self.document.all("skins")):
             if "inverseBindMatrices" not in skin:
@@ -121,7 +130,7 @@ class Scene:
         return pose
 
     def in_world(self, pose: Pose) -> Iterator[tuple[int, Floats]]:
-        """Each node of the lineage with its [frames or 1, 4, 4]. Only one branch is kept."""
+        """Yields each node of the lineage with its [frames or 1, 4, 4]. Only one branch is kept."""
         branch: list[tuple[int | None, Floats]] = [(None, np.eye(4))]
         for node in self.lineage:
             while branch[-1][0] != self.parents.get(node):
@@ -130,13 +139,13 @@ class Scene:
             yield node, branch[-1][1]
 
     def _bones(self, pose: Pose) -> list[Floats]:
-        """[frames or 1, 3] from each joint's parent to it, in the world's axes."""
+        """Returns [frames or 1, 3] from each joint's parent to it, in the world's axes."""
         places = {node: matrices[:, :3, 3].copy() for node, matrices in self.in_world(pose)}
         root, *others = self.joints
         return [places[root], *(places[node] - places[self.parents[node]] for node in others)]
 
     def hierarchy(self, pose: Pose) -> list[Joint]:
-        """The skeleton as BVH has it, with `pose` as its rest pose, and only position channels."""
+        """Returns the skeleton as BVH has it, with `pose` at rest, and only position channels."""
         numbers = {node: number for number, node in enumerate(self.joints)}
         return [
             Joint(self.name_of(node), numbers.get(self.parents.get(node, -1), -1), bone[0], MOVES)
@@ -157,7 +166,10 @@ class Scene:
 
     @cached_property
     def animations(self) -> dict[str, Json]:
-        """Those that move the skeleton, by name. A repeated name gets the animation's number."""
+        """Returns those animations that move the skeleton, by name.
+
+        A repeated name gets a number.
+        """
         found: dict[str, Json] = {}
         for number, animation in enumerate(self.document.all("animations")):
             name = plain_name(animation.get("name", "")) or f"animation{number}"
@@ -172,7 +184,7 @@ class Scene:
         return {accessor: self.document.array(accessor)[:, 0] for accessor in inputs}
 
     def fps_of(self, animation: Json) -> float:
-        """glTF has no frames, but baked keys show their rate."""
+        """Returns the rate of an animation's baked keys, since glTF has no frames."""
         keys = max(self._keys(animation).values(), key=len)
         steps = np.diff(keys)
         if len(steps) < 2 or steps.min() <= 0 or np.ptp(steps) > 0.1 * steps.mean():
@@ -181,7 +193,7 @@ class Scene:
         return rate if KEY_RATES[0] <= rate <= KEY_RATES[1] else USUAL_FPS
 
     def played(self, animation: Json) -> Pose:
-        """A row for each frame, from the first key to the last."""
+        """Returns the pose in each frame, from the first key to the last."""
         keys, fps = self._keys(animation), self.fps_of(animation)
         start, end = min(k[0] for k in keys.values()), max(k[-1] for k in keys.values())
         frames = int((end - start) * fps + 0.1) + 1

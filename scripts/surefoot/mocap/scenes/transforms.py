@@ -13,7 +13,7 @@ UNMOVED = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1
 
 
 class Transform(NamedTuple):
-    """Each part has a row for every frame, or one for all."""
+    """A node's transform. Each part has a row for every frame, or one for all."""
 
     translation: Floats
     rotation: Floats
@@ -56,7 +56,7 @@ type Pose = dict[int, Transform]
 
 
 def sampled(keys: Floats, values: Floats, interpolation: str, times: Floats) -> Floats:
-    """A channel's values at `times`. Before its first key and after its last, it holds still."""
+    """Returns a channel's values at `times`. Before and after its keys, it holds still."""
     is_cubic = interpolation == "CUBICSPLINE"
     # Some exporters repeat a key's time.
     rising = np.append(np.diff(keys) > 0, True)

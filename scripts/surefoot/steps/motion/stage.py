@@ -21,7 +21,7 @@ from surefoot.steps.motion import (
 
 @once
 def nodes(given: Context) -> list[Node]:
-    """The stages in their order. Each starts from the one before it."""
+    """Declares the stages in their order. Each starts from the one before it."""
     names = [name for name, _ in given.motion.stages]
     models = [bring_model.node(given) or text_model.node(given)]
     for name, settings in given.motion.stages:

@@ -28,7 +28,7 @@ def node(given: Context) -> Node:
 
 
 def own_or_brought(given: Context) -> Input:
-    """Another study's VAE is used where it lies."""
+    """Returns the VAE that the stages use. Another study's is used where it lies."""
     files = given.files("motion.vae.path")
     if files and files.path.name == MANIFEST:
         return files

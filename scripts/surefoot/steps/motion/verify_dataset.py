@@ -30,7 +30,7 @@ def node(given: Context) -> Node:
 
 
 def _checked_facts(job: Job, folder: Path) -> dict[str, Any]:
-    """The manifest lists every clip, so it is not kept in memory."""
+    """Returns the dataset's facts. The manifest lists every clip, so it is not kept in memory."""
     (made := job.read(folder, "dataset")).check_files()
     return made.facts
 

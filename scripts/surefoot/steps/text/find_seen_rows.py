@@ -16,7 +16,7 @@ FEWEST_ROWS = 30
 
 @once
 def node(given: Context) -> Node | None:
-    """It needs the text that the model is pretrained on here."""
+    """Declares the step, if the study has the text that its model is pretrained on."""
     if not (given.xlnet.train.steps and corpus.node(given)):
         return None
     return Node(

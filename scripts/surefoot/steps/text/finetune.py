@@ -11,7 +11,7 @@ from surefoot.steps.text import pretrain, read_checkpoint, read_labels, tokenize
 
 
 def baseline_weights(given: Context) -> Input | None:
-    """What the baseline starts from. None stands for random weights."""
+    """Returns what the baseline starts from. None stands for random weights."""
     # With no step of our own, the starting checkpoint is the pretrained model itself.
     return read_checkpoint.starting_weights(given) if given.xlnet.train.steps else None
 

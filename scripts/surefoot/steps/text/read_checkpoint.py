@@ -27,7 +27,7 @@ def node(given: Context) -> Node | None:
 
 @once
 def starting_weights(given: Context) -> Input | None:
-    """The weights that XLNet starts from, if the study brings any."""
+    """Returns the weights that XLNet starts from, if the study brings any."""
     pieces = [] if given.xlnet.tokenizer.path else [["spiece.model"]]
     return (
         node(given)

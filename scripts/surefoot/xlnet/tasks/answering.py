@@ -22,13 +22,13 @@ if TYPE_CHECKING:
 
 ANSWER, NO_ANSWER = "answer", "no answer"
 LONGEST_ANSWER = 64
-"""In tokens, as in the original."""
+"""The most tokens in an answer, as in the original."""
 Answer = tuple[int, str]
-"""Its first character in the passage, and its text."""
+"""An answer's first character in the passage, and its text."""
 
 
 def _stated_answers(cell: str) -> list[tuple[Any, Any]]:
-    """Each answer's start, if that is stated, and its text."""
+    """Returns each answer's start, if that is stated, and its text."""
     match json_value(cell):
         case {"text": [*texts], "answer_start": [*starts]} if len(texts) == len(starts):
             return list(zip(starts, texts, strict=True))
@@ -45,7 +45,7 @@ def _stated_answers(cell: str) -> list[tuple[Any, Any]]:
 
 
 def _answers(row: Row) -> Iterator[Answer]:
-    """Starts are often off by a few characters, so the nearest occurrence counts."""
+    """Locates the answers. Starts are often a little off, so the nearest occurrence counts."""
     passage = row.cells["context"]
     for stated, text in _stated_answers(row.cells["answers"]):
         start, text = stated if isinstance(stated, int) else 0, "" if text is None else str(text)
@@ -66,7 +66,7 @@ def _answers(row: Row) -> Iterator[Answer]:
 
 
 class Answering(FinetuneTask):
-    """An example's text is the passage, so that all questions about it share a split."""
+    """Question answering. An example's text is its passage, so its questions share a split."""
 
     headings = {
         "context": ("context", "passage", "paragraph"),
@@ -111,7 +111,10 @@ class Answering(FinetuneTask):
         return ["start", "end"]
 
     def windows(self, example: Example, tokenizer: "Tokenizer", max_len: int) -> list[Window]:
-        """Windows overlap by half. `places` holds the characters of each token of the passage."""
+        """Cuts windows that overlap by half.
+
+        `places` holds the characters of each passage token.
+        """
         question = tokenizer.encode(example.second, add_special_tokens=False).ids
         passage = tokenizer.encode(example.text, add_special_tokens=False)
         ids, offsets, asked = passage.ids, passage.offsets, question[: (max_len - 3) // 2]
@@ -125,7 +128,9 @@ class Answering(FinetuneTask):
         ]
 
     def targets(self, example: Example, window: Window) -> np.ndarray:
-        """The answer's first and last token, counted back from <cls>, which stands for none."""
+        """Returns the answer's first and last token, counted back from <cls>, which stands for
+        none.
+        """
         starts, ends = window.places.T
         for start, text in example.label[:1]:
             end = start + len(text)
@@ -143,7 +148,10 @@ class Answering(FinetuneTask):
     def predict(
         self, example: Example, windows: Sequence[Window], logits: Sequence[np.ndarray]
     ) -> Prediction:
-        """The likeliest span of any window. There is none only if every window finds none."""
+        """Returns the likeliest span of any window.
+
+        There is none only if every window finds none.
+        """
         best, answer, no_answer = -np.inf, "", 0.0
         for window, each in zip(windows, logits, strict=True):
             starts, ends = log_softmax(each, 0).T

@@ -49,7 +49,7 @@ class Prediction(NamedTuple):
 
 
 def window_of(*segments: Sequence[int], places: ArrayLike) -> Window:
-    """XLNet's order is A <sep> B <sep> <cls>."""
+    """Makes a window in XLNet's order, which is A <sep> B <sep> <cls>."""
     ids = [token for segment in segments for token in (*segment, SEP)]
     seg_id = [number for number, segment in enumerate(segments) for _ in (*segment, SEP)]
     return Window(np.array([*ids, CLS]), np.array([*seg_id, CLS_SEGMENT]), np.array(places))
@@ -62,7 +62,7 @@ def required_cell(row: Row, column: str) -> str:
 
 
 class FinetuneTask(ABC):
-    """The defaults are those of a task that gives one label to a text, or to a pair of texts."""
+    """A fine-tuning task. The defaults give one label to a text, or to a pair of texts."""
 
     headings: ClassVar[Headings]
     inputs: ClassVar[tuple[str, ...]] = ("text",)
@@ -100,11 +100,14 @@ class FinetuneTask(ABC):
     @classmethod
     @abstractmethod
     def read_labels(cls, path: Path, rows: Sequence[Row]) -> tuple[list[str], list[Any]]:
-        """The names of the labels, if they have any, and each row's label."""
+        """Returns the names of the labels, if they have any, and each row's label."""
 
     @classmethod
     def stratum(cls, example: Example) -> int:
-        """Splits are drawn within each stratum, so that all have the table's mix."""
+        """Returns an example's stratum.
+
+        Splits are drawn within each, so all have the table's mix.
+        """
         return 0
 
     def check(self, paths: Mapping[str, Path], splits: Labelled, given: set[str]) -> Iterator[str]:
@@ -112,22 +115,22 @@ class FinetuneTask(ABC):
         return iter(())
 
     def facts(self, test: Sequence[Example]) -> dict[str, float]:
-        """What a reader needs to know of these test rows to make sense of their scores."""
+        """Returns what a reader needs to know of these test rows to make sense of their scores."""
         return {}
 
     # The head
 
     @property
     def outputs(self) -> list[str]:
-        """The name of each of the head's outputs."""
+        """Returns the name of each of the head's outputs."""
         return self.labels
 
     def scale(self, training: Sequence[Example]) -> tuple[float, float]:
-        """The mean and the spread that the head's outputs start from."""
+        """Returns the mean and the spread that the head's outputs start from."""
         return 0.0, 1.0
 
     def config(self) -> dict[str, object]:
-        """The head's part of transformers' `config.json`."""
+        """Returns the head's part of transformers' `config.json`."""
         return {
             "architectures": [self.architecture],
             "id2label": dict(enumerate(self.outputs)),
@@ -146,18 +149,18 @@ class FinetuneTask(ABC):
 
     @abstractmethod
     def loss(self, logits: "Tensor", targets: "Tensor") -> "Tensor":
-        """The sum of the rows' losses. Like the tokens, targets are padded on the left."""
+        """Returns the sum of the rows' losses. Like the tokens, targets are padded on the left."""
 
     @abstractmethod
     def predict(
         self, example: Example, windows: Sequence[Window], logits: Sequence[np.ndarray]
     ) -> Prediction:
-        """`logits` are those of each window, without padding."""
+        """Predicts from `logits`, which are those of each window without padding."""
 
     # Scores and tables
 
     def tally(self, example: Example, predicted: Any) -> Sequence[float]:
-        """The few numbers that `scores` needs of one row."""
+        """Returns the few numbers that `scores` needs of one row."""
         return example.label, predicted
 
     def tallies(self, examples: Sequence[Example], predicted: Sequence[Any]) -> np.ndarray:
@@ -165,12 +168,12 @@ class FinetuneTask(ABC):
 
     @abstractmethod
     def scores(self, tallies: np.ndarray) -> dict[str, float]:
-        """`tallies` is [rows, numbers]."""
+        """Computes the scores from `tallies`, which is [rows, numbers]."""
 
     @abstractmethod
     def cells_of(self, example: Example) -> dict[str, str]:
-        """The example as a row of a table that this task reads."""
+        """Returns the example as a row of a table that this task reads."""
 
     @abstractmethod
     def predicted_cells(self, example: Example, prediction: Prediction) -> dict[str, str]:
-        """The columns that a prediction adds to its row."""
+        """Returns the columns that a prediction adds to its row."""

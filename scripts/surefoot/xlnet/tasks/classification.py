@@ -80,7 +80,7 @@ class Classification(FinetuneTask):
         return Prediction(int(logits[0].argmax()), softmax(logits[0]).tolist())
 
     def scores(self, tallies: np.ndarray) -> dict[str, float]:
-        """Macro-F1 is over the classes that truly occur."""
+        """Computes the scores. Macro-F1 is over the classes that truly occur."""
         from sklearn import metrics
 
         truth, guess = tallies.astype(int).T

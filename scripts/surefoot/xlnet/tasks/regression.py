@@ -96,7 +96,7 @@ class Regression(FinetuneTask):
         return Prediction(logits[0].item(), [])
 
     def scores(self, tallies: np.ndarray) -> dict[str, float]:
-        """What never varies correlates with nothing, where SciPy would give NaN."""
+        """Computes the scores. A constant correlates with nothing, where SciPy would give NaN."""
         from scipy import stats
         from sklearn.metrics import root_mean_squared_error
 

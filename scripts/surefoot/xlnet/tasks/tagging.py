@@ -38,7 +38,7 @@ BILOU_AS_IOBES = str.maketrans("LU", "ES")
 
 
 def _items(cell: str) -> list[str] | None:
-    """The items of a JSON list, or None where the cell holds none."""
+    """Returns the items of a JSON list, or None where the cell holds none."""
     items = json_value(cell) if cell.lstrip().startswith("[") else None
     return [tidy(str(item)) for item in items] if isinstance(items, list) else None
 
@@ -129,7 +129,7 @@ class Tagging(FinetuneTask):
                 )
 
     def windows(self, example: Example, tokenizer: "Tokenizer", max_len: int) -> list[Window]:
-        """A long sentence is cut between words. `places` holds each word and its first token."""
+        """Cuts a long sentence between words. `places` holds each word and its first token."""
         room, windows, ids, places = max_len - 2, [], list[int](), list[tuple[int, int]]()
         for number, word in enumerate(_words(example)):
             pieces = tokenizer.encode(word, add_special_tokens=False).ids[:room] or [UNK]
@@ -160,7 +160,7 @@ class Tagging(FinetuneTask):
         return Prediction(of_words.argmax(1).tolist(), softmax(of_words, 1).max(1).tolist())
 
     def _entities(self, tags: Sequence[int]) -> list[tuple[str, int, int]]:
-        """Each entity's type, and its first and last word."""
+        """Returns each entity's type, and its first and last word."""
         from seqeval.metrics.sequence_labeling import get_entities
 
         names = (self.labels[tag] for tag in tags)
