@@ -104,8 +104,8 @@ class ContrastiveTraining(MotionTraining):
     optimiser: Optimiser = "muon"
     learning_rate: LearningRate = 4e-3
     weight_decay: Weight = 0.2
-    steps: Steps = 1500
-    save_steps: SaveSteps = 250
+    steps: Steps = 800
+    save_steps: SaveSteps = 200
     batch_size: Annotated[BatchSize, Field(ge=2)] = 64
 
 
