@@ -13,12 +13,12 @@ from surefoot.artifacts.manifest import Artifact
 from surefoot.evaluator import metrics
 from surefoot.evaluator.opening import open_evaluator
 from surefoot.mocap.captions import Annotation
-from surefoot.mocap.capture import features_of
 from surefoot.mocap.features import recover_joints
+from surefoot.mocap.importing.capture import features_of
 from surefoot.mocap.skeleton import HUMANML3D
-from surefoot.motion_lm.directing import Part, directed
+from surefoot.motion_lm.generation.directing import Part, directed
+from surefoot.motion_lm.generation.paths import on_floor
 from surefoot.motion_lm.model import MotionModel
-from surefoot.motion_lm.paths import on_floor
 
 TEXTS, PARTS, PART_FRAMES, POOL, JOIN = 320, 5, 120, 32, 8
 SEEDS, WALK = 4, "a person walks forward"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from surefoot.artifacts.manifest import Recipe, recipe
 from surefoot.config.resolve import resolve
-from surefoot.config.xlnet import XlnetSettings
+from surefoot.config.sections.xlnet import XlnetSettings
 from surefoot.images.environments import Environment
 from surefoot.workflow.runtime import step_variables
 
@@ -73,8 +73,7 @@ def make_tokenizer(settings: XlnetSettings, folder: Path) -> Cost:
 
 
 def make_records(settings: XlnetSettings, folder: Path, tokenizer: Path) -> dict[str, Cost]:
-    """Turns `folder/corpus` into `folder/records` and `folder/index`, and returns each step's cost.
-    """
+    """Turns `folder/corpus` into `folder/records` and `folder/index`, and returns the costs."""
     wanted, at = recipe(1, records=settings.records), folder.joinpath
     steps = {
         "encode": (recipe(1, use_eod=True), "encoded", {"corpus": at("corpus")}),

@@ -14,12 +14,12 @@ from benchmarks.measuring import measure, show
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged
-from surefoot.config.motion import Stages
 from surefoot.config.resolve import resolve
+from surefoot.config.sections.motion import Stages
 from surefoot.graph.context import Context
 from surefoot.graph.node import Node, with_ancestors
-from surefoot.mocap.importing import Imported
-from surefoot.mocap.shards import Shards, write_shard
+from surefoot.mocap.importing.clips import Imported
+from surefoot.mocap.importing.shards import Shards, write_shard
 from surefoot.mocap.skeleton import HUMANML3D, Floats
 from surefoot.selftest.text_encoder import write_text_encoder
 from surefoot.store.store import Store

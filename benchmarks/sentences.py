@@ -12,9 +12,9 @@ import numpy as np
 
 from benchmarks.measuring import show
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.dataset import CaptureSettings
-from surefoot.mocap.capture import features_of, read_capture
+from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.mocap.features import recover_joints
+from surefoot.mocap.importing.capture import features_of, read_capture
 from surefoot.mocap.skeleton import HUMANML3D
 from surefoot.motion_lm.model import MotionModel
 

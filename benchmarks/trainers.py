@@ -15,7 +15,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import peak_memory
-from surefoot.config.xlnet import XlnetSettings
+from surefoot.config.sections.xlnet import XlnetSettings
 from surefoot.records.reading import RecordSet
 from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.runner.device import tf32_on

@@ -19,8 +19,8 @@ from surefoot import ROOT
 from surefoot.artifacts.job import Job, Machine
 from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.config.keys import merged
-from surefoot.config.motion import Stages
 from surefoot.config.resolve import resolve
+from surefoot.config.sections.motion import Stages
 from surefoot.errors import UserError
 from surefoot.graph.context import Context
 from surefoot.graph.node import with_ancestors

@@ -7,9 +7,9 @@ import textwrap
 from harness import PATIENCE
 from surefoot.animation.character import Character
 from surefoot.animation.rig import Rig
-from surefoot.config.dataset import CaptureSettings
+from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.images.environments import cache, only_builder_of
-from surefoot.mocap import bvh
+from surefoot.mocap.formats import bvh
 
 VALIDATOR = "gltf-validator@2.0.0-dev.3.10"
 VALIDATING = """

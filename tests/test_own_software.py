@@ -9,7 +9,7 @@ import pytest
 from harness import TINY_XLNET, Study, surefoot
 from surefoot import ROOT
 from surefoot.config.resolve import ConfigError, resolve
-from surefoot.config.study import Hardware
+from surefoot.config.sections.study import Hardware
 from surefoot.errors import UserError
 from surefoot.images.apptainer import Image
 from surefoot.images.environments import Environment

@@ -29,8 +29,8 @@ def test_a_cpu_passes_every_check_in_the_studys_image(tmp_path):
     assert (result["ok"], done.returncode) == (not failed, int(bool(failed)))
     assert all(f"{name}: " in done.stdout for name in verdicts)
     for kind in (
-        "(bf16, compiled, sliced)", "scoring agrees", "host synchronisations", "same bytes twice",
-        "after SIGTERM", "two ranks", "peak memory", *DEPEND_ON_THE_CLOCK,
+        "(bf16, compiled, micro-batches)", "scoring agrees", "host synchronisations",
+        "same bytes twice", "after SIGTERM", "two ranks", "peak memory", *DEPEND_ON_THE_CLOCK,
     ):  # fmt: skip
         assert any(kind in name for name in verdicts), kind
     assert result["device"].startswith("cpu")
@@ -71,7 +71,9 @@ def test_a_fault_in_the_gpus_attention_fails_it_with_only_the_packages_of_a_bare
         "XLNet", "XLNet without memory", "fine-tuning",
     ], done.stdout  # fmt: skip
     assert all("are allowed" in check["detail"] for check in failed)
-    imports = "import benchmarks.__main__, benchmarks.trainers, surefoot.motion_lm.evaluation"
+    imports = (
+        "import benchmarks.__main__, benchmarks.trainers, surefoot.motion_lm.scoring.evaluation"
+    )
     subprocess.run([sys.executable, "-c", imports], check=True, **options)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from surefoot.config.xlnet import ModelSettings
+from surefoot.config.sections.xlnet import ModelSettings
 from surefoot.xlnet.model import Inputs, XLNet
 from surefoot.xlnet.permutation import draw_order
 

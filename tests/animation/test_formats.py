@@ -13,12 +13,12 @@ from surefoot import ROOT
 from surefoot.animation.geometry import length, unit
 from surefoot.animation.own_rig import steadied
 from surefoot.animation.retargeting import resampled
-from surefoot.config.dataset import CaptureSettings
+from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.errors import UserError
 from surefoot.mocap import features
-from surefoot.mocap.capture import read_capture
-from surefoot.mocap.hierarchy import Hierarchy
-from surefoot.mocap.landmarks import NUMBERS
+from surefoot.mocap.body.hierarchy import Hierarchy
+from surefoot.mocap.body.landmarks import NUMBERS
+from surefoot.mocap.importing.capture import read_capture
 from surefoot.mocap.readers import read_recording
 from surefoot.mocap.scenes.fbx_meshes import _triangles
 from surefoot.mocap.scenes.gltf import Gltf

@@ -11,12 +11,13 @@ from harness import PATIENCE, surefoot
 from surefoot.animation.geometry import length, unit
 from surefoot.animation.retargeting import retarget
 from surefoot.animation.rig import OWN_JOINTS, Rig, own_joints
-from surefoot.config.dataset import CaptureSettings
+from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.demo.mocap import take
 from surefoot.errors import UserError
-from surefoot.mocap import bvh, features
-from surefoot.mocap.capture import read_capture
-from surefoot.mocap.landmarks import humanml3d_joints
+from surefoot.mocap import features
+from surefoot.mocap.body.landmarks import humanml3d_joints
+from surefoot.mocap.formats import bvh
+from surefoot.mocap.importing.capture import read_capture
 from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
 
 LIMBS = (1, 4), (4, 7), (2, 5), (5, 8), (16, 18), (18, 20), (17, 19), (19, 21)

@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from surefoot.config import manual
-from surefoot.config.brought import DATASET_FILES, WORD_VECTOR_FILES
 from surefoot.config.files import repeated_keys
+from surefoot.config.inputs.artifacts import DATASET_FILES, WORD_VECTOR_FILES
 from surefoot.config.keys import merged, nested
 from surefoot.config.resolve import ConfigError, resolve
 

@@ -8,7 +8,7 @@ import torch
 
 from harness import run_step
 from surefoot.artifacts.manifest import Artifact, recipe
-from surefoot.config.motion import MatchingTraining
+from surefoot.config.sections.motion import MatchingTraining
 from surefoot.errors import UserError
 from surefoot.evaluator import metrics
 from surefoot.evaluator.embedding import Evaluator

@@ -6,13 +6,13 @@ import torch
 from numpy.testing import assert_allclose
 from safetensors.torch import load_file
 
-from surefoot.config.motion import HeadSettings, VaeShape
-from surefoot.motion_lm import diffusion
-from surefoot.motion_lm.backbone import Backbone, BackboneShape, TextModel
-from surefoot.motion_lm.originals import backbone_weights
-from surefoot.motion_lm.packing import count_targets, pack
-from surefoot.motion_lm.vae import Vae, divergence
-from surefoot.runner.sequences import Runs
+from surefoot.config.sections.motion import HeadSettings, VaeShape
+from surefoot.motion_lm.network import diffusion
+from surefoot.motion_lm.network.backbone import Backbone, BackboneShape, TextModel
+from surefoot.motion_lm.network.packing import count_targets, pack
+from surefoot.motion_lm.pretrained.originals import backbone_weights
+from surefoot.motion_lm.vae.mld import Vae, divergence
+from surefoot.runner.sequences import PackedSequences
 
 
 def assert_close(ours, theirs, tolerance=1e-5):
@@ -78,20 +78,20 @@ def test_the_diffusion_head_and_its_sampler_match(reference):
     head = diffusion.DiffusionHead(settings, 32, VaeShape(frames_per_latent=0, width=16)).eval()
     head.load_state_dict({name.removeprefix("net."): weight for name, weight in weights.items()})
     steps, condition = theirs["t"][None], head.cond_embed(theirs["cond"])
-    runs = Runs.of([1] * len(condition))
+    packing = PackedSequences.of([1] * len(condition))
     clean, noise, noisy = (theirs[name].transpose(0, 1) for name in ("x0", "noise", "x_t"))
     assert_close(diffusion.ALPHA_BAR, theirs["alpha_bar"])
     assert sorted(theirs["sampling_timesteps"].tolist()) == diffusion.SAMPLING_STEPS.tolist()
     assert_close(head.add_noise(clean, steps, noise), noisy)
     assert_close(condition, theirs["cond_pooled"][:, 0])
     assert_close(
-        head(noisy, steps, head.conditioning(condition, None), runs)[0], theirs["eps_pred"][:, 0]
+        head(noisy, steps, head.conditioning(condition, None), packing)[0], theirs["eps_pred"][:, 0]
     )
     assert_close(
-        head.losses(clean[0], theirs["cond"], steps, noise, runs), theirs["loss_per_sample"]
+        head.losses(clean[0], theirs["cond"], steps, noise, packing), theirs["loss_per_sample"]
     )
     for guidance in (1, 3):
         draws = (draw[:, 0] for draw in (theirs["x_start_noise"], *theirs["step_noise"]))
-        predict = head.guided(theirs["cond"], theirs["null_cond"], guidance, runs, None)
+        predict = head.guided(theirs["cond"], theirs["null_cond"], guidance, packing, None)
         sample = head.sample(predict, draws)
         assert_close(sample, theirs[f"sample_cfg{guidance}"][:, 0], tolerance=1e-3)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from surefoot.config.brought import RecordLayout, record_layout
+from surefoot.config.inputs.artifacts import RecordLayout, record_layout
 from surefoot.records import examples
 from surefoot.records.layout import batches_in, into_rows, reversed_rows, tag
 from surefoot.records.reading import Example, _payloads

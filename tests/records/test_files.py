@@ -8,7 +8,7 @@ import pytest
 from fuzzing import framed
 from harness import TextBranch, contents, run_step, verify_records
 from surefoot.artifacts.manifest import Artifact, recipe
-from surefoot.config.brought import record_layout
+from surefoot.config.inputs.artifacts import record_layout
 from surefoot.errors import UserError
 from surefoot.records.reading import Example, RecordSet, _payloads
 from surefoot.records.tasks import group_into_tasks

@@ -10,11 +10,11 @@ import torch
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.motion import VaeShape
+from surefoot.config.sections.motion import VaeShape
 from surefoot.errors import UserError
 from surefoot.mocap.samples import Statistics
-from surefoot.motion_lm.codec import new_vae
-from surefoot.motion_lm.vae import MOST_LOG_VARIANCE, divergence
+from surefoot.motion_lm.vae.codec import new_vae
+from surefoot.motion_lm.vae.mld import MOST_LOG_VARIANCE, divergence
 from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.selftest.study import TRAINERS
 

@@ -24,7 +24,7 @@ def processes():
     """Each starts with the libraries loaded, so that kills fall in the work and not the imports."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["surefoot.motion_lm.stage_job", "surefoot.xlnet.finetuning", "torch._dynamo"]
+        ["surefoot.motion_lm.training.stage_job", "surefoot.xlnet.finetuning.job", "torch._dynamo"]
     )
     return context
 

@@ -42,23 +42,25 @@ class InThrees(Callback):
             loop.task.micro_batch_size = 3
 
 
-def test_a_sliced_batch_gives_the_result_of_the_whole_one(trainer, tmp_path):
+def test_micro_batches_give_the_result_of_the_whole_batch(trainer, tmp_path):
     step, wanted, inputs = trainer(dropout=0)
     whole = Artifact.open(run_step(step, tmp_path / "whole", wanted, **inputs))
     with watched_by(InThrees()):
-        sliced = Artifact.open(run_step(step, tmp_path / "sliced", wanted, **inputs))
-    assert losses_of(sliced) == pytest.approx(losses_of(whole), rel=1e-4)
+        accumulated = Artifact.open(run_step(step, tmp_path / "accumulated", wanted, **inputs))
+    assert losses_of(accumulated) == pytest.approx(losses_of(whole), rel=1e-4)
 
 
-def test_a_batch_is_sliced_to_the_memory_and_one_row_too_many_is_refused(
+def test_a_batch_is_split_to_fit_the_memory_and_one_row_too_many_is_refused(
     text_branch, tmp_path, caplog
 ):
     whole = text_branch.pretrain(tmp_path / "whole")
     with caplog.at_level("INFO"):
-        sliced = text_branch.pretrain(tmp_path / "sliced", Machine(memory_gb=0.70045))
+        accumulated = text_branch.pretrain(tmp_path / "accumulated", Machine(memory_gb=0.70045))
     assert "4 rows do not fit at once" in caplog.text
-    assert losses_of(sliced) == pytest.approx(losses_of(whole), rel=1e-5)
-    assert sliced.facts["metrics"]["val_loss"] == pytest.approx(whole.facts["metrics"]["val_loss"])
+    assert losses_of(accumulated) == pytest.approx(losses_of(whole), rel=1e-5)
+    assert accumulated.facts["metrics"]["val_loss"] == pytest.approx(
+        whole.facts["metrics"]["val_loss"]
+    )
     with pytest.raises(UserError, match=r"Training on 1 row.* takes .*memory_gb"):
         text_branch.pretrain(tmp_path / "none", Machine(memory_gb=0.7002))
 

@@ -6,8 +6,8 @@ import pytest
 
 from harness import TINY_MOTION, MotionBranch, Steps
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.base import Training
 from surefoot.config.keys import merged, nested
+from surefoot.config.sections.base import Training
 from surefoot.runner.schedule import learning_rate
 
 WSD = {"decay_method": "wsd", "warmup_steps": 2, "save_steps": 7}

@@ -6,7 +6,7 @@ from xopen import xopen
 
 from harness import contents, run_step
 from surefoot.artifacts.manifest import Artifact, recipe
-from surefoot.config.xlnet import CorpusSettings
+from surefoot.config.sections.xlnet import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.text import corpus
 

@@ -6,11 +6,11 @@ import numpy as np
 import openpyxl
 import pytest
 
-from surefoot.config.xlnet import FinetuneSettings
+from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.errors import UserError
-from surefoot.xlnet.label_tables import read_tables
+from surefoot.xlnet.finetuning.label_tables import read_tables
+from surefoot.xlnet.finetuning.verdict import compare_arms
 from surefoot.xlnet.tasks.classification import Classification
-from surefoot.xlnet.verdict import compare_arms
 
 ROWS = [(f'"Téxt" {n}, said; he', ("spam", "ham", "eggs")[n % 3]) for n in range(60)]
 

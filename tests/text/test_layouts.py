@@ -18,7 +18,7 @@ from prose import as_text, documents, sentences, with_typos
 from surefoot.artifacts import lines
 from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.config.resolve import resolve
-from surefoot.config.xlnet import CorpusSettings
+from surefoot.config.sections.xlnet import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.graph.context import Context
 from surefoot.text.corpus import HELD_OUT, chunk_lines, chunk_name

@@ -20,9 +20,9 @@ from made_up_tasks import (
 )
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import recipe
-from surefoot.config.xlnet import FinetuneSettings
+from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.errors import UserError
-from surefoot.xlnet.label_tables import read_labels, read_tables
+from surefoot.xlnet.finetuning.label_tables import read_labels, read_tables
 from surefoot.xlnet.tasks import TASKS
 
 SENTENCES, PARAGRAPHS = sentences(30), paragraphs(20)

@@ -6,7 +6,7 @@ from sentencepiece import SentencePieceTrainer
 
 from harness import TextBranch
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.xlnet import TokenizerSettings
+from surefoot.config.sections.xlnet import TokenizerSettings
 from surefoot.errors import UserError
 from surefoot.text import fast_tokenizer, tokenizer
 from surefoot.text.encoding import Encoder

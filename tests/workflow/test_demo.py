@@ -270,7 +270,7 @@ def test_a_fault_in_stage_3s_validation_fails_the_run_before_any_training(tmp_pa
     checkout = shutil.copytree(
         ROOT, tmp_path / "checkout", ignore=shutil.ignore_patterns(".*", "results")
     )
-    stage = checkout / "scripts/surefoot/motion_lm/stage.py"
+    stage = checkout / "scripts/surefoot/motion_lm/training/stage.py"
     fault = "        assert not self.settings.train_text, 'word_embs is None'\n"
     stage.write_text(re.sub(r"(def validate.*\n)", rf"\1{fault}", stage.read_text()))
     study = Study(tmp_path / "study").configure(motion=TINY_MOTION)

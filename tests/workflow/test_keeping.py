@@ -123,7 +123,10 @@ def test_an_upgrade_with_a_new_key_redoes_nothing_and_one_with_a_new_default_doe
     checkout = shutil.copytree(
         ROOT, tmp_path / "new", ignore=shutil.ignore_patterns(".*", "results")
     )
-    settings, snakefile = checkout / "scripts/surefoot/config/base.py", f"-s{checkout}/Snakefile"
+    settings, snakefile = (
+        checkout / "scripts/surefoot/config/sections/base.py",
+        f"-s{checkout}/Snakefile",
+    )
     source, clip = settings.read_text(), "    clip: Clip = 1.0\n"
     settings.write_text(source.replace(clip, f"{clip}    noise: float = 0.0\n"))
     assert "Nothing to be done" in study.run(snakefile)

@@ -13,7 +13,7 @@ from surefoot.doctor.machine import gpus
 from surefoot.errors import UserError
 from surefoot.images.apptainer import Image
 from surefoot.images.environments import Environment, cache
-from surefoot.steps.seat import own_gpus
+from surefoot.steps.device_assignment import own_gpus
 
 
 def test_two_jobs_never_hold_the_same_gpu(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from surefoot.artifacts.job import Machine
-from surefoot.config.xlnet import PretrainSettings
+from surefoot.config.sections.xlnet import PretrainSettings
 from surefoot.runner.dropout import Dropout
 from surefoot.xlnet import attention, kernels
 from surefoot.xlnet.model import Inputs

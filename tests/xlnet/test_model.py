@@ -7,7 +7,7 @@ from torch.testing import assert_close
 
 from harness import TextBranch, run_step
 from surefoot.artifacts.manifest import Artifact, recipe
-from surefoot.config.xlnet import ModelSettings
+from surefoot.config.sections.xlnet import ModelSettings
 from surefoot.text.encoding import Encoder
 from surefoot.text.symbols import CLS, PAD, SEP
 from surefoot.xlnet import weights

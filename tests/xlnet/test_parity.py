@@ -8,7 +8,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
-from surefoot.config.xlnet import ModelSettings, PretrainSettings
+from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
 from surefoot.runner.schedule import learning_rate
 from surefoot.xlnet import tensorflow_names
 from surefoot.xlnet.model import Inputs, XLNet

@@ -11,12 +11,12 @@ from scipy.spatial.transform import Rotation
 
 from surefoot.animation.figure import add_figure
 from surefoot.animation.rig import Rig, reference_frame, unmoved_bvh
-from surefoot.config.dataset import CaptureSettings
-from surefoot.config.scene_files import C3D_ADVICE, is_scene
+from surefoot.config.inputs.scene_files import C3D_ADVICE, is_scene
+from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.errors import UserError
-from surefoot.mocap.bvh import Bvh
-from surefoot.mocap.hierarchy import Hierarchy
-from surefoot.mocap.landmarks import humanml3d_joints
+from surefoot.mocap.body.hierarchy import Hierarchy
+from surefoot.mocap.body.landmarks import humanml3d_joints
+from surefoot.mocap.formats.bvh import Bvh
 from surefoot.mocap.scenes.gltf import Gltf, refusing_damage
 from surefoot.mocap.scenes.scene import USUAL_FPS, Scene
 from surefoot.mocap.scenes.transforms import Pose, Transform
@@ -26,8 +26,7 @@ UNCHANGED = 1e-6
 
 
 def _reference_pose(scene: Scene, settings: CaptureSettings) -> Pose:
-    """Returns the rest pose, or if that is no human pose, the straightest of the first animation.
-    """
+    """Returns the rest pose, or if it is no human pose, the straightest of the first animation."""
     pose = scene.rest_pose
     at_rest = humanml3d_joints(scene.as_bvh(pose), settings.joint_names)
     for animation in list(scene.animations.values())[:1]:

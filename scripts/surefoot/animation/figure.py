@@ -8,7 +8,7 @@ from PIL import ImageColor
 
 from surefoot.animation.geometry import frame, length, unit
 from surefoot.animation.picture import LEFT, RIGHT, TRUNK
-from surefoot.mocap.landmarks import NUMBERS
+from surefoot.mocap.body.landmarks import NUMBERS
 from surefoot.mocap.scenes.scene import Scene
 from surefoot.mocap.skeleton import Floats
 

@@ -9,9 +9,9 @@ from surefoot.animation.geometry import steady_angles
 from surefoot.animation.retargeting import retarget
 from surefoot.animation.rig import OWN_JOINTS, Rig, own_joints
 from surefoot.animation.smpl_parameters import joint_turns
-from surefoot.mocap.bvh import Bvh
+from surefoot.mocap.formats.bvh import Bvh
+from surefoot.mocap.formats.smpl import PARENTS
 from surefoot.mocap.skeleton import Floats
-from surefoot.mocap.smpl import PARENTS
 
 own_rig = cache(Rig.own)
 

@@ -21,7 +21,7 @@ from surefoot.animation.geometry import (
     unit,
 )
 from surefoot.animation.rig import Rig
-from surefoot.mocap.bvh import Bvh
+from surefoot.mocap.formats.bvh import Bvh
 from surefoot.mocap.skeleton import HUMANML3D, Floats
 
 LEGS = [[1, 4, 7, 10], [2, 5, 8, 11]]

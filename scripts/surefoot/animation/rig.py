@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 
 from surefoot.animation.geometry import length, unit
-from surefoot.config.dataset import CaptureSettings
+from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.errors import UserError
-from surefoot.mocap import bvh, orientation
-from surefoot.mocap.hierarchy import Hierarchy
-from surefoot.mocap.landmarks import humanml3d_joints
+from surefoot.mocap.body import orientation
+from surefoot.mocap.body.hierarchy import Hierarchy
+from surefoot.mocap.body.landmarks import humanml3d_joints
+from surefoot.mocap.formats import bvh
 from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
 
 SIDED = {

@@ -71,8 +71,7 @@ class Machine:
 
 
 def visible_gpus() -> list[str]:
-    """Returns the GPUs that CUDA_VISIBLE_DEVICES names, up to the first invalid entry as in CUDA.
-    """
+    """Returns the GPUs that CUDA_VISIBLE_DEVICES names, up to the first invalid entry."""
     present = len(list(Path("/dev").glob("nvidia[0-9]*")))
     named = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(present))))
     return list(takewhile(re.compile(r"\d+$|GPU-|MIG-").match, map(str.strip, named.split(","))))
@@ -135,8 +134,7 @@ class Job:
 
     @property
     def successor_mark(self) -> Path:
-        """Returns the path of a file that exists while a newer job waits to write the same output.
-        """
+        """Returns the path of a file that exists while a newer job waits for the same output."""
         return successor_mark_of(self.out)
 
     def read(self, path: Path, *kinds: str, role: str | None = None) -> Artifact:

@@ -46,8 +46,7 @@ def first_bytes(path: Path) -> bytes:
 
 
 def packing_of(path: Path) -> str | None:
-    """Returns the usual suffix of the file's compression, if its name or its first bytes show one.
-    """
+    """Returns the usual suffix of the file's compression, if its name or first bytes show one."""
     if path.suffix.lower() in SIGNATURES:
         return path.suffix.lower()
     start = first_bytes(path)
@@ -140,8 +139,7 @@ def numbered_lines(path: Path, encoding: str, way_out: str) -> Lines:
 
 
 def text_of(path: Path, encoding: str, way_out: str, characters: int | None = None) -> str:
-    """Returns the whole of a file whose lines mean nothing, or so many of its first `characters`.
-    """
+    """Returns the whole of a file whose lines mean nothing, or only its first `characters`."""
     room, blocks = characters or most_unpacked_bytes(path) + 1, list[str]()
     with _reading(path, encoding, way_out, lambda: "".join(blocks).count("\n")) as file:
         while block := file.read(min(room, SAMPLE_BYTES)):

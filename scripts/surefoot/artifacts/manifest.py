@@ -33,7 +33,7 @@ def recipe(version: int, seed: int | None = None, **settings: Any) -> Recipe:
     return Recipe(step_version=version, seed=seed, settings=to_jsonable_python(settings))
 
 
-class Play(BaseModel):
+class RehearsedStep(BaseModel):
     """A step as a rehearsal runs it."""
 
     name: str
@@ -43,7 +43,7 @@ class Play(BaseModel):
     """Whether the step takes seconds whatever its settings, and so gets no forecast."""
     given: dict[str, Path] = {}
     """The step's inputs that exist already, by role."""
-    played: dict[str, str | list[str]] = {}
+    made: dict[str, str | list[str]] = {}
     """The step's inputs that the rehearsal makes, by role, as the names of their steps."""
 
 
@@ -82,7 +82,7 @@ class Manifest(Recipe):
     provenance: Provenance | None = None
     """The artifact's key and its sources. Release 0.1.0, and steps run by hand, record none."""
 
-    def follows(self, recipe: Recipe) -> bool:
+    def was_made_by(self, recipe: Recipe) -> bool:
         return all(getattr(self, field) == getattr(recipe, field) for field in Recipe.model_fields)
 
 

@@ -74,7 +74,7 @@ class Outline(BaseModel):
                 continue
             elif not found and step.is_sharded:
                 removed.add(name)  # Another number of cores does that, and redoes nothing.
-            elif found and found.manifest.follows(step.recipe):
+            elif found and found.manifest.was_made_by(step.recipe):
                 inputs = found.manifest.inputs
                 read = (done[n] for n in step.reads if not self.steps[n].is_sharded)
                 if all(a.manifest.kind not in inputs or a.digest in inputs.values() for a in read):

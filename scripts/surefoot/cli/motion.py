@@ -46,8 +46,8 @@ def _run(command: str, reading: Reading, **request: Any) -> int:
 
     from surefoot.artifacts.manifest import Artifact
     from surefoot.cli.locked import run_locked
-    from surefoot.config.body_models import model_files
-    from surefoot.config.scene_files import file_and_animation, linked_files
+    from surefoot.config.inputs.body_models import model_files
+    from surefoot.config.inputs.scene_files import file_and_animation, linked_files
     from surefoot.use.requests import REQUESTS
     from surefoot.workflow.placement import has_gpu
 

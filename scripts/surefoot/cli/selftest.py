@@ -12,7 +12,7 @@ from surefoot import USUAL_CONFIG
 from surefoot.errors import UserError
 
 if TYPE_CHECKING:
-    from surefoot.config.study import Hardware
+    from surefoot.config.sections.study import Hardware
 
 MOST_GPUS = 2
 MOST_THREADS = 4  # A job on a cluster has as many for each device.

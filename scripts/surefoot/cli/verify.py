@@ -21,7 +21,7 @@ def verify(folder: Path, *, tokenizer: Path | None = None) -> int:
         The `spiece.model` of the records. Without it, ids are checked against `corpus_info.json`.
     """
     from surefoot.cli.locked import run_locked
-    from surefoot.config.brought import DATASET_FILES
+    from surefoot.config.inputs.artifacts import DATASET_FILES
 
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Name the folder of the records or the dataset.")

@@ -8,22 +8,22 @@ from typing import Any
 
 from surefoot.artifacts.manifest import MANIFEST
 from surefoot.artifacts.sheets import table_files
-from surefoot.config.base import Mistake, Section, Training
-from surefoot.config.body_models import model_files
-from surefoot.config.brought import (
+from surefoot.config.humanml3d_checks import humanml3d_mistakes
+from surefoot.config.inputs.artifacts import (
     WORD_VECTOR_FILES,
     checkpoint_or_ours,
     evaluator_files,
     text_encoder_in,
 )
-from surefoot.config.humanml3d_checks import humanml3d_mistakes
+from surefoot.config.inputs.body_models import model_files
+from surefoot.config.inputs.layout import doubt_about
+from surefoot.config.inputs.paths import CAPTURE_READERS, clip_files, matching_text, visible_files
+from surefoot.config.inputs.scene_files import C3D_ADVICE
 from surefoot.config.keys import lookup
-from surefoot.config.layout import doubt_about
-from surefoot.config.motion import OF_GRU_EVALUATOR, MotionSettings, MotionTraining
-from surefoot.config.paths import CAPTURE_READERS, clip_files, matching_text, visible_files
-from surefoot.config.scene_files import C3D_ADVICE
-from surefoot.config.study import Study
-from surefoot.config.xlnet import (
+from surefoot.config.sections.base import Mistake, Section, Training
+from surefoot.config.sections.motion import OF_GRU_EVALUATOR, MotionSettings, MotionTraining
+from surefoot.config.sections.study import Study
+from surefoot.config.sections.xlnet import (
     SEPARATORS,
     TABLES,
     CorpusSettings,
@@ -285,12 +285,12 @@ def _motion_models(motion: MotionSettings) -> Mistakes:
             reason,
             "motion.vae.frames_per_token",
         )
-    if vae.layers % 2 == 0 and not vae.frames_per_latent:
+    if vae.layers % 2 == 0 and vae.architecture == "mld":
         reason = (
             f"is even, and skip connections pair layers around a middle one. Use {vae.layers + 1}."
         )
         yield Mistake("motion.vae.layers", vae.layers, reason)
-    if vae.root_follows_feet and not vae.frames_per_latent:
+    if vae.root_follows_feet and vae.architecture == "mld":
         reason = "is beyond MLD's decoder, which {0} 0 asks for. Change one of them."
         yield _conflict(
             "motion.vae.root_follows_feet", True, reason, "motion.vae.frames_per_latent"

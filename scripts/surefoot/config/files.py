@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
-from surefoot.config.base import Mistake
 from surefoot.config.keys import merged
 from surefoot.config.resolve import ConfigError, resolve
-from surefoot.config.study import Study
+from surefoot.config.sections.base import Mistake
+from surefoot.config.sections.study import Study
 from surefoot.config.yaml_files import read_yaml
 from surefoot.errors import UserError
 

@@ -8,10 +8,8 @@ from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from surefoot.config.base import Mistake
-from surefoot.config.body_models import SMPLX_JOINTS
-from surefoot.config.dataset import DatasetSettings, HumanMl3dSettings
-from surefoot.config.humanml3d import (
+from surefoot.config.inputs.body_models import SMPLX_JOINTS
+from surefoot.config.inputs.humanml3d import (
     HUMANACT12,
     KEY,
     RESTORE,
@@ -23,8 +21,10 @@ from surefoot.config.humanml3d import (
     names_of,
     subset_folders,
 )
+from surefoot.config.inputs.npz import opened_zip, shapes_in
 from surefoot.config.keys import lookup
-from surefoot.config.npz import opened_zip, shapes_in
+from surefoot.config.sections.base import Mistake
+from surefoot.config.sections.dataset import DatasetSettings, HumanMl3dSettings
 from surefoot.errors import UserError
 
 SETTLED_BY_THE_BENCHMARK = ("sources", "mirror", "val_share", "test_share", "seed")

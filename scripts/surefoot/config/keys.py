@@ -7,8 +7,8 @@ from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
 
-from surefoot.config.base import Section
-from surefoot.config.study import Study
+from surefoot.config.sections.base import Section
+from surefoot.config.sections.study import Study
 
 
 def section_of(annotation: Any) -> type[Section] | None:

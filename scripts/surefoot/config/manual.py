@@ -9,10 +9,10 @@ from typing import Any, Literal, get_args, get_origin
 
 from surefoot import ROOT
 from surefoot.config import defaults
-from surefoot.config.base import Section
 from surefoot.config.keys import lookup, section_of
 from surefoot.config.presets import PRESETS
-from surefoot.config.study import Study
+from surefoot.config.sections.base import Section
+from surefoot.config.sections.study import Study
 
 INTRODUCTION = """\
 # Configuration

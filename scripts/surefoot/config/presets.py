@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from surefoot.config.motion import InstructedTask, TextTask
+from surefoot.config.sections.motion import InstructedTask, TextTask
 
 _PUBLISHED_XLNET = {
     "tokenizer": {"vocab_size": 32000},

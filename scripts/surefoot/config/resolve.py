@@ -14,13 +14,10 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from surefoot.artifacts.manifest import MANIFEST, Artifact
-from surefoot.config.base import Mistake
-from surefoot.config.brought import FILES_OF, checkpoint_or_ours, facts_of, records_folder
-from surefoot.config.checkpoints import XlnetFiles
 from surefoot.config.checks import conflicts
-from surefoot.config.dataset import Source
+from surefoot.config.inputs.artifacts import FILES_OF, checkpoint_or_ours, facts_of, records_folder
+from surefoot.config.inputs.checkpoints import XlnetFiles
 from surefoot.config.keys import lookup, merged, nested, way_out_of_unknown
-from surefoot.config.motion import OF_GRU_EVALUATOR, MotionTraining, TextEncoderSettings
 from surefoot.config.presets import (
     CONTINUED_FINETUNE_RATE,
     CONTINUED_RATE,
@@ -30,7 +27,10 @@ from surefoot.config.presets import (
     PRESETS,
     PRETRAINED_TEXT_MODEL,
 )
-from surefoot.config.study import Study
+from surefoot.config.sections.base import Mistake
+from surefoot.config.sections.dataset import Source
+from surefoot.config.sections.motion import OF_GRU_EVALUATOR, MotionTraining, TextEncoderSettings
+from surefoot.config.sections.study import Study
 from surefoot.errors import UserError
 
 STILL_READ = {
@@ -130,8 +130,7 @@ def _validate(given: dict[str, Any], mistakes: list[Mistake]) -> Study:
 
 
 def _brought(given: dict[str, Any], study: Study, mistakes: list[Mistake]) -> dict[str, Any]:
-    """Returns the settings that the user's own artifacts fix, and takes bad paths out of `given`.
-    """
+    """Returns the settings that the user's own artifacts fix, and drops bad paths from `given`."""
     settled: dict[str, tuple[str, Any]] = {}
     dumped = study.model_dump()
     for key in FILES_OF:

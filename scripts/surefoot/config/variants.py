@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-from surefoot.config.base import Mistake
 from surefoot.config.keys import merged, nested
 from surefoot.config.resolve import ConfigError, resolve
-from surefoot.config.study import Study
+from surefoot.config.sections.base import Mistake
+from surefoot.config.sections.study import Study
 
 MOST_RUNS, MOST_LEVELS = 64, 10
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from surefoot.config.files import site_file
-from surefoot.config.study import Site
+from surefoot.config.sections.study import Site
 from surefoot.doctor.finding import Finding
 from surefoot.slurm.commands import OutageError, SlurmError, ask
 from surefoot.slurm.limits import (
@@ -29,8 +29,7 @@ def _described(found: Partition) -> Finding:
 
 
 def request_options(devices: Devices) -> list[str]:
-    """Returns the options of `sbatch` and `srun` for the place that the branch's trainers ask for.
-    """
+    """Returns the options of `sbatch` and `srun` for where the branch's trainers run."""
     options = devices.place() | {"gres": devices.gres}
     return [f"--{name}={value}" for name, value in options.items() if value]
 

@@ -17,7 +17,7 @@ from surefoot.mocap.samples import UNIT, Statistics
 from surefoot.mocap.skeleton import BY_WIDTH, Floats
 from surefoot.runner.dropout import Dropout
 from surefoot.runner.linear import Linear
-from surefoot.runner.sequences import Runs, end_to_end
+from surefoot.runner.sequences import PackedSequences, pack_sequences
 from surefoot.runner.task import device_of, on_device
 from surefoot.runner.weights import WEIGHTS, load_weights, save_weights
 
@@ -37,14 +37,14 @@ class Tower(nn.Module):
         self.convolutions = nn.ModuleList(Linear(3 * width, width) for _ in range(layers))
         self.output = nn.Sequential(nn.LayerNorm(3 * width), Linear(3 * width, outputs))
 
-    def forward(self, items: Tensor, runs: Runs) -> Tensor:
+    def forward(self, items: Tensor, packing: PackedSequences) -> Tensor:
         states = self.dropout(self.project(items))
         for layer, (norm, convolve) in enumerate(zip(self.norms, self.convolutions, strict=True)):
-            seen = runs.with_neighbours(norm(states), 2**layer)
+            seen = packing.with_neighbours(norm(states), 2**layer)
             states = states + self.dropout(functional.gelu(convolve(seen)))
-        grid, present = runs.on_grid(states), runs.present[..., None]
+        grid, present = packing.padded(states), packing.present[..., None]
         # The first wave falls from 1 to -1, so that the third part tells what comes first.
-        ramped = runs.mean(states * runs.progress[:, :1])
+        ramped = packing.mean(states * packing.progress[:, :1])
         largest = grid.masked_fill(~present, -torch.inf).max(1).values
         pooled = torch.cat([grid.sum(1) / present.sum(1), largest, ramped], dim=-1)
         return functional.normalize(self.output(pooled).float(), dim=-1)
@@ -82,7 +82,7 @@ class ContrastiveEvaluator:
         self.statistics.save(folder)
         self.text_encoder.save(folder)
 
-    def units(self, clips: Sequence[Floats]) -> tuple[Tensor, Runs]:
+    def units(self, clips: Sequence[Floats]) -> tuple[Tensor, PackedSequences]:
         """Packs frames in fours, with only the features that the joints are made of, and their
         steps.
 
@@ -94,11 +94,11 @@ class ContrastiveEvaluator:
             normal = (clip[: len(clip) // UNIT * UNIT, :end] - mean) / std
             steps = STEP_EMPHASIS * np.diff(normal, axis=0, prepend=normal[:1])
             units.append(np.hstack([normal, steps]).reshape(-1, self.encoders.unit_width))
-        items, runs = end_to_end(units, self.encoders.unit_width)
-        return items.clamp_(-LARGEST_INPUT, LARGEST_INPUT), runs
+        items, packing = pack_sequences(units, self.encoders.unit_width)
+        return items.clamp_(-LARGEST_INPUT, LARGEST_INPUT), packing
 
-    def _embed(self, tower: Tower, items: Tensor, runs: Runs) -> Floats:
-        embedded: Tensor = tower(*(on_device(part, device_of(tower)) for part in (items, runs)))
+    def _embed(self, tower: Tower, items: Tensor, packing: PackedSequences) -> Floats:
+        embedded: Tensor = tower(*(on_device(part, device_of(tower)) for part in (items, packing)))
         return embedded.double().cpu().numpy()
 
     @torch.no_grad()
@@ -110,7 +110,7 @@ class ContrastiveEvaluator:
         )
         return np.concatenate(
             [
-                self._embed(tower, *end_to_end(states[start : start + ROWS_AT_ONCE], width))
+                self._embed(tower, *pack_sequences(states[start : start + ROWS_AT_ONCE], width))
                 for start in range(0, len(states), ROWS_AT_ONCE)
             ]
         )

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from surefoot.config.motion import ContrastiveTraining
+from surefoot.config.sections.motion import ContrastiveTraining
 from surefoot.evaluator.contrastive import ContrastiveEvaluator
 from surefoot.evaluator.protocol import Replication
 from surefoot.mocap.features import frozen, played_backwards
 from surefoot.mocap.samples import UNIT, MotionData, Sample
 from surefoot.mocap.skeleton import Floats
-from surefoot.runner.sequences import Runs, end_to_end
+from surefoot.runner.sequences import PackedSequences, pack_sequences
 from surefoot.runner.task import Task, epoch_rows
 
 NEAR_EQUAL = 0.9
@@ -33,9 +33,9 @@ VALIDATION_DRAWS = 3
 
 class Contrast(NamedTuple):
     tokens: Tensor
-    token_runs: Runs
+    token_packing: PackedSequences
     units: Tensor
-    unit_runs: Runs
+    unit_packing: PackedSequences
     """The packing of the clips, and then of the decoys."""
     ignored: Tensor
     """[texts, clips and decoys]: the pairs that are neither right nor surely wrong."""
@@ -100,7 +100,7 @@ class ContrastiveMatching(Task[Contrast]):
             [near_equal(captions, states) & ~np.eye(len(rows), dtype=bool), of_decoys]
         )
         return Contrast(
-            *end_to_end(states, encoder.width),
+            *pack_sequences(states, encoder.width),
             *self.evaluator.units([*clips, *(clip for _, clip in decoys)]),
             torch.from_numpy(ignored),
         )
@@ -120,8 +120,8 @@ class ContrastiveMatching(Task[Contrast]):
         return self._contrast([longest] * len(rows), np.random.default_rng(0))
 
     def loss(self, batch: Contrast) -> Tensor:
-        texts = self.towers.texts(batch.tokens, batch.token_runs)
-        motions = self.towers.motions(batch.units, batch.unit_runs)
+        texts = self.towers.texts(batch.tokens, batch.token_packing)
+        motions = self.towers.motions(batch.units, batch.unit_packing)
         logits = (texts @ motions.T).float().masked_fill(batch.ignored, -torch.inf)
         logits, own = logits / self.temperature, torch.arange(len(texts), device=texts.device)
         to_texts = logits[:, : len(texts)].T

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.brought import EvaluatorFiles
+from surefoot.config.inputs.artifacts import EvaluatorFiles
 from surefoot.errors import UserError
 from surefoot.evaluator.networks import Encoders
 from surefoot.evaluator.words import WordVectors

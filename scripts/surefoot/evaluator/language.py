@@ -12,7 +12,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from surefoot.config.motion import BertScoreSettings
+from surefoot.config.sections.motion import BertScoreSettings
 from surefoot.errors import UserError
 from surefoot.mocap.samples import Sample
 

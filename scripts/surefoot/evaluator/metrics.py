@@ -69,8 +69,7 @@ def joint_error(real: Sequence[Floats], rebuilt: Sequence[Floats], skeleton: Ske
 
 
 def foot_sliding(clips: Sequence[Floats], skeleton: Skeleton) -> float:
-    """Returns the speed of the stillest foot joint along the floor while a foot is on it, in cm/s.
-    """
+    """Returns the stillest foot joint's speed along the floor while a foot is on it, in cm/s."""
     speeds = []
     for clip in clips:
         feet = recover_joints(clip, skeleton)[:, list(skeleton.contacts)] * skeleton.metres

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.brought import text_encoder_in
+from surefoot.config.inputs.artifacts import text_encoder_in
 from surefoot.evaluator.contrastive import ContrastiveEvaluator
 from surefoot.evaluator.embedding import Evaluator
 

@@ -18,7 +18,7 @@ from torch import nn
 from surefoot.artifacts.files import digest_of, link_or_copy, read_json, write_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
-from surefoot.config.brought import TEXT_ENCODER_FILES, TEXT_ENCODER_FOLDER, token_width
+from surefoot.config.inputs.artifacts import TEXT_ENCODER_FILES, TEXT_ENCODER_FOLDER, token_width
 from surefoot.errors import UserError
 from surefoot.mocap.array_file import ArrayFile, Clips
 from surefoot.mocap.english import words_of
@@ -46,8 +46,7 @@ OPPOSITE_VALUE = 6  # It is about the length of a token's state.
 
 
 def opposites(caption: str, offsets: Sequence[tuple[int, int]]) -> Floats:
-    """Returns [tokens, pairs]: which word of each pair a token is a part of, as plus, minus or 0.
-    """
+    """Returns [tokens, pairs]: which word of each pair a token belongs to, as plus, minus or 0."""
     starts, ends = np.array(offsets).T
     marks = np.zeros((len(offsets), len(OPPOSITES)), np.float16)
     for channel, pair in enumerate(OPPOSITES):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surefoot.config.motion import MatchingTraining
+from surefoot.config.sections.motion import MatchingTraining
 from surefoot.evaluator.embedding import Evaluator, motion_batch
 from surefoot.evaluator.networks import MovementDecoder
 from surefoot.evaluator.words import WordVectors

@@ -9,7 +9,7 @@ from typing import NamedTuple, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.config.brought import WORD_VECTOR_FILES
+from surefoot.config.inputs.artifacts import WORD_VECTOR_FILES
 from surefoot.errors import UserError
 from surefoot.mocap.captions import Annotation
 from surefoot.mocap.skeleton import Floats

@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from surefoot.config.brought import FILES_OF
-from surefoot.config.humanml3d import KEY
+from surefoot.config.inputs.artifacts import FILES_OF
+from surefoot.config.inputs.humanml3d import KEY
 from surefoot.config.keys import lookup
-from surefoot.config.motion import MotionSettings
-from surefoot.config.study import Hardware, Study
-from surefoot.config.xlnet import TABLES, XlnetSettings
+from surefoot.config.sections.motion import MotionSettings
+from surefoot.config.sections.study import Hardware, Study
+from surefoot.config.sections.xlnet import TABLES, XlnetSettings
 from surefoot.graph.files import AMASS, CORPUS, DATASET, HELD_OUT, RECORDS, REPOSITORY, Files
 from surefoot.graph.node import Node
 from surefoot.graph.settings import Setting

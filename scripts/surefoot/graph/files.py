@@ -17,13 +17,13 @@ from surefoot.artifacts.lines import PACKED_SUFFIXES, unpacking_of
 from surefoot.artifacts.manifest import MANIFEST, Provenance
 from surefoot.artifacts.sheets import table_files
 from surefoot.artifacts.splits import splits_of_files
-from surefoot.config.body_models import model_files
-from surefoot.config.brought import FILES_OF, WORD_VECTOR_FILES
-from surefoot.config.humanml3d import KEY, Repository, amass_files
-from surefoot.config.layout import format_by_name
-from surefoot.config.paths import clip_files, telling_parts, text_files
-from surefoot.config.scene_files import linked_files
-from surefoot.config.xlnet import TABLES
+from surefoot.config.inputs.artifacts import FILES_OF, WORD_VECTOR_FILES
+from surefoot.config.inputs.body_models import model_files
+from surefoot.config.inputs.humanml3d import KEY, Repository, amass_files
+from surefoot.config.inputs.layout import format_by_name
+from surefoot.config.inputs.paths import clip_files, telling_parts, text_files
+from surefoot.config.inputs.scene_files import linked_files
+from surefoot.config.sections.xlnet import TABLES
 from surefoot.errors import UserError
 
 CORPUS, RECORDS, DATASET = "xlnet.corpus.files", "xlnet.records.path", "motion.dataset.path"

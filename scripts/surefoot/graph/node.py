@@ -50,13 +50,13 @@ class Node:
     """The memory that a job without devices asks a cluster for, as `minutes` is its time."""
     trainings: Mapping[str, str] = field(default_factory=dict)
     """The config section of each training in the step, by its name, in the order they run."""
-    understudy: "Node | bool" = False
+    rehearsed_as: "Node | bool" = False
     """Whether a step without devices is rehearsed too, or the step to rehearse in its place."""
     is_gate: bool = False
     """Whether XLNet's trainings wait for it, since it can show that they would be in vain."""
     rehearsal: "Node | None" = None
     """The rehearsal that it waits for."""
-    plays: Sequence["Node"] = ()
+    rehearses: Sequence["Node"] = ()
     """The steps that it rehearses, if it is a rehearsal."""
 
     def __post_init__(self) -> None:

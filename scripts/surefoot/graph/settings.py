@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from surefoot.config.defaults import first_defaults
-from surefoot.config.xlnet import TABLES
+from surefoot.config.sections.xlnet import TABLES
 
 LOCATIONS = {
     "path", "files", "held_out_files", "captions", *TABLES, "hub", "revision", "body_models",
@@ -36,8 +36,7 @@ def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _plain(value: Any) -> Any:
-    """Normalises numbers, since JSON writes 1 and 1.0 differently, and they are the same setting.
-    """
+    """Normalises numbers, since JSON writes 1 and 1.0 differently, and they are one setting."""
     if isinstance(value, list):
         return list(map(_plain, value))
     return int(value) if isinstance(value, float) and value.is_integer() else value

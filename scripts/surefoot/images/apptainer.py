@@ -78,8 +78,7 @@ class Image:
 
     @property
     def path(self) -> Path:
-        """Returns the image's file, or its folder for those who may not use FUSE to mount a file.
-        """
+        """Returns the image's file, or its folder for users who may not mount it by FUSE."""
         file, folder = (cache() / "images" / f"{self.name}.{end}" for end in ("sif", "sandbox"))
         return file if can_mount() and (file.exists() or not folder.exists()) else folder
 

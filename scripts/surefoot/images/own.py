@@ -11,7 +11,7 @@ from typing import Any
 
 from packaging.version import Version
 
-from surefoot.config.study import Hardware
+from surefoot.config.sections.study import Hardware
 from surefoot.errors import UserError
 from surefoot.images.apptainer import ROOTLESS, can_mount, check_host
 from surefoot.images.locks import direct_dependencies

@@ -13,7 +13,7 @@ from surefoot.artifacts.manifest import MANIFEST
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.ownership import foreign_files
 from surefoot.artifacts.resuming import resume_folder_of, stable_folder_name
-from surefoot.config.brought import FILES_OF
+from surefoot.config.inputs.artifacts import FILES_OF
 from surefoot.config.keys import lookup
 from surefoot.graph.node import KEY_LENGTH
 from surefoot.inventory.present import Present
@@ -59,8 +59,7 @@ def _shown(store: Store, folders: Iterable[Path]) -> Iterator[Path]:
 
 
 def _needed(present: Present, is_busy: bool) -> set[Path]:
-    """Returns the needed folders, with `-*` for a step's shards, and needed files within folders.
-    """
+    """Returns the needed folders, with `-*` for a step's shards, and the needed files."""
     store, directory = present.store, present.store.results.resolve() / present.origin["directory"]
     needed = set(_shown(store, {store.results, *present.outlines}))
     for folder, outline in present.outlines.items():

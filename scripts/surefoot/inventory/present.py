@@ -77,8 +77,7 @@ class Present:
 
     @cached_property
     def _in_the_queue(self) -> set[str] | None:
-        """Returns the ids of the queued jobs, or None where SLURM does not answer or is not here.
-        """
+        """Returns the queued jobs' ids, or None where SLURM does not answer or is not here."""
         try:
             if shutil.which("squeue"):
                 return {job.id for job in own_jobs().values() if not job.has_ended}

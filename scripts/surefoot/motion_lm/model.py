@@ -12,19 +12,19 @@ from torch import Tensor, nn
 
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.motion import HeadSettings, VaeShape
+from surefoot.config.sections.motion import HeadSettings, VaeShape
 from surefoot.evaluator.text_encoder import TextEncoder
 from surefoot.mocap.array_file import gathered
 from surefoot.mocap.samples import by_similar_length
 from surefoot.mocap.skeleton import BY_WIDTH, Floats, Skeleton
-from surefoot.motion_lm.backbone import Backbone, BackboneShape, KeyValueCache, TextModel
-from surefoot.motion_lm.codec import Codec
-from surefoot.motion_lm.diffusion import Captions, DiffusionHead, Predictor
-from surefoot.motion_lm.packing import Packed, pack
-from surefoot.motion_lm.phrasings import generates_from_caption
-from surefoot.motion_lm.sequences import RunReader
-from surefoot.motion_lm.vocabulary import HOLDERS, Exchange, Vocabulary
-from surefoot.runner.sequences import Runs, end_to_end
+from surefoot.motion_lm.network.backbone import Backbone, BackboneShape, KeyValueCache, TextModel
+from surefoot.motion_lm.network.diffusion import Captions, DiffusionHead, Predictor
+from surefoot.motion_lm.network.latent_layers import LatentPooler
+from surefoot.motion_lm.network.packing import Packed, pack
+from surefoot.motion_lm.prompts.phrasings import generates_from_caption
+from surefoot.motion_lm.prompts.vocabulary import HOLDERS, Exchange, Vocabulary
+from surefoot.motion_lm.vae.codec import Codec
+from surefoot.runner.sequences import PackedSequences, pack_sequences
 from surefoot.runner.task import device_of, on_device
 from surefoot.runner.weights import WEIGHTS, load_weights, save_weights
 
@@ -43,20 +43,26 @@ class Network(nn.Module):
         self.settings, width = settings, text.shape.width
         self.backbone = Backbone(text)
         self.reader = (
-            RunReader(vae.latent, settings.head_width, HOLDERS * width)
-            if vae.frames_per_latent
+            LatentPooler(vae.latent, settings.head_width, HOLDERS * width)
+            if vae.architecture == "convolutional"
             else nn.Linear(vae.latent, HOLDERS * width)
         )
         self.head = DiffusionHead(settings, width, vae, token_width)
         self.null_condition = nn.Parameter(torch.zeros(HOLDERS, width))
 
     def forward(
-        self, packed: Packed, read: Tensor, runs: Runs, cache: KeyValueCache | None = None
+        self,
+        packed: Packed,
+        read: Tensor,
+        packing: PackedSequences,
+        cache: KeyValueCache | None = None,
     ) -> tuple[Tensor, Tensor]:
         """`read` is the input motions' latents. Returns text states, and [output motions, 4, D]."""
         width = self.null_condition.shape[1]
         summaries = (
-            self.reader(read, runs) if isinstance(self.reader, RunReader) else self.reader(read)
+            self.reader(read, packing)
+            if isinstance(self.reader, LatentPooler)
+            else self.reader(read)
         )
         text, motion = self.backbone(packed, summaries.view(-1, width), cache)
         return text, motion[packed.outputs].view(-1, HOLDERS, width)
@@ -124,7 +130,7 @@ class MotionModel:
         if not self.text_encoder:
             return None
         states = self.text_encoder.states(captions, device)
-        return Captions(*end_to_end(states, self.text_encoder.width))
+        return Captions(*pack_sequences(states, self.text_encoder.width))
 
     def scaled_means(self, clips: Sequence[Floats]) -> Sequence[Floats]:
         self.codec.vae.to(device_of(self.network))
@@ -134,18 +140,17 @@ class MotionModel:
     def predictor(
         self, asked: Sequence[Exchange], read: Sequence[Floats], counts: Sequence[int]
     ) -> Predictor:
-        """Returns the head, under these prompts, for motions of `counts` latents laid end to end.
-        """
+        """Returns the head's predictor under these prompts, for motions of `counts` latents."""
         network, device = self.network, device_of(self.network)
         packed = pack([exchange.ids for exchange in asked], self.vocabulary.size)
-        given = packed, *end_to_end(self.scaled_means(read), self.codec.vae.shape.latent)
+        given = packed, *pack_sequences(self.scaled_means(read), self.codec.vae.shape.latent)
         _, states = network(*(on_device(part, device) for part in given))
-        runs = on_device(Runs.of(counts), device)
+        packing = on_device(PackedSequences.of(counts), device)
         captions = [exchange.caption for exchange in asked]
         captions += [""] * len(asked) * (self.usage.guidance != 1)
         encoded = on_device(self.encoded(captions, device), device)
         return network.head.guided(
-            states, network.null_condition, self.usage.guidance, runs, encoded
+            states, network.null_condition, self.usage.guidance, packing, encoded
         )
 
     def _sample(
@@ -205,7 +210,7 @@ class MotionModel:
         prompt = vocabulary.question(self.usage.prompts["caption"], {}).ids
         given = (
             pack([prompt] * len(read), vocabulary.size),
-            *end_to_end(read, self.codec.vae.shape.latent),
+            *pack_sequences(read, self.codec.vae.shape.latent),
         )
         cache: KeyValueCache = []
         states, _ = self.network(*(on_device(part, device) for part in given), cache)

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from surefoot.config.xlnet import SEPARATORS
+from surefoot.config.sections.xlnet import SEPARATORS
 from surefoot.text.symbols import CLS, SEP
 
 Ids = NDArray[np.int32]

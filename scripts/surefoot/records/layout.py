@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.config.brought import RecordLayout
+from surefoot.config.inputs.artifacts import RecordLayout
 from surefoot.text.encoding import Stream
 
 FEATURES = ("input", "is_masked", "label", "seg_id", "target")

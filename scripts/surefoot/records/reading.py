@@ -12,7 +12,7 @@ from google.protobuf import descriptor_pb2, message, message_factory, text_forma
 from numpy.typing import NDArray
 
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.brought import RecordLayout
+from surefoot.config.inputs.artifacts import RecordLayout
 from surefoot.errors import UserError
 from surefoot.records.layout import FRAME_BYTES, HEADER_BYTES
 

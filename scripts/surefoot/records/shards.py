@@ -8,8 +8,8 @@ import numpy as np
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
-from surefoot.config.brought import RecordLayout
-from surefoot.config.xlnet import RecordSettings
+from surefoot.config.inputs.artifacts import RecordLayout
+from surefoot.config.sections.xlnet import RecordSettings
 from surefoot.errors import UserError
 from surefoot.records.layout import batches_in, forward_rows
 from surefoot.records.tasks import group_into_tasks

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from surefoot.config.brought import RecordLayout
+from surefoot.config.inputs.artifacts import RecordLayout
 from surefoot.records.layout import forward_rows
 
 FEWEST_TOKENS = 3_000_000
@@ -10,8 +10,7 @@ FEWEST_BATCHES = 200  # Each file loses the end of its rows, and starts its memo
 
 
 def group_into_tasks(chunk_tokens: Sequence[int], layout: RecordLayout) -> list[range]:
-    """Groups chunks by the text and the layout alone, so any number of jobs gives the same files.
-    """
+    """Groups chunks by text and layout alone, so any number of jobs gives the same files."""
     enough = max(FEWEST_TOKENS, FEWEST_BATCHES * forward_rows(layout) * layout.seq_len)
     starts, tokens, left = [0], 0, sum(chunk_tokens)
     for chunk, count in enumerate(chunk_tokens):

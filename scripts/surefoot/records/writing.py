@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from surefoot.artifacts.files import write_json
-from surefoot.config.brought import RecordLayout
+from surefoot.config.inputs.artifacts import RecordLayout
 from surefoot.errors import UserError
 from surefoot.records import examples
 from surefoot.records.layout import batches_in, into_rows, reversed_rows, tag

@@ -10,7 +10,7 @@ from surefoot.animation.picture import as_gif
 from surefoot.artifacts import scores
 from surefoot.artifacts.files import atomic, read_json
 from surefoot.artifacts.ownership import check_page
-from surefoot.mocap.preview import PREVIEW
+from surefoot.mocap.dataset.preview import PREVIEW
 from surefoot.mocap.skeleton import BY_WIDTH
 from surefoot.report.curves import as_address, curves_of
 from surefoot.report.differences import against_baselines

@@ -76,8 +76,7 @@ class Clock:
         self.last_save = self.last_poll = time.time()
 
     def _reason_to_stop(self, work_seconds: float) -> Advice:
-        """Returns any reason to stop, given that `work_seconds` will pass before the next chance.
-        """
+        """Returns any reason to stop, given that `work_seconds` pass before the next chance."""
         if self.terminated:
             return Advice.TERMINATED
         if self.job.successor_mark.exists():

@@ -13,7 +13,7 @@ from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
-from surefoot.config.base import Training
+from surefoot.config.sections.base import Training
 from surefoot.runner.checkpoints import Checkpoints
 from surefoot.runner.clock import REASONS, Advice, Clock, Interrupted
 from surefoot.runner.device import tf32_on

@@ -2,7 +2,7 @@
 
 import math
 
-from surefoot.config.base import Training
+from surefoot.config.sections.base import Training
 
 
 def learning_rate(settings: Training, step: int) -> float:

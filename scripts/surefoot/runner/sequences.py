@@ -12,7 +12,7 @@ from torch.nn import functional
 WAVES = 4
 
 
-class Runs(NamedTuple):
+class PackedSequences(NamedTuple):
     """Where each of N items, such as latents or tokens, belongs."""
 
     sequence: Tensor
@@ -36,14 +36,14 @@ class Runs(NamedTuple):
     def cells(self) -> Tensor:
         return self.sequence * self.present.shape[1] + self.place
 
-    def on_grid(self, states: Tensor) -> Tensor:
+    def padded(self, states: Tensor) -> Tensor:
         """Unpacks [..., N, W] to [..., sequences, longest, W], with zeros as padding."""
         grid = states.new_zeros(*states.shape[:-2], self.present.numel(), states.shape[-1])
         return torch.unflatten(grid.index_copy(-2, self.cells, states), -2, self.present.shape)
 
     def mean(self, states: Tensor) -> Tensor:
         """Averages [N, W] over each sequence, to [sequences, W]."""
-        return self.on_grid(states).sum(1) / self.present.sum(1, keepdim=True)
+        return self.padded(states).sum(1) / self.present.sum(1, keepdim=True)
 
     def with_neighbours(self, states: Tensor, distance: int = 1) -> Tensor:
         """Returns [N, 3 * W] for [N, W]: what a convolution over three items reads, padded with
@@ -56,6 +56,8 @@ class Runs(NamedTuple):
         return torch.cat([before, states, after], dim=-1)
 
 
-def end_to_end(sequences: Sequence[NDArray[np.floating]], width: int) -> tuple[Tensor, Runs]:
+def pack_sequences(
+    sequences: Sequence[NDArray[np.floating]], width: int
+) -> tuple[Tensor, PackedSequences]:
     items = np.concatenate([np.empty((0, width), np.float32), *sequences])
-    return torch.from_numpy(items), Runs.of(list(map(len, sequences)))
+    return torch.from_numpy(items), PackedSequences.of(list(map(len, sequences)))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import default_convert
 
-from surefoot.config.base import Training
+from surefoot.config.sections.base import Training
 from surefoot.runner.muon import MuonWithAdamW, hidden_matrices
 
 BATCHES_SORTED_TOGETHER = 8
@@ -36,8 +36,7 @@ class Task[Batch](nn.Module, ABC):
 
     @abstractmethod
     def batch(self, step: int, rows: range) -> Batch:
-        """Returns those rows of that step, as a named tuple of NumPy arrays or tensors on the CPU.
-        """
+        """Returns those rows of that step, as a named tuple of arrays or tensors on the CPU."""
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor:
@@ -109,8 +108,7 @@ def split(rows: range, parts: int) -> list[range]:
 
 
 def epoch_rows(count: int, batch_size: int, seed: int, step: int) -> np.ndarray:
-    """Returns the samples of one step, when each epoch visits all `count` in an order of its own.
-    """
+    """Returns one step's samples. Each epoch visits all `count` in an order of its own."""
     epochs, places = np.divmod(np.arange(step * batch_size, (step + 1) * batch_size), count)
     return np.concatenate(
         [

@@ -8,7 +8,7 @@ import torch
 from torch._dynamo.exc import ShortenTraceback as CompilerError
 
 from surefoot.artifacts.job import Job
-from surefoot.config.base import Training
+from surefoot.config.sections.base import Training
 from surefoot.errors import Paused, UserError
 from surefoot.runner.callbacks import Curves, Rehearsal, watching
 from surefoot.runner.checkpoints import Checkpoints

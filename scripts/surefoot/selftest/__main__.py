@@ -30,7 +30,7 @@ from surefoot.selftest.check import Check, Verdict
 from surefoot.selftest.repeating import Repeating
 from surefoot.selftest.speed import Speed
 from surefoot.selftest.study import Study
-from surefoot.steps.seat import own_gpus
+from surefoot.steps.device_assignment import own_gpus
 
 FORMAT_VERSION = 1
 DRIVER = Path("/proc/driver/nvidia/version")

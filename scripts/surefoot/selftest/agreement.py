@@ -26,12 +26,16 @@ JITTER = 0.05  # Fresh weights attend evenly and have zero biases, which would h
 @dataclass(frozen=True)
 class Variant:
     precision: Literal["fp32", "tf32", "bf16"] = "fp32"
-    sliced: bool = False
+    accumulated: bool = False
     compiled: bool = False
     pretend: bool = False
 
     def __str__(self) -> str:
-        words = {"compiled": self.compiled, "sliced": self.sliced, "pretend GPU": self.pretend}
+        words = {
+            "compiled": self.compiled,
+            "micro-batches": self.accumulated,
+            "pretend GPU": self.pretend,
+        }
         return ", ".join([self.precision, *(word for word, holds in words.items() if holds)])
 
 
@@ -54,7 +58,7 @@ class _Probe(Callback):
         for module in loop.task.modules():
             if isinstance(module, nn.Dropout):  # Each device has a generator of its own.
                 module.p = 0
-        if self.variant.sliced:
+        if self.variant.accumulated:
             loop.task.micro_batch_size = ROWS
 
     def on_step_start(self, loop: Loop) -> None:
@@ -97,8 +101,8 @@ class Agreement:
         return probe.taken
 
     def of_gradients(self, name: str, variant: Variant) -> Verdict:
-        # A sliced batch is twice the size, so that its micro-batches need no graphs of their own.
-        rows = ROWS * (1 + variant.sliced)
+        # An accumulated batch is twice the size, so that its micro-batches reuse the graphs.
+        rows = ROWS * (1 + variant.accumulated)
         machine = Machine(gpus=int(self.machine.gpu or variant.pretend), compile=variant.compiled)
         pairs = zip(
             self._gradients(name, rows, variant, machine), self._reference(name, rows), strict=True
@@ -133,17 +137,17 @@ class Agreement:
         gpu, compiles = self.machine.gpu, self.machine.compile or not self.machine.gpu
         whole = [Variant(pretend=not gpu), Variant("bf16")]
         whole.append(Variant("tf32") if gpu else Variant("bf16", pretend=True))
-        sliced = [Variant("fp32", sliced=True), Variant("bf16", sliced=True)]
+        accumulated = [Variant("fp32", accumulated=True), Variant("bf16", accumulated=True)]
         compiled = [
-            Variant(each.precision, is_sliced, compiled=True)
-            for each in sliced
-            for is_sliced in (False, True)
+            Variant(each.precision, accumulates, compiled=True)
+            for each in accumulated
+            for accumulates in (False, True)
         ]
         for name in TRAINERS:
             # The evaluator's loss couples rows, and only pretraining has shapes that never change.
             variants = (
                 whole
-                + sliced * ("evaluator" not in name)
+                + accumulated * ("evaluator" not in name)
                 + compiled * (compiles and name == "XLNet")
             )
             for variant in variants:

@@ -7,8 +7,8 @@ import numpy as np
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Recipe
-from surefoot.config.brought import RecordLayout
-from surefoot.config.xlnet import RecordSettings
+from surefoot.config.inputs.artifacts import RecordLayout
+from surefoot.config.sections.xlnet import RecordSettings
 from surefoot.records.reading import Example, Records, masked_crc
 from surefoot.text.symbols import CLS, RESERVED, SEP
 
@@ -16,8 +16,7 @@ BATCHES = {"train": 8, "dev": 2}
 
 
 def _draw(layout: RecordLayout, vocab_size: int, rng: np.random.Generator) -> Records:
-    """Draws a record: text, <sep>, more text, <sep> and <cls>, with half the targets in each part.
-    """
+    """Draws a record: text, <sep>, more text, <sep> and <cls>, with targets in both parts."""
     length, reuse, targets = layout.seq_len, layout.reuse_len, layout.num_predict
     ids = len(RESERVED) + (rng.zipf(1.2, length) - 1) % (vocab_size - len(RESERVED))
     first_sep, place = int(rng.integers(reuse + 1, length - 3)), np.arange(length)

@@ -15,7 +15,7 @@ from surefoot.artifacts.job import Machine
 from surefoot.artifacts.progress import peak_memory, reset_peak_memory, size
 from surefoot.config.keys import merged
 from surefoot.config.presets import PRESETS
-from surefoot.config.xlnet import XlnetSettings
+from surefoot.config.sections.xlnet import XlnetSettings
 from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.runner.device import device_for, synchronise, tf32_on
 from surefoot.runner.linear import linear
@@ -50,8 +50,7 @@ def matrix_rate(device: torch.device, precision: str) -> float:
 
 
 def needed_operations(settings: XlnetSettings) -> float:
-    """Counts the operations in the products that one step cannot do without, forward and backward.
-    """
+    """Counts the operations in the products that one step needs, forward and backward."""
     model, records, remembered = settings.model, settings.records, settings.train.mem_len
     width, length, targets = model.d_model, records.seq_len, records.num_predict
     queries = (model.n_layer - 1) * length + model.n_layer * targets

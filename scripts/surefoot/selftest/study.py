@@ -12,10 +12,10 @@ from pydantic_core import to_jsonable_python
 
 from surefoot.artifacts.job import Job, Machine
 from surefoot.artifacts.manifest import Artifact, Recipe
-from surefoot.config.dataset import DatasetSettings, Source
 from surefoot.config.keys import merged
-from surefoot.config.motion import MotionSettings
-from surefoot.config.xlnet import FinetuneSettings, XlnetSettings
+from surefoot.config.sections.dataset import DatasetSettings, Source
+from surefoot.config.sections.motion import MotionSettings
+from surefoot.config.sections.xlnet import FinetuneSettings, XlnetSettings
 from surefoot.demo.mocap import write_takes
 from surefoot.selftest.records import write_records
 from surefoot.text.labelled import LABELLED, Example, Labelled
@@ -159,8 +159,7 @@ class Study:
         return self.made[name]
 
     def step(self, name: str, dropout: float = 0.1, **train: Any) -> Step:
-        """Returns one of `TRAINERS` or `SCORERS`, with `train` as further settings of its training.
-        """
+        """Returns one of `TRAINERS` or `SCORERS`, with `train` as further training settings."""
         train, data = SCHEDULE | {"batch_size": ROWS} | train, self.data
         variant = max(filter(name.startswith, VARIANTS), key=len)
         motion = partial(self._motion, variant, train, dropout)

@@ -8,7 +8,7 @@ import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 from transformers.utils import logging
 
-from surefoot.config.text_encoders import ENGLISH_WORDS
+from surefoot.config.inputs.text_encoders import ENGLISH_WORDS
 from surefoot.mocap.english import words_of
 
 MARKERS = "[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"

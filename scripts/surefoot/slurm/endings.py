@@ -88,7 +88,7 @@ def next_request(ending: Ending, last: Request, most: Request, *, progress: bool
         had = f"{last.memory_mb} MB, the most" if last.memory_mb else "the memory"
         raise UserError(
             f"It had {had} that the partition gives. Set resources.*.memory_gb lower so that "
-            "batches are sliced, or choose another partition."
+            "batches are split, or choose another partition."
         )
     if ending is Ending.LOST:
         idle_rounds = 0 if progress else last.idle_rounds + 1

@@ -239,8 +239,7 @@ class Supervisor:
     def _ending(
         self, work: Work, progress: Progress, job: str, state: str | None, ended: Exit | None
     ) -> Ending | None:
-        """Returns how a job ended, or None while a file server may still hide what it has written.
-        """
+        """Returns how a job ended, or None while a file server may still hide its output."""
         log = work.log_of(job)
         text = log.read_text("utf-8", "replace") if log.exists() else ""
         ending = ending_of(state, ended.outcome if ended else None, text)

@@ -21,7 +21,7 @@ from surefoot.artifacts.state import recorded, report_progress
 from surefoot.errors import UserError, explained
 from surefoot.graph.files import require_unchanged
 from surefoot.slurm.deadline import deadline
-from surefoot.steps.seat import join_other_nodes, only_writer, own_gpus
+from surefoot.steps.device_assignment import join_other_nodes, only_writer, own_gpus
 
 log = logging.getLogger("surefoot")
 GC_THRESHOLDS = 700, 10, 100
@@ -68,17 +68,17 @@ def main(
     log.setLevel(logging.INFO if is_first else logging.ERROR)
     log.propagate = False
 
-    with ExitStack() as seat:
+    with ExitStack() as held:
         if is_first:
-            seat.enter_context(only_writer(job))
+            held.enter_context(only_writer(job))
         if job.provenance and (out / MANIFEST).exists():
             log.info("%s is already stored", out)
             (out / DONE).touch()
             return
-        seat.enter_context(recorded(out, job.name, is_first_rank=is_first))
+        held.enter_context(recorded(out, job.name, is_first_rank=is_first))
         job.check_files()
         if is_first_here and machine.gpu_locks:  # CUDA reads its devices once, when it starts.
-            seat.enter_context(own_gpus(machine.gpus, machine.gpu_locks))
+            held.enter_context(own_gpus(machine.gpus, machine.gpu_locks))
         run = partial(importlib.import_module(f"surefoot.steps.{step}").run, job)
         app = App(
             default_command=run, default_parameter=Parameter(consume_multiple=True, negative=())
@@ -91,7 +91,7 @@ def main(
                 raise
             raise UserError(
                 f"{job.name} ran out of memory. Give it more, set resources.*.memory_gb so that "
-                "batches are sliced, or choose a smaller model or shorter sequences."
+                "batches are split, or choose a smaller model or shorter sequences."
             ) from error
         if job.provenance:
             (out / DONE).touch()

@@ -12,7 +12,7 @@ from pathlib import Path
 from surefoot.artifacts.files import files_under
 from surefoot.artifacts.forecasts import forecast_lines
 from surefoot.artifacts.job import Forecast, Job
-from surefoot.artifacts.manifest import MANIFEST, Play
+from surefoot.artifacts.manifest import MANIFEST, RehearsedStep
 from surefoot.artifacts.progress import peak_memory, reset_peak_memory
 from surefoot.errors import UserError
 from surefoot.graph.node import Node
@@ -23,62 +23,68 @@ log = logging.getLogger(__name__)
 
 def node(branch: str, steps: list[Node]) -> Node | None:
     """Makes the branch's steps that take devices wait for a rehearsal of one job of each rule."""
-    cast = [each for each in steps if each.runtime == branch and (each.devices or each.understudy)]
-    if not any(each.trainings for each in cast):
+    eligible = [
+        each for each in steps if each.runtime == branch and (each.devices or each.rehearsed_as)
+    ]
+    if not any(each.trainings for each in eligible):
         return None
-    first = {each.rule: each for each in reversed(cast)}
-    plays = [
-        each.understudy if isinstance(each.understudy, Node) else each
-        for each in cast
+    first = {each.rule: each for each in reversed(eligible)}
+    rehearsed = [
+        each.rehearsed_as if isinstance(each.rehearsed_as, Node) else each
+        for each in eligible
         if first[each.rule] is each
     ]
-    jobs, played = Counter(each.rule for each in cast), {each.name for each in plays}
+    jobs, names = Counter(each.rule for each in eligible), {each.name for each in rehearsed}
     rehearsal = Node(
         run,
         version=1,
         name=f"rehearse_{branch}",
         settings={
-            "jobs": {each.name: jobs[each.rule] for each in plays},
-            "plays": {each.name: [each.version, counted(each.flat_settings)] for each in plays},
+            "jobs": {each.name: jobs[each.rule] for each in rehearsed},
+            "plays": {each.name: [each.version, counted(each.flat_settings)] for each in rehearsed},
         },
         inputs={each.name: each for each in steps if each.is_gate and branch == "xlnet"}
         | {
             f"{each.name}_{role}": given
-            for each in plays
+            for each in rehearsed
             for role, given in each.edges()
-            if not (isinstance(given, Node) and given.name in played)
+            if not (isinstance(given, Node) and given.name in names)
         },
-        files=[files for each in plays for files in each.files],
+        files=[files for each in rehearsed for files in each.files],
         runtime=branch,
         devices="rehearsal",
-        plays=plays,
+        rehearses=rehearsed,
     )
-    for each in cast:
+    for each in eligible:
         each.rehearsal = rehearsal if each.devices else None
     return rehearsal
 
 
 def _cost(
-    job: Job, play: Play, step: Callable[..., None], scratch: Path, start_seconds: float
+    job: Job,
+    step: RehearsedStep,
+    run_step: Callable[..., None],
+    scratch: Path,
+    start_seconds: float,
 ) -> dict[str, float]:
     """Forecasts a step's cost.
 
     `start_seconds` is what a job that trains takes to start, nearly all of it for imports.
     """
-    forecast, out = Forecast(), scratch / play.name
+    forecast, out = Forecast(), scratch / step.name
     inputs: dict[str, Path | list[Path]] = {
         role: scratch / names / MANIFEST
         if isinstance(names, str)
         else [scratch / name / MANIFEST for name in names]
-        for role, names in play.played.items()
+        for role, names in step.made.items()
     }
     gc.collect()
     reset_peak_memory()
     started = time.monotonic()
     try:
-        step(Job(play.name, play.recipe, out, job.machine, forecast), **play.given, **inputs)
+        run_step(Job(step.name, step.recipe, out, job.machine, forecast), **step.given, **inputs)
     except UserError as error:
-        raise UserError(f"{play.name} failed its rehearsal. {error}") from error
+        raise UserError(f"{step.name} failed its rehearsal. {error}") from error
     starting = start_seconds if forecast.resume_bytes else 0
     return {
         "seconds": starting + time.monotonic() - started + forecast.more_seconds,
@@ -89,12 +95,13 @@ def _cost(
     }
 
 
-def run(job: Job, *, plays: list[str]) -> None:
-    """Each of `plays` is a `Play` as JSON. The costs are those of one job of each step."""
+def run(job: Job, *, steps: list[str]) -> None:
+    """Each of `steps` is a `RehearsedStep` as JSON. The costs are those of one job of each step."""
     import psutil
 
-    cast, jobs = list(map(Play.model_validate_json, plays)), job.setting("jobs", dict[str, int])
-    steps = [importlib.import_module(f"surefoot.steps.{play.module}").run for play in cast]
+    rehearsed = list(map(RehearsedStep.model_validate_json, steps))
+    jobs = job.setting("jobs", dict[str, int])
+    runs = [importlib.import_module(f"surefoot.steps.{step.module}").run for step in rehearsed]
     importlib.import_module("surefoot.runner.training")  # Every trainer starts with this import.
     start_seconds = time.time() - psutil.Process().create_time()
     # The scratch folder lies beside the real outputs, so that their disk is rehearsed too.
@@ -102,8 +109,8 @@ def run(job: Job, *, plays: list[str]) -> None:
         job.publish("rehearsal") as draft,
         tempfile.TemporaryDirectory(dir=draft.folder) as scratch,
     ):
-        for play, step in zip(cast, steps, strict=True):
-            cost = _cost(job, play, step, Path(scratch), start_seconds)
-            if not play.brief:
-                draft.facts[play.name] = cost | {"jobs": jobs[play.name]}
-                log.info("%s", forecast_lines({play.name: draft.facts[play.name]})[0])
+        for step, run_step in zip(rehearsed, runs, strict=True):
+            cost = _cost(job, step, run_step, Path(scratch), start_seconds)
+            if not step.brief:
+                draft.facts[step.name] = cost | {"jobs": jobs[step.name]}
+                log.info("%s", forecast_lines({step.name: draft.facts[step.name]})[0])

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.brought import DATASET_FILES, all_of, record_layout, records_folder
-from surefoot.config.dataset import DatasetSettings
-from surefoot.config.paths import file_in
+from surefoot.config.inputs.artifacts import DATASET_FILES, all_of, record_layout, records_folder
+from surefoot.config.inputs.paths import file_in
+from surefoot.config.sections.dataset import DatasetSettings
 from surefoot.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def _records(folder: Path, tokenizer: Path | None) -> None:
 
 
 def _dataset(folder: Path) -> None:
-    from surefoot.mocap.verification import DatasetReader
+    from surefoot.mocap.dataset.verification import DatasetReader
 
     all_of(folder, DATASET_FILES)
     ours = Artifact.find(folder, "dataset")

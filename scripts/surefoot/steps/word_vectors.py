@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.motion import WordVectorSettings
+from surefoot.config.sections.motion import WordVectorSettings
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Node
@@ -31,7 +31,7 @@ def node(given: Context) -> Node:
         inputs={"dataset": verify_dataset.node(given)},
         files=[given.files(f"{SECTION}.path")],
         runtime="motion",
-        understudy=True,
+        rehearsed_as=True,
     )
     if given.motion.evaluator.word_vectors.source != "xlnet":
         return vectors
@@ -44,15 +44,14 @@ def node(given: Context) -> Node:
             "xlnet": pretrain.node(given),
             "tokenizer": tokenizer.node(given),
         },
-        understudy=replace(
+        rehearsed_as=replace(
             vectors, settings={"word_vectors": Setting(SECTION, settings.value | width)}
         ),
     )
 
 
 def _from_xlnet(words: list[str], model: Artifact, tokenizer: Artifact) -> "np.ndarray":
-    """Averages each word's piece embeddings, scaled to the spread that the evaluator starts from.
-    """
+    """Averages each word's piece embeddings, scaled to the evaluator's starting spread."""
     import numpy as np
     import safetensors.numpy
 

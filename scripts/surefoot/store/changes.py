@@ -77,8 +77,7 @@ class Changes:
         return list(dict.fromkeys(found)) or [f"this surefoot computes {new.name} differently"]
 
     def of(self, step: Provenance) -> list[str]:
-        """Lists what differs from the nearest earlier result of the step; nothing if it has none.
-        """
+        """Lists what differs from the step's nearest earlier result, if it has one."""
         earlier = (
             address
             for address, each in self._stored(step.rule).items()

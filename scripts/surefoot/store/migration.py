@@ -27,8 +27,8 @@ from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact, Recipe
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.resuming import resume_folder_of
 from surefoot.artifacts.scores import SUFFIXES, write_scores
-from surefoot.config.brought import GPT2_FILES
-from surefoot.config.checkpoints import XlnetFiles
+from surefoot.config.inputs.artifacts import GPT2_FILES
+from surefoot.config.inputs.checkpoints import XlnetFiles
 from surefoot.errors import UserError
 from surefoot.graph.files import Files
 from surefoot.graph.node import Node, with_ancestors
@@ -109,8 +109,7 @@ def files_read_by(node: Node) -> list[Files]:
 
 
 def only_reads_data(node: Node) -> bool:
-    """Returns whether a step reads the users' files, or prepares motion samples for the trainers.
-    """
+    """Returns whether a step reads the users' files, or prepares the motion samples."""
     of_samples = ("build_dataset", "tag_captions", "verify_dataset")
     return bool(files_read_by(node)) or node.rule in of_samples
 
@@ -200,7 +199,7 @@ class Migration:
         """Yields each step that the store lacks, inputs first, with its result if there is one."""
         for node in with_ancestors(nodes) if self.artifacts else []:
             with suppress(UserError, FileNotFoundError):  # An earlier config's files may be gone.
-                if not (node.shards or node.plays or self.store.has(node)):
+                if not (node.shards or node.rehearses or self.store.has(node)):
                     fitting = (each for each in self.artifacts if self._is_result_of(node, each))
                     yield node, next(fitting, None)
 
@@ -287,8 +286,7 @@ class Migration:
             (folder / DONE).touch()
 
     def _inputs_as_noted(self, node: Node) -> dict[str, str] | None:
-        """Returns what the release's trainer had noted of its inputs when it named its checkpoints.
-        """
+        """Returns what the release's trainer noted of its inputs to name its checkpoints."""
         noted = {}
         for role, given in node.edges():
             if isinstance(given, Node) and not self.store.has(given):

@@ -29,7 +29,7 @@ def outline_of(graph: Graph, store: Store) -> Outline:
     reported = {
         name: steps[name].artifact
         for name, node in graph.steps.items()
-        if not (node.shards or node.plays)
+        if not (node.shards or node.rehearses)
     }
     if (vae := graph.given.files("motion.vae.path")) and vae.path.name == MANIFEST:
         reported["vae"] = relative(vae.path.parent)

@@ -49,8 +49,7 @@ class SplitPins:
 
     @cached_property
     def pins(self) -> dict[str, str | None]:
-        """Returns the digest of each dataset's earlier splits, by the key that it has without them.
-        """
+        """Returns the digest of each dataset's earlier splits, by its key without them."""
         return dict((self.store.read("splits") or {}).get("datasets", {}))
 
     def _choose(self, node: Node) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.artifacts.files import atomic, read_json
-from surefoot.artifacts.manifest import MANIFEST, Artifact, Play
+from surefoot.artifacts.manifest import MANIFEST, Artifact, RehearsedStep
 from surefoot.errors import UserError
 from surefoot.graph.files import Files
 from surefoot.graph.node import Input, Node
@@ -59,23 +59,25 @@ class Store:
 
     def arguments(self, node: Node, shard: int = 0) -> dict[str, Any]:
         """Returns the keyword arguments of the step's `run`."""
-        if node.plays:
-            return {"plays": [self._play(each, node) for each in node.plays]}
+        if node.rehearses:
+            return {"steps": [self._rehearsed_step(each, node) for each in node.rehearses]}
         inputs = {role: self.path_of(given) for role, given in node.inputs.items() if given}
         folders = {role: self.results / path for role, path in node.folders.items()}
         return inputs | folders | ({"shard": shard, "shards": node.shards} if node.shards else {})
 
-    def _play(self, node: Node, rehearsal: Node) -> str:
-        played = {each.name for each in rehearsal.plays}
-        play = Play(name=node.name, module=node.module, recipe=node.recipe, brief=not node.devices)
+    def _rehearsed_step(self, node: Node, rehearsal: Node) -> str:
+        rehearsed = {each.name for each in rehearsal.rehearses}
+        step = RehearsedStep(
+            name=node.name, module=node.module, recipe=node.recipe, brief=not node.devices
+        )
         for role, given in node.inputs.items():
             if isinstance(given, list):
-                play.played[role] = [each.name for each in given]
-            elif isinstance(given, Node) and given.name in played:
-                play.played[role] = given.name
+                step.made[role] = [each.name for each in given]
+            elif isinstance(given, Node) and given.name in rehearsed:
+                step.made[role] = given.name
             elif given:
-                play.given[role] = Path(str(self.path_of(given)))
-        return play.model_dump_json()
+                step.given[role] = Path(str(self.path_of(given)))
+        return step.model_dump_json()
 
     def read(self, name: str) -> dict[str, Any] | None:
         """Returns one of the store's own records, or None if there is none of that name."""

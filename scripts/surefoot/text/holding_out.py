@@ -45,8 +45,7 @@ def _essences(file: BinaryIO, documents: Documents, numbers: Iterable[int]) -> I
 def _with_copies(
     file: BinaryIO, documents: Documents, chosen: Mask
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Returns the numbers of the chosen documents and then of their copies, and each one's group.
-    """
+    """Returns the numbers of the chosen documents and of their copies, and each one's group."""
     numbers = np.flatnonzero(chosen).tolist()
     # Documents that are equal are looked for once, however many they are.
     texts: dict[str, int] = {}
@@ -61,8 +60,7 @@ def _with_copies(
 
 
 def choose_held_out(file: BinaryIO, documents: Documents, share: float) -> tuple[Mask, bool]:
-    """Marks the held-out documents of the spooled `file`, and says if copies could be kept apart.
-    """
+    """Marks the held-out documents of the spooled `file`, and says if copies stay apart."""
     if not share:
         return np.zeros(len(documents.sizes), np.bool_), True
     total = documents.sizes.sum()

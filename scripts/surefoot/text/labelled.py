@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.xlnet import FinetuneSettings
+from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.text.copies import Index, components, essence
 
 LABELLED, SEEN_ROWS, PREDICTIONS = "labelled.json", "seen_rows.json", "predictions.json"

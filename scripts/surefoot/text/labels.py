@@ -16,8 +16,7 @@ MOST_SCATTERED_NUMBERS = 20
 
 
 def class_of(label: str) -> str:
-    """Returns a name that is equal for one class's spellings: `Spam` and `spam`, or `1` and `1.0`.
-    """
+    """Returns one name for all of a class's spellings: `Spam` and `spam`, or `1` and `1.0`."""
     return re.sub(r"^([-+]?\d+)\.0+$", r"\1", label.casefold())
 
 

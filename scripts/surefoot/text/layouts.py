@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 
-from surefoot.config.layout import DOC_TAG, GUTENBERG_START, WIKI_HEADING, WIKI_TITLE, Line
+from surefoot.config.inputs.layout import DOC_TAG, GUTENBERG_START, WIKI_HEADING, WIKI_TITLE, Line
 
 CHAPTER = re.compile(r"(chapter|book|part|chapitre|kapitel|cap[ií]tulo)\s+\S+.{0,70}", re.I)
 NUMBERED = re.compile(r"\S+\s+(\d+|[IVXLC]+)\b")

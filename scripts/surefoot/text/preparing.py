@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.artifacts.job import Draft, Job
-from surefoot.config.paths import CorpusFiles
-from surefoot.config.xlnet import CorpusSettings
+from surefoot.config.inputs.paths import CorpusFiles
+from surefoot.config.sections.xlnet import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.text.copies import CHARACTERS_AN_EDIT, Index, essence
 from surefoot.text.corpus import (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from surefoot.artifacts.lines import json_objects
 from surefoot.artifacts.tables import Table, stream_table
-from surefoot.config.layout import (
+from surefoot.config.inputs.layout import (
     Line,
     format_of,
     has_gutenberg_frame,
@@ -15,7 +15,7 @@ from surefoot.config.layout import (
     layout_of,
     lines_of,
 )
-from surefoot.config.xlnet import CorpusSettings
+from surefoot.config.sections.xlnet import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.text.corpus import END_OF_DOCUMENT
 from surefoot.text.layouts import PARAGRAPHS, without_gutenberg_frame

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer, sentencepiece_model_pb2
 
-from surefoot.config.brought import open_pieces
-from surefoot.config.xlnet import TokenizerSettings
+from surefoot.config.inputs.artifacts import open_pieces
+from surefoot.config.sections.xlnet import TokenizerSettings
 from surefoot.errors import UserError
 from surefoot.text import symbols
 from surefoot.text.normalise import Normaliser

@@ -7,8 +7,8 @@ from pathlib import Path
 from surefoot.artifacts.files import checksum
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact, folder_of
-from surefoot.config.paths import file_in
-from surefoot.config.xlnet import TokenizerSettings
+from surefoot.config.inputs.paths import file_in
+from surefoot.config.sections.xlnet import TokenizerSettings
 from surefoot.text import tokenizer
 from surefoot.text.corpus import HELD_OUT, chunk_lines, chunk_name
 from surefoot.text.encoding import Encoder

@@ -4,12 +4,12 @@ import numpy as np
 
 from surefoot.animation.own_rig import steadied
 from surefoot.mocap import features
-from surefoot.mocap.capture import features_of, floor_of
+from surefoot.mocap.importing.capture import features_of, floor_of
 from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
-from surefoot.motion_lm.directing import Part, inpainted
-from surefoot.motion_lm.extending import fading
+from surefoot.motion_lm.generation.continuation import fading
+from surefoot.motion_lm.generation.directing import Part, inpainted
+from surefoot.motion_lm.generation.paths import moved, on_floor
 from surefoot.motion_lm.model import MotionModel
-from surefoot.motion_lm.paths import moved, on_floor
 
 NEAR_FLOOR = 0.15  # metres
 

@@ -11,13 +11,13 @@ from surefoot.animation.own_rig import on_own_rig, own_rig
 from surefoot.animation.picture import as_gif
 from surefoot.animation.retargeting import retarget
 from surefoot.animation.smpl_parameters import as_smpl
-from surefoot.config.body_models import model_files
-from surefoot.config.dataset import CaptureSettings
-from surefoot.config.scene_files import is_scene
+from surefoot.config.inputs.body_models import model_files
+from surefoot.config.inputs.scene_files import is_scene
+from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.errors import UserError
-from surefoot.mocap.bvh import with_motion
+from surefoot.mocap.formats.bvh import with_motion
+from surefoot.mocap.formats.smpl import body_model
 from surefoot.mocap.skeleton import HUMANML3D, Floats, Skeleton
-from surefoot.mocap.smpl import body_model
 from surefoot.use.inputs import naming
 from surefoot.use.requests import SUFFIXES
 
@@ -25,8 +25,7 @@ USUAL, FOR_ANY_SKELETON = ("bvh", "npy", "gif"), ("npy", "gif")
 
 
 def _smpl_body(location: str | None) -> tuple[Floats, str]:
-    """Returns the rest joints and gender of the model that the add-on would take: neutral SMPL-X.
-    """
+    """Returns the rest joints and gender of the model that the add-on takes: neutral SMPL-X."""
     if not location:
         raise UserError("SMPL parameters need a body model. Name its .npz file with --body-model.")
     chosen = max(model_files(location), key=lambda each: (each.is_smplx, each.gender == "neutral"))

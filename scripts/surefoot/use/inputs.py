@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from surefoot.config.dataset import CaptureSettings
+from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.errors import UserError
-from surefoot.mocap.capture import features_of, read_capture
+from surefoot.mocap.body.hierarchy import UnknownJointsError
+from surefoot.mocap.body.plausibility import check_root
 from surefoot.mocap.features import recover_joints
-from surefoot.mocap.hierarchy import UnknownJointsError
-from surefoot.mocap.plausibility import check_root
+from surefoot.mocap.importing.capture import features_of, read_capture
 from surefoot.mocap.samples import UNIT
 from surefoot.mocap.skeleton import HUMANML3D, Floats, Skeleton
-from surefoot.motion_lm.paths import Points
+from surefoot.motion_lm.generation.paths import Points
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from surefoot.errors import UserError, explained
 from surefoot.runner.weights import WEIGHTS
 from surefoot.text.labelled import Example, Row, TableOptions
 from surefoot.xlnet import export
-from surefoot.xlnet.heads import WithHead, predict
+from surefoot.xlnet.finetuning.heads import WithHead, predict
 from surefoot.xlnet.model import XLNet
 from surefoot.xlnet.tasks import TASKS
 

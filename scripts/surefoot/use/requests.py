@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from surefoot.config.dataset import CaptureSettings
+from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.errors import UserError
 
 SUFFIXES = {"bvh": "bvh", "glb": "glb", "smpl": "npz", "npy": "npy", "gif": "gif"}

@@ -19,11 +19,11 @@ from surefoot.artifacts.manifest import Artifact
 from surefoot.errors import UserError
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP, Floats
-from surefoot.motion_lm import paths
-from surefoot.motion_lm.directing import Part, directed, frames_a_latent, inpainted
-from surefoot.motion_lm.extending import bridged, continued
+from surefoot.motion_lm.generation import paths
+from surefoot.motion_lm.generation.continuation import bridged, continued
+from surefoot.motion_lm.generation.directing import Part, directed, frames_a_latent, inpainted
 from surefoot.motion_lm.model import MotionModel
-from surefoot.motion_lm.prompts import known_and_unknown
+from surefoot.motion_lm.prompts.known_words import known_and_unknown
 from surefoot.runner.device import device_for
 from surefoot.use import inputs
 from surefoot.use.editing import edited
@@ -199,8 +199,7 @@ class TrainedModel:
         seed: Seed = 0,
         guidance: float | None = None,
     ) -> Joints:
-        """Returns both clips, joined by up to 98 frames, or by up to 196 that do what `text` says.
-        """
+        """Returns both clips, joined by up to 98 frames, or by up to 196 that follow `text`."""
         before, after = (inputs.as_features(clip, self.skeleton) for clip in (first, second))
         self._counted(frames, MOST_FRAMES // 2 if text is None else MOST_FRAMES, "The gap")
         if text is None:

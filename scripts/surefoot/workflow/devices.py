@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from surefoot.config.study import Hardware, Study
+from surefoot.config.sections.study import Hardware, Study
 from surefoot.workflow import sizes
 from surefoot.workflow.runtime import OVERHEAD_GB, Resources, Runtime, scratch
 

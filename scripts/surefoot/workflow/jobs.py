@@ -42,8 +42,8 @@ class PlannedJob:
         rehearsal = self.node.rehearsal
         if not (rehearsal and (rehearsed := self.store.find(rehearsal))):
             return None
-        played = next(each for each in rehearsal.plays if each.rule == self.node.rule)
-        return dict(rehearsed.facts[played.name])
+        same_rule = next(each for each in rehearsal.rehearses if each.rule == self.node.rule)
+        return dict(rehearsed.facts[same_rule.name])
 
     @property
     def resources(self) -> Resources:

@@ -6,14 +6,14 @@ from itertools import islice
 from pathlib import Path
 
 from surefoot.artifacts.tables import stream_table, tidy_rows
-from surefoot.config.base import Mistake
-from surefoot.config.dataset import DatasetSettings, Source
-from surefoot.config.motion import MotionSettings
+from surefoot.config.inputs.text_encoders import OWNERS, WAYS_OUT, has_english_encoder
 from surefoot.config.resolve import ConfigError
-from surefoot.config.text_encoders import OWNERS, WAYS_OUT, has_english_encoder
+from surefoot.config.sections.base import Mistake
+from surefoot.config.sections.dataset import DatasetSettings, Source
+from surefoot.config.sections.motion import MotionSettings
 from surefoot.errors import UserError
-from surefoot.mocap.caption_table import HEADINGS
 from surefoot.mocap.english import foreign_captions
+from surefoot.mocap.importing.caption_table import HEADINGS
 
 CAPTIONS_READ = 500
 PLAIN_TABLES = ".csv", ".tsv", ".txt", ".jsonl"

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from surefoot.artifacts.job import visible_gpus
-from surefoot.config.study import Hardware, Study
+from surefoot.config.sections.study import Hardware, Study
 
 
 def has_gpu() -> bool:

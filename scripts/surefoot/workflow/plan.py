@@ -11,7 +11,7 @@ from typing import Any, Literal
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.ownership import is_our_page
 from surefoot.config.files import load_study
-from surefoot.config.study import Study
+from surefoot.config.sections.study import Study
 from surefoot.config.variants import runs_of
 from surefoot.errors import UserError
 from surefoot.graph.context import Context
@@ -123,8 +123,7 @@ class Plan:
 
     @cached_property
     def jobs(self) -> dict[str, PlannedJob]:
-        """Returns the jobs by the name of their folder in the store, which is the rules' wildcard.
-        """
+        """Returns the jobs by their folder's name in the store, which is the rules' wildcard."""
         jobs: dict[str, PlannedJob] = {}
         for graph, node in self._steps():
             for shard, folder in enumerate(self.store.own_folders(node)):
@@ -140,8 +139,7 @@ class Plan:
 
     @cached_property
     def places(self) -> dict[str, dict[Path, str]]:
-        """Returns, by key, each public path that shows the artifact, with the part that it shows.
-        """
+        """Returns, by key, each public path that shows the artifact, and the part that it shows."""
         places: dict[str, dict[Path, str]] = defaultdict(dict)
         for graph, node in self._steps():
             places[node.key] |= {self.results / graph.folder / p: n for p, n in node.public.items()}

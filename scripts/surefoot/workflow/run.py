@@ -57,8 +57,7 @@ class Run:
 
     @cached_property
     def mode(self) -> Mode:
-        """Returns the mode, and on first use starts the run: a module's `onstart` is never called.
-        """
+        """Returns the mode, and on first use starts the run: modules get no `onstart`."""
         mode = self._mode()
         with explained():
             if mode in ("run", "dry run"):
@@ -94,8 +93,7 @@ class Run:
         return [str(folder / DONE) for folder in self.store.own_folders(node)]
 
     def inputs(self, wildcards: Any) -> dict[str, list[str]]:
-        """Returns the edges into a step's job: what it reads by role, and what it only waits for.
-        """
+        """Returns the edges into a step's job: what it reads by role, and what it waits for."""
         node, named = self.job(wildcards).node, dict[str, list[str]]()
         self.screen.planned.append(self.job(wildcards))
         for role, given in node.edges():

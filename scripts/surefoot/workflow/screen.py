@@ -107,7 +107,7 @@ class Screen(logging.Handler):
             say(f"{job.title}: resuming after step {step}")
 
     def _finished(self, job: PlannedJob) -> None:
-        if job.node.plays and (rehearsed := self.plan.store.find(job.node)):
+        if job.node.rehearses and (rehearsed := self.plan.store.find(job.node)):
             lines = forecast_lines(rehearsed.facts)
             say(*(f"{job.title}: {line}" for line in lines[-1 if self.plan.runs else 0 :]))
         self.outcome.finished += 1

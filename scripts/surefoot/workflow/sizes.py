@@ -1,17 +1,17 @@
 """The memory that one trainer needs, from its settings alone.
 
-A batch is sliced to this figure, and slices change the rounding. So it must be the same for every
-submission, which a measurement would not be.
+Micro-batches are sized by this figure, and their size changes the rounding. So it must be the same
+for every submission, which a measurement would not be.
 """
 
 import math
 from typing import NamedTuple
 
-from surefoot.config.motion import MotionSettings
-from surefoot.config.xlnet import XlnetSettings
+from surefoot.config.sections.motion import MotionSettings
+from surefoot.config.sections.xlnet import XlnetSettings
 
 LIBRARIES_GB = 1.5
-MOST_ACTIVATIONS_GB = 16  # Slices of this size already fill a CPU.
+MOST_ACTIVATIONS_GB = 16  # Micro-batches of this size already fill a CPU.
 BYTES_A_SAVED_NUMBER = 8  # four, and as many for the backward pass
 NUMBERS_A_THREAD = 1e7
 GPT2 = {"vocab_size": 50257, "layers": 12, "width": 768}

@@ -18,8 +18,8 @@ from surefoot.artifacts.resuming import (
 )
 from surefoot.artifacts.state import read_state
 from surefoot.artifacts.verdict import verdict
-from surefoot.config.base import Training
 from surefoot.config.keys import lookup
+from surefoot.config.sections.base import Training
 from surefoot.graph.node import Node, with_ancestors
 from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan

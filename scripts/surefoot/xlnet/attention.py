@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from surefoot.config.xlnet import ModelSettings
+from surefoot.config.sections.xlnet import ModelSettings
 from surefoot.runner.dropout import is_eager_cpu
 from surefoot.runner.linear import Linear, linear
 from surefoot.xlnet.kernels import Operands, fused, head_by_head

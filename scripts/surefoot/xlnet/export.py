@@ -7,7 +7,7 @@ from typing import Any
 from tokenizers import AddedToken, Tokenizer, processors
 
 from surefoot.artifacts.files import write_json
-from surefoot.config.xlnet import ModelSettings
+from surefoot.config.sections.xlnet import ModelSettings
 from surefoot.text import fast_tokenizer
 from surefoot.text.encoding import Encoder
 from surefoot.text.symbols import CLS, PAD, RESERVED, SEP

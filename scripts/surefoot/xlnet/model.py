@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from surefoot.config.xlnet import ModelSettings
+from surefoot.config.sections.xlnet import ModelSettings
 from surefoot.runner.dropout import Dropout
 from surefoot.runner.linear import Linear, linear
 from surefoot.xlnet.attention import (

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from surefoot.config.xlnet import PretrainSettings
+from surefoot.config.sections.xlnet import PretrainSettings
 from surefoot.xlnet.model import XLNet
 
 BETAS = 0.9, 0.999

@@ -97,8 +97,7 @@ def parts_of(
 
 
 def unmasked_parts(seg_id: Tensor, padding: Tensor, kind: torch.dtype) -> tuple[Part, Part]:
-    """Returns fine-tuning's parts, with no memory: all tokens as queries, and the last one alone.
-    """
+    """Returns the parts for fine-tuning: all tokens as queries, and the last one alone."""
     rows, length = seg_id.shape
     columns = torch.arange(length, device=seg_id.device).expand(rows, 1, -1)
     other = (seg_id[:, None] != seg_id[:, :, None]).to(kind)

@@ -32,8 +32,7 @@ class Visibility(NamedTuple):
 
 
 class Targets(NamedTuple):
-    """The targets, [rows, targets], in position order for the reuse part and then the second part.
-    """
+    """The targets, [rows, targets], in position order for the reuse part and then the rest."""
 
     positions: Tensor
     real: Tensor

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surefoot.config.base import Training
-from surefoot.config.xlnet import PretrainSettings
+from surefoot.config.sections.base import Training
+from surefoot.config.sections.xlnet import PretrainSettings
 from surefoot.records.layout import reversed_rows
 from surefoot.records.reading import RecordFile, RecordSet
 from surefoot.runner.task import Task, device_of, on_device

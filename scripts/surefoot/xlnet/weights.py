@@ -10,7 +10,7 @@ from torch import Tensor
 from surefoot.artifacts.files import read_json, write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.xlnet import ModelSettings, PretrainSettings
+from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
 from surefoot.runner.history import Trained
 from surefoot.runner.weights import WEIGHTS, save_weights
 from surefoot.xlnet.model import XLNet

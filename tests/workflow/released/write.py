@@ -16,10 +16,10 @@ import yaml
 
 from surefoot import ROOT
 from surefoot.config.keys import merged
-from surefoot.config.motion import CaptureSettings, Stages
+from surefoot.config.sections.motion import CaptureSettings, Stages
 from surefoot.demo.mocap import write_takes
 from surefoot.demo.text import write_stories
-from surefoot.mocap.capture import read_capture
+from surefoot.mocap.importing.capture import read_capture
 
 XLNET = {
     "preset": "demo",

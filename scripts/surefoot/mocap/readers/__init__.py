@@ -1,4 +1,4 @@
-"""A module for each format of `config.paths.CAPTURE_READERS`, with `read(path, settings)`.
+"""A module for each format of `CAPTURE_READERS`, with `read(path, settings)`.
 
 It returns a `Recording`, or raises `UserError` with the reason; the caller knows the file.
 """
@@ -7,11 +7,11 @@ import importlib
 from pathlib import Path
 from typing import NamedTuple
 
-from surefoot.config.dataset import CaptureSettings
-from surefoot.config.paths import CAPTURE_READERS
-from surefoot.config.scene_files import C3D_ADVICE, file_and_animation
+from surefoot.config.inputs.paths import CAPTURE_READERS
+from surefoot.config.inputs.scene_files import C3D_ADVICE, file_and_animation
+from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.errors import UserError
-from surefoot.mocap.hierarchy import Hierarchy
+from surefoot.mocap.body.hierarchy import Hierarchy
 from surefoot.mocap.skeleton import Floats
 
 

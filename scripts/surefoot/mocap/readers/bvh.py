@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.artifacts.files import digest_of
-from surefoot.config.dataset import CaptureSettings
-from surefoot.mocap import bvh
-from surefoot.mocap.hierarchy import Hierarchy
-from surefoot.mocap.landmarks import humanml3d_joints
-from surefoot.mocap.names import without_namespace
+from surefoot.config.sections.dataset import CaptureSettings
+from surefoot.mocap.body.hierarchy import Hierarchy
+from surefoot.mocap.body.landmarks import humanml3d_joints
+from surefoot.mocap.body.names import without_namespace
+from surefoot.mocap.formats import bvh
 from surefoot.mocap.readers import Recording
 
 

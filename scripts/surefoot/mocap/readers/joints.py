@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.config.dataset import CaptureSettings
+from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.errors import UserError
 from surefoot.mocap.readers import Recording
 from surefoot.mocap.skeleton import HUMANML3D

@@ -4,12 +4,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from surefoot.artifacts.files import digest_of
-from surefoot.config.dataset import CaptureSettings
-from surefoot.config.scene_files import file_and_animation, linked_files
-from surefoot.mocap import orientation
-from surefoot.mocap.hierarchy import Hierarchy
-from surefoot.mocap.landmarks import humanml3d_joints
-from surefoot.mocap.names import without_namespace
+from surefoot.config.inputs.scene_files import file_and_animation, linked_files
+from surefoot.config.sections.dataset import CaptureSettings
+from surefoot.mocap.body import orientation
+from surefoot.mocap.body.hierarchy import Hierarchy
+from surefoot.mocap.body.landmarks import humanml3d_joints
+from surefoot.mocap.body.names import without_namespace
 from surefoot.mocap.readers import Recording
 from surefoot.mocap.scenes.gltf import refusing_damage
 from surefoot.mocap.scenes.scene import Scene

@@ -3,12 +3,12 @@
 from functools import cache
 from pathlib import Path
 
-from surefoot.config.body_models import first_model, model_files
-from surefoot.config.dataset import CaptureSettings
+from surefoot.config.inputs.body_models import first_model, model_files
+from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.errors import UserError
-from surefoot.mocap.amass import SmplTake
+from surefoot.mocap.formats.amass import SmplTake
+from surefoot.mocap.formats.smpl import body_model
 from surefoot.mocap.readers import Recording
-from surefoot.mocap.smpl import body_model
 
 STAND_INS = {"male": ("neutral",), "female": ("neutral",), "neutral": ("female",)}
 """What serves where a gender's own model is missing. HumanML3D, too, takes neutral as female."""

@@ -16,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surefoot.config.scene_files import linked_file
+from surefoot.config.inputs.scene_files import linked_file
 from surefoot.errors import UserError
 from surefoot.mocap.skeleton import Floats
 

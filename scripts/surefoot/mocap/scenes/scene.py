@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 
 from surefoot.errors import UserError
-from surefoot.mocap.bvh import MOST_JOINTS, Bvh, Joint
-from surefoot.mocap.names import meanings
+from surefoot.mocap.body.names import meanings
+from surefoot.mocap.formats.bvh import MOST_JOINTS, Bvh, Joint
 from surefoot.mocap.scenes import fbx
 from surefoot.mocap.scenes.gltf import Gltf, Json
 from surefoot.mocap.scenes.transforms import UNMOVED, Pose, Transform, sampled

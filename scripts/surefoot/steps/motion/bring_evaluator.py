@@ -5,7 +5,7 @@ from pathlib import Path
 from surefoot.artifacts.files import checksum, link_or_copy
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.brought import EvaluatorFiles, evaluator_files
+from surefoot.config.inputs.artifacts import EvaluatorFiles, evaluator_files
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.files import EVALUATOR

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import MANIFEST
-from surefoot.config.brought import checkpoint_or_ours
+from surefoot.config.inputs.artifacts import checkpoint_or_ours
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Node
@@ -35,9 +35,9 @@ def node(given: Context) -> Node | None:
 
 def run(job: Job, *, vae: Path, gpt2: Path | None = None) -> None:
     """`gpt2` is a file of the folder whose tokenizer a checkpoint lacks."""
-    from surefoot.motion_lm.checkpoint_import import model_of_checkpoint
-    from surefoot.motion_lm.codec import Codec
     from surefoot.motion_lm.model import MotionModel
+    from surefoot.motion_lm.pretrained.checkpoint_import import model_of_checkpoint
+    from surefoot.motion_lm.vae.codec import Codec
 
     autoencoder, path = job.read(vae, "vae"), checkpoint_or_ours(job.setting("path", str))[0]
     if gpt2:

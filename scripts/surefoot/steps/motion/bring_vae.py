@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.config.brought import checkpoint_or_ours
+from surefoot.config.inputs.artifacts import checkpoint_or_ours
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Node
@@ -30,8 +30,8 @@ def node(given: Context) -> Node | None:
 
 def run(job: Job, *, dataset: Path) -> None:
     from surefoot.mocap.samples import MotionData
-    from surefoot.motion_lm.checkpoint_import import codec_of_checkpoint
-    from surefoot.motion_lm.codec import Codec
+    from surefoot.motion_lm.pretrained.checkpoint_import import codec_of_checkpoint
+    from surefoot.motion_lm.vae.codec import Codec
 
     data, path = (
         MotionData(job.read(dataset, "samples")),

@@ -17,8 +17,8 @@ def node(given: Context) -> Node:
 
 def run(job: Job, *, dataset: Path) -> None:
     from surefoot.mocap.samples import MotionData
-    from surefoot.motion_lm.phrasings import TASKS, text_slots, without_motion
-    from surefoot.motion_lm.rewording import REQUESTS, SUBJECTS
+    from surefoot.motion_lm.prompts.phrasings import TASKS, text_slots, without_motion
+    from surefoot.motion_lm.prompts.rewording import REQUESTS, SUBJECTS
     from surefoot.text.corpus import write_small_corpus
 
     data = MotionData(job.read(dataset, "samples"))

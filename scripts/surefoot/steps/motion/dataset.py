@@ -38,6 +38,6 @@ def own_or_brought(given: Context) -> Input:
 def run(
     job: Job, *, imported: list[Path], joint_maps: Path | None = None, pinned: Path | None = None
 ) -> None:
-    from surefoot.mocap.building import build_dataset
+    from surefoot.mocap.dataset.building import build_dataset
 
     build_dataset(job, imported=imported, joint_maps=joint_maps, pinned=pinned)

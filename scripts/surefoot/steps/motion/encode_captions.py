@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.config.brought import TEXT_ENCODER_FILES
-from surefoot.config.text_encoders import encoder_folder
+from surefoot.config.inputs.artifacts import TEXT_ENCODER_FILES
+from surefoot.config.inputs.text_encoders import encoder_folder
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Node
@@ -48,6 +48,6 @@ def of_model(given: Context) -> Node | None:
 
 def run(job: Job, *, dataset: Path, encoder: Path) -> None:
     """`encoder` is a file in the encoder's folder."""
-    from surefoot.motion_lm.caption_states import encode_captions
+    from surefoot.motion_lm.training.caption_states import encode_captions
 
     encode_captions(job, job.read(dataset, "samples"), encoder.parent)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.scores import SUFFIXES
-from surefoot.config.brought import GPT2_FILES
+from surefoot.config.inputs.artifacts import GPT2_FILES
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import ends
 from surefoot.graph.node import Node
@@ -59,7 +59,7 @@ def run(
     evaluator_captions: Path | None = None,
     bertscore: Path | None = None,
 ) -> None:
-    from surefoot.motion_lm.evaluation import evaluate
+    from surefoot.motion_lm.scoring.evaluation import evaluate
 
     evaluate(
         job, dataset=dataset, evaluator=evaluator, vae=vae, stages=stages, brought=brought,

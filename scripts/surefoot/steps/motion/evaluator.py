@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.config.motion import EvaluatorSettings
+from surefoot.config.sections.motion import EvaluatorSettings
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Node

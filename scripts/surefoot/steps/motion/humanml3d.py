@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.config.humanml3d import KEY
+from surefoot.config.inputs.humanml3d import KEY
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.files import REPOSITORY
@@ -29,6 +29,6 @@ def node(given: Context) -> Node | None:
 
 
 def run(job: Job, *, imported: list[Path]) -> None:
-    from surefoot.mocap.humanml3d_building import build_humanml3d
+    from surefoot.mocap.humanml3d.building import build_humanml3d
 
     build_humanml3d(job, imported)

@@ -4,8 +4,8 @@ import logging
 from itertools import starmap
 
 from surefoot.artifacts.job import Job
-from surefoot.config.dataset import HumanMl3dSettings
-from surefoot.config.humanml3d import KEY, SAMPLE
+from surefoot.config.inputs.humanml3d import KEY, SAMPLE
+from surefoot.config.sections.dataset import HumanMl3dSettings
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Node
@@ -27,8 +27,8 @@ def node(given: Context) -> Node:
 
 
 def run(job: Job, *, shard: int = 0, shards: int = 1) -> None:
-    from surefoot.mocap.humanml3d import Benchmark
-    from surefoot.mocap.shards import write_shard
+    from surefoot.mocap.humanml3d.clips import Benchmark
+    from surefoot.mocap.importing.shards import write_shard
 
     benchmark = Benchmark(job.setting("humanml3d", HumanMl3dSettings))
     # Every shard checks first, so that wrong downloads cost seconds.

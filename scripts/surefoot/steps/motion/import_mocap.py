@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.config.dataset import DatasetSettings, Source
+from surefoot.config.sections.dataset import DatasetSettings, Source
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Node
@@ -28,9 +28,9 @@ def node(given: Context) -> Node:
 
 
 def run(job: Job, *, demo: Path | None = None, shard: int = 0, shards: int = 1) -> None:
-    from surefoot.mocap.importing import import_take
-    from surefoot.mocap.shards import write_shard
-    from surefoot.mocap.takes import find_takes
+    from surefoot.mocap.importing.clips import import_take
+    from surefoot.mocap.importing.shards import write_shard
+    from surefoot.mocap.importing.takes import find_takes
 
     settings = job.setting("dataset", DatasetSettings)
     if demo:

@@ -23,8 +23,8 @@ def node(given: Context) -> Node:
 
 def run(job: Job, *, dataset: Path, vae: Path) -> None:
     from surefoot.mocap.samples import MotionData
-    from surefoot.motion_lm.codec import Codec
-    from surefoot.motion_lm.latents import EncodedPieces
+    from surefoot.motion_lm.vae.codec import Codec
+    from surefoot.motion_lm.vae.latents import EncodedPieces
     from surefoot.runner.device import device_for
 
     samples, trained = job.read(dataset, "samples"), job.read(vae, "vae")

@@ -69,7 +69,7 @@ def run(
     evaluator_captions: Path | None = None,
     joined: Path | None = None,
 ) -> None:
-    from surefoot.motion_lm.stage_job import train_stage
+    from surefoot.motion_lm.training.stage_job import train_stage
 
     train_stage(
         job, start=start, dataset=dataset, vae=vae, latents=latents, evaluator=evaluator,

@@ -6,8 +6,8 @@ from typing import Any
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.brought import evaluator_files
-from surefoot.config.motion import MotionSettings
+from surefoot.config.inputs.artifacts import evaluator_files
+from surefoot.config.sections.motion import MotionSettings
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Node

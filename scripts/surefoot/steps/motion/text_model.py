@@ -4,8 +4,8 @@ from pathlib import Path
 
 from surefoot.artifacts.files import checksum
 from surefoot.artifacts.job import Job
-from surefoot.config.brought import GPT2_FILES
-from surefoot.config.motion import TextModelSettings
+from surefoot.config.inputs.artifacts import GPT2_FILES
+from surefoot.config.sections.motion import TextModelSettings
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Input, Node
@@ -41,10 +41,10 @@ def node(given: Context) -> Node:
 def run(job: Job, *, dataset: Path, start: Path) -> None:
     """`start` is a file of a GPT-2's folder if the settings bring one, and else a tokenizer."""
     from surefoot.mocap.samples import MotionData
-    from surefoot.motion_lm.backbone import BackboneShape, TextModel
-    from surefoot.motion_lm.gpt2 import load_gpt2, load_vocabulary, save_gpt2
-    from surefoot.motion_lm.text_training import NextToken
-    from surefoot.motion_lm.vocabulary import MOST_TOKENS, Vocabulary
+    from surefoot.motion_lm.network.backbone import BackboneShape, TextModel
+    from surefoot.motion_lm.network.gpt2 import load_gpt2, load_vocabulary, save_gpt2
+    from surefoot.motion_lm.prompts.vocabulary import MOST_TOKENS, Vocabulary
+    from surefoot.motion_lm.training.text_model import NextToken
     from surefoot.runner.loop import reseed
     from surefoot.runner.training import train
     from surefoot.text import fast_tokenizer

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import MANIFEST
-from surefoot.config.motion import VaeSettings, VaeShape
+from surefoot.config.sections.motion import VaeSettings, VaeShape
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Input, Node
@@ -37,8 +37,8 @@ def own_or_brought(given: Context) -> Input:
 
 def run(job: Job, *, dataset: Path) -> None:
     from surefoot.mocap.samples import MotionData
-    from surefoot.motion_lm.codec import Codec, new_vae
-    from surefoot.motion_lm.vae_training import Reconstruction
+    from surefoot.motion_lm.vae.codec import Codec, new_vae
+    from surefoot.motion_lm.vae.training import Reconstruction
     from surefoot.runner.loop import reseed
     from surefoot.runner.training import train
 

@@ -37,8 +37,8 @@ def _checked_facts(job: Job, folder: Path) -> dict[str, Any]:
 
 def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
     from surefoot.mocap.captions import TAGS
+    from surefoot.mocap.dataset.verification import DatasetReader
     from surefoot.mocap.samples import FRAMES, INDEX
-    from surefoot.mocap.verification import DatasetReader
 
     folder = folder_of(dataset)
     tokens_of = read_json(job.read(tags, "tags").file(TAGS)) if tags else None

@@ -21,7 +21,7 @@ def node(given: Context) -> Node:
         version=2,
         inputs={"dataset": verify_dataset.node(given), "evaluator": evaluator.node(given)},
         runtime="motion",
-        understudy=True,
+        rehearsed_as=True,
         minutes=20,
         gb=4,
     )
@@ -32,16 +32,16 @@ def run(job: Job, *, dataset: Path, evaluator: Path) -> None:
     from surefoot.evaluator.protocol import Replication, beats_chance
     from surefoot.mocap.samples import MotionData
 
-    samples, yardstick = job.read(dataset, "samples"), job.read(evaluator, "evaluator")
+    samples, stored_evaluator = job.read(dataset, "samples"), job.read(evaluator, "evaluator")
     data = MotionData(samples, few=bool(job.rehearsal))
-    validation = Replication(open_evaluator(yardstick), data, "val", 0)
+    validation = Replication(open_evaluator(stored_evaluator), data, "val", 0)
     scores = validation.score(validation.clips)
     if not all(map(math.isfinite, scores.values())):
         raise UserError(
-            f"The evaluator in {yardstick.folder} gives real texts or motions embeddings that are "
-            "not finite. Check its weights, and its std.npy for zeros."
+            f"The evaluator in {stored_evaluator.folder} gives real texts or motions embeddings "
+            "that are not finite. Check its weights, and its std.npy for zeros."
         )
-    if yardstick.facts["reads_tags"] and not samples.facts["tagged"]:
+    if stored_evaluator.facts["reads_tags"] and not samples.facts["tagged"]:
         job.notice(
             "This evaluator expects lemmas with parts of speech, and the dataset's captions are "
             "untagged. Its scores will not compare with published ones."
@@ -56,4 +56,4 @@ def run(job: Job, *, dataset: Path, evaluator: Path) -> None:
     elif not job.rehearsal:
         log.info("real validation pairs reach R-precision@1 %.3f in pools of %d", precision, pool)
     with job.publish("evaluator_check") as draft:
-        draft.facts = {"evaluator": yardstick.digest, "real": scores, "pool_size": pool}
+        draft.facts = {"evaluator": stored_evaluator.digest, "real": scores, "pool_size": pool}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import folder_of
-from surefoot.config.xlnet import ModelSettings, PretrainSettings
+from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Node
@@ -35,10 +35,10 @@ def node(given: Context) -> Node:
 
 def run(job: Job, *, start: Path, tokenizer: Path) -> None:
     from surefoot.runner.history import History, Trained
-    from surefoot.xlnet.bringing import bring
+    from surefoot.xlnet.pretrained import load_pretrained
     from surefoot.xlnet.weights import publish
 
     settings, pieces = job.setting("train", PretrainSettings), job.read(tokenizer, "tokenizer")
     shape = job.setting("model", ModelSettings)
-    model = bring(job, folder_of(start), shape, settings, pieces.facts["vocab_size"])
+    model = load_pretrained(job, folder_of(start), shape, settings, pieces.facts["vocab_size"])
     publish(job, model, settings, Trained(History(), 1), pieces.digest)

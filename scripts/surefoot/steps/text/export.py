@@ -22,7 +22,7 @@ def node(given: Context) -> Node:
         inputs={"model": pretrain.node(given), "tokenizer": tokenizer.node(given)},
         public={f"xlnet/{name}": name for name in ("huggingface", "metrics.json")},
         runtime="xlnet",
-        understudy=True,
+        rehearsed_as=True,
     )
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from surefoot.artifacts.files import checksum, digest_of
 from surefoot.artifacts.job import Job
-from surefoot.config.brought import records_folder
-from surefoot.config.xlnet import PretrainSettings
+from surefoot.config.inputs.artifacts import records_folder
+from surefoot.config.sections.xlnet import PretrainSettings
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import ends
 from surefoot.graph.node import Node

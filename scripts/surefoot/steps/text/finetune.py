@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.config.xlnet import TABLE_KEYS
+from surefoot.config.sections.xlnet import TABLE_KEYS
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Input, Node
@@ -57,6 +57,6 @@ def run(
     start: Path | None = None,
     first: Path | None = None,
 ) -> None:
-    from surefoot.xlnet.finetuning import finetune
+    from surefoot.xlnet.finetuning.job import finetune
 
     finetune(job, model=model, tokenizer=tokenizer, labelled=labelled, start=start, first=first)

@@ -27,7 +27,7 @@ def node(given: Context) -> Node | None:
 
 def run(job: Job, *, labelled: Path) -> None:
     from surefoot.text.labelled import PREDICTIONS, Labelled
-    from surefoot.xlnet.linear_baseline import fit_and_predict
+    from surefoot.xlnet.finetuning.linear_baseline import fit_and_predict
 
     predicted, facts = fit_and_predict(Labelled.of(job.read(labelled, "labelled")))
     with job.publish("linear_baseline") as draft:

@@ -51,7 +51,7 @@ def run(
     seen: Path | None = None,
     linear: Path | None = None,
 ) -> None:
-    from surefoot.xlnet.judging import judge
+    from surefoot.xlnet.finetuning.judging import judge
 
     judge(
         job,

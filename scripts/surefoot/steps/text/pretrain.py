@@ -4,8 +4,8 @@ from pathlib import Path
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import folder_of
-from surefoot.config.brought import records_folder
-from surefoot.config.xlnet import ModelSettings, PretrainSettings
+from surefoot.config.inputs.artifacts import records_folder
+from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Node
@@ -44,9 +44,9 @@ def run(job: Job, *, records: Path, index: Path, start: Path | None = None) -> N
     from surefoot.runner.loop import reseed
     from surefoot.runner.training import train
     from surefoot.xlnet import weights
-    from surefoot.xlnet.bringing import bring
     from surefoot.xlnet.head_start import give_head_start
     from surefoot.xlnet.model import XLNet
+    from surefoot.xlnet.pretrained import load_pretrained
     from surefoot.xlnet.pretraining import Pretraining
 
     settings, verified = job.setting("train", PretrainSettings), job.read(index, "record_index")
@@ -54,7 +54,7 @@ def run(job: Job, *, records: Path, index: Path, start: Path | None = None) -> N
     reseed(job.seed)
     shape = job.setting("model", ModelSettings)
     if start:
-        model = bring(job, folder_of(start), shape, settings, record_set.vocab_size)
+        model = load_pretrained(job, folder_of(start), shape, settings, record_set.vocab_size)
     else:
         model = XLNet(shape, record_set.vocab_size, settings.dropout, settings.dropatt)
     model.recomputes = job.machine.recompute

@@ -3,7 +3,7 @@
 import shutil
 
 from surefoot.artifacts.job import Job
-from surefoot.config.checkpoints import TORCH_WEIGHTS, XlnetFiles
+from surefoot.config.inputs.checkpoints import TORCH_WEIGHTS, XlnetFiles
 from surefoot.errors import UserError
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once

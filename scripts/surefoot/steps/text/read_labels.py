@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.config.xlnet import TABLE_KEYS, TABLES
+from surefoot.config.sections.xlnet import TABLE_KEYS, TABLES
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
 from surefoot.graph.node import Node
@@ -22,6 +22,6 @@ def node(given: Context) -> Node:
 def run(
     job: Job, *, table: Path, val_table: Path | None = None, test_table: Path | None = None
 ) -> None:
-    from surefoot.xlnet.label_tables import read_labels
+    from surefoot.xlnet.finetuning.label_tables import read_labels
 
     read_labels(job, table=table, val_table=val_table, test_table=test_table)

@@ -7,7 +7,7 @@ from surefoot.artifacts.files import checksum, digest_of
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
-from surefoot.config.brought import record_layout, records_folder
+from surefoot.config.inputs.artifacts import record_layout, records_folder
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import ends
 from surefoot.graph.node import Node

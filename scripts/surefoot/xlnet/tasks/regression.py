@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from surefoot.config.base import LARGEST
+from surefoot.config.sections.base import LARGEST
 from surefoot.errors import UserError
 from surefoot.text.labelled import SPLIT_NAMES, Example, Labelled, Row
 from surefoot.text.labels import NUMBER

@@ -1,0 +1,191 @@
+"""What brought artifacts say of themselves, read from JSON and names alone."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from surefoot.artifacts.files import read_json
+from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.config.inputs.checkpoints import XlnetFiles
+from surefoot.config.inputs.paths import file_in
+from surefoot.config.sections.base import Size
+from surefoot.errors import UserError
+
+WORD_VECTOR_FILES = ("our_vab_data.npy", "our_vab_idx.pkl", "our_vab_words.pkl")
+GPT2_FILES = ("config.json", "model.safetensors", "tokenizer.json")
+TEXT_ENCODER_FILES, TEXT_ENCODER_FOLDER = GPT2_FILES, "text_encoder"
+DATASET_FILES = ("Mean.npy", "Std.npy", "train.txt", "val.txt", "test.txt")
+
+
+class RecordLayout(BaseModel):
+    """The layout of TFRecords, as `corpus_info.json` states it."""
+
+    vocab_size: Size = Field(32000, exclude=True)
+    """The original always says 32000, so a tokenizer overrules it."""
+
+    batch_size: Size = Field(alias="bsz_per_host")
+    num_core_per_host: Size
+    seq_len: Size
+    reuse_len: Size
+    uncased: bool
+    bi_data: bool
+    mask_alpha: Size
+    mask_beta: Size
+    num_predict: Size
+    use_eod: bool = True
+
+
+def records_folder(path: str | Path) -> Path:
+    """Returns the folder with `corpus_info.json`. Users may also name `tfrecords` within it."""
+    return file_in(path, "corpus_info.json", "../corpus_info.json").parent.resolve()
+
+
+def record_layout(folder: Path) -> RecordLayout:
+    info = folder / "corpus_info.json"
+    try:
+        return RecordLayout.model_validate(read_json(info))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(
+            f"{info}: {'.'.join(map(str, first['loc']))}: {first['msg']}. "
+            "Restore the file, or write the records again."
+        ) from error
+
+
+@dataclass(frozen=True)
+class EvaluatorFiles:
+    weights: Path
+    mean: Path
+    std: Path
+
+    @classmethod
+    def under(cls, path: str) -> "EvaluatorFiles":
+        weights = file_in(path, "finest.tar", "text_mot_match/model/finest.tar")
+        official = (
+            f"../../Comp_v6_{name}/meta/mean.npy" for name in ("KLD01", "KLD005")
+        )  # t2m, kit
+        mean = file_in(weights.parent, "mean.npy", *official)
+        return cls(weights, mean, file_in(mean.parent, "std.npy"))
+
+
+def text_encoder_in(folder: Path) -> Path | None:
+    """Returns the folder of the text encoder that an evaluator or a model of ours holds, if it has
+    one.
+    """
+    return inner if (inner := folder / TEXT_ENCODER_FOLDER).is_dir() else None
+
+
+def token_width(encoder: Path) -> int:
+    """Returns the width of the states of the text encoder in this folder."""
+    config, tokenizer = (read_json(encoder / name) for name in ("config.json", "tokenizer.json"))
+    is_sound = isinstance(config, dict) and isinstance(tokenizer, dict) and "model" in tokenizer
+    if not (is_sound and (width := config.get("hidden_size") or config.get("dim"))):
+        raise UserError(
+            f"The config.json and tokenizer.json in {encoder} are not those of a BERT-like "
+            "encoder. Name one, such as sentence-transformers/all-MiniLM-L6-v2."
+        )
+    return int(width)
+
+
+def evaluator_files(path: str) -> list[Path]:
+    """Lists an evaluator's files. The first lies beside the manifest, if there is one."""
+    if encoder := text_encoder_in(Path(path)):
+        own = all_of(path, ("model.safetensors", MANIFEST, "Mean.npy", "Std.npy"))
+        return own + all_of(encoder, TEXT_ENCODER_FILES)
+    return list(vars(EvaluatorFiles.under(path)).values())
+
+
+def all_of(path: str | Path, names: tuple[str, ...]) -> list[Path]:
+    if Path(path).is_file():
+        raise UserError(f"{path} is a file. Name the folder that holds {', '.join(names)}.")
+    return [file_in(path, name) for name in names]
+
+
+def _dataset_files(path: str) -> list[Path]:
+    folders = [Path(path, name) for name in ("new_joint_vecs", "texts")]
+    files = all_of(path, DATASET_FILES)
+    for folder in folders:
+        if not folder.is_dir():
+            raise UserError(f"{folder} is missing. The dataset must have HumanML3D's layout.")
+    # Names are sorted, as paths that have been compared take twice the memory.
+    for parent, _, names in (found for top in folders for found in sorted(os.walk(top))):
+        files += (Path(parent, name) for name in sorted(names))
+    return files
+
+
+def _record_files(path: str) -> list[Path]:
+    folder = records_folder(path)
+    return [folder / "corpus_info.json", *sorted(folder.glob("tfrecords/*"))]
+
+
+def checkpoint_or_ours(path: str) -> list[Path]:
+    """Lists another program's checkpoint, or the manifest and the weights of a folder of ours."""
+    given = Path(path)
+    if given.is_file() and given.name not in (MANIFEST, "model.safetensors"):
+        return [given]
+    return all_of(given.parent if given.is_file() else given, (MANIFEST, "model.safetensors"))
+
+
+FILES_OF: dict[str, Callable[[str], list[Path]]] = {
+    "xlnet.tokenizer.path": lambda path: [file_in(path, "spiece.model")],
+    "xlnet.records.path": _record_files,
+    "xlnet.model.path": lambda path: XlnetFiles.under(path).all,
+    "motion.dataset.path": _dataset_files,
+    "motion.evaluator.path": evaluator_files,
+    "motion.evaluator.text_encoder.path": lambda path: all_of(path, TEXT_ENCODER_FILES),
+    "motion.model.text_encoder.path": lambda path: all_of(path, TEXT_ENCODER_FILES),
+    "motion.evaluator.word_vectors.path": lambda path: all_of(path, WORD_VECTOR_FILES),
+    "motion.vae.path": checkpoint_or_ours,
+    "motion.model.path": checkpoint_or_ours,
+    "motion.text_model.path": lambda path: all_of(path, GPT2_FILES),
+}
+"""Lists the files that each key of a user's own artifact stands for, or raises `UserError`."""
+
+
+def facts_of(key: str, path: str) -> Iterator[tuple[str, Any]]:
+    """Yields the config keys that the artifact at `path` settles, with their values."""
+    first = FILES_OF[key](path)[0]
+    if key == "xlnet.records.path":
+        for name, value in record_layout(first.parent).model_dump().items():
+            yield f"xlnet.{'tokenizer' if name == 'uncased' else 'records'}.{name}", value
+        if ours := Artifact.find(first.parent, "records"):
+            yield "xlnet.tokenizer.strip_marks", ours.facts["strip_marks"]
+    elif key == "xlnet.tokenizer.path":
+        ours = Artifact.find(first.parent)
+        if ours and "strip_marks" in ours.facts and first.name in ours.manifest.checksums:
+            for name in ("vocab_size", "uncased", "strip_marks"):
+                yield f"xlnet.tokenizer.{name}", ours.facts[name]
+        else:
+            yield "xlnet.tokenizer.vocab_size", open_pieces(first).vocab_size()
+    elif key == "xlnet.model.path":
+        shape, vocab_size = XlnetFiles.under(path).stated()
+        yield from ((f"xlnet.model.{name}", value) for name, value in shape.items())
+        yield "xlnet.tokenizer.vocab_size", vocab_size
+    elif key == "motion.model.path" and first.name == MANIFEST:
+        Artifact.open(first, "motion_model")
+    elif key == "motion.vae.path" and first.name == MANIFEST:
+        for name, value in Artifact.open(first, "vae").facts["shape"].items():
+            yield f"motion.vae.{name}", value
+    elif key.endswith(".text_encoder.path"):
+        token_width(first.parent)
+    elif key == "motion.text_model.path":
+        config = read_json(first)
+        if not isinstance(config, dict) or config.get("model_type") != "gpt2":
+            raise UserError(f"{first} does not describe a GPT-2. Name a GPT-2's folder.")
+        for name, theirs in (("layers", "n_layer"), ("width", "n_embd"), ("heads", "n_head")):
+            yield f"motion.text_model.{name}", config.get(theirs)
+
+
+def open_pieces(model: Path) -> Any:
+    from sentencepiece import SentencePieceProcessor  # Only studies that bring one pay for this.
+
+    try:
+        return SentencePieceProcessor(model_file=str(model))
+    except (RuntimeError, OSError) as error:
+        raise UserError(
+            f"{model} is not a SentencePiece model. Name the .model file, not the .vocab file."
+        ) from error

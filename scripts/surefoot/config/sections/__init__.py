@@ -1,0 +1,1 @@
+"""The config's keys, with their types, defaults and descriptions."""

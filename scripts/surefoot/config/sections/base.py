@@ -1,0 +1,150 @@
+"""What all sections of the config share."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+)
+from pydantic_core import PydanticCustomError
+
+LARGEST = 10**12
+"""No count or amount may be larger, so that no arithmetic on settings overflows."""
+LONGEST_NAME, LONGEST_SHOWN = 255, 200
+
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise PydanticCustomError("number", "Input should be a number")
+    return value
+
+
+def _not_huge(value: float) -> float:
+    if value > LARGEST:
+        raise PydanticCustomError("number", f"Input should be at most {LARGEST:.0e}")
+    return value
+
+
+def one_or_more(kind: Any) -> BeforeValidator:
+    """Lets a single entry stand without the brackets of a list."""
+    return BeforeValidator(
+        lambda value: [value] if isinstance(value, str | dict | int | float) else value,
+        json_schema_input_type=list[kind] | kind,
+    )
+
+
+def _as_location(path: str) -> str:
+    if "\0" in path or any(len(os.fsencode(name)) > LONGEST_NAME for name in path.split("/")):
+        raise PydanticCustomError(
+            "path",
+            f"Input should be a path with no NUL, and names of up to {LONGEST_NAME} bytes",
+        )
+    if os.path.realpath(re.split(r"[*?[]", path)[0]) == "/":
+        raise PydanticCustomError("path", "Input should lie within a folder, and not be all of /")
+    return str(Path(path).expanduser()) if path.startswith("~/") else path
+
+
+Number = BeforeValidator(_not_a_switch)
+
+Bounded = AfterValidator(_not_huge)
+
+Count = Annotated[int, Field(ge=0), Number, Bounded]
+Size = Annotated[int, Field(ge=1), Number, Bounded]
+Seed = Annotated[int, Field(ge=0, lt=2**63), Number]
+Weight = Annotated[float, Field(ge=0), Number, Bounded]
+Positive = Annotated[float, Field(gt=0), Number, Bounded]
+Share = Annotated[float, Field(ge=0, lt=1), Number]
+Location = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(_as_location)]
+Columns = dict[str, Annotated[str, Field(min_length=1)]]
+"""The user's heading for each of our columns that a table names otherwise."""
+
+Steps = Annotated[
+    Count, Field(description="The number of optimiser steps. With 0, nothing is trained.")
+]
+SaveSteps = Annotated[
+    Size, Field(description="The number of steps between validations and checkpoints.")
+]
+BatchSize = Annotated[
+    Size, Field(description="The number of samples in one step, over all devices.")
+]
+LearningRate = Annotated[Positive, Field(description="The peak learning rate.")]
+Clip = Annotated[Weight, Field(description="The largest gradient norm; 0 for no clipping.")]
+Optimiser = Literal["adamw", "muon"]
+DecayMethod = Literal["poly", "cos", "wsd"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _empty_section(cls, value: Any, info: Any) -> Any:
+        """YAML reads a heading with nothing under it as null."""
+        kind = cls.model_fields[info.field_name].annotation
+        is_section = isinstance(kind, type) and issubclass(kind, Section)
+        return {} if value is None and is_section else value
+
+    def without(self, *names: str) -> dict[str, Any]:
+        """Returns these settings, less those that a step does not read."""
+        return self.model_dump(mode="json", exclude=set(names))
+
+
+class Training(Section):
+    """What the runner needs to know, for any model."""
+
+    steps: Steps = 2000
+    save_steps: SaveSteps = 500
+    learning_rate: LearningRate = 1e-3
+    warmup_steps: Count = Field(default_factory=lambda given: given["steps"] * 8 // 100)
+    """The number of steps over which the learning rate rises from 0. By default 8% of `steps`."""
+    decay_method: DecayMethod = "cos"
+    """How the rate falls after the warm-up: in a straight line (`poly`), or along a cosine. `wsd`
+    holds it, and lets it fall in a line only at the end, so that a finished model can train on."""
+    decay_share: Annotated[Positive, Field(le=1)] = 0.2
+    """Under `wsd`, the share of `steps` over which the rate falls."""
+    min_lr_ratio: Annotated[Weight, Field(le=1)] = 0.02
+    """The last learning rate, as a share of the peak."""
+    optimiser: Optimiser = "adamw"
+    """`muon` orthogonalises the updates of the hidden matrices, and leaves the other weights to
+    AdamW. Its steps take longer, and far fewer are needed."""
+    weight_decay: Weight = 0.0
+    """Each step shrinks the matrices by this times the learning rate."""
+    clip: Clip = 1.0
+    precision: Literal["fp32", "bf16"] = "fp32"
+    """The precision of matrix products in training steps; on a GPU, `fp32` means TF32. Weights and
+    validation are always fp32."""
+
+    @property
+    def decay_start(self) -> int:
+        """Returns the number of steps after which the rate begins to fall."""
+        if self.decay_method != "wsd":
+            return self.warmup_steps
+        return max(self.warmup_steps, self.steps - max(1, round(self.decay_share * self.steps)))
+
+
+@dataclass(frozen=True)
+class Mistake:
+    key: str
+    value: object
+    reason: str
+    involves: tuple[str, ...] = ()
+    """The other keys of a conflict."""
+
+    def __str__(self) -> str:
+        shown = "" if self.value is ... else f" {self.value!r}"
+        shown = shown if len(shown) < LONGEST_SHOWN else f"{shown[:LONGEST_SHOWN]}..."
+        return f"{self.key}:{shown} {self.reason}"

@@ -1,0 +1,1 @@
+"""Finds a human body in a file's skeleton, turns it upright, and checks it."""

@@ -1,0 +1,111 @@
+"""Joins the imported shards into a dataset, and lists what the user should know of it."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from surefoot.artifacts.drawn_splits import DRAWN, EARLIER_SPLITS, read_splits, write_splits
+from surefoot.artifacts.files import digest_of
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.sections.dataset import DatasetSettings
+from surefoot.mocap.dataset.duplicates import same_frames
+from surefoot.mocap.dataset.leaks import Leaks
+from surefoot.mocap.dataset.preview import PREVIEW, write_preview
+from surefoot.mocap.dataset.splits import split_clips
+from surefoot.mocap.dataset.writing import FAR_OUT, Row, outliers, write_dataset, write_table
+from surefoot.mocap.importing.clips import Imported
+from surefoot.mocap.importing.shards import Shards
+from surefoot.mocap.importing.sources import check_ids, check_source
+from surefoot.mocap.samples import fingerprint
+from surefoot.mocap.skeleton import HUMANML3D
+
+log = logging.getLogger(__name__)
+FPS = HUMANML3D.fps
+
+
+def _list_untimed(job: Job, takes: Sequence[Imported], folder: Path) -> None:
+    rows = [
+        (take.id, caption, clip.start / FPS, (clip.start + clip.frames) / FPS, clip.id)
+        for take in takes
+        for clip in take.clips
+        for caption in clip.untimed
+    ]
+    if rows:
+        write_table(folder / "untimed.tsv", "id caption start end piece", rows)
+        job.notice(
+            f"{len({row[0] for row in rows})} take(s) are cut into pieces, and have a caption that "
+            f"may not hold for each piece, such as {rows[0][1]!r}. A piece with no other caption "
+            "trains the VAE alone, unless its take is held out. The dataset's untimed.tsv lists "
+            "them. To use them, give each action a row of the caption table, with a `start` and "
+            "an `end` in seconds that are under 10 s apart."
+        )
+
+
+def _list_unmirrored(job: Job, takes: Sequence[Imported], folder: Path) -> None:
+    clips = [clip for take in takes for clip in take.clips if clip.unmirrored]
+    if rows := [(clip.id, caption) for clip in clips for caption in clip.unmirrored]:
+        write_table(folder / "unmirrored.tsv", "id caption", rows)
+        job.notice(
+            f"{sum(clip.unmirrored == clip.captions for clip in clips)} clip(s) have no mirror, as "
+            f"{len(rows)} caption(s) are not English or leave a side in doubt, such as "
+            f"{rows[0][1]!r}. The dataset's unmirrored.tsv lists them."
+        )
+
+
+def _list_outliers(job: Job, rows: list[Row], folder: Path) -> None:
+    if rows:
+        write_table(folder / "outliers.tsv", "id frame take seconds feature stds", rows)
+        clip, frame, _, _, feature, distance = max(rows, key=lambda row: row[-1])
+        job.notice(
+            f"{len(rows)} frame(s) of {len({row[0] for row in rows})} clip(s) have a value beyond "
+            f"{FAR_OUT} Std. The farthest is {feature} in frame {frame} of {clip}, at {distance} "
+            "Std. They are kept, and the dataset's outliers.tsv lists them."
+        )
+
+
+def build_dataset(
+    job: Job, *, imported: list[Path], joint_maps: Path | None = None, pinned: Path | None = None
+) -> None:
+    """Builds the dataset.
+
+    The folders are for maps that the user may have to fill in, and of the earlier splits.
+    """
+    settings = job.setting("dataset", DatasetSettings)
+    artifacts = [Artifact.open(path, "imported") for path in imported]
+    job.notices += artifacts[0].manifest.notices
+    clips = Shards(artifacts)
+    takes = clips.takes
+    for number, source in enumerate(settings.sources):
+        own = [take for take in takes if take.source == number]
+        check_source(number, source, own, joint_maps or job.out.parent, job.notice)
+    check_ids(takes)
+    # Named by their content, which is the same for any number of shards.
+    job.inputs["clips"] = digest_of({name: fingerprint(clip) for name, clip in clips.items()})
+
+    copies = same_frames(takes, clips, job.scratch)
+    earlier = job.recipe.settings.get(EARLIER_SPLITS)
+    drawn = read_splits(pinned / f"{earlier}.json") if earlier and pinned else {}
+    splits = split_clips(takes, copies, settings, drawn, job.notice)
+    leaks = Leaks.of(takes, copies, splits)
+    remedy = "with `split_column: none` surefoot makes a split that keeps them together"
+    for sentence in leaks.notices(remedy):
+        job.notice(sentence)
+    if rejected := sum(len(take.rejected) for take in takes):
+        job.notice(f"{rejected} clip(s) were left out; the dataset's rejected.tsv says why.")
+    with job.publish("dataset") as draft:
+        statistics = write_dataset(takes, clips, splits, draft.folder)
+        write_preview(takes, clips, draft.folder / PREVIEW)
+        write_splits(draft.folder / DRAWN, drawn)
+        _list_untimed(job, takes, draft.folder)
+        _list_unmirrored(job, takes, draft.folder)
+        _list_outliers(job, list(outliers(takes, clips, statistics)), draft.folder)
+        leaks.write(draft.folder)
+        draft.figures = leaks.figures
+        draft.facts = {
+            "takes": sum(bool(take.clips) for take in takes),
+            "rejected": rejected,
+            "clips": {split: len(ids) for split, ids in splits.items()},
+        }
+    log.info("%s shows a few clips of each source", job.out / PREVIEW)
+    log.info("clips: %s", ", ".join(f"{len(ids)} {split}" for split, ids in splits.items()))

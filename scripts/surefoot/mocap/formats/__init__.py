@@ -1,0 +1,1 @@
+"""Parsers of BVH files, of SMPL parameters and of SMPL body models."""

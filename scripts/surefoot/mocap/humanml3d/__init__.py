@@ -1,0 +1,1 @@
+"""Builds the HumanML3D benchmark from AMASS."""

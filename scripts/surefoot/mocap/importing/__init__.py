@@ -1,0 +1,1 @@
+"""Turns each source's files and captions into clips."""

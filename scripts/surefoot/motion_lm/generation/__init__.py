@@ -1,0 +1,1 @@
+"""Sampling beyond one prompt: timelines, inpainting, paths and continuations."""

@@ -1,0 +1,152 @@
+"""Leads the root along a path: by guidance through the VAE's decoder, and then by a correction.
+
+A point on the floor is the complex number z + ix, so its angle is the heading about Y.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
+from torch import Tensor
+from torch.nn import functional
+
+from surefoot.errors import UserError
+from surefoot.mocap.features import HEADING_SMOOTHING, recover_joints, retarget
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
+from surefoot.motion_lm.generation.directing import Part, Steer, directed
+from surefoot.motion_lm.model import MotionModel
+from surefoot.runner.task import device_of, on_device
+
+type Points = NDArray[np.complexfloating]
+
+FPS = HUMANML3D.fps
+STANDING, USUAL_SPEED, TOP_SPEED = 0.25, 1.0, 8.0  # in metres a second
+TRIAL_FRAMES, TRIALS = 96, 4
+CORNERS, STRIDE = 4, 10  # The frames over which corners are rounded, and strides averaged.
+GUIDING_STEPS, LARGEST_CHANGE = 2, 0.25
+
+
+def on_floor(places: Floats) -> Points:
+    return np.asarray(places[..., 2] + 1j * places[..., 0])
+
+
+def moved(joints: Floats, turn: complex, shift: Points | complex) -> Floats:
+    """Turns joints about the origin by the angle of `turn`, and shifts them along the floor."""
+    flat = on_floor(joints) * np.exp(1j * np.angle(turn)) + shift
+    return np.stack([flat.imag, joints[..., 1], flat.real], -1)
+
+
+def _smoothed(points: Points, frames: float) -> Points:
+    """Smooths a path, and keeps its ends where they are."""
+    margin = 4 * round(frames)
+    padded = np.pad(points, margin, "reflect", reflect_type="odd")
+    return np.asarray(gaussian_filter1d(padded, frames)[margin:-margin])
+
+
+def free_velocities(model: MotionModel, texts: Sequence[str]) -> Points:
+    """Returns how fast, and which way from where it faces, the body travels for each free text."""
+    velocities, rng = {}, np.random.default_rng(0)
+    for text in dict.fromkeys(texts):
+        trials = np.concatenate(model.generate([text] * TRIALS, [TRIAL_FRAMES] * TRIALS, rng))
+        steps = gaussian_filter1d(FPS * (trials[:, 2] + 1j * trials[:, 1]), STRIDE)
+        # Clips often wait before and after they travel.
+        usual = steps[np.abs(steps) >= np.median(np.abs(steps))].mean()
+        quarters = np.round(np.angle(usual) / (np.pi / 2))
+        velocities[text] = abs(usual) * 1j**quarters * (abs(usual) > STANDING)
+    return np.array([velocities[text] for text in texts])
+
+
+@dataclass(frozen=True)
+class Route:
+    """Where the root is, and the angle that the body faces, in each frame."""
+
+    places: Points
+    facing: Floats
+
+    @classmethod
+    def of(cls, points: Points, seconds: Floats | None, velocities: Points) -> Self:
+        """Makes a route.
+
+        `velocities` are each frame's free ones. They share out a path that has no times.
+        """
+        if seconds is None:
+            reached = np.cumsum([0, *np.abs(np.diff(points))])
+            pace = gaussian_filter1d(
+                np.abs(velocities) if velocities.any() else np.ones(len(velocities)), CORNERS
+            )
+            progress = np.cumsum([0, *pace[:-1]])
+            places = np.interp(progress * reached[-1] / progress[-1], reached, points)
+        else:
+            places = np.interp(np.arange(len(velocities)) / FPS, seconds, points)
+        steps = np.gradient(places := _smoothed(places, CORNERS))
+        if (fastest := FPS * np.abs(steps).max()) > TOP_SPEED:
+            raise UserError(
+                f"The path asks for {fastest:.0f} m/s, and at most {TOP_SPEED:g} are followed. "
+                "Give it more time, and check that it is in metres."
+            )
+        frames, travels = np.arange(len(places)), FPS * np.abs(steps) > 0.02
+        if not travels.any():
+            return cls(places, np.zeros(len(places)))
+        # Someone who walks backwards faces where they came from.
+        ahead = np.unwrap(np.angle(steps[travels]) - np.angle(velocities[travels]))
+        return cls(places, gaussian_filter1d(np.interp(frames, frames[travels], ahead), CORNERS))
+
+    @property
+    def heading(self) -> Floats:
+        """Returns the heading as the features define it, which is the facing over about two
+        seconds.
+        """
+        ahead = gaussian_filter1d(np.exp(1j * self.facing), HEADING_SMOOTHING, mode="nearest")
+        return np.asarray(np.unwrap(np.angle(ahead)))
+
+
+def _guidance(model: MotionModel, route: Route) -> Steer:
+    """Steers by rates and not by places, since an early error would outweigh all others."""
+    vae, statistics, device = model.codec.vae, model.codec.statistics, device_of(model.network)
+    vae.to(device)
+    heading, frames = route.heading, len(route.places)
+    velocity = FPS * np.diff(route.places) * np.exp(-1j * heading[1:])
+    aside = (route.facing - heading)[:-1]
+    goals = np.stack([FPS * np.diff(heading), velocity.imag, velocity.real, aside], dtype="f4")
+    wanted, mean, std, lengths = (
+        on_device(torch.tensor(each), device)
+        for each in (goals, statistics.mean, statistics.std, [frames])
+    )
+    left, right = (HUMANML3D.positions.start + 3 * (hip - 1) for hip in (1, 2))
+
+    def error(latents: Tensor) -> Tensor:
+        made = vae.decode(latents[None] / model.usage.latent_scale, lengths, frames)[0, :-1]
+        made = made * std + mean
+        across = made[:, left : left + 3] - made[:, right : right + 3]
+        rates = -2 * FPS * made[:, 0], FPS * made[:, 1], FPS * made[:, 2]
+        gaps = torch.stack([*rates, torch.atan2(-across[:, 2], across[:, 0])]) - wanted
+        return functional.avg_pool1d(gaps, STRIDE + 1, 1, STRIDE // 2).square().sum()
+
+    def steer(latents: Tensor) -> Tensor:
+        for _ in range(GUIDING_STEPS):
+            with torch.enable_grad():
+                loss = error(leaf := latents.detach().requires_grad_())
+                (slope,) = torch.autograd.grad(loss, leaf)
+            # Polyak's step needs no learning rate, which would differ from VAE to VAE.
+            change = slope * loss.detach() / slope.square().sum().clamp(min=1e-12)
+            size = change.square().mean(1, keepdim=True).sqrt()
+            latents = latents - change / (size / LARGEST_CHANGE).clamp(min=1)
+        return latents
+
+    return steer
+
+
+def along(
+    model: MotionModel, parts: Sequence[Part], route: Route, rng: np.random.Generator
+) -> Floats:
+    """Generates joints [frames, 22, 3] that follow the route."""
+    made, heading = directed(model, parts, rng, _guidance(model, route)), route.heading
+    made[:-1, 0] += gaussian_filter1d(-np.diff(heading) / 2 - made[:-1, 0], STRIDE)
+    joints = retarget(recover_joints(made, HUMANML3D), HUMANML3D, BONE_METRES)
+    joints = moved(joints, np.exp(1j * heading[0]), 0)
+    # What distance is left is taken away, apart from the root's sway within a stride.
+    return moved(joints, 1, _smoothed(route.places - on_floor(joints[:, 0]), STRIDE)[:, None])

@@ -1,0 +1,1 @@
+"""Loading the checkpoints of MLD and MotionGPT3."""

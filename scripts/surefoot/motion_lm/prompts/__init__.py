@@ -1,0 +1,1 @@
+"""The wording of prompts and answers, and their token ids."""

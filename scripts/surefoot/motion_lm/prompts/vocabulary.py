@@ -1,0 +1,129 @@
+"""Prompts and answers as ids: the text model's own, and six more for motion."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import product, takewhile
+from pathlib import Path
+from typing import Self
+
+from tokenizers import Tokenizer
+
+from surefoot.artifacts.manifest import Artifact
+from surefoot.mocap.samples import Sample
+from surefoot.mocap.skeleton import LONGEST_CLIP
+from surefoot.motion_lm.prompts.phrasings import MOTION_SLOT, TASKS, text_slots
+
+HOLDERS = 4
+MOST_TOKENS = 192
+# Counted from the end of the text model's ids. The first two belong to the text branch.
+START, END, MASKED, _PADDING, OUTPUT, INPUT = range(6)
+DELIMITERS = 2
+REWORDING_TOKENS = 24  # What a new opening and a few stray words add to a caption.
+
+
+@dataclass
+class Exchange:
+    """A prompt with its answer."""
+
+    ids: list[int] = field(default_factory=list)
+    reads: list[str] = field(default_factory=list)
+    writes: list[str] = field(default_factory=list)
+    caption: str = ""
+    """What the text encoder reads, where the head gets the caption from one."""
+    is_cut: bool = False
+    """Whether the caption lost its end, to keep within `MOST_TOKENS`."""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokenizer: Tokenizer
+    size: int
+    end_of_text: int
+
+    def __post_init__(self) -> None:
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        self.tokenizer.encode_special_tokens = True  # A caption's "<|endoftext|>" is only text.
+
+    @classmethod
+    def of(cls, artifact: Artifact) -> Self:
+        tokenizer = Tokenizer.from_file(str(artifact.file("tokenizer.json")))
+        return cls(tokenizer, artifact.facts["vocab_size"], artifact.facts["end_of_text"])
+
+    def save(self, folder: Path) -> dict[str, int]:
+        """Returns the facts that `of` needs."""
+        (folder / "tokenizer.json").write_text(self.tokenizer.to_str(), encoding="utf-8")
+        return {"vocab_size": self.size, "end_of_text": self.end_of_text}
+
+    def _text(self, text: str) -> list[int]:
+        return list(self.tokenizer.encode(text, add_special_tokens=False).ids) if text else []
+
+    def _separator(self) -> list[int]:
+        """Returns the ids between a prompt and its answer.
+
+        GPT-2 reads a line break; SentencePiece drops it, and has a piece for the purpose.
+        """
+        piece = self.tokenizer.token_to_id("<sep>")
+        return self._text(" \n") if piece is None else [piece]
+
+    def _append(
+        self, exchange: Exchange, template: str, slots: dict[str, str], holder: int
+    ) -> None:
+        # The template is split before it is filled, so users' text never counts as a slot.
+        for place, part in enumerate(MOTION_SLOT.split(template)):
+            if place % 2 == 0:
+                exchange.ids += self._text(part.format_map(slots))
+            elif part == "gap":
+                exchange.ids += [self.size + MASKED] * HOLDERS
+            else:
+                exchange.ids += [self.size + token for token in (START, *[holder] * HOLDERS, END)]
+                (exchange.reads if holder == INPUT else exchange.writes).append(part)
+
+    def question(self, prompt: str, slots: dict[str, str]) -> Exchange:
+        """Tokenizes a prompt. Training and use both come here, so their prompts cannot differ."""
+        exchange = Exchange()
+        self._append(exchange, prompt, slots, INPUT)
+        exchange.ids += self._separator()
+        return exchange
+
+    def caption_of(self, answer: list[int]) -> str:
+        text = self.tokenizer.decode(list(takewhile(self.end_of_text.__ne__, answer)))
+        return " ".join(text.split()).strip('" ')
+
+    def exchange(self, prompt: str, answer: str, slots: dict[str, str]) -> Exchange:
+        exchange = self.question(prompt, slots)
+        self._append(exchange, f" {answer}", slots, OUTPUT)
+        exchange.ids.append(self.end_of_text)
+        if len(exchange.ids) > MOST_TOKENS:  # The caption gives way, never the motion.
+            caption = slots["caption"]
+            shorter = slots | {"caption": caption[: len(caption) * 3 // 4]}
+            return replace(self.exchange(prompt, answer, shorter), is_cut=True)
+        return exchange
+
+    def cut_captions(self, tasks: Iterable[str], samples: Iterable[Sample]) -> dict[str, str]:
+        """Returns the captions that some wording of these tasks cuts, each with a clip's id."""
+        wordings = [wording for task in set(tasks) for wording in product(*TASKS[task])]
+        clips = {note.caption: sample.id for sample in samples for note in sample.annotations}
+        cut = {}
+        for caption in sorted(clips, key=lambda caption: -len(self._text(caption))):
+            slots = text_slots(f'"{caption}"', LONGEST_CLIP, fps=1)
+            if not any(self.exchange(*wording, slots).is_cut for wording in wordings):
+                break
+            cut[caption] = clips[caption]
+        return cut
+
+    def most_tokens(
+        self, tasks: Iterable[str], samples: Iterable[Sample], *, reworded: bool
+    ) -> int:
+        """Returns the length of the longest exchange that these tasks make of these samples'
+        captions.
+        """
+        captions = sorted({note.caption for sample in samples for note in sample.annotations})
+        longest = max(captions, key=lambda caption: len(self._text(caption)))
+        slots = text_slots(f'"{longest}"', LONGEST_CLIP, fps=1)
+        tokens = max(
+            len(self.exchange(prompt, answer, slots).ids)
+            for task in tasks
+            for prompt, answer in product(*TASKS[task])
+        )
+        return min(MOST_TOKENS, tokens + REWORDING_TOKENS * reworded)

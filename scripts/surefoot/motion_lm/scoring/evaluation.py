@@ -1,0 +1,171 @@
+"""The test split's scores over all replications, with their protocol, warnings and examples."""
+
+import math
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from surefoot.artifacts.files import write_json
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.progress import Progress
+from surefoot.artifacts.scores import BROUGHT, JACKKNIFE, write_scores
+from surefoot.config.sections.motion import ScoringSettings
+from surefoot.errors import UserError
+from surefoot.evaluator.language import BertScore
+from surefoot.evaluator.metrics import interval
+from surefoot.evaluator.opening import AnyEvaluator, open_evaluator
+from surefoot.evaluator.protocol import POOL, WITHOUT, Replication, beats_chance, departures, sizes
+from surefoot.mocap.features import recover_joints
+from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm.model import MotionModel
+from surefoot.motion_lm.scoring.rows import Scoring
+from surefoot.motion_lm.training.caption_states import read_states
+from surefoot.motion_lm.vae.codec import Codec
+from surefoot.runner.device import device_for
+
+METRICS_FORMAT_VERSION = 1
+FROZEN_BELOW = 0.5  # of the real clips' movement
+EXAMPLES = 6
+
+
+def _replicated(
+    job: Job, scoring: Scoring, scorer: AnyEvaluator, data: MotionData, replications: int
+) -> dict[str, dict[str, list[float]]]:
+    """Returns each replication's value, by row and metric."""
+    progress, started = Progress("replication", replications), time.monotonic()
+    scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for number in range(1 if job.rehearsal else replications):
+        for row, values in scoring.rows(
+            Replication(scorer, data, "test", number, jackknife=True)
+        ).items():
+            for metric, value in values.items():
+                if not math.isfinite(value):
+                    raise UserError(
+                        f"{row} gives a {metric} of {value}. Lower its guidance or rate."
+                    )
+                scores[row][metric].append(value)
+        progress.update(number + 1)
+    if job.rehearsal:
+        times = replications / data.share_used("test")
+        job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
+    return scores
+
+
+def _left_out(values: dict[str, list[float]]) -> dict[str, list[float]]:
+    """Returns each metric's mean over the replications, without each group of takes in turn."""
+    by_group = defaultdict(list)
+    for name in sorted(name for name in values if WITHOUT in name):
+        by_group[name.partition(WITHOUT)[0]].append(fmean(values[name]))
+    return by_group
+
+
+def _warn(job: Job, rows: dict[str, Any], last: str, data: MotionData) -> None:
+    protocol = sizes(len(data.splits["test"]))
+    if protocol["pool_size"] < POOL:
+        job.notice(
+            f"The test split is so small that pools hold {protocol['pool_size']}, not {POOL}."
+        )
+    ours, shuffled = (rows[row]["r_precision_1"]["mean"] for row in (last, "shuffled"))
+    if not beats_chance(ours, data, "test"):
+        job.notice(
+            f"The motion model is no better than its baseline: R-precision@1 is {ours:.3f}, and "
+            f"shuffled captions give {shuffled:.3f}. Train for more steps, or on more clips."
+        )
+    if (movement := rows[last]["movement"]["mean"]) < FROZEN_BELOW:
+        job.notice(
+            f"The generated motions are nearly frozen, whatever their R-precision: they move "
+            f"{movement:.2f} times as much as real ones, and the VAE's reconstructions "
+            f"{rows['vae']['movement']['mean']:.2f} times. Train the lower of the two for longer."
+        )
+
+
+def _examples(model: MotionModel, draw: Replication, seed: int) -> list[dict[str, Any]]:
+    """Returns the report's examples: the first of a random order, so that none is picked."""
+    captions, clips = draw.captions[:EXAMPLES], draw.clips[:EXAMPLES]
+    generated = model.generate(captions, draw.lengths[:EXAMPLES], np.random.default_rng(seed))
+    said = model.caption(clips) if "caption" in model.usage.prompts else [None] * len(clips)
+    return [
+        {"caption": caption, "said": words}
+        | {
+            name: recover_joints(clip, draw.data.skeleton).astype(float).round(3).tolist()
+            for name, clip in (("real", real), ("generated", made))
+        }
+        for caption, words, real, made in zip(captions, said, clips, generated, strict=True)
+    ]
+
+
+def evaluate(
+    job: Job,
+    *,
+    dataset: Path,
+    evaluator: Path,
+    vae: Path,
+    stages: list[Path],
+    brought: Path | None = None,
+    captions: Path | None = None,
+    evaluator_captions: Path | None = None,
+    bertscore: Path | None = None,
+) -> None:
+    samples, settings = job.read(dataset, "samples"), job.setting("scoring", ScoringSettings)
+    data = MotionData(samples, few=bool(job.rehearsal))
+    stored_evaluator, autoencoder = job.read(evaluator, "evaluator"), job.read(vae, "vae")
+    names, device = job.setting("stages", list[str]), device_for(job.machine)
+    states, evaluator_states = read_states(job, captions, evaluator_captions)
+    scorer, codec = (
+        open_evaluator(stored_evaluator, evaluator_states),
+        Codec.for_dataset(autoencoder, data),
+    )
+    paths = ({BROUGHT: brought} if brought else {}) | dict(zip(names, stages, strict=True))
+    models = {}
+    for name, path in paths.items():
+        (trained := job.read(path, "motion_model", role=name)).require("vae", autoencoder.digest)
+        models[name] = MotionModel.of(trained, states)
+    for network in (scorer.encoders, codec.vae, *(model.network for model in models.values())):
+        network.to(device)
+    similarity = None
+    if bertscore:
+        folder = job.read(bertscore, "download").folder
+        similarity = BertScore(folder, settings.bertscore, data.all["test"], str(device))
+    varied = {"last": names[-1:], "all": names, "none": []}[settings.multimodality]
+    scoring = Scoring(codec, models, varied, similarity, job.seed)
+    drawn = _replicated(job, scoring, scorer, data, settings.replications)
+    rows = {
+        row: {metric: interval(each) for metric, each in values.items() if WITHOUT not in metric}
+        for row, values in drawn.items()
+    }
+
+    counts = sizes(len(data.splits["test"]))
+    _warn(job, rows, names[-1], data)
+    differences = departures(counts, settings.replications, stored_evaluator.facts, samples.facts)
+    protocol = {
+        "split": "test",
+        "test_split": data.digest_of("test"),
+        "replications": settings.replications,
+        **counts,
+        "unseen_samples": sum(
+            any(data.is_unseen(note.caption) for note in sample.annotations)
+            for sample in data.splits["test"]
+        ),
+        "guidance": {name: model.usage.guidance for name, model in models.items()},
+        "bertscore": similarity
+        and settings.bertscore.model_dump() | {"rescaled": similarity.is_rescaled},
+        "comparable_with_published": not differences,
+        "differences_from_published": differences,
+    }
+    result = {
+        "format_version": METRICS_FORMAT_VERSION,
+        "evaluator": stored_evaluator.digest,
+        "protocol": protocol,
+        "rows": rows,
+    }
+    with job.publish("scores") as draft:
+        write_scores(draft.folder / "metrics.json", result)
+        left_out = {row: _left_out(values) for row, values in drawn.items()}
+        write_json(draft.folder / JACKKNIFE, {"format_version": 1, "rows": left_out})
+        draw = Replication(scorer, data, "test", 0)
+        write_json(draft.folder / "examples.json", _examples(models[names[-1]], draw, job.seed))
+        draft.facts = result

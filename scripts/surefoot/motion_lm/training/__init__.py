@@ -1,0 +1,1 @@
+"""The training of the text model and of the four stages."""

@@ -1,0 +1,66 @@
+"""Checks that a text encoder can read a dataset's captions, and stores their token states."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.inputs.artifacts import token_width
+from surefoot.config.inputs.text_encoders import WAYS_OUT, reads_only_english
+from surefoot.errors import UserError
+from surefoot.evaluator.text_encoder import TextEncoder
+from surefoot.mocap.english import foreign_captions
+from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm.prompts.rewording import FIXED_WORDINGS, fixed_wording
+from surefoot.motion_lm.training.joined_clips import pairs_of
+from surefoot.runner.device import device_for
+
+MOST_UNKNOWN = 0.6
+"""The largest share of unknown words. English captions have about a twentieth."""
+
+
+def _require_english(encoder: TextEncoder, captions: list[str]) -> None:
+    if foreign := foreign_captions(captions):
+        cause = (
+            f"{len(foreign)} of {len(captions)} training captions are in another language, such "
+            f"as {foreign[0]!r}"
+        )
+    elif (share := encoder.share_unknown(captions)) > MOST_UNKNOWN:
+        cause = f"it lacks {share:.0%} of the words of the captions, such as {captions[0]!r}"
+    else:
+        return
+    raise UserError(f"The text encoder reads only English, and {cause}. {WAYS_OUT}")
+
+
+def _all_wordings(data: MotionData) -> Iterator[str]:
+    yield ""  # It stands for no caption.
+    for split, samples in data.splits.items():
+        for caption in (note.caption for sample in samples for note in sample.annotations):
+            yield caption
+            if split == "train":
+                yield from (fixed_wording(caption, number) for number in range(FIXED_WORDINGS))
+    yield from (pair.caption for pair in pairs_of(data.splits["train"]))
+
+
+def encode_captions(job: Job, samples: Artifact, folder: Path) -> None:
+    data, encoder = MotionData(samples, few=bool(job.rehearsal)), TextEncoder(folder)
+    token_width(folder)  # It refuses what is no encoder.
+    if reads_only_english(folder):
+        _require_english(encoder, sorted({note.caption for note in data.annotations("train")}))
+    device = device_for(job.machine)
+    encoder.states([""], device)  # The forecast must not multiply the time that loading takes.
+    with job.publish("caption_states") as draft:
+        encoder.save(draft.folder)
+        started = time.monotonic()
+        encoder.save_states(_all_wordings(data), draft.folder, device)
+        if job.rehearsal:
+            times = 1 / data.share_used("train")
+            job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
+
+
+def read_states(
+    job: Job, of_model: Path | None, of_evaluator: Path | None
+) -> list[Artifact | None]:
+    paths = {"captions": of_model, "evaluator_captions": of_evaluator}
+    return [job.read(at, "caption_states", role=role) if at else None for role, at in paths.items()]

@@ -1,0 +1,112 @@
+"""A stage from start to end: its starting point, its training and the choice of its guidance."""
+
+import time
+from pathlib import Path
+from statistics import median_low
+
+import numpy as np
+
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.sections.motion import HeadSettings, Stage, VaeShape
+from surefoot.errors import UserError
+from surefoot.evaluator.opening import open_evaluator
+from surefoot.evaluator.protocol import Replication
+from surefoot.evaluator.text_encoder import TextEncoder
+from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm.model import MotionModel, Network, Usage
+from surefoot.motion_lm.network.gpt2 import load_gpt2
+from surefoot.motion_lm.prompts.phrasings import prompts_of
+from surefoot.motion_lm.prompts.vocabulary import MOST_TOKENS, Vocabulary
+from surefoot.motion_lm.training.caption_states import read_states
+from surefoot.motion_lm.training.joined_clips import JoinedClips
+from surefoot.motion_lm.training.stage import StageTraining
+from surefoot.motion_lm.training.validation import with_best_guidance
+from surefoot.motion_lm.vae.codec import Codec
+from surefoot.motion_lm.vae.latents import EncodedPieces
+from surefoot.runner.device import device_for
+from surefoot.runner.loop import reseed
+from surefoot.runner.training import train
+
+GUIDANCE_DRAWS = 3
+
+
+def _starting_point(
+    job: Job, start: Artifact, vae: Artifact, latents: Artifact, encoder: TextEncoder | None
+) -> tuple[Network, float]:
+    """Returns the starting network and the scale of its latents, which it keeps for life."""
+    if start.manifest.kind == "motion_model":
+        start.require("vae", vae.digest)
+        model = MotionModel.of(start)
+        encoders = (each and each.digest for each in (model.text_encoder, encoder))
+        if len(set(encoders)) > 1:
+            raise UserError(f"{start.folder} has another text encoder than this stage was given.")
+        return model.network, model.usage.latent_scale
+    head, shape = job.setting("model", HeadSettings), VaeShape(**vae.facts["shape"])
+    start.check_files()
+    reseed(job.seed)
+    text = load_gpt2(start.folder, head.dropout)
+    return Network(text, head, shape, encoder.width if encoder else 0), latents.facts["scale"]
+
+
+def train_stage(
+    job: Job,
+    *,
+    start: Path,
+    dataset: Path,
+    vae: Path,
+    latents: Path,
+    evaluator: Path,
+    check: Path,
+    captions: Path | None = None,
+    evaluator_captions: Path | None = None,
+    joined: Path | None = None,
+) -> None:
+    settings, samples = job.setting("stage", Stage), job.read(dataset, "samples")
+    before, autoencoder = job.read(start, "text_model", "motion_model"), job.read(vae, "vae")
+    encoded, stored_evaluator = job.read(latents, "latents"), job.read(evaluator, "evaluator")
+    encoded.require("vae", autoencoder.digest)
+    encoded.require("dataset", samples.digest)
+    job.read(check, "evaluator_check").require("evaluator", stored_evaluator.digest)
+    if pairs := job.read(joined, "joined_clips") if joined else None:
+        pairs.require("vae", autoencoder.digest)
+    states, evaluator_states = read_states(job, captions, evaluator_captions)
+    encoder = TextEncoder.of(states).knowing(states) if states else None
+
+    network, scale = _starting_point(job, before, autoencoder, encoded, encoder)
+    usage = Usage(scale, prompts_of(settings.tasks), median_low(settings.guidance))
+    model = MotionModel(network, Codec.of(autoencoder), Vocabulary.of(before), usage, encoder)
+    data = MotionData(samples, few=bool(job.rehearsal))
+    if cut := model.vocabulary.cut_captions(settings.tasks, data.all["train"]):
+        job.notice(
+            f"{len(cut)} training caption(s), such as that of {next(iter(cut.values()))}, do not "
+            f"fit into {MOST_TOKENS} tokens with their prompt, and lose their ends. Shorten them, "
+            "or give each action a row with its own `start` and `end`."
+        )
+    pieces, scorer = EncodedPieces.of(encoded), open_evaluator(stored_evaluator, evaluator_states)
+    validation = Replication(scorer, data, "val", 0)
+    # A stage draws its own batches, or it would repeat those of the stage before.
+    depth = before.facts.get("stages", 0) + 1
+    seed = int(np.random.SeedSequence([job.seed, depth]).generate_state(1)[0])
+    joined_clips = JoinedClips.of(pairs) if pairs else None
+    task = StageTraining(model, settings, pieces, validation, seed, joined_clips)
+    trained = train(task, settings, job)
+    network.eval().to(device_for(job.machine))
+    draws = [
+        Replication(scorer, data, "val", 1 + n)
+        for n in range(1 if job.rehearsal else GUIDANCE_DRAWS)
+    ]
+    started = time.monotonic()
+    model = with_best_guidance(model, settings.guidance, draws)
+    if job.rehearsal:
+        times = GUIDANCE_DRAWS / data.share_used("val")
+        job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
+    with job.publish("motion_model") as draft:
+        trained.record_in(draft)
+        draft.facts = model.save(draft.folder) | {
+            "stages": depth,
+            "prediction": network.settings.prediction,
+            "has_text_encoder": bool(encoder),
+            "vae": autoencoder.digest,
+            "parameters": sum(weight.numel() for weight in network.parameters()),
+        }

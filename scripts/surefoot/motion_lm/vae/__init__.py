@@ -1,0 +1,1 @@
+"""The VAEs that turn clips into latents and back, and their training."""

@@ -1,0 +1,1 @@
+"""Fine-tunes XLNet and its baselines on a labelled table, and compares them."""

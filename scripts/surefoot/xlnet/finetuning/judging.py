@@ -1,0 +1,161 @@
+"""Writes the verdict on the fine-tuned models: their scores, and the best one's export."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surefoot.artifacts.files import digest_of, read_json
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.scores import in_words, shown, write_scores, write_sheet
+from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.runner.weights import WEIGHTS
+from surefoot.text.encoding import Encoder
+from surefoot.text.labelled import PREDICTIONS, SEEN_ROWS, Labelled
+from surefoot.xlnet import export, weights
+from surefoot.xlnet.finetuning.job import PROBABILITIES
+from surefoot.xlnet.finetuning.verdict import Intervals, compare_arms
+from surefoot.xlnet.tasks import TASKS
+from surefoot.xlnet.tasks.base import FinetuneTask, Prediction
+
+METRICS_FORMAT_VERSION = 1
+MOSTLY_TRUNCATED = 0.25
+FEWEST_UNITS = 5
+
+
+def _settings_of(run: Artifact) -> FinetuneSettings:
+    """Returns a run's settings, with the rates that it was trained at."""
+    stated = FinetuneSettings(**run.manifest.settings["finetune"])
+    return stated.with_rates(run.facts.get("rate_factors", [1, 1]))
+
+
+def _write_predictions(path: Path, task: FinetuneTask, table: Labelled, run: Artifact) -> None:
+    labels = read_json(run.file(PREDICTIONS))
+    is_stored = PROBABILITIES in run.manifest.checksums  # Release 0.1.0 stored none.
+    probabilities = read_json(run.file(PROBABILITIES)) if is_stored else [[]] * len(labels)
+    rows = [
+        task.cells_of(example) | task.predicted_cells(example, Prediction(*predicted))
+        for example, *predicted in zip(table.splits["test"], labels, probabilities, strict=True)
+    ]
+    write_sheet(path, [list(rows[0]), *(list(row.values()) for row in rows)])
+
+
+def _export(job: Job, task: FinetuneTask, run: Artifact, model: Artifact, pieces: Artifact) -> None:
+    (shape, vocab_size), settings = weights.settings_of(model), _settings_of(run)
+    with job.publish("huggingface") as draft:
+        export.write_config(shape, vocab_size, settings.dropout, draft.folder, **task.config())
+        export.write_tokenizer(Encoder.of(pieces), draft.folder, model_max_length=settings.max_len)
+        shutil.copyfile(run.file(WEIGHTS), draft.folder / WEIGHTS)
+        draft.facts = {"task": settings.task, "labels": task.labels}
+
+
+def _units(table: Labelled, rows: Sequence[int]) -> Sequence[Hashable]:
+    """Returns each row's group for the jackknife.
+
+    The sentences of a document, or the questions about a passage, are no independent draws.
+    """
+    texts = [example.text for example in table.splits["test"]]
+    for of_all in (table.test_documents or texts, texts):
+        if len(set(units := [of_all[row] for row in rows])) >= FEWEST_UNITS:
+            return units
+    return rows
+
+
+def _warnings(metric: str, rows: Mapping[str, Intervals], gain: Intervals) -> Iterator[str]:
+    if gain[metric]["mean"] <= gain[metric]["ci95"]:
+        yield (
+            f"Pretraining is no better than its baseline on your table: {in_words(metric)} changes "
+            f"by {shown(gain[metric])}. More rows or repeats narrow the interval."
+        )
+    ours = rows["pretrained"][metric]
+    if "linear" in rows and (linear := rows["linear"][metric]["mean"]) > ours["mean"]:
+        yield (
+            f"TF-IDF with logistic regression does better on your table than the pretrained model: "
+            f"its {in_words(metric)} is {linear:.3f}, against {shown(ours)}."
+        )
+
+
+def judge(
+    job: Job,
+    *,
+    runs: list[Path],
+    model: Path,
+    tokenizer: Path,
+    labelled: Path,
+    seen: Path | None = None,
+    linear: Path | None = None,
+) -> None:
+    """Scores the models on the test rows, less those in `seen`, which pretraining saw."""
+    trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
+    examples = job.read(labelled, "labelled")
+    tuned = [job.read(path, "classifier", role=f"runs.{n}") for n, path in enumerate(runs)]
+    table, settings = Labelled.of(examples), _settings_of(tuned[0])
+    task, test = TASKS[settings.task](table.labels), table.splits["test"]
+    arms = defaultdict(list)
+    for run in tuned:
+        arms[run.manifest.settings["arm"]].append(run)
+    rates = {arm: _settings_of(each[0]).rates for arm, each in arms.items()}
+    if linear:
+        arms["linear"].append(job.read(linear, "linear_baseline"))
+    tallies = {
+        arm: np.array([task.tallies(test, read_json(run.file(PREDICTIONS))) for run in each])
+        for arm, each in arms.items()
+    }
+
+    def compared(rows: Sequence[int]) -> tuple[dict[str, Intervals], Intervals]:
+        of_rows = {arm: each[:, rows] for arm, each in tallies.items()}
+        return compare_arms(task.scores, of_rows, _units(table, rows))
+
+    left_out = set(read_json(job.read(seen, "seen_rows").file(SEEN_ROWS)) if seen else ())
+    counted = [number for number in range(len(test)) if number not in left_out]
+    rows, gain = compared(counted)
+    best = max(tuned, key=lambda each: each.facts["validation"][task.chosen_by])
+
+    for warning in _warnings(task.headline, rows, gain):
+        job.notice(warning)
+    if len(settings.rate_factors) == 1:
+        job.notice(
+            "Neither side chose its rates, as xlnet.finetune.rate_factors has one pair. The "
+            "baseline may do far better at others, so the verdict may flatter pretraining."
+        )
+    if not seen and trained.facts["metrics"]["steps"]:
+        job.notice(
+            "Whether your records hold test rows was not checked, since that needs their text."
+        )
+    if (truncated := best.facts["truncated_share"]) > MOSTLY_TRUNCATED:
+        job.notice(f"{truncated:.0%} of the table's rows were cut to xlnet.finetune.max_len.")
+    scored = [test[number] for number in counted]
+    result: dict[str, Any] = {
+        "format_version": METRICS_FORMAT_VERSION,
+        "protocol": examples.facts
+        | task.facts(scored)
+        | {
+            "task": settings.task,
+            "headline": task.headline,
+            "chosen_by": task.chosen_by,
+            "test_split": digest_of([table.labels, scored]),
+            "repeats": len(arms["pretrained"]),
+            "batch_size": best.facts["batch_size"],
+            "baseline": job.setting("baseline", str),
+            "rates": rates,
+            "trials": {arm: arms[arm][0].facts.get("trials", []) for arm in rates},
+            "exported": {key: best.manifest.settings[key] for key in ("arm", "repeat")},
+        },
+        "rows": rows,
+        "gain": gain,
+    }
+    if left_out:
+        result["protocol"]["seen_in_pretraining"] = len(left_out)
+        result["whole_test_split"] = compared(list(range(len(test))))[0]
+    with job.publish("verdict") as draft:
+        _write_predictions(draft.folder / "predictions.csv", task, table, best)
+        if weights.settings_of(trained)[0].fits_transformers:
+            exporting = replace(job, out=draft.folder / "classifier", notices=[])
+            _export(exporting, task, best, trained, pieces)
+        write_scores(draft.folder / "metrics.json", result)
+        draft.facts = result

@@ -1,0 +1,283 @@
+"""Timelines, paths and edits through the Python interface, with a barely trained model."""
+
+import logging
+import subprocess
+import sys
+import tomllib
+from contextlib import suppress
+from dataclasses import replace
+from importlib import metadata
+
+import numpy as np
+import pytest
+import torch
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+import surefoot
+from harness import contents
+from harness import surefoot as command
+from surefoot import ROOT, UserError
+from surefoot.animation.own_rig import on_own_rig
+from surefoot.animation.rig import own_joints
+from surefoot.evaluator.text_encoder import TextEncoder
+from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP
+from surefoot.motion_lm.generation import directing, paths
+from surefoot.motion_lm.generation.directing import Part
+from surefoot.motion_lm.model import MotionModel
+from surefoot.selftest.pretend_gpu import DEVICE, PretendGpu
+from surefoot.selftest.text_encoder import write_text_encoder
+from surefoot.use import inputs, tables
+
+CORNER = [[3, 1], [3, 4], [0, 4]]
+
+
+@pytest.fixture(scope="module")
+def model(stages):
+    return surefoot.load_motion_model(stages["stage3"].folder, "cpu")
+
+
+@pytest.fixture(scope="module")
+def inner(stages):
+    return MotionModel.of(stages["stage3"])
+
+
+@pytest.fixture(scope="module")
+def clip(model, takes):
+    """A capture on HumanML3D's own skeleton."""
+    return own_joints(on_own_rig(inputs.as_joints(features(model, takes / "take001.bvh"))))
+
+
+def features(model, path):
+    return inputs.as_features(model.read(path), HUMANML3D)
+
+
+def spans(joints):
+    """All distances within each pose, which no move along the floor changes."""
+    return np.linalg.norm(joints[:, None] - joints[:, :, None], axis=-1)
+
+
+def test_each_latent_of_a_timeline_follows_the_text_of_its_time(inner, monkeypatch):
+    def predictor(self, asked, read, counts):
+        """The flow towards the number that each window's text names."""
+        named = [int(text) for text in asked]
+        assert 8 * max(counts) <= LONGEST_CLIP
+        goal = torch.tensor(np.repeat(named, counts))[:, None]
+        return lambda noisy, step: (noisy - goal) / ((step + 1) / 1000)
+
+    monkeypatch.setattr(MotionModel, "exchange", lambda self, _, __, slots: slots["caption"])
+    monkeypatch.setattr(MotionModel, "predictor", predictor)
+    seen, parts = [], [Part("3", 32), Part("9", 400), Part("6", 21)]
+    made = directing.directed(inner, parts, np.random.default_rng(0), lambda x: seen.append(x) or x)
+    assert len(made) == 453
+    assert seen[-1][:, 0].tolist() == pytest.approx(
+        [3, 3, 3, 5, 7, *[9] * 48, 8, 7, 6, 6], abs=1e-3
+    )
+
+
+@pytest.mark.parametrize("prediction", ["flow", "x0", "epsilon"])
+def test_each_kind_of_prediction_implies_the_clean_latents(inner, monkeypatch, prediction):
+    monkeypatch.setattr(head := inner.network.head, "prediction", prediction)
+    clean, noise = torch.randn(2, 1, 5, generator=torch.Generator().manual_seed(0))
+    exact = {"flow": noise - clean, "x0": clean, "epsilon": noise}[prediction]
+    for step, signal, spread in head.schedule(4):
+        noisy = head.add_noise(clean, torch.tensor([step]), noise)
+        assert head.clean_latents(noisy, exact, signal, spread) == pytest.approx(clean, abs=1e-3)
+
+
+def test_a_text_keeps_the_given_clips_and_joins_them_without_a_jump(inner, model, takes):
+    first, second = (features(model, takes / f"take0{n}.bvh") for n in (15, 19))
+    new = directing.inpainted(inner, first[:5], Part("bows", 21), second, np.random.default_rng(0))
+    assert len(new) == 21
+    # This VAE has hardly trained, and its frames jitter. No seam may stand out from that.
+    whole = np.concatenate([first[4:5], new, second[:1]])[:, HUMANML3D.positions]
+    steps = np.abs(np.diff(whole, axis=0)).max(1)
+    assert max(steps[0], steps[-1]) <= steps[1:-1].max()
+    assert len(model.between(first, second, 150, text="bows")) == len(first) + 150 + len(second)
+    assert not np.array_equal(*(model.extend(first, 16, text=t) for t in ("bows", "runs")))
+
+
+@pytest.mark.parametrize(("start", "end"), [(10, 27), (0, 20), (25, None), (0, None)])
+def test_an_edit_changes_its_span_and_nothing_else(model, clip, start, end):
+    end = end or len(clip)
+    edited = model.edit(clip, start / 20, end / 20, "bows")
+    assert edited[:start] == pytest.approx(clip[:start], abs=1e-4)
+    assert spans(edited[end:]) == pytest.approx(spans(clip[end:]), abs=1e-4)
+    assert edited[end:, :, 1] == pytest.approx(clip[end:, :, 1], abs=1e-4)
+    assert np.abs(spans(edited[start:end]) - spans(clip[start:end])).max() > 0.05
+    for seam in {start, end} - {0, len(clip)}:
+        usual = np.abs(np.diff(clip, axis=0)).max()
+        assert np.abs(edited[seam] - edited[seam - 1]).max() < usual + 0.03
+
+
+def test_the_root_is_on_the_path_at_its_times_and_faces_along_it(model):
+    walk = model.generate("walks", path=np.column_stack([CORNER, [0, 3, 6]]))
+    assert len(walk) == 121
+    assert walk[[0, 30, 90, 120], 0, ::2] == pytest.approx(
+        np.array([[3, 1], [3, 2.5], [1.5, 4], [0, 4]]), abs=0.1
+    )
+    facing = paths.on_floor(walk[:, 1] - walk[:, 2]) / 1j
+    assert np.angle(facing[[10, 110]], deg=True) == pytest.approx([0, -90], abs=20)
+
+
+def test_a_path_without_times_waits_for_a_part_that_stands_and_turns_for_one_that_backs():
+    route = paths.Route.of(np.array([0, 4 + 0j]), None, np.repeat([1, 0, -1 + 0j], 60))
+    assert route.places[[0, 80, 100, -1]].real == pytest.approx([0, 2, 2, 4], abs=0.03)
+    assert np.cos(route.facing[[20, 160]]) == pytest.approx([1, -1])
+
+
+def test_guidance_brings_the_decoded_root_nearer_to_the_paths_speed(inner):
+    route, parts = paths.Route.of(np.array([0, 8 + 0j]), None, np.ones(80)), [Part("walks", 80)]
+    free, guided = (
+        directing.directed(inner, parts, np.random.default_rng(0), steer)[:, 2].mean() - 0.1
+        for steer in (None, paths._guidance(inner, route))
+    )
+    assert abs(guided) < 0.75 * abs(free)
+
+
+def test_directing_mixes_no_devices(stages, clip):
+    def directed(model):
+        return model.timeline([("walks", 1), ("bows", 2)], path=CORNER), model.edit(
+            clip, 0.5, 1, "bows"
+        )
+
+    inner = MotionModel.of(stages["stage3"])
+    on_cpu = directed(surefoot.TrainedModel(inner))
+    with PretendGpu() as gpu:
+        inner.network.to(DEVICE)
+        on_gpu = directed(surefoot.TrainedModel(inner))
+    assert gpu.synchronisations
+    assert np.concatenate(on_gpu) == pytest.approx(np.concatenate(on_cpu), abs=1e-4)
+
+
+def test_a_model_of_one_latent_says_that_it_cannot_be_directed(inner, monkeypatch):
+    shape = inner.codec.vae.shape.model_copy(update={"frames_per_latent": 0})
+    monkeypatch.setattr(inner.codec.vae, "shape", shape)
+    with pytest.raises(UserError, match="whole motion in one latent"):
+        surefoot.TrainedModel(inner).timeline([("walks", 2)])
+
+
+def test_a_text_encoders_unknown_words_are_named_or_refused(inner, takes, tmp_path, caplog):
+    captions = (takes / "captions.tsv").read_text().splitlines()
+    encoder = TextEncoder(write_text_encoder(tmp_path, captions))
+    model = surefoot.TrainedModel(replace(inner, text_encoder=encoder))
+    with pytest.raises(UserError, match="does not know juggles"):
+        model.generate("a person juggles")
+    with caplog.at_level(logging.WARNING):
+        model.check("Someone is WAVING")
+        model.check("a person walked like a zebra")
+    assert caplog.messages == [
+        "notice: the model does not know zebra in 'a person walked like a zebra'."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda m, _: m.generate("一个人走路"), "does not know"),
+        (lambda m, _: m.generate("a person"), "finds no action"),
+        (lambda m, _: m.generate("walks", 500), "Give it 8 to 196"),
+        (lambda m, _: m.timeline([]), "lasts 0 s"),
+        (lambda m, _: m.timeline([("walks", 5), ("bows", -1)]), "'bows' has -20 frames"),
+        (lambda m, _: m.timeline([("walks", 1e9)]), "up to an hour"),
+        (lambda m, _: m.generate("walks", path=[[0, 0]]), "two or more rows"),
+        (lambda m, _: m.generate("walks", path=[[0, 0, 1], [1, 1, 1]]), "must rise"),
+        (lambda m, _: m.generate("walks", 80, path=[[0, 0], [0, 300]]), "in metres"),
+        (lambda m, _: m.generate("walks", 40, path=[[0, 0, 0], [0, 3, 5]]), "The path lasts 5 s"),
+        (lambda m, clip: m.edit(clip, 1, 60, "bows"), "does not lie within the clip"),
+        (lambda m, _: m.caption("take.bvh"), "`read` makes one of a file"),
+        (lambda m, clip: m.save(clip, "motion.fbx"), "convert it in Blender"),
+    ],
+)
+def test_a_mistake_is_named(model, clip, call, words):
+    with pytest.raises(UserError, match=words):
+        call(model, clip)
+
+
+@pytest.mark.parametrize("suffix", ["bvh", "glb", "npy"])
+def test_a_saved_motion_is_read_back_as_it_was(model, clip, tmp_path, suffix):
+    model.save(clip, tmp_path / f"motion.{suffix}")
+    limbs = [1, 2, 4, 5, 7, 8, 10, 11, *range(15, 22)]
+    assert model.read(tmp_path / f"motion.{suffix}")[:, limbs] == pytest.approx(
+        clip[:, limbs], abs=1e-3
+    )
+
+
+def test_tables_are_read_as_people_save_them(tmp_path):
+    def read(reader, name, text):
+        (tmp_path / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
+        return reader(tmp_path / name, "utf-8")
+
+    lines = read(tables.read_prompts, "a.txt", "walks, then bows\n\nruns\n")
+    assert [each.text.strip() for each in lines] == ["walks, then bows", "runs"]
+    rows = read(tables.read_prompts, "b.txt", "Name\tText\tFrames\nA\twalks\t40.0\n\truns\t\n")
+    assert [each[1:] for each in rows] == [("walks", 40, "A"), ("runs", None, "")]
+    timeline = "My scene\nText;Seconds\nwalks;2,5\n;\nbows;1\n"
+    assert read(tables.read_timeline, "c.csv", timeline) == [("walks", 2.5), ("bows", 1)]
+    assert read(tables.read_path, "d.csv", "Z,X,seconds\n1,-2,\n3,4,\n") == [[-2, 1], [4, 3]]
+    with pytest.raises(UserError, match="line 3: its seconds, '', is no number"):
+        read(tables.read_path, "e.csv", "x,z,seconds\n1,2,0\n3,4,\n")
+
+
+@pytest.mark.lengthy
+def test_the_commands_write_what_python_gives(stages, model, clip, tmp_path):
+    (tmp_path / "prompts.csv").write_text("text,frames,name\nwalks,16,\nwalks,16,\nbows,,hello\n")
+    (tmp_path / "scene.csv").write_text("text,seconds\nwalks,2\nbows,1\n")
+    (tmp_path / "path.csv").write_text("x,z\n3,1\n3,4\n0,4\n")
+    np.save(tmp_path / "clip.npy", clip)
+    for options in (
+        "--prompts prompts.csv",
+        "--timeline scene.csv --path path.csv",
+        "--edit clip.npy --span 0.5 1 --text bows",
+    ):
+        done = command(
+            "generate",
+            stages["stage3"].folder,
+            *options.split(),
+            "--format=npy",
+            "--out=out",
+            cwd=tmp_path,
+        )
+        assert done.returncode == 0, done.stderr
+    expected = {
+        "walks_seed0_0": model.generate("walks", 16),
+        "walks_seed0_1": model.generate("walks", 16, seed=(0, 1)),
+        "hello_seed0_0": model.generate("bows"),
+        "scene_seed0_0": model.timeline([("walks", 2), ("bows", 1)], path=CORNER),
+        "clip-bows_seed0_0": model.edit(clip, 0.5, 1, "bows"),
+    }
+    assert contents(tmp_path / "out").keys() == {f"{name}.npy" for name in expected}
+    for name, joints in expected.items():
+        assert np.load(tmp_path / f"out/{name}.npy") == pytest.approx(joints, abs=1e-3)
+
+
+def required_by(requirements, found):
+    for each in map(Requirement, requirements):
+        name = canonicalize_name(each.name)
+        if name not in found and (not each.marker or each.marker.evaluate({"extra": ""})):
+            found.add(name)
+            with suppress(metadata.PackageNotFoundError):  # Conda's PyTorch has no CUDA packages.
+                required_by(metadata.requires(name) or [], found)
+    return found
+
+
+@pytest.mark.lengthy
+def test_the_extra_models_is_all_that_python_needs(stages, tmp_path):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    installed = required_by(project["optional-dependencies"]["models"], set())
+    absent = [
+        module
+        for module, owners in metadata.packages_distributions().items()
+        if installed.isdisjoint(map(canonicalize_name, owners))
+        and module not in sys.stdlib_module_names
+    ]
+    program = f"""
+import sys
+sys.modules.update(dict.fromkeys(set({absent}) - set(sys.modules)))
+import surefoot
+model = surefoot.load_motion_model({str(stages["stage3"].folder)!r})
+walk = model.generate("walks", 16)
+model.caption(walk), model.save(walk, "walk.glb"), model.save(walk, "walk.gif")
+"""
+    assert "snakemake" in absent
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

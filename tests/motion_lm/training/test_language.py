@@ -1,0 +1,305 @@
+"""The preset `language`: its text encoder, evaluator and joined clips, and a model on new data."""
+
+import itertools
+import re
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+
+from harness import TINY_MOTION, Steps, Study
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.keys import merged
+from surefoot.config.presets import ENGLISH_ENCODER
+from surefoot.config.resolve import ConfigError, resolve
+from surefoot.config.sections.motion import VaeShape
+from surefoot.errors import UserError
+from surefoot.evaluator.contrastive_training import near_equal
+from surefoot.evaluator.opening import open_evaluator
+from surefoot.evaluator.protocol import Replication
+from surefoot.evaluator.text_encoder import OPPOSITES, TextEncoder, opposites
+from surefoot.mocap.captions import Annotation
+from surefoot.mocap.features import recover_joints
+from surefoot.mocap.samples import MotionData, Sample
+from surefoot.motion_lm.model import MotionModel
+from surefoot.motion_lm.prompts.paraphrases import paraphrased
+from surefoot.motion_lm.training.joined_clips import JoinedClips, crossfaded, pairs_of
+from surefoot.motion_lm.vae.codec import Codec, new_vae
+from surefoot.motion_lm.vae.feet import Feet
+from surefoot.selftest.text_encoder import write_text_encoder
+from surefoot.workflow.plan import Plan
+
+BRIEF = {name: TINY_MOTION[name] for name in ("vae", "text_model", "stages")} | {
+    "evaluator": {"contrastive": {"steps": 3, "width": 32}},
+    "model": {"head_width": 32, "head_blocks": 1},
+    "scoring": {"replications": 2, "multimodality": "none"},
+}
+GERMAN = "eine Person geht langsam im Kreis", "jemand hebt den linken Arm", "ein Mann springt hoch"
+
+
+def with_encoder(encoder, **changes):
+    own = {owner: {"text_encoder": {"path": str(encoder)}} for owner in ("evaluator", "model")}
+    return {"motion": merged(merged(BRIEF, own), changes)}
+
+
+def sources(takes, captions=None):
+    return {"sources": [{"path": str(takes), "captions": str(captions or takes / "captions.tsv")}]}
+
+
+def relabelled(takes, path, captions):
+    names = sorted(take.stem for take in takes.glob("*.bvh"))
+    rows = (f"{name}\t{captions[n % len(captions)]}\n" for n, name in enumerate(names))
+    path.write_text("id\tcaption\n" + "".join(rows), encoding="utf-8")
+    return sources(takes, path)
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory, takes):
+    captions = (takes / "captions.tsv").read_text().splitlines()
+    return write_text_encoder(tmp_path_factory.mktemp("encoder"), captions)
+
+
+@pytest.fixture(scope="module")
+def language(tmp_path_factory, encoder, dataset):
+    config = with_encoder(encoder, dataset={"path": str(dataset)})
+    return Steps(tmp_path_factory.mktemp("language"), config)
+
+
+@pytest.fixture(scope="module")
+def data(samples):
+    return MotionData(Artifact.open(samples))
+
+
+def test_own_data_gets_the_pinned_encoder_once_for_evaluator_and_model(takes, tmp_path):
+    steps = Steps(tmp_path, {"motion": {"dataset": sources(takes)}}).steps
+    (download,) = (node for node in steps.values() if node.rule == "download")
+    assert re.fullmatch("[0-9a-f]{40}", download.recipe.settings["revision"])
+    inputs = steps["stage3"].inputs
+    assert (
+        inputs["captions"] is inputs["evaluator_captions"] is steps["evaluator"].inputs["captions"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("keys", "of_evaluator", "of_model"),
+    [
+        ({"preset": "small"}, None, None),
+        ({"evaluator": {"matching": {"steps": 5}}}, None, "pinned"),
+        ({"model": {"text_encoder": {"hub": None}}}, "pinned", None),
+        ({"model": {"text_encoder": {"hub": "some/other"}}}, "pinned", "main"),
+        ({"vae": {"frames_per_latent": 0}}, "pinned", "pinned"),
+    ],
+)
+def test_the_presets_choices_give_way_to_the_users(takes, keys, of_evaluator, of_model):
+    motion = resolve({"motion": {"dataset": sources(takes), **keys}}).motion
+    for owner, wanted in ((motion.evaluator, of_evaluator), (motion.model, of_model)):
+        revision = owner.text_encoder.revision if owner.text_encoder.is_set else None
+        assert revision == (ENGLISH_ENCODER["revision"] if wanted == "pinned" else wanted)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"text_encoder": {"hub": "a/b"}, "text_width": 8}, "text_width: has no effect with"),
+        ({"contrastive": {"steps": 1}, "text_width": 8}, "contrastive: has no effect without"),
+        ({"text_encoder": {"path": "nowhere"}}, "text_encoder.path: 'nowhere' cannot be used"),
+    ],
+)
+def test_evaluator_keys_that_would_go_unread_are_refused(takes, keys, message):
+    with pytest.raises(ConfigError, match=message):
+        resolve({"motion": {"dataset": sources(takes), "evaluator": keys}})
+
+
+@pytest.mark.parametrize("captions", [GERMAN, ("一个人向前走", "跳"), ("человек идёт", "прыжок")])
+def test_the_plan_keeps_other_languages_from_an_english_encoder(takes, encoder, tmp_path, captions):
+    dataset = relabelled(takes, tmp_path / "captions.tsv", captions)
+    results = {"results": str(tmp_path / "results")}
+    for config in ({"motion": {"dataset": dataset}}, with_encoder(encoder, dataset=dataset)):
+        with pytest.raises(ConfigError, match=r"reads only English.*motion.preset to `small`"):
+            Plan(config | results)
+    assert Plan({"motion": {"dataset": dataset, "preset": "small"}} | results).jobs
+    other = {"text_encoder": {"hub": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}}
+    assert Plan({"motion": {"dataset": dataset, "evaluator": other, "model": other}} | results).jobs
+
+
+def test_a_folder_with_another_kind_of_model_is_refused_in_the_plan(takes, encoder, tmp_path):
+    other = shutil.copytree(encoder, tmp_path / "other")
+    (other / "config.json").write_text('{"model_type": "gpt2", "n_embd": 8}')
+    with pytest.raises(ConfigError, match="not those of a BERT-like encoder"):
+        resolve(with_encoder(other, dataset=sources(takes)))
+
+
+def test_english_labels_pass_the_plan(takes, tmp_path):
+    dataset = relabelled(takes, tmp_path / "captions.tsv", ["salsa", "Walk_01", "tai chi", "waltz"])
+    assert Plan({"motion": {"dataset": dataset}, "results": str(tmp_path / "results")}).jobs
+
+
+@pytest.mark.parametrize("captions", [GERMAN, ("gehen", "laufen", "springen")])
+def test_captions_that_the_encoder_cannot_read_stop_before_any_training(
+    takes, encoder, tmp_path, captions
+):
+    dataset = relabelled(takes, tmp_path / "captions.tsv", captions)
+    with pytest.raises(UserError, match=r"reads only English.*motion.preset to `small`"):
+        Steps(tmp_path, with_encoder(encoder, dataset=dataset)).make("encode_captions")
+
+
+def test_stored_token_states_are_those_of_transformers(language, encoder, data):
+    from transformers import AutoModel, AutoTokenizer
+
+    states = Artifact.open(language.make("encode_captions"))
+    stored, caption = TextEncoder.of(states).knowing(states), next(data.annotations("test")).caption
+    assert caption in stored.places
+    tokens = AutoTokenizer.from_pretrained(encoder)(caption, return_tensors="pt")
+    theirs = AutoModel.from_pretrained(encoder)(**tokens).last_hidden_state[0].detach()
+    assert_allclose(stored.states([caption])[0][:, : -len(OPPOSITES)], theirs, atol=2e-3)
+
+
+def test_no_stage_runs_the_text_encoder(language, monkeypatch):
+    language.make("verify_evaluator")
+    monkeypatch.setattr(TextEncoder, "_network", None)
+    assert Artifact.open(language.make("stage1")).facts["has_text_encoder"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Raises the LEFT arm", "raises the right arm"),
+        ("walks forwards", "walks backwards"),
+        ("turns clockwise", "turns counter-clockwise"),
+        ("runs slowly", "runs quickly"),
+        ("advances", "retreats"),
+    ],
+)
+def test_opposites_are_marked_apart_and_are_never_near_equal(encoder, one, other):
+    states = TextEncoder(encoder).states([one, other])
+    first, second = (np.sign(each[:, -len(OPPOSITES) :].sum(0)) for each in states)
+    assert first.sum() == 1
+    assert_array_equal(first, -second)
+    alike = near_equal([one, other, f"{one}."], [states[0]] * 3)
+    assert alike[0].tolist() == [True, False, True]
+
+
+@pytest.mark.lengthy
+def test_the_evaluator_learns_and_tells_real_clips_from_frozen_ones(
+    encoder, dataset, data, tmp_path
+):
+    training = {"contrastive": {"steps": 60, "width": 64, "batch_size": 16}}
+    config = with_encoder(encoder, dataset={"path": str(dataset)}, evaluator=training)
+    evaluator = open_evaluator(Artifact.open(Steps(tmp_path, config).make("evaluator")))
+    draw = Replication(evaluator, data, "train", 0)
+    rows = draw.real_and_shuffled() | draw.decoys()
+    assert rows["real"]["r_precision_3"] > 3 * rows["shuffled"]["r_precision_3"]
+    assert rows["real"]["mm_dist"] < min(rows[name]["mm_dist"] for name in ("frozen", "reversed"))
+
+
+def test_foot_steps_from_features_are_those_of_the_joints(data):
+    clip = data.clip(data.all["train"][0])
+    steps = Feet(data.statistics).steps(torch.from_numpy(data.statistics.normalise(clip))[None])[0]
+    feet = recover_joints(clip, data.skeleton)[:, list(data.skeleton.contacts)][..., ::2]
+    assert_allclose(steps.norm(dim=-1), np.linalg.norm(np.diff(feet, axis=0), axis=-1), atol=1e-5)
+
+
+def test_the_foot_that_bears_the_weight_stays_in_its_place(data):
+    vae = new_vae(VaeShape(root_follows_feet=True), data.statistics)
+    with torch.no_grad():
+        vae.to_support.bias.view(vae.shape.frames_per_token, -1)[:, 0] = 100
+    (clip,) = Codec(vae, data.statistics).decode([np.ones((5, vae.shape.latent), np.float32)], [40])
+    first, *_, last = recover_joints(clip, data.skeleton)[:, list(data.skeleton.contacts)].swapaxes(
+        0, 1
+    )
+    assert np.ptp(first[:, ::2], axis=0).max() < 1e-4 < np.ptp(last[:, ::2], axis=0).max()
+
+
+def test_a_paraphrase_changes_the_subject_and_the_place_and_keeps_the_directions():
+    caption = "a person slowly walks backwards, and quickly kicks forward with the left leg."
+    rng = np.random.default_rng(0)
+    wordings = [paraphrased(caption, rng) for _ in range(200)]
+    assert sum(wording.startswith("a person") for wording in wordings) < 50
+    assert 50 < sum(wording.rstrip(".").endswith("left leg") for wording in wordings) < 150
+    for wording in wordings:
+        words = [word.span() for word in re.finditer(r"\w+", wording)]
+        marks = np.sign(opposites(wording, words)).T
+        signs = [[sign for sign, _ in itertools.groupby(row[row != 0])] for row in marks]
+        assert signs == [[1], [-1, 1], [], [1, -1]], wording
+    for kept in ("a drunk man staggers", "jemand geht", "the person's arm rises"):
+        assert paraphrased(kept, rng) == kept
+
+
+def test_joined_captions_name_single_actions_in_the_order_of_their_clips():
+    actions = {"a person walks.": "walks", "the man waves": "waves"}
+    captions = [*actions, "a person sits down, then stands up", "jemand hebt den linken Arm"]
+    samples = [Sample(text, 0, 150, (Annotation.of(text),)) for text in captions]
+    pairs = pairs_of(samples)
+    assert {pair.first.sample.id for pair in pairs} == set(actions)
+    for first, second, caption in pairs:
+        assert re.findall("walks|waves", caption) == [actions[p.sample.id] for p in (first, second)]
+    assert pairs_of(samples[2:]) == []
+
+
+def test_a_crossfade_keeps_both_clips_and_makes_no_jump():
+    joined = crossfaded(np.zeros((30, 1), np.float32), np.ones((40, 1), np.float32))
+    assert (joined[:18] == 0).all()
+    assert (joined[30:] == 1).all()
+    assert np.diff(joined[:, 0]).max() < 0.15
+
+
+def test_joined_clips_are_stored_with_their_captions(language):
+    joined = JoinedClips.of(Artifact.open(language.make("joined_clips")))
+    assert len(joined.captions) == len(joined.distributions) > 0
+    config = language.study.motion
+    assert {each.shape[1:] for each in joined.distributions} == {(2, config.vae.latent)}
+
+
+def test_a_model_folder_alone_reads_new_sentences(language, tmp_path):
+    folder = shutil.copytree(language.make("stage3"), tmp_path / "model")
+    model = MotionModel.of(Artifact.open(folder))
+    first, again, other = (
+        model.generate([text], [40], np.random.default_rng(0))[0]
+        for text in ("somebody ambles off", "somebody ambles off", "somebody hops [SEP] {twice}")
+    )
+    assert_array_equal(first, again)
+    assert not np.allclose(first, other)
+
+
+def test_a_model_of_a_later_format_is_refused(language, monkeypatch):
+    vae = Artifact.open(language.make("vae"))
+    monkeypatch.setattr("surefoot.motion_lm.vae.codec.FORMAT_VERSION", 1)
+    with pytest.raises(UserError, match="newer surefoot"):
+        Codec.of(vae)
+
+
+@pytest.mark.lengthy
+def test_a_brought_model_trains_on_other_clips_and_is_scored_beside_itself(
+    language, takes, tmp_path
+):
+    model, evaluator = language.make("stage3"), language.make("evaluator")
+    motion = {
+        "dataset": sources(takes) | {"seed": 1, "mirror": False},
+        "model": {"path": str(model)},
+        "evaluator": {"path": str(evaluator)},
+        "stages": {"stage3": {"steps": 2, "batch_size": 4}},
+        "scoring": BRIEF["scoring"],
+    }
+    steps = Steps(tmp_path, {"motion": motion})
+    assert [stage.steps for _, stage in steps.study.motion.stages] == [0, 0, 0, 2]
+    assert not any(node.rule == "download" for node in steps.steps.values())
+    scores = Artifact.open(steps.make("evaluate")).facts
+    assert list(scores["rows"])[-5:-3] == ["brought", "stage1"]
+    assert scores["evaluator"] == Artifact.open(evaluator).digest
+    trained, samples = steps.make("stage3"), steps.make("verify_dataset")
+    assert (samples / "Std.npy").read_bytes() != (model / "Std.npy").read_bytes()
+    for name in ("Mean.npy", "Std.npy", "vae.safetensors", "tokenizer.json", "model.safetensors"):
+        is_kept = (trained / name).read_bytes() == (model / name).read_bytes()
+        assert is_kept == (name != "model.safetensors")
+
+
+@pytest.mark.lengthy
+def test_the_default_downloads_in_prepare_and_then_needs_no_hub(dataset, tmp_path):
+    study = Study(tmp_path / "study").configure(motion=BRIEF | {"dataset": {"path": str(dataset)}})
+    study.run("prepare")
+    status, screen = study.attempt(HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path / "no cache"))
+    assert status == 0, screen
+    assert "frozen sentence encoder" in (study.results / "report.html").read_text()
+    assert (study.results / "motion/model/text_encoder/model.safetensors").exists()

@@ -1,0 +1,110 @@
+"""`surefoot generate` and `surefoot caption`, from a copied model folder."""
+
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from harness import contents, surefoot
+from made_up_amass import write_body_models
+from surefoot.config.sections.dataset import CaptureSettings
+from surefoot.mocap.formats import bvh
+from surefoot.mocap.skeleton import HUMANML3D
+from surefoot.motion_lm.generation.continuation import bridged, continued
+from surefoot.motion_lm.model import MotionModel
+from surefoot.use.inputs import as_features, read_clip
+
+
+def features(path):
+    return as_features(read_clip(path, CaptureSettings(), HUMANML3D), HUMANML3D)
+
+
+@pytest.fixture(scope="module")
+def model(stages, tmp_path_factory):
+    return shutil.copytree(stages["stage3"].folder, tmp_path_factory.mktemp("copy") / "my model")
+
+
+def test_a_seed_gives_the_same_files_whatever_the_count(model, tmp_path):
+    for count in (1, 2):
+        options = "--frames=41", f"--count={count}", "--seed=3", f"--out={tmp_path}/{count}"
+        done = surefoot("generate", model, "--text", "../A walk; $(date)", *options)
+        assert done.returncode == 0, done.stderr
+    one, two = contents(tmp_path / "1"), contents(tmp_path / "2")
+    assert sorted(one) == [f"a-walk-date_seed3_0.{end}" for end in ("bvh", "gif", "npy")]
+    assert one.items() < two.items()
+    assert len(set(two.values())) == 6
+    assert np.load(next(tmp_path.glob("1/*.npy"))).shape == (41, 22, 3)
+    assert Image.open(next(tmp_path.glob("1/*.gif"))).is_animated
+
+
+def test_a_gap_is_filled_on_the_users_rig(model, takes, tmp_path):
+    first, second = sorted(takes.glob("*.bvh"))[:2]
+    options = "--frames=20", f"--rig={first}", f"--out={tmp_path}"
+    done = surefoot("generate", model, "--between", first, second, *options)
+    assert done.returncode == 0, done.stderr
+    written, given = bvh.read(next(tmp_path.glob("*.bvh"))), [bvh.read(first), bvh.read(second)]
+    assert repr(written.joints) == repr(given[0].joints)
+    assert len(written.values) == 20 + sum(len(each.values) - 1 for each in given)
+
+
+def test_an_animation_of_a_file_goes_on_in_the_formats_that_are_asked_for(model, shared, tmp_path):
+    rigs, out = shared / "data/rigs", tmp_path / "out"
+    clip, body = rigs / "kaykit_mage.glb/Walking_A", write_body_models(tmp_path / "models")
+    options = f"--rig={rigs}/kenney_character.fbx", f"--body-model={body}", f"--out={out}"
+    done = surefoot("generate", model, "--continue", clip, "--format", "glb,smpl", "npy", *options)
+    assert done.returncode == 0, done.stderr
+    assert sorted(contents(out)) == [f"walking_a_seed0_0.{end}" for end in ("glb", "npy", "npz")]
+
+
+def test_given_clips_stay_and_new_frames_join_them_without_a_jump(stages, takes):
+    model, rng = MotionModel.of(stages["stage3"]), np.random.default_rng(0)
+    first, second = (features(takes / f"take0{n}.bvh") for n in (15, 19))
+    longer, joined = continued(model, first, 30, rng), bridged(model, first, second, 30, rng)
+    assert np.array_equal(longer[:-30], first)
+    assert np.array_equal(
+        np.delete(joined, np.s_[len(first) : len(first) + 30], 0), [*first, *second]
+    )
+    for clip, seam in ((longer, len(first)), (joined, len(first)), (joined, len(first) + 30)):
+        assert np.abs(clip[seam] - clip[seam - 1])[HUMANML3D.positions].max() < 0.05
+
+
+def test_a_capture_gets_the_caption_that_scoring_gives_its_features(stages, model, takes, dataset):
+    stored = dataset / "new_joint_vecs/take001.npy"
+    assert np.array_equal(features(takes / "take001.bvh"), np.load(stored))
+    (expected,) = MotionModel.of(stages["stage3"]).caption([np.load(stored)])
+    done = surefoot("caption", model, takes / "take001.bvh", stored)
+    assert done.stdout == f"{takes}/take001.bvh\t{expected}\n{stored}\t{expected}\n", done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        (["--text=a", "--frames=500"], 2, "196"),
+        (["--text= "], 1, "--text has 0 characters"),
+        ([], 1, "Give one of"),
+        (["--text=a", "--rig=none.bvh"], 1, "none.bvh is not a file"),
+        (["--text=a", "--format=FBX"], 1, "convert it in Blender"),
+        (["--text=a", "--timeline=t.csv"], 1, "--text and --timeline do not go together"),
+        (["--text=a", "--edit=clip.bvh"], 1, "--span START END"),
+        (["--text=a", "--format=obj"], 1, "Choose among bvh, glb"),
+        (["--text=a", "--up=north"], 1, "--up north"),
+        (["--text=a", f"--rig={__file__}"], 1, "so it is not BVH"),
+    ],
+)
+def test_a_mistake_is_named_and_writes_nothing(model, tmp_path, arguments, status, words):
+    done = surefoot("generate", model, f"--out={tmp_path}", *arguments)
+    assert (done.returncode, words in done.stderr) == (status, True), done.stderr
+    assert not contents(tmp_path)
+
+
+def test_no_prompt_overwrites_anothers_files_or_the_users_own(model, tmp_path):
+    alike = "a person walks forward slowly and then turns around to the "
+    (tmp_path / "a-walk_seed0_0.bvh").write_text("mine")
+    for text in (f"{alike}left", f"{alike}right", "a walk", "a walk"):
+        before = contents(tmp_path)
+        done = surefoot("generate", model, "--text", text, "--frames=8", f"--out={tmp_path}")
+        assert done.returncode == 0, done.stderr
+        assert before.items() <= contents(tmp_path).items()
+    assert len(contents(tmp_path)) == 1 + 3 * 3
+    assert f"{tmp_path}/a-walk-2_seed0_0.bvh" in done.stdout.splitlines()
