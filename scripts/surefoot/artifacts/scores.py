@@ -9,7 +9,7 @@ from typing import Any
 from surefoot.artifacts.files import write_json
 
 Rows = Mapping[str, Mapping[str, Mapping[str, float]]]
-"""{row: {metric: {mean, ci95}}}"""
+"""A table of scores, as {row: {metric: {mean, ci95}}}."""
 JACKKNIFE = "jackknife.json"
 """Holds motion scores with each group of test takes left out in turn."""
 BROUGHT = "brought"
@@ -33,6 +33,8 @@ HEADINGS = {
     "spearman": "Spearman's rho",
     "rmse": "RMSE",
     "entity_f1": "Entity F1",
+    "val_loss": "Held-out loss",
+    "train_loss": "Training loss",
 }
 GROUPS = {
     "caption_unseen_": "Captions, of clips whose own caption is not in training",
@@ -44,22 +46,24 @@ GROUPS = {
 
 
 def heading(metric: str) -> str:
+    if metric.startswith("caption_"):
+        return f"Caption {heading(metric.removeprefix('caption_'))}"
     return HEADINGS.get(metric, metric.replace("_", " ").capitalize())
 
 
 def in_words(metric: str) -> str:
-    """Its heading as it stands within a sentence."""
+    """Returns a metric's heading as it stands within a sentence."""
     name = heading(metric)
     is_common = metric in ("accuracy", "macro_f1", "entity_f1")
     return name[0].lower() + name[1:] if is_common else name
 
 
-def metrics_of(rows: Rows) -> list[str]:
+def metrics_of(rows: Mapping[str, Iterable[str]]) -> list[str]:
     return list(dict.fromkeys(metric for scores in rows.values() for metric in scores))
 
 
 def grouped(rows: Rows) -> dict[str, Rows]:
-    """Tables that fit a page, by their titles."""
+    """Divides the scores into tables that fit a page, by their titles."""
     tables: dict[str, dict[str, dict[str, Mapping[str, float]]]] = {}
     for row, scores in rows.items():
         for metric, score in scores.items():

@@ -6,8 +6,9 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
+from surefoot.artifacts.scores import heading, metrics_of
 from surefoot.errors import explained
-from surefoot.report.comparison import Comparison
+from surefoot.report.comparison import SETTINGS, Comparison
 from surefoot.report.page import write_report
 from surefoot.report.results import Results
 
@@ -16,15 +17,17 @@ def _show(comparison: Comparison) -> None:
     screen = Console(
         markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000
     )
-    for title, lines in comparison.tables().items():
+    for title, rows in comparison.tables().items():
         table = Table(box=None)
-        for name in (title, *comparison.runs):
+        for name in (title, *rows):
             table.add_column(name, overflow="fold")
-        for line, cells in lines.items():
-            table.add_row(line, *(cells.get(name, "-") for name in comparison.runs))
+        for column in metrics_of(rows):
+            name = column if title == SETTINGS else heading(column)
+            table.add_row(name, *(cells.get(column, "-") for cells in rows.values()))
         screen.print(table, "")
     for warning in comparison.warnings():
         print(f"warning: {warning}")
+    print(*comparison.conclusions(), sep="\n")
 
 
 def main(out: str, *folders: str) -> None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.scores import JACKKNIFE, heading, shown
+from surefoot.artifacts.scores import JACKKNIFE, shown
 from surefoot.config.keys import lookup
+from surefoot.report.conclusion import conclusions, variants_of
 from surefoot.report.curves import Line, chart, watched
 from surefoot.report.differences import Row, differences
 from surefoot.report.page import write_page
@@ -21,9 +22,13 @@ MUST_AGREE = {
     "evaluate.evaluator": "Motion scores do not compare: there is another evaluator",
     "evaluate.protocol.test_split": "Motion scores do not compare: there is another test split",
 }
-"""By the path of a fact."""
+"""The warning for each fact, by its path, in which runs must agree for their scores to compare."""
+SETTINGS = "Settings that differ"
+MOTION_BASELINES = "real", "frozen", "shuffled"
+DASHES = "-", "--", "-.", ":"
+MARKERS = "os^Dv"
 Table = dict[str, dict[str, str]]
-"""{line: {run: cell}}"""
+"""The cells of each row, by their columns. A column is a metric's name or a config key."""
 
 
 def _flat(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
@@ -36,24 +41,26 @@ def _flat(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
         yield key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _scores(facts: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
-    """(table, line, cell)"""
-    for metric in ("val_loss", "unigram_entropy", "train_loss"):
-        if (value := lookup(facts, f"pretrain.metrics.{metric}")) is not None:
-            yield "XLNet, in nats", metric, f"{value:.3f}"
+def _means(scores: Mapping[str, Any], prefix: str) -> dict[str, str]:
+    """Returns one group of motion scores. Their intervals would leave out the test takes."""
+    return {
+        metric.removeprefix(prefix): f"{score['mean']:.3f}"
+        for metric, score in scores.items()
+        if "unseen_" not in metric and metric.startswith("caption_") == bool(prefix)
+    }
+
+
+def _rows(name: str, facts: Mapping[str, Any]) -> Iterator[tuple[str, str, dict[str, str]]]:
+    """Yields a run's rows of scores, each with its table's title and its own name."""
+    metrics = lookup(facts, "pretrain.metrics") or {}
+    losses = {each: metrics.get(each) for each in ("val_loss", "unigram_entropy", "train_loss")}
+    yield "XLNet, in nats", name, {k: f"{v:.3f}" for k, v in losses.items() if v is not None}
     for row, scores in (lookup(facts, "judge.rows") or {}).items():
-        for metric, score in scores.items():
-            yield "Fine-tuning", f"{row} {heading(metric)}", shown(score)
-    rows = lookup(facts, "evaluate.rows") or {}
-    for row in ("real", *list(rows)[-1:]) if rows else ():
-        for metric, score in rows[row].items():
-            if "unseen_" not in metric:
-                name = heading(metric.removeprefix("caption_"))
-                yield (
-                    "Motion",
-                    f"{row} {'caption ' * metric.startswith('caption_')}{name}",
-                    f"{score['mean']:.3f}",  # Its interval would leave out the luck of the takes.
-                )
+        cells = {metric: shown(score) for metric, score in scores.items()}
+        yield "Fine-tuning", name if row == "pretrained" else f"{name}: {row}", cells
+    if rows := lookup(facts, "evaluate.rows"):
+        for title, prefix in (("Motion", ""), ("Captions", "caption_")):
+            yield title, name, _means(list(rows.values())[-1], prefix)
 
 
 @dataclass(frozen=True)
@@ -77,45 +84,66 @@ class Comparison:
             if run.pending:
                 yield f"{name} has not finished: {len(run.pending)} step(s) are still to run."
 
-    def _motion_changes(self) -> Iterator[tuple[str, str, str, str]]:
-        """(table, line, run, cell), for each run against the first whose scores compare with it."""
-        firsts: dict[tuple[str, str], tuple[str, Row]] = {}
+    def conclusions(self) -> list[str]:
+        return list(conclusions(self.runs)) or ["No two of these runs have scores that compare."]
+
+    def _comparable_motion(self) -> list[list[str]]:
+        """Groups the runs whose motion scores are of one evaluator and one test split."""
+        groups = defaultdict(list)
         for name, run in self.runs.items():
             if scores := run.facts.get("evaluate"):
-                row = Row.of(run, list(scores["rows"])[-1])
-                yardstick = scores["evaluator"], scores["protocol"]["test_split"]
-                first, theirs = firsts.setdefault(yardstick, (name, row))
-                for line, cell in differences(row, theirs) if first != name else ():
-                    yield f"Motion, the change from {first}", line, name, cell
+                groups[scores["evaluator"], scores["protocol"]["test_split"]].append(name)
+        return list(groups.values())
 
-    def tables(self) -> dict[str, Table]:
-        settings: Table = defaultdict(dict)
-        tables: dict[str, Table] = defaultdict(lambda: defaultdict(dict))
-        for name, run in self.runs.items():
-            for key, value in _flat(run.outline.settings):
-                settings[key][name] = value
-            for title, line, cell in _scores(run.facts):
-                tables[title][line][name] = cell
-        for title, line, name, cell in self._motion_changes():
-            tables[title][line][name] = cell
+    def _settings(self) -> Table:
+        flat = {name: dict(_flat(run.outline.settings)) for name, run in self.runs.items()}
 
         def differs(key: str) -> bool:
             """A branch that a run lacks is one difference, not one for each of its keys."""
             branch = key.partition(".")[0]
             having = [n for n, run in self.runs.items() if run.outline.settings[branch] is not None]
             asked = self.runs if key == f"{branch}.preset" else having
-            return len(set(map(settings[key].get, asked))) > 1
+            return len({flat[name].get(key) for name in asked}) > 1
 
-        return {"Settings that differ": {k: settings[k] for k in settings if differs(k)}} | tables
+        keys = list(filter(differs, dict.fromkeys(key for each in flat.values() for key in each)))
+        return {name: {key: flat[name].get(key, "-") for key in keys} for name in flat if keys}
+
+    def tables(self) -> dict[str, Table]:
+        tables: dict[str, Table] = defaultdict(dict, {SETTINGS: self._settings()})
+        for name, run in self.runs.items():
+            for title, row, cells in _rows(name, run.facts):
+                if cells:
+                    tables[title][row] = cells
+        groups = self._comparable_motion()
+        for first, *others in groups:
+            rows = self.runs[first].facts["evaluate"]["rows"]
+            for baseline in MOTION_BASELINES:
+                name = f"{first}: {baseline}" if groups[1:] or baseline in self.runs else baseline
+                tables["Motion"][name] = _means(rows[baseline], "")
+            theirs = Row.of(self.runs[first], list(rows)[-1])
+            for name in others:
+                ours = Row.of(self.runs[name], list(self.runs[name].facts["evaluate"]["rows"])[-1])
+                if cells := dict(differences(ours, theirs)):
+                    tables[f"Motion, the change from {first}"][name] = cells
+        return dict(tables)
 
     def curves(self) -> dict[str, str]:
-        lines = defaultdict(list)
-        for colour, (name, run) in enumerate(self.runs.items()):
-            for job, history in run.histories.items():
+        """Overlays each trainer's curves. A variant's seeds share a style and a legend's entry."""
+        lines: dict[tuple[str, str], dict[str, Line]] = defaultdict(dict)
+        for number, (variant, names) in enumerate(variants_of(self.runs).items()):
+            style = f"C{number % 10}{MARKERS[number % 5]}{DASHES[number % 4]}"
+            for job, history in (each for n in names for each in self.runs[n].histories.items()):
                 if not job.startswith("finetune_") or job.endswith("_0"):
                     quantity, points = watched(history)
-                    lines[job, quantity].append(Line(name, points, f"C{colour % 10}o-"))
-        return {job: chart(quantity, each) for (job, quantity), each in lines.items()}
+                    # Runs that share a training would hide each other's copy of its curve.
+                    drawn = lines[job, quantity].get(str(points), Line(variant, points, style))
+                    if drawn.label != variant:
+                        drawn = Line("shared by several", points, "C7o-")
+                    lines[job, quantity][str(points)] = drawn
+        return {
+            f"{job}: {quantity}": chart(quantity, list(each.values()))
+            for (job, quantity), each in lines.items()
+        }
 
     def write(self, path: Path) -> None:
-        write_page("comparison.html", path, comparison=self)
+        write_page("comparison.html", path, comparison=self, settings_title=SETTINGS)

@@ -19,7 +19,12 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
+    "legend.fontsize": 8,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 4,
+    "markers.fillstyle": "none",  # Markers that coincide still show.
 }
+MOST_MARKERS, LEGEND_CHARACTERS = 12, 66
 WATCHED = {
     "accuracy": "validation accuracy",
     "pearson": "validation Pearson's r",
@@ -29,7 +34,8 @@ WATCHED = {
     "mpjpe_mm": "validation MPJPE (mm)",
     "val_loss": "held-out loss",
 }
-"""A model's curve shows the first of these that it has."""
+"""The validation metrics that get a curve. A model's is the first that it has two values of."""
+TRAINING_LOSS = "training loss"
 History = Mapping[str, Any]
 
 
@@ -39,22 +45,24 @@ class Line(NamedTuple):
     style: str = "o-"
 
 
-def as_address(content: bytes, kind: str = "svg+xml") -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+def as_address(content: bytes, kind: str = "image/svg+xml") -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def chart(quantity: str, lines: Sequence[Line]) -> str:
     with mpl.rc_context(STYLE):
-        figure = Figure(figsize=(3.8, 2.5))
+        figure = Figure(figsize=(3.8, 2.4))
         figure.subplots_adjust(left=0.17, bottom=0.18, right=0.96, top=0.96)
-        axes = figure.subplots()
-        drawn = {
-            line.label: axes.plot(*zip(*line.points, strict=True), line.style, ms=2.5, lw=1)[0]
-            for line in lines
-        }
+        axes, drawn = figure.subplots(), {}
+        for label, points, style in lines:
+            every = max(1, len(points) // MOST_MARKERS)
+            (drawn[label],) = axes.plot(*zip(*points, strict=True), style, markevery=every)
         axes.set(xlabel="step", ylabel=quantity)
-        axes.legend(drawn.values(), drawn, fontsize=8)
-        figure.savefig(picture := io.BytesIO(), format="svg", metadata={"Date": None})
+        # Under the axes, the legend covers no curve, however many there are.
+        columns = min(len(drawn), max(1, LEGEND_CHARACTERS // (6 + max(map(len, drawn)))))
+        axes.legend(drawn.values(), drawn, loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=columns)
+        picture = io.BytesIO()
+        figure.savefig(picture, format="svg", metadata={"Date": None}, bbox_inches="tight")
     return as_address(picture.getvalue())
 
 
@@ -63,44 +71,53 @@ def _validations(history: History, metric: str) -> list[tuple[float, float]]:
 
 
 def watched(history: History) -> tuple[str, list[tuple[float, float]]]:
+    """Returns the name and the points of the curve that best shows how a training went."""
     for metric, quantity in WATCHED.items():
-        if points := _validations(history, metric):
+        if (points := _validations(history, metric))[1:]:
             return quantity, points
-    return "training loss", history["losses"]
+    return TRAINING_LOSS, history["losses"]
 
 
 def _level(label: str, value: float, history: History, style: str = "k--") -> Line:
     return Line(label, [(0, value), (history["losses"][-1][0], value)], style)
 
 
-def _with_baselines(history: History, results: Results) -> tuple[str, list[Line]]:
-    quantity, points = watched(history)
+def _loss_chart(history: History) -> str:
+    lines = [Line("training", history["losses"], "-" if history["losses"][1:] else "o")]
+    if held_out := _validations(history, "val_loss"):
+        lines.append(Line("held out", held_out))
     if unigram := _validations(history, "unigram_entropy"):
-        baseline = _level("unigram baseline", unigram[0][1], history)
-        return "loss", [
-            Line("training", history["losses"], "-"),
-            Line("held out", points),
-            baseline,
-        ]
-    if quantity == WATCHED["val_loss"]:
-        return "loss", [Line("training", history["losses"], "-"), Line("held out", points)]
-    if quantity == WATCHED["mpjpe_mm"] and len(points) == 1:
-        return "loss", [Line("training", history["losses"], "-")]
+        lines.append(_level("unigram baseline", unigram[0][1], history))
+    return chart("loss", lines)
+
+
+def _validation_chart(history: History, results: Results) -> str:
+    quantity, points = watched(history)
     lines, check = [Line("model", points)], results.facts.get("verify_evaluator")
     if quantity == WATCHED["r_precision_3"] and check:
         lines.append(_level("real clips", check["real"]["r_precision_3"], history))
         lines.append(_level("chance", min(1, 3 / check["pool_size"]), history, "k:"))
-    return quantity, lines
+    return chart(quantity, lines)
 
 
 def curves_of(results: Results) -> Iterator[tuple[str, str]]:
-    """(title, picture). All fine-tunings share one."""
-    arms, quantity = [], ""
+    """Yields each trainer's loss curve with its title, and its validation score's if it has one.
+
+    All fine-tunings share one pair of charts.
+    """
+    losses, scores, tuned_by = [], [], ""
     for name, history in results.histories.items():
+        quantity, points = watched(history)
         if arm := results.made[name].manifest.settings.get("arm"):
-            quantity, points = watched(history)
-            arms.append(Line(arm, points, "C0o-" if arm == "pretrained" else "C1o--"))
-        else:
-            yield name, chart(*_with_baselines(history, results))
-    if arms:
-        yield "finetune", chart(quantity, arms)
+            colour, dashes = ("C0", "-") if arm == "pretrained" else ("C1", "--")
+            losses.append(Line(arm, history["losses"], colour + dashes))
+            scores.append(Line(arm, points, f"{colour}o{dashes}"))
+            tuned_by = quantity
+            continue
+        yield f"{name}: loss", _loss_chart(history)
+        if quantity not in (WATCHED["val_loss"], TRAINING_LOSS):
+            yield f"{name}: {quantity}", _validation_chart(history, results)
+    if losses:
+        yield "fine-tuning: loss", chart("loss", losses)
+    if losses and tuned_by != TRAINING_LOSS:
+        yield f"fine-tuning: {tuned_by}", chart(tuned_by, scores)

@@ -1,4 +1,4 @@
-"""Whether one row of motion scores is better than another, beyond the luck of the test takes."""
+"""Whether one row of motion scores is better than another, allowing for the draw of test takes."""
 
 import math
 from collections.abc import Iterator
@@ -8,9 +8,10 @@ import numpy as np
 from scipy import stats
 
 from surefoot.artifacts.files import read_json
-from surefoot.artifacts.scores import BROUGHT, JACKKNIFE, heading, shown
+from surefoot.artifacts.scores import BROUGHT, JACKKNIFE, shown
 from surefoot.report.results import Results
 
+BETTER = "better"
 HIGHER_IS_BETTER = {
     "r_precision_1": True,
     "r_precision_3": True,
@@ -23,7 +24,7 @@ HIGHER_IS_BETTER = {
 class Row(NamedTuple):
     means: dict[str, float]
     left_out: dict[str, list[float]]
-    """For each metric, its value without each group of test takes in turn."""
+    """Each metric's value without each group of test takes in turn."""
 
     @classmethod
     def of(cls, results: Results, name: str) -> Self:
@@ -39,22 +40,18 @@ def half_width(left_out: np.ndarray) -> float:
 
 
 def differences(ours: Row, other: Row) -> Iterator[tuple[str, str]]:
-    """Each metric's heading with its change and a verdict. Both rows are of one test split."""
+    """Yields each metric with its change and a verdict. Both rows are of one test split."""
     for metric, higher_is_better in HIGHER_IS_BETTER.items():
         if metric in ours.left_out and metric in other.left_out:
             change = ours.means[metric] - other.means[metric]
-            luck = half_width(np.subtract(ours.left_out[metric], other.left_out[metric]))
-            verdict = "better" if (change > 0) == higher_is_better else "worse"
-            verdict = verdict if abs(change) > luck else "no clear difference"
-            name = heading(metric.removeprefix("caption_"))
-            yield (
-                f"Caption {name}" if metric.startswith("caption_") else name,
-                f"{shown({'mean': change, 'ci95': luck})}: {verdict}",
-            )
+            margin = half_width(np.subtract(ours.left_out[metric], other.left_out[metric]))
+            verdict = BETTER if (change > 0) == higher_is_better else "worse"
+            verdict = verdict if abs(change) > margin else "no clear difference"
+            yield metric, f"{shown({'mean': change, 'ci95': margin})}: {verdict}"
 
 
 def against_baselines(results: Results) -> dict[str, dict[str, str]]:
-    """The last stage against the baselines, a brought model and the stage before it, by name."""
+    """Sets the last stage against the baselines, a brought model and the stage before it."""
     names = list(results.facts.get("evaluate", {}).get("rows", ()))
     others = ["shuffled", "frozen", BROUGHT, *names[-2:-1]]
     found = {
@@ -63,3 +60,10 @@ def against_baselines(results: Results) -> dict[str, dict[str, str]]:
         if name in names
     }
     return {name: cells for name, cells in found.items() if cells}
+
+
+def beats_baselines(results: Results) -> bool:
+    """Returns whether the last stage's R-precision@3 is clearly above both of its baselines'."""
+    found = against_baselines(results)
+    cells = (found.get(name, {}).get("r_precision_3", "") for name in ("shuffled", "frozen"))
+    return all(cell.endswith(BETTER) for cell in cells)

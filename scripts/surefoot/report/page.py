@@ -1,5 +1,6 @@
 """Fills the pages' templates."""
 
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,15 @@ from surefoot.artifacts.ownership import check_page
 from surefoot.mocap.dataset.preview import PREVIEW
 from surefoot.mocap.skeleton import BY_WIDTH
 from surefoot.report.curves import as_address, curves_of
-from surefoot.report.differences import against_baselines
-from surefoot.report.graph import layout
+from surefoot.report.differences import against_baselines, beats_baselines
+from surefoot.report.graph import dag_picture
+from surefoot.report import glossary
+from surefoot.artifacts.progress import duration, size
+from surefoot.artifacts.verdict import findings
 from surefoot.report.results import Results
 
 PICTURE_PIXELS = 200
+DOWNLOADS = {"metrics.csv": "text/csv", "metrics.tex": "application/x-tex"}
 
 
 def write_page(template: str, path: Path, **values: object) -> None:
@@ -29,7 +34,8 @@ def write_page(template: str, path: Path, **values: object) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals["scores"] = scores
+    templates.globals.update(scores=scores, glossary=glossary, today=date.today(), zip=zip)
+    templates.filters.update(duration=duration, size=size)
     templates.filters["count"] = "{:,}".format
     templates.filters["number"] = lambda value: "none" if value is None else f"{value:.3f}"
     with atomic(path) as partial:
@@ -39,8 +45,16 @@ def write_page(template: str, path: Path, **values: object) -> None:
 def _animated(example: dict[str, Any]) -> dict[str, Any]:
     skeleton = next(s for s in BY_WIDTH.values() if s.joints == len(example["real"][0]))
     return example | {
-        name: as_address(as_gif(np.array(example[name]), skeleton, PICTURE_PIXELS), "gif")
+        name: as_address(as_gif(np.array(example[name]), skeleton, PICTURE_PIXELS), "image/gif")
         for name in ("real", "generated")
+    }
+
+
+def _downloads(results: Results, step: str) -> dict[str, str]:
+    """Returns a step's score files as addresses that hold them, so a copied page keeps them."""
+    files = {name: results.file(step, name) for name in DOWNLOADS}
+    return {
+        name: as_address(path.read_bytes(), DOWNLOADS[name]) for name, path in files.items() if path
     }
 
 
@@ -53,7 +67,11 @@ def write_report(results: Results, path: Path) -> None:
         facts=results.facts,
         settings=results.outline.settings,
         differences=against_baselines(results),
-        graph=layout(results),
+        findings=list(findings(results.facts, motion_lead_is_clear=beats_baselines(results))),
+        downloads={step: _downloads(results, step) for step in ("judge", "evaluate")},
+        data_sources=results.data_sources,
+        costs=list(results.costs()),
+        dag=dag_picture(results),
         curves=dict(curves_of(results)),
         preview=preview and as_address(preview.read_bytes()),
         examples=list(map(_animated, read_json(examples))) if examples else [],

@@ -10,7 +10,7 @@ from surefoot.graph.node import Node
 def node(graphs: list[Graph]) -> Node:
     return Node(
         run,
-        version=2,
+        version=3,
         rule="compare_runs",
         settings={"runs": [graph.run for graph in graphs]},
         inputs={"reports": [graph.report for graph in graphs]},

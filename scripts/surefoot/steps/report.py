@@ -22,7 +22,7 @@ def node(given: Context, run_name: str, steps: list[Node]) -> Node:
     unfilled = {f"{b}/{name}" for b in branches for name in OPTIONAL_PATHS[b]} - filled
     return Node(
         run,
-        version=3,
+        version=4,
         rule="write_report",
         settings={"run": run_name, **{b: Setting(b, given.config[b]) for b in branches}},
         seed=given.study.seed,

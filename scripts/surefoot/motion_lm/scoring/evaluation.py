@@ -14,6 +14,7 @@ from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
 from surefoot.artifacts.scores import BROUGHT, JACKKNIFE, write_scores
 from surefoot.config.sections.motion import ScoringSettings
+from surefoot.artifacts.verdict import LEAST_MOVEMENT
 from surefoot.errors import UserError
 from surefoot.evaluator.language import BertScore
 from surefoot.evaluator.metrics import interval
@@ -28,7 +29,6 @@ from surefoot.motion_lm.vae.codec import Codec
 from surefoot.runner.device import device_for
 
 METRICS_FORMAT_VERSION = 1
-FROZEN_BELOW = 0.5  # of the real clips' movement
 EXAMPLES = 6
 
 
@@ -75,7 +75,7 @@ def _warn(job: Job, rows: dict[str, Any], last: str, data: MotionData) -> None:
             f"The motion model is no better than its baseline: R-precision@1 is {ours:.3f}, and "
             f"shuffled captions give {shuffled:.3f}. Train for more steps, or on more clips."
         )
-    if (movement := rows[last]["movement"]["mean"]) < FROZEN_BELOW:
+    if (movement := rows[last]["movement"]["mean"]) < LEAST_MOVEMENT:
         job.notice(
             f"The generated motions are nearly frozen, whatever their R-precision: they move "
             f"{movement:.2f} times as much as real ones, and the VAE's reconstructions "

@@ -18,7 +18,7 @@ METRICS_FORMAT_VERSION = 1
 def node(given: Context) -> Node:
     return Node(
         run,
-        version=2,
+        version=3,
         inputs={"model": pretrain.node(given), "tokenizer": tokenizer.node(given)},
         public={f"xlnet/{name}": name for name in ("huggingface", "metrics.json")},
         runtime="xlnet",
@@ -31,6 +31,7 @@ def run(job: Job, *, model: Path, tokenizer: Path) -> None:
     from surefoot.text.encoding import Encoder
     from surefoot.text.tokenizer import MODEL
     from surefoot.xlnet import export, weights
+    from surefoot.xlnet.model_card import write_card
 
     trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
     trained.require("tokenizer", pieces.digest)
@@ -49,4 +50,5 @@ def run(job: Job, *, model: Path, tokenizer: Path) -> None:
             shutil.copyfile(trained.file(WEIGHTS), draft.folder / WEIGHTS)
             shutil.copyfile(pieces.file(MODEL), draft.folder / MODEL)
             export.write_tokenizer(Encoder.of(pieces), draft.folder)
+            write_card(draft.folder, trained)
             draft.facts = pieces.facts

@@ -26,7 +26,7 @@ def node(given: Context) -> Node | None:
     baseline = "the starting checkpoint" if finetune.baseline_weights(given) else "random weights"
     return Node(
         run,
-        version=4,
+        version=5,
         settings={"repeats": given.setting("xlnet.finetune.repeats"), "baseline": baseline},
         inputs={
             "model": pretrain.node(given),

@@ -20,6 +20,7 @@ from surefoot.text.labelled import PREDICTIONS, SEEN_ROWS, Labelled
 from surefoot.xlnet import export, weights
 from surefoot.xlnet.finetuning.job import PROBABILITIES
 from surefoot.xlnet.finetuning.verdict import Intervals, compare_arms
+from surefoot.xlnet.model_card import write_card
 from surefoot.xlnet.tasks import TASKS
 from surefoot.xlnet.tasks.base import FinetuneTask, Prediction
 
@@ -45,12 +46,13 @@ def _write_predictions(path: Path, task: FinetuneTask, table: Labelled, run: Art
     write_sheet(path, [list(rows[0]), *(list(row.values()) for row in rows)])
 
 
-def _export(job: Job, task: FinetuneTask, run: Artifact, model: Artifact, pieces: Artifact) -> None:
+def _export(job: Job, task: FinetuneTask, run: Artifact, model: Artifact, pieces: Artifact, verdict: Mapping[str, Any]) -> None:
     (shape, vocab_size), settings = weights.settings_of(model), _settings_of(run)
     with job.publish("huggingface") as draft:
         export.write_config(shape, vocab_size, settings.dropout, draft.folder, **task.config())
         export.write_tokenizer(Encoder.of(pieces), draft.folder, model_max_length=settings.max_len)
         shutil.copyfile(run.file(WEIGHTS), draft.folder / WEIGHTS)
+        write_card(draft.folder, model, verdict)
         draft.facts = {"task": settings.task, "labels": task.labels}
 
 
@@ -156,6 +158,6 @@ def judge(
         _write_predictions(draft.folder / "predictions.csv", task, table, best)
         if weights.settings_of(trained)[0].fits_transformers:
             exporting = replace(job, out=draft.folder / "classifier", notices=[])
-            _export(exporting, task, best, trained, pieces)
+            _export(exporting, task, best, trained, pieces, result)
         write_scores(draft.folder / "metrics.json", result)
         draft.facts = result

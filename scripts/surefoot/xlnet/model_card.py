@@ -1,0 +1,94 @@
+"""The `README.md` of an export, which the Hugging Face hub shows as the model's card.
+
+It is made from manifests alone. It names no file, date or machine, so equal models get equal cards.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from surefoot.artifacts.files import read_json
+from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.scores import heading, metrics_of, shown
+
+CARD = "README.md"
+PIPELINES = {
+    "classification": "text-classification",
+    "regression": "text-classification",
+    "tagging": "token-classification",
+    "answering": "question-answering",
+}
+MOST_LABELS = 50
+LIMITS = (
+    "## Limits\n\nThe model has the biases and the licence terms of its training data, which this "
+    "card cannot name. Add both before you share it."
+)
+
+
+def _as_text(label: str) -> str:
+    """Writes a user's label so that Markdown shows it as it is."""
+    return re.sub(r"[^\w ]|_", lambda found: f"&#{ord(found[0])};", label)
+
+
+def _table(header: list[str], rows: Mapping[str, list[object]]) -> str:
+    lines = [header, ["---"] * len(header), *([name, *cells] for name, cells in rows.items())]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def _of_pretraining(model: Artifact) -> Iterator[str]:
+    shape, metrics = read_json(model.file("config.json")), model.facts["metrics"]
+    rows: dict[str, list[object]] = {
+        "Parameters": [f"{model.facts['parameters']:,}"],
+        "Layers": [shape["n_layer"]],
+        "Width": [shape["d_model"]],
+        "Attention heads": [shape["n_head"]],
+        "Vocabulary": [f"{shape['n_token']:,} SentencePiece pieces"],
+        "Pretraining steps in surefoot": [f"{metrics['steps']:,}"],
+    }
+    for name in ("val_loss", "unigram_entropy"):
+        if metrics[name] is not None:
+            rows[heading(name)] = [f"{metrics[name]:.3f} nats"]
+    yield "## Pretraining"
+    yield _table(["Property", "Value"], rows)
+
+
+def _of_finetuning(verdict: Mapping[str, Any]) -> Iterator[str]:
+    protocol, rows = verdict["protocol"], verdict["rows"]
+    counts, metrics, labels = protocol["rows"], metrics_of(rows), protocol["labels"]
+    yield "## Fine-tuning"
+    yield (
+        f"The task is {protocol['task']}, with {counts['train']:,} training, {counts['val']:,} "
+        f"validation and {counts['test']:,} test rows. The baseline starts from "
+        f"{protocol['baseline']}. Of all fine-tuned models, this one was best on validation, and "
+        f"it is one of the row `{protocol['exported']['arm']}`. Each test score is the mean of "
+        f"{protocol['repeats']} seeds, with its 95% interval."
+    )
+    yield _table(
+        ["Model", *map(heading, metrics)],
+        {name: [shown(scores.get(metric)) for metric in metrics] for name, scores in rows.items()},
+    )
+    if labels[1:]:
+        more = " and more" * (len(labels) > MOST_LABELS)
+        yield f"Its labels are {', '.join(map(_as_text, labels[:MOST_LABELS]))}{more}."
+
+
+def write_card(folder: Path, model: Artifact, verdict: Mapping[str, Any] | None = None) -> None:
+    """Describes the export in `folder`. `verdict` has the scores of a fine-tuned one."""
+    (architecture,) = read_json(folder / "config.json")["architectures"]
+    metadata = {"library_name": "transformers", "tags": ["xlnet", "surefoot"]}
+    if verdict:
+        metadata["pipeline_tag"] = PIPELINES[verdict["protocol"]["task"]]
+    parts = [
+        "\n".join(["---", *(f"{key}: {json.dumps(each)}" for key, each in metadata.items()), "---"]),
+        f"# XLNet, {'fine-tuned' if verdict else 'pretrained'} with surefoot",
+        "```python\n"
+        f"from transformers import AutoTokenizer, {architecture}\n\n"
+        "tokenizer = AutoTokenizer.from_pretrained(folder)\n"
+        f"model = {architecture}.from_pretrained(folder)\n```",
+        *(_of_finetuning(verdict) if verdict else ()),
+        *_of_pretraining(model),
+        LIMITS,
+    ]
+    (folder / CARD).write_text("\n\n".join(parts) + "\n", encoding="utf-8")
