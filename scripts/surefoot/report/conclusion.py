@@ -1,7 +1,7 @@
 """Which variant of a comparison is best, and whether its lead could be chance."""
 
 import math
-import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
@@ -74,8 +74,8 @@ def variants_of(runs: Mapping[str, Results]) -> dict[str, list[str]]:
         seen[recipe, settings.get("seed")] += 1
     variants = {}
     for names in groups.values():
-        shared, seed, _ = os.path.commonprefix(names).rpartition("-seed")
-        is_named = names[1:] and seed and shared not in variants
+        shared, *others = {re.sub(r"-seed\d+$", "", name) for name in names}
+        is_named = names[1:] and not others and shared not in variants
         variants[shared if is_named else ", ".join(names)] = names
     return variants
 

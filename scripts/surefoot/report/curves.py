@@ -60,7 +60,9 @@ def chart(quantity: str, lines: Sequence[Line]) -> str:
         axes.set(xlabel="step", ylabel=quantity)
         # Under the axes, the legend covers no curve, however many there are.
         columns = min(len(drawn), max(1, LEGEND_CHARACTERS // (6 + max(map(len, drawn)))))
-        axes.legend(drawn.values(), drawn, loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=columns)
+        axes.legend(
+            drawn.values(), drawn, loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=columns
+        )
         picture = io.BytesIO()
         figure.savefig(picture, format="svg", metadata={"Date": None}, bbox_inches="tight")
     return as_address(picture.getvalue())

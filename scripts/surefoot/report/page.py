@@ -11,14 +11,14 @@ from surefoot.animation.picture import as_gif
 from surefoot.artifacts import scores
 from surefoot.artifacts.files import atomic, read_json
 from surefoot.artifacts.ownership import check_page
+from surefoot.artifacts.progress import duration, size
+from surefoot.artifacts.verdict import findings
 from surefoot.mocap.dataset.preview import PREVIEW
 from surefoot.mocap.skeleton import BY_WIDTH
+from surefoot.report import glossary
 from surefoot.report.curves import as_address, curves_of
 from surefoot.report.differences import against_baselines, beats_baselines
 from surefoot.report.graph import dag_picture
-from surefoot.report import glossary
-from surefoot.artifacts.progress import duration, size
-from surefoot.artifacts.verdict import findings
 from surefoot.report.results import Results
 
 PICTURE_PIXELS = 200

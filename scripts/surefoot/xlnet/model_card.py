@@ -33,8 +33,8 @@ def _as_text(label: str) -> str:
 
 
 def _table(header: list[str], rows: Mapping[str, list[object]]) -> str:
-    lines = [header, ["---"] * len(header), *([name, *cells] for name, cells in rows.items())]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+    body = ([name, *map(str, cells)] for name, cells in rows.items())
+    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *body])
 
 
 def _of_pretraining(model: Artifact) -> Iterator[str]:
@@ -81,7 +81,9 @@ def write_card(folder: Path, model: Artifact, verdict: Mapping[str, Any] | None 
     if verdict:
         metadata["pipeline_tag"] = PIPELINES[verdict["protocol"]["task"]]
     parts = [
-        "\n".join(["---", *(f"{key}: {json.dumps(each)}" for key, each in metadata.items()), "---"]),
+        "\n".join(
+            ["---", *(f"{key}: {json.dumps(each)}" for key, each in metadata.items()), "---"]
+        ),
         f"# XLNet, {'fine-tuned' if verdict else 'pretrained'} with surefoot",
         "```python\n"
         f"from transformers import AutoTokenizer, {architecture}\n\n"

@@ -13,8 +13,8 @@ from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
 from surefoot.artifacts.scores import BROUGHT, JACKKNIFE, write_scores
-from surefoot.config.sections.motion import ScoringSettings
 from surefoot.artifacts.verdict import LEAST_MOVEMENT
+from surefoot.config.sections.motion import ScoringSettings
 from surefoot.errors import UserError
 from surefoot.evaluator.language import BertScore
 from surefoot.evaluator.metrics import interval

@@ -46,7 +46,14 @@ def _write_predictions(path: Path, task: FinetuneTask, table: Labelled, run: Art
     write_sheet(path, [list(rows[0]), *(list(row.values()) for row in rows)])
 
 
-def _export(job: Job, task: FinetuneTask, run: Artifact, model: Artifact, pieces: Artifact, verdict: Mapping[str, Any]) -> None:
+def _export(
+    job: Job,
+    task: FinetuneTask,
+    run: Artifact,
+    model: Artifact,
+    pieces: Artifact,
+    verdict: Mapping[str, Any],
+) -> None:
     (shape, vocab_size), settings = weights.settings_of(model), _settings_of(run)
     with job.publish("huggingface") as draft:
         export.write_config(shape, vocab_size, settings.dropout, draft.folder, **task.config())
