@@ -8,7 +8,17 @@ from typing import Literal, get_args
 
 import cyclopts
 
-from benchmarks import bf16, directing, memory, reading, records, sentences, workflow, xlnet_step
+from benchmarks import (
+    bf16,
+    directing,
+    memory,
+    reading,
+    records,
+    sentences,
+    time_to_loss,
+    workflow,
+    xlnet_step,
+)
 from surefoot import ROOT
 
 Name = Literal["xlnet", "reading", "bf16", "records", "mocap", "plans", "demo"]
@@ -16,12 +26,14 @@ WITH_A_MODEL = {"sentences": sentences.run, "directing": directing.run}
 
 
 def main(
-    *names: Name | Literal["sentences", "directing", "memory"],
+    *names: Name | Literal["sentences", "directing", "memory", "time-to-loss"],
     precision: Literal["fp32", "bf16"] | None = None,
     batch: int | None = None,
     dropout: float = 0.0,
     steps: int | None = None,
     model: Path | None = None,
+    corpus: Literal["novels", "bench"] = "novels",
+    size: Literal["small", "tiny"] = "small",
 ) -> None:
     """Times surefoot and its peers in turns. All of them take about 25 minutes on 2 cores.
 
@@ -31,7 +43,8 @@ def main(
     Parameters
     ----------
     names
-        By default all but `sentences` and `memory`, which needs 30 GB of temporary files.
+        By default all but those that need a model, `time-to-loss`, which takes 40 minutes, and
+        `memory`, which needs 30 GB of temporary files.
     precision
         The precision of `xlnet`, on both sides. By default bf16 on a GPU, and fp32 on a CPU.
     batch
@@ -42,9 +55,13 @@ def main(
         How many of its steps are timed. By default 20 on a GPU, and 3 on a CPU.
     model
         A trained motion model's folder. `sentences` and `directing` need it, and run only by name.
+    corpus
+        The text of `time-to-loss`. The recipe was tuned on `novels`.
+    size
+        Its model: the preset's, or 2 layers of width 128.
     """
     data = Path(os.environ.get("SUREFOOT_SHARED") or ROOT.parent / "shared").resolve() / "data"
-    of_data = {"bf16", "records", "mocap", "memory", *WITH_A_MODEL}
+    of_data = {"bf16", "records", "mocap", "memory", "time-to-loss", *WITH_A_MODEL}
     if of_data & set(names or get_args(Name)) and not data.is_dir():
         raise SystemExit(f"error: {data} does not exist. Set SUREFOOT_SHARED.")
     benchmarks = {
@@ -60,6 +77,8 @@ def main(
     }
     if "memory" in names:
         benchmarks["memory"] = partial(memory.run, data)
+    if "time-to-loss" in names:
+        benchmarks["time-to-loss"] = partial(time_to_loss.run, data, corpus=corpus, size=size)
     for name in WITH_A_MODEL.keys() & set(names):
         if not model:
             raise SystemExit(f"error: `{name}` needs --model, such as results/motion/model.")

@@ -18,7 +18,7 @@ MODEL, STEPS = {"n_layer": 2, "d_model": 128, "d_inner": 512}, 300
 
 
 def run(data: Path, folder: Path) -> None:
-    changes = {"tokenizer": {}, "model": MODEL, "train": {"steps": STEPS}}
+    changes = {"tokenizer": {}, "model": MODEL, "train": {"steps": STEPS}, "recipe": "original"}
     settings, losses = text_settings(data / "text/novels", "small", **changes), {}
     make_corpus(settings, folder)
     make_tokenizer(settings, folder)

@@ -13,17 +13,24 @@ function look(page) {
   const drawn = [...page.images].filter(image => image.naturalWidth > 0).length;
   const pictures = {drawn, broken: page.images.length - drawn};
   const text = page.body.innerText;
-  seen.textContent = JSON.stringify({pictures, scripts: page.scripts.length, text});
+  const scrolls = box => box.scrollWidth > box.clientWidth + 1;
+  const boxes = [page.documentElement, ...page.querySelectorAll("div")];
+  const overflows = boxes.filter(scrolls).map(box => box.innerText.slice(0, 60));
+  const background = getComputedStyle(page.documentElement).backgroundColor;
+  const downloads = [...page.querySelectorAll("a[download]")].map(link => link.href);
+  const scripts = page.scripts.length;
+  seen.textContent = JSON.stringify({pictures, scripts, text, overflows, background, downloads});
 }
-</script><iframe src="URI" width=1200 onload="look(this.contentDocument)"></iframe>"""
+</script><iframe src="URI" width=WIDTH onload="look(this.contentDocument)"></iframe>"""
 CHROMIUM = "chromium --headless --no-sandbox --disable-gpu --allow-file-access-from-files"
 
 
-def open_offline(page, scratch):
+def open_offline(page, scratch, width=1200, *, dark=False):
     """What it shows. A message on its console, such as a refused request, fails the test."""
     onlooker = scratch / "onlooker.html"
-    onlooker.write_text(ONLOOKER.replace("URI", page.as_uri()))
+    onlooker.write_text(ONLOOKER.replace("URI", page.as_uri()).replace("WIDTH", str(width)))
     options = [f"--user-data-dir={scratch}/chromium", "--enable-logging=stderr", "--dump-dom"]
+    options += ["--blink-settings=preferredColorScheme=0"] * dark
     done = subprocess.run(
         ["unshare", "--map-root-user", "--net", *CHROMIUM.split(), *options, onlooker.as_uri()],
         capture_output=True,

@@ -14,9 +14,11 @@ CURVE = Path(__file__).with_name("xlnet_losses.json")
 """Of release 0.1.0. Another curve means another result, and so a new version of the step."""
 
 
-def test_a_tiny_xlnet_follows_the_stored_loss_curve(text_branch, tmp_path):
+def test_a_tiny_xlnet_follows_the_stored_loss_curve(text_branch):
     stored = json.loads(CURVE.read_text())
-    trained = text_branch.pretrain(tmp_path / "model", **stored["train"])
+    original = {"xlnet": {"recipe": "original", "train": stored["train"]}}
+    steps = Steps(text_branch.folder, merged(text_branch.config, original))
+    trained = Artifact.open(steps.make("pretrain"))
     assert losses_of(trained) == pytest.approx(stored["losses"], rel=1e-4)
 
 

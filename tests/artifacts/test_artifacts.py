@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from surefoot.artifacts.facts import SeenRowsFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact, Recipe
 from surefoot.errors import UserError
@@ -25,6 +26,16 @@ def test_a_failed_step_leaves_the_earlier_artifact_whole_and_a_good_one_replaces
         "out",
         "third.txt",
     ]
+
+
+def test_facts_of_another_type_are_refused_by_name(tmp_path):
+    with Job("step", Recipe(), tmp_path / "out").publish("seen_rows") as draft:
+        draft.facts = SeenRowsFacts(seen=1, unseen=2)
+    assert Artifact.open(tmp_path / "out").facts_as(SeenRowsFacts) == {"seen": 1, "unseen": 2}
+    manifest = tmp_path / "out/manifest.json"
+    manifest.write_text(manifest.read_text().replace('"unseen": 2', '"unseen": "two"'))
+    with pytest.raises(UserError, match="is damaged: its fact unseen is missing, or of another"):
+        Artifact.open(tmp_path / "out").facts_as(SeenRowsFacts)
 
 
 def test_another_kind_a_changed_file_and_a_newer_format_are_refused(tmp_path):

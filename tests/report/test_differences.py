@@ -1,4 +1,4 @@
-"""A model is called better only beyond the luck of the test takes."""
+"""A model is called better only beyond what another draw of test takes could change."""
 
 from types import SimpleNamespace
 
@@ -72,8 +72,11 @@ def test_a_run_is_no_better_than_itself_and_one_without_left_out_scores_gets_no_
     released = Artifact(scores.folder, scores.manifest.model_copy(update={"checksums": {}}))
     comparison = Comparison({"a": run(scores), "b": run(scores), "old": run(released)})
     tables = comparison.tables()
-    assert tables["Motion, the change from a"]["FID"] == {"b": "0.000 ± 0.000: no clear difference"}
-    assert "±" not in tables["Motion"]["stage FID"]["a"]
+    assert list(tables["Motion, the change from a"]) == ["b"]
+    assert tables["Motion, the change from a"]["b"]["fid"] == "0.000 ± 0.000: no clear difference"
+    assert list(tables["Motion"]) == ["a", "b", "old", "real", "frozen", "shuffled"]
+    assert "±" not in tables["Motion"]["a"]["fid"]
+    assert comparison.conclusions()[0].startswith("a and b have the same R-precision@3")
     assert [warning.split()[0] for warning in comparison.warnings()] == ["old"]
     assert list(against_baselines(run(scores))) == ["shuffled", "frozen", "vae"]
     assert not against_baselines(run(released))

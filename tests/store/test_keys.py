@@ -141,9 +141,10 @@ def unread_settings(config, among):
 def test_every_setting_but_a_location_is_in_some_key():
     language = CONFIG | {"motion": {"dataset": CONFIG["motion"]["dataset"]}}
     unread = unread_settings(language, unread_settings(CONFIG, (key for key, _ in walk())))
-    # The first two only choose other settings, and the others serve what this study does not bring.
+    # Presets and recipes only choose other settings, and the last serves what is not brought here.
     assert unread == {
-        "xlnet.preset", "motion.preset", "motion.model.latent_scale",
+        "xlnet.preset", "motion.preset", "xlnet.recipe", "motion.recipe",
+        "motion.model.latent_scale",
     }  # fmt: skip
 
 
@@ -176,13 +177,14 @@ def test_a_hub_models_commit_counts_and_its_moving_name_does_not():
 
 def test_stored_studies_keep_their_keys():
     """If this fails, every user's study is redone. Only a step's new result justifies that."""
-    found = keys()
+    original = merged(CONFIG, {branch: {"recipe": "original"} for branch in CONFIG})
+    found = keys(context(original))
     assert [found[name] for name in ("judge", "fill_in", "evaluate")] == [
         "2aa76e50940b4a58",
         "37752c8b5214b808",
         "5a2710af118508b3",
     ]
-    one_pair = context(merged(CONFIG, nested("xlnet.finetune.rate_factors", [[1, 1]])))
+    one_pair = context(merged(original, nested("xlnet.finetune.rate_factors", [[1, 1]])))
     assert keys(one_pair)["finetune_baseline_1"] == "b43de8df4f75fc87"
 
 

@@ -1,5 +1,6 @@
 """The whole DAG, in its images, with made-up data and a few steps of each training."""
 
+import base64
 import os
 import re
 import shutil
@@ -12,7 +13,7 @@ from surefoot import ROOT
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged, nested
 from surefoot.demo.mocap import write_takes
-from surefoot.report.graph import COLUMN, ROW, layout
+from surefoot.report.graph import dag_of
 from surefoot.report.results import Results
 
 CONFIG = {
@@ -131,20 +132,50 @@ def test_the_dag_draws_each_step_under_its_name_even_when_it_is_finished(finishe
 
 def test_the_report_opens_offline_with_every_picture_and_a_caption_stays_text(finished, browse):
     page = browse(finished.results / "report.html")
-    assert page["pictures"] == {"drawn": 17, "broken": 0}
+    assert (page["pictures"]["drawn"] > 17, page["pictures"]["broken"]) == (True, 0)
+    for trainer in ("pretrain", "vae", *STAGES):
+        assert f"{trainer}: loss" in page["text"]
     assert f"{HOSTILE} a person" in page["text"]
     for section in ("Steps", "Held-out text, filled in", "Time and memory", "Methods", "CIDEr"):
         assert section in page["text"]
     assert "has not finished" not in page["text"]
 
 
-def test_no_edge_of_the_reports_dag_passes_behind_a_step(finished):
-    nodes = layout(Results.of(finished.results)).values()
-    assert len([node for node in nodes if not node.name]) > 5  # The demo has such long edges.
-    for node in nodes:
-        assert all(level == node.y // ROW - 1 for _, level in node.after)
-        beside = (other for other in nodes if other.y == node.y and other is not node)
-        assert not node.name or all(abs(other.x - node.x) > COLUMN / 2 for other in beside)
+def test_the_report_opens_with_its_verdict_names_its_data_and_hands_over_its_table(
+    finished, browse
+):
+    page = browse(finished.results / "report.html")
+    assert "This run has a problem. Its text is made up" in page["text"][:400]
+    assert CONFIG["motion"]["dataset"]["sources"]["captions"] in page["text"]
+    assert [base64.b64decode(address.partition(",")[2]) for address in page["downloads"]] == [
+        (finished.results / f"motion/metrics.{suffix}").read_bytes() for suffix in ("csv", "tex")
+    ]
+
+
+def test_the_report_fits_a_phone_and_follows_a_dark_theme(finished, browse):
+    wide = browse(finished.results / "report.html")
+    phone = browse(finished.results / "report.html", width=380, dark=True)
+    assert wide["overflows"] == phone["overflows"] == []
+    light, dark = (int(re.search(r"\d+", each["background"])[0]) for each in (wide, phone))
+    assert dark < 64 < 192 < light
+
+
+def test_the_reports_dag_leaves_out_the_edges_that_a_longer_path_implies(finished):
+    graph = dag_of(Results.of(finished.results))
+    assert graph.has_edge("stage3", "evaluate")
+    assert not graph.has_edge("stage1", "evaluate")
+
+
+def test_the_export_has_a_card_that_the_hubs_library_reads(finished):
+    from huggingface_hub import ModelCard
+
+    card = ModelCard.load(finished.results / "xlnet/huggingface/README.md")
+    assert card.data.library_name == "transformers"
+    assert f"{finished.read('xlnet/metrics.json')['val_loss']:.3f} nats" in card.text
+
+
+def test_a_dataset_states_its_skeleton(finished):
+    assert finished.read("motion/dataset/manifest.json")["skeleton"] == "HumanML3D"
 
 
 def test_a_run_that_has_not_finished_has_a_report_without_what_is_stale(finished, browse, tmp_path):

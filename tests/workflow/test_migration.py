@@ -21,7 +21,10 @@ CHEAP = {"export", "find_seen_rows", "fit_linear", "judge", "report"}
 def released(tmp_path):
     with tarfile.open(Path(__file__).with_name("released") / "studies.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
-    # The changelog names this key for those who want their fine-tuned models to stay.
+    # The changelog names these keys for those who want their models to stay.
+    for name in ("finished", "variants", "unfinished"):
+        change(Study(tmp_path / name), "xlnet.recipe", "original")
+    change(Study(tmp_path / "finished"), "motion.recipe", "original")
     change(Study(tmp_path / "finished"), "xlnet.finetune.rate_factors", [[1, 1]])
     return lambda name: Study(tmp_path / name)
 

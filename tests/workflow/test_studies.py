@@ -71,6 +71,8 @@ def test_compare_shows_what_differs_and_overlays_the_curves(grid, browse, tmp_pa
     page = browse(grid.results / "report.html")
     assert page["pictures"] == {"drawn": 1, "broken": 0}
     assert all(name in page["text"] for name in RUNS)
+    (conclusion,) = re.findall(".* has the lowest held-out loss.*over the seeds.", done.stdout)
+    assert conclusion in page["text"]
 
 
 def test_a_variants_mistakes_are_named_with_it():
@@ -127,6 +129,7 @@ def test_a_table_is_fine_tuned_on_without_retraining_and_transformers_agrees(
         theirs = [model.config.id2label[n] for n in model(**batch).logits.argmax(1).tolist()]
     assert theirs == [row["predicted"] for row in ours]
     assert set(theirs) == {"<b>long", "short"}
+    assert "Its labels are &#60;b&#62;long, short." in (folder / "classifier/README.md").read_text()
     report = browse(study.results / "report.html")["text"]
     assert ("<b>long, short" in report, "60 steps of 16 rows" in report) == (True, True)
     assert ("baseline, chosen" in report, "logistic regression gives" in report) == (True, True)

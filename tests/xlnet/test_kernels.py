@@ -98,7 +98,7 @@ def test_a_step_reads_no_value_back_from_its_device(use_gpu_code):
     # Fake tensors have no values, so anything that would wait for one raises.
     with FakeTensorMode() as fake:
         model = lively_model(dropatt=0.1)
-        optimiser = OriginalAdam(model, PretrainSettings())
+        optimiser = OriginalAdam(model, PretrainSettings(), [{"params": list(model.parameters())}])
         with torch.autocast("cpu", torch.bfloat16):
             outputs = model(Inputs(*map(fake.from_tensor, inputs)), model.empty_memory(3, 5), 4, 4)
         outputs.losses.sum().backward()

@@ -82,7 +82,9 @@ def test_rates_and_updates_match_the_original(original):
     flags, memory = original.flags, original.memory
     known = {name: flags[name] for name in PretrainSettings.model_fields if name in flags}
     settings = PretrainSettings(steps=flags["train_steps"], **known)
-    optimiser = OriginalAdam(original.model, settings)
+    optimiser = OriginalAdam(
+        original.model, settings, [{"params": list(original.model.parameters())}]
+    )
     for step in range(3):
         outputs, loss = original.forward(step, memory)
         assert loss.item() == pytest.approx(original.arrays["train/loss"][step], abs=TOLERANCE)

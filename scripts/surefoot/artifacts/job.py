@@ -4,7 +4,7 @@ import logging
 import math
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -35,7 +35,9 @@ class Draft:
     """An artifact while it is being written."""
 
     folder: Path
-    facts: dict[str, Any] = field(default_factory=dict)
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """One of the types in `artifacts.facts`."""
+    skeleton: str | None = None
     figures: dict[str, float] = field(default_factory=dict)
 
 
@@ -165,7 +167,8 @@ class Job:
                 **self.recipe.model_dump(),
                 kind=kind,
                 checksums={name: checksum(folder / name) for name in names},
-                facts=draft.facts,
+                facts=dict(draft.facts),
+                skeleton=draft.skeleton,
                 figures=draft.figures,
                 notices=self.notices,
                 inputs=self.inputs,

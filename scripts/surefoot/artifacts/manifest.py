@@ -1,10 +1,11 @@
 """`manifest.json`: what an artifact is, what it holds and what it was made from."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from surefoot.artifacts.files import checksum, digest_of, read_json
@@ -14,6 +15,7 @@ MANIFEST = "manifest.json"
 DONE = ".done"
 """An empty file in a stored artifact, which is the output of its rule."""
 FORMAT_VERSION = 1
+_adapter_of = cache(TypeAdapter)
 
 
 def folder_of(path: Path) -> Path:
@@ -75,6 +77,8 @@ class Manifest(Recipe):
     facts: dict[str, Any]
     figures: dict[str, float] = {}
     """What was measured on the way. Unlike facts, they are no part of the digest."""
+    skeleton: str | None = None
+    """The name of a motion dataset's skeleton. Release 0.1.0 stated none."""
     notices: list[str]
     inputs: dict[str, str]
     image: str | None
@@ -126,6 +130,18 @@ class Artifact:
     @property
     def facts(self) -> dict[str, Any]:
         return self.manifest.facts
+
+    def facts_as[Facts](self, kind: type[Facts]) -> Facts:
+        """Returns the facts, once they are confirmed to be of that type from `artifacts.facts`."""
+        try:
+            _adapter_of(kind).validate_python(self.facts)  # type: ignore[arg-type]
+        except ValidationError as error:
+            fact = ".".join(map(str, error.errors()[0]["loc"]))
+            raise UserError(
+                f"{self.folder / MANIFEST} is damaged: its fact {fact} is missing, or of another "
+                "type. Restore it, or make the folder again."
+            ) from error
+        return cast("Facts", self.facts)
 
     @property
     def digest(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args, get_origin
 from surefoot import ROOT
 from surefoot.config import defaults
 from surefoot.config.keys import lookup, section_of
-from surefoot.config.presets import PRESETS
+from surefoot.config.presets import FAST, PRESETS
 from surefoot.config.sections.base import Section
 from surefoot.config.sections.study import Study
 
@@ -29,10 +29,13 @@ A value comes from the first of these that has one:
 1. an artifact that you bring with `path:`; a key that contradicts it is refused
 2. your key
 3. what follows from your keys, marked *derived* below
-4. the preset: by default `small` under `xlnet`, and `language` under `motion`
+4. the recipe `fast`, unless `recipe` is `original`
+5. the preset: by default `small` under `xlnet`, and `language` under `motion`
 
-The column *Default* has the values of `small`.
+The column *Preset `small`* has that preset's values under the recipe `original`. The next two list
+where the other presets differ from it, and what the recipe `fast` changes.
 """
+HEADER = "| Key | Preset `small` | Other presets | Recipe `fast` | Meaning |"
 
 
 def _sections(section: type[Section], key: str) -> Iterator[tuple[str, type[Section]]]:
@@ -83,10 +86,17 @@ def _rows(key: str, section: type[Section]) -> Iterator[str]:
             for preset, values in PRESETS.get(branch, {}).items()
             if (value := lookup(values, f"{within}.{name}")) not in (None, field.default)
         )
+        changes = {
+            preset: _shown(value)
+            for preset, values in FAST.get(branch, {}).items()
+            if (value := lookup(values, f"{within}.{name}")) is not None
+        }
+        is_for_all = changes.keys() == FAST.get(branch, {}).keys() and len({*changes.values()}) == 1
+        fast = {*changes.values()} if is_for_all else map(" ".join, changes.items())
         words = _description(section, name)
         if get_origin(field.annotation) is Literal:
             words += f" One of {', '.join(map(_shown, get_args(field.annotation)))}."
-        yield f"| `{name}` | {default} | {', '.join(others)} | {words} |"
+        yield f"| `{name}` | {default} | {', '.join(others)} | {', '.join(fast)} | {words} |"
 
 
 def readme() -> str:
@@ -94,7 +104,7 @@ def readme() -> str:
     for key, section in _sections(Study, ""):
         if rows := list(_rows(key, section)):
             lines += [f"## `{key}`" if key else "## Top level", ""]
-            lines += ["| Key | Default | Other presets | Meaning |", "|---|---|---|---|", *rows, ""]
+            lines += [HEADER, "|---|---|---|---|---|", *rows, ""]
     return "\n".join(lines)
 
 

@@ -1,10 +1,15 @@
-"""How each preset differs from the schema's defaults. A released preset's values never change."""
+"""How each preset differs from the schema's defaults, and what the recipe `fast` changes in it.
+
+Under the recipe `original`, a released preset's values never change.
+"""
 
 from typing import Any, get_args
 
-from surefoot.config.sections.motion import InstructedTask, TextTask
+from surefoot.config.keys import merged
+from surefoot.config.sections.motion import InstructedTask, Stages, TextTask
 
 _PUBLISHED_XLNET = {
+    "recipe": "original",
     "tokenizer": {"vocab_size": 32000},
     "records": {"batch_size": 32, "seq_len": 512, "num_passes": 1},
     "train": {
@@ -52,15 +57,12 @@ ENGLISH_ENCODER = {
     "revision": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
 _LANGUAGE_STAGE = {
-    "optimiser": "muon",
-    "weight_decay": 0.1,
     "batch_size": 64,
     "rewording": 0.6,
     "joined_share": 0.25,
     "caption_noise": 0.2,
     "guidance": 3,
 }
-_LATER_STAGE = _LANGUAGE_STAGE | {"learning_rate": 1.5e-3}
 CONTINUED_STAGES = {
     "stage1": {"steps": 0},
     "stage2_align": {"steps": 0},
@@ -121,23 +123,23 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "vae": {
                 "latent_width": 32,
                 "root_follows_feet": True,
-                "optimiser": "muon",
-                "learning_rate": 3e-3,
                 "steps": 3000,
                 "position_weight": 2,
                 "contact_weight": 0.3,
             },
+            "text_model": {"sample_mb": 2},
             "model": {"text_encoder": ENGLISH_ENCODER, "time_shift": 3},
             "stages": {
-                "stage1": _LANGUAGE_STAGE | {"steps": 2000, "learning_rate": 3e-3},
-                "stage2_align": _LATER_STAGE | {"steps": 250},
-                "stage2_instruct": _LATER_STAGE | {"steps": 650},
-                "stage3": _LATER_STAGE | {"steps": 1000},
+                "stage1": _LANGUAGE_STAGE | {"steps": 2000},
+                "stage2_align": _LANGUAGE_STAGE | {"steps": 250},
+                "stage2_instruct": _LANGUAGE_STAGE | {"steps": 650},
+                "stage3": _LANGUAGE_STAGE | {"steps": 1000},
             },
             "scoring": {"replications": 5},
         },
         "small": {},
         "paper": {
+            "recipe": "original",
             "dataset": {"min_frames": 40},
             "evaluator": {"word_vectors": {"source": "glove"}, "matching": {"decoy_weight": 0}},
             "vae": _CONSTANT_RATE
@@ -179,3 +181,29 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
         },
     },
 }
+
+_MUON = {"optimiser": "muon", "weight_decay": 0.1}
+_FAST_PRETRAINING = _MUON | {"extra_targets": 1, "validation_batches": 16}
+_FAST_MOTION = {"vae": {"optimiser": "muon"}, "stages": dict.fromkeys(Stages.model_fields, _MUON)}
+_LANGUAGE_RATES = {
+    "vae": {"learning_rate": 3e-3},
+    "stages": {name: {"learning_rate": 1.5e-3} for name in Stages.model_fields}
+    | {"stage1": {"learning_rate": 3e-3}},
+}
+
+FAST: dict[str, dict[str, dict[str, Any]]] = {
+    "xlnet": {
+        "demo": {"train": _FAST_PRETRAINING},
+        "small": {"train": _FAST_PRETRAINING | {}},
+        "base": {"train": _FAST_PRETRAINING},
+        "large": {"train": _FAST_PRETRAINING},
+    },
+    "motion": {
+        "demo": _FAST_MOTION,
+        "language": merged(_FAST_MOTION, _LANGUAGE_RATES),
+        "small": _FAST_MOTION,
+        "paper": _FAST_MOTION,
+    },
+}
+"""What the recipe `fast` changes in each preset. Muon's update has the size of Adam's, so a preset
+that has not been tuned for it keeps its rates."""

@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from surefoot.artifacts.facts import MotionModelFacts
 from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.config.checks import conflicts
 from surefoot.config.inputs.artifacts import FILES_OF, checkpoint_or_ours, facts_of, records_folder
@@ -23,6 +24,7 @@ from surefoot.config.presets import (
     CONTINUED_RATE,
     CONTINUED_STAGES,
     DEFAULT_PRESETS,
+    FAST,
     KIT_MIN_FRAMES,
     PRESETS,
     PRETRAINED_TEXT_MODEL,
@@ -90,12 +92,21 @@ def _forget(config: Any, place: tuple[int | str, ...]) -> None:
     config.pop(first, None)
 
 
+def _has_starting_weights(given: Mapping[str, Any]) -> bool:
+    return bool(lookup(given, "xlnet.model.path") or lookup(given, "xlnet.model.hub"))
+
+
+def _preset_with_recipe(branch: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    name = lookup(given, f"{branch}.preset") or DEFAULT_PRESETS[branch]
+    preset = PRESETS[branch][name]
+    # Muon has been tuned from random weights alone.
+    usual = "original" if branch == "xlnet" and _has_starting_weights(given) else "fast"
+    recipe = lookup(given, f"{branch}.recipe") or preset.get("recipe", usual)
+    return merged(preset, FAST[branch][name] if recipe == "fast" else {}) | {"recipe": recipe}
+
+
 def _presets(given: Mapping[str, Any]) -> dict[str, Any]:
-    config = {
-        branch: presets.get(lookup(given, f"{branch}.preset") or DEFAULT_PRESETS[branch], {})
-        for branch, presets in PRESETS.items()
-        if branch in given
-    }
+    config = {branch: _preset_with_recipe(branch, given) for branch in PRESETS if branch in given}
     # A preset's text model gives way to the user's, and is not theirs to have conflicts with.
     if lookup(given, "motion.text_model.path"):
         config = merged(config, nested("motion.text_model.hub", None))
@@ -187,7 +198,7 @@ def _usual_with_brought(given: Mapping[str, Any]) -> dict[str, Any]:
     """Returns defaults that follow from what is brought, and that the user's keys overrule."""
     usual: dict[str, Any] = {}
     records, dataset = (lookup(given, f"{key}.path") for key in ("xlnet.records", "motion.dataset"))
-    has_start = lookup(given, "xlnet.model.path") or lookup(given, "xlnet.model.hub")
+    has_start = _has_starting_weights(given)
     if has_start:
         usual["xlnet.train.learning_rate"] = CONTINUED_RATE
         usual["xlnet.finetune.learning_rate"] = CONTINUED_FINETUNE_RATE
@@ -203,7 +214,9 @@ def _usual_with_brought(given: Mapping[str, Any]) -> dict[str, Any]:
     model = lookup(given, "motion.model.path")
     if model and (lookup(given, "motion.preset") or DEFAULT_PRESETS["motion"]) == "language":
         first = checkpoint_or_ours(str(Path(str(model)).expanduser()))[0]
-        if first.name == MANIFEST and Artifact.open(first).facts["stages"] >= len(CONTINUED_STAGES):
+        if first.name == MANIFEST and Artifact.open(first).facts_as(MotionModelFacts)[
+            "stages"
+        ] >= len(CONTINUED_STAGES):
             usual["motion.stages"] = CONTINUED_STAGES
     return reduce(merged, starmap(nested, usual.items()), {})
 
@@ -227,7 +240,7 @@ def resolve(written: Mapping[str, Any], already_found: Sequence[Mistake] = ()) -
     """Returns the checked study.
 
     The facts of the user's own artifacts come first, then the user's keys, what follows from those,
-    and the preset.
+    the recipe, and the preset.
     """
     given = as_json(written)
     for branch in PRESETS:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from surefoot.artifacts.facts import EvaluatorFacts
 from surefoot.artifacts.manifest import Artifact
 from surefoot.evaluator.text_encoder import TextEncoder
 from surefoot.mocap.captions import Annotation
@@ -74,7 +75,9 @@ class ContrastiveEvaluator:
 
     @classmethod
     def of(cls, artifact: Artifact) -> Self:
-        towers = load_weights(Towers(TowerWidths(**artifact.facts["widths"])), artifact)
+        towers = load_weights(
+            Towers(TowerWidths(**artifact.facts_as(EvaluatorFacts)["widths"])), artifact
+        )
         return cls(towers.eval(), Statistics.of(artifact), TextEncoder.of(artifact))
 
     def save(self, folder: Path) -> None:

@@ -5,10 +5,10 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from surefoot.artifacts.facts import EvaluatorFacts, SamplesFacts
 from surefoot.errors import UserError
 from surefoot.evaluator import metrics
 from surefoot.evaluator.opening import AnyEvaluator
@@ -41,8 +41,8 @@ def sizes(samples: int) -> dict[str, int]:
 def departures(
     counts: Mapping[str, int],
     replications: int,
-    evaluator: Mapping[str, Any],
-    dataset: Mapping[str, Any],
+    evaluator: EvaluatorFacts,
+    dataset: SamplesFacts,
 ) -> list[str]:
     """Lists why scores do not compare with published ones, from the evaluator and the dataset."""
     reasons = {

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from surefoot.artifacts.facts import ScoresFacts
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.outline import Step
@@ -112,7 +113,7 @@ def _scores(model: Artifact, scorings: list[Artifact]) -> dict[str, float]:
     """Returns a model's scores on the test split, or else those of its last validation."""
     for scores in scorings:
         for role, digest in scores.manifest.inputs.items():
-            if digest == model.digest and (row := scores.facts["rows"].get(role)):
+            if digest == model.digest and (row := scores.facts_as(ScoresFacts)["rows"].get(role)):
                 first = {"r_precision_3": 0, "fid": 0} | row
                 return {f"test_{metric}": row[metric]["mean"] for metric in first if metric in row}
     if validation := model.facts.get("validation"):

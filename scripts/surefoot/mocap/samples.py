@@ -14,10 +14,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from surefoot.artifacts.facts import SamplesFacts
 from surefoot.artifacts.manifest import Artifact
+from surefoot.errors import UserError
 from surefoot.mocap.array_file import ArrayFile, Clips, float_rows
 from surefoot.mocap.captions import Annotation
-from surefoot.mocap.skeleton import BY_WIDTH, Floats
+from surefoot.mocap.skeleton import BY_WIDTH, SKELETONS, Floats, Skeleton
 
 SPLITS = ("train", "val", "test")
 UNCAPTIONED = "uncaptioned"
@@ -81,6 +83,10 @@ class Statistics:
         np.save(folder / "Mean.npy", self.mean)
         np.save(folder / "Std.npy", self.std)
 
+    @property
+    def skeleton(self) -> Skeleton:
+        return BY_WIDTH[len(self.mean)]
+
     def normalise(self, clip: Floats) -> Floats:
         return (clip - self.mean) / self.std
 
@@ -88,14 +94,25 @@ class Statistics:
         return clip * self.std + self.mean
 
 
+def skeleton_of(dataset: Artifact) -> Skeleton | None:
+    """Returns the skeleton that a dataset's manifest states, if it states one."""
+    name = dataset.manifest.skeleton
+    if name and name not in SKELETONS:
+        raise UserError(
+            f"{dataset.folder} has the skeleton {name!r}, and this surefoot knows "
+            f"{' and '.join(SKELETONS)}. Upgrade surefoot."
+        )
+    return SKELETONS[name] if name else None
+
+
 class MotionData:
     def __init__(self, verified: Artifact, *, few: bool = False) -> None:
         """With `few`, for a rehearsal, each split keeps some samples of every length."""
         self.statistics = Statistics.of(verified)
-        self.skeleton = BY_WIDTH[verified.facts["width"]]
+        self.skeleton = skeleton_of(verified) or self.statistics.skeleton
         self.frames = ArrayFile.open(verified.file(FRAMES), float_rows(self.skeleton.width))
         self._index, self._few = verified.file(INDEX), few
-        self._counts: dict[str, int] = verified.facts["samples"]
+        self._counts = verified.facts_as(SamplesFacts)["samples"]
 
     @cached_property
     def all(self) -> dict[str, list[Sample]]:

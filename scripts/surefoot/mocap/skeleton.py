@@ -14,6 +14,7 @@ CONTACTS = 4
 
 @dataclass(frozen=True)
 class Skeleton:
+    name: str
     fps: float
     metres: float
     """The metres in one of the skeleton's units of length."""
@@ -62,6 +63,7 @@ class Skeleton:
 
 
 HUMANML3D = Skeleton(
+    name="HumanML3D",
     fps=20,
     metres=1,
     chains=(
@@ -84,6 +86,7 @@ HUMANML3D = Skeleton(
     contact_threshold=0.002,
 )
 KIT_ML = Skeleton(
+    name="KIT-ML",
     fps=12.5,
     metres=0.001,
     chains=(
@@ -105,7 +108,9 @@ KIT_ML = Skeleton(
     contacts=(19, 20, 14, 15),
     contact_threshold=0.05,
 )
-BY_WIDTH = {skeleton.width: skeleton for skeleton in (HUMANML3D, KIT_ML)}
+SKELETONS = {skeleton.name: skeleton for skeleton in (HUMANML3D, KIT_ML)}
+BY_WIDTH = {skeleton.width: skeleton for skeleton in SKELETONS.values()}
+"""The skeleton of features that state none: other programs' files, and those of release 0.1.0."""
 
 BONE_METRES = np.array([
     0, .1031, .1099, .1316, .3936, .3902, .1432, .4324, .4256, .0574, .1434,

@@ -10,13 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from surefoot.artifacts.facts import TextModelFacts
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.motion import HeadSettings, VaeShape
 from surefoot.evaluator.text_encoder import TextEncoder
 from surefoot.mocap.array_file import gathered
 from surefoot.mocap.samples import by_similar_length
-from surefoot.mocap.skeleton import BY_WIDTH, Floats, Skeleton
+from surefoot.mocap.skeleton import Floats, Skeleton
 from surefoot.motion_lm.network.backbone import Backbone, BackboneShape, KeyValueCache, TextModel
 from surefoot.motion_lm.network.diffusion import Captions, DiffusionHead, Predictor
 from surefoot.motion_lm.network.latent_layers import LatentPooler
@@ -99,8 +100,7 @@ class MotionModel:
         load_weights(network.eval(), artifact)
         return cls(network, codec, Vocabulary.of(artifact), Usage(**config["usage"]), encoder)
 
-    def save(self, folder: Path) -> dict[str, int]:
-        """Returns the facts that `of` needs."""
+    def save(self, folder: Path) -> TextModelFacts:
         shape, head = asdict(self.network.backbone.text.shape), self.network.settings.model_dump()
         config = {"backbone": shape, "head": head, "usage": asdict(self.usage)}
         self.codec.save(folder, "vae", **config, text_encoder=bool(self.text_encoder))
@@ -111,7 +111,7 @@ class MotionModel:
 
     @property
     def skeleton(self) -> Skeleton:
-        return BY_WIDTH[len(self.codec.statistics.mean)]
+        return self.codec.statistics.skeleton
 
     def exchange(self, prompt: str, answer: str, slots: dict[str, str]) -> Exchange:
         """Tokenizes a prompt and its answer.

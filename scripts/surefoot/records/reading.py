@@ -11,6 +11,7 @@ import numpy as np
 from google.protobuf import descriptor_pb2, message, message_factory, text_format
 from numpy.typing import NDArray
 
+from surefoot.artifacts.facts import RecordIndexFacts
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.inputs.artifacts import RecordLayout
 from surefoot.errors import UserError
@@ -104,13 +105,14 @@ class RecordSet:
     """The files of a records folder, through the index that its verification wrote."""
 
     def __init__(self, folder: Path, index: Artifact) -> None:
-        self.layout = RecordLayout.model_validate(index.facts["layout"])
-        self.vocab_size: int = index.facts["vocab_size"]
+        facts = index.facts_as(RecordIndexFacts)
+        self.layout = RecordLayout.model_validate(facts["layout"])
+        self.vocab_size = facts["vocab_size"]
         self.unigram_counts: NDArray[np.int64] = np.load(index.file("unigram_counts.npy"))
         self.splits: dict[str, list[RecordFile]] = {"train": [], "dev": [], "test": []}
         offsets = np.load(index.file("offsets.npy"), mmap_mode="r")
         targets = np.load(index.file("targets.npy"))
-        for entry in index.facts["files"]:
+        for entry in facts["files"]:
             batches, ends = entry["batches"], entry["batches"] * self.layout.batch_size + 1
             path = folder / "tfrecords" / entry["name"]
             file = RecordFile(

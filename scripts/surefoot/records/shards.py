@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.artifacts.facts import ChunkFacts, RecordShardFacts, TokenizerFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
@@ -30,11 +31,13 @@ def write_shard(
 ) -> None:
     settings, pieces = job.setting("records", RecordSettings), job.read(tokenizer, "tokenizer")
     layout = RecordLayout(
-        bsz_per_host=settings.batch_size, uncased=pieces.facts["uncased"], **settings.model_dump()
+        bsz_per_host=settings.batch_size,
+        uncased=pieces.facts_as(TokenizerFacts)["uncased"],
+        **settings.model_dump(),
     )
     parts = [job.read(path, "encoded", role=f"encoded-{n}") for n, path in enumerate(encoded)]
     owner = {name: part for part in parts for name in part.facts}
-    counts = {name: part.facts[name] for name, part in owner.items()}
+    counts = {name: part.facts_as(dict[str, ChunkFacts])[name] for name, part in owner.items()}
     chunks = sorted(set(owner) - {HELD_OUT})
     tokens, held_out = [counts[name]["tokens"] for name in chunks], counts[HELD_OUT]["tokens"]
     one_batch = f"one batch takes {forward_rows(layout) * layout.seq_len:,}"
@@ -66,8 +69,8 @@ def write_shard(
                 _joined(members, owner), layout, starts_word, stem, settings.seed, draft.folder
             )
             progress.update(done)
-        draft.facts = {
-            "layout": layout.model_dump(by_alias=True),
-            "training_tokens": sum(tokens),
-            "held_out_tokens": held_out,
-        }
+        draft.facts = RecordShardFacts(
+            layout=layout.model_dump(by_alias=True),
+            training_tokens=sum(tokens),
+            held_out_tokens=held_out,
+        )

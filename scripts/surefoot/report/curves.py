@@ -89,7 +89,7 @@ def _loss_chart(history: History) -> str:
     if held_out := _validations(history, "val_loss"):
         lines.append(Line("held out", held_out))
     if unigram := _validations(history, "unigram_entropy"):
-        lines.append(_level("unigram baseline", unigram[0][1], history))
+        lines.append(_level("unigram baseline", unigram[-1][1], history))
     return chart("loss", lines)
 
 

@@ -14,7 +14,7 @@ from surefoot.artifacts.ownership import check_page
 from surefoot.artifacts.progress import duration, size
 from surefoot.artifacts.verdict import findings
 from surefoot.mocap.dataset.preview import PREVIEW
-from surefoot.mocap.skeleton import BY_WIDTH
+from surefoot.mocap.skeleton import SKELETONS
 from surefoot.report import glossary
 from surefoot.report.curves import as_address, curves_of
 from surefoot.report.differences import against_baselines, beats_baselines
@@ -43,7 +43,7 @@ def write_page(template: str, path: Path, **values: object) -> None:
 
 
 def _animated(example: dict[str, Any]) -> dict[str, Any]:
-    skeleton = next(s for s in BY_WIDTH.values() if s.joints == len(example["real"][0]))
+    skeleton = next(s for s in SKELETONS.values() if s.joints == len(example["real"][0]))
     return example | {
         name: as_address(as_gif(np.array(example[name]), skeleton, PICTURE_PIXELS), "image/gif")
         for name in ("real", "generated")

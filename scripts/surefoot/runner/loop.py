@@ -206,7 +206,7 @@ class Loop:
         started, task, own = time.monotonic(), self.task, dict[str, float]()
         advice = Advice.GO_ON
         reseed(0)
-        task.eval()
+        task.eval().is_trained = self.step == self.last_step
         # Compiled, validation would double the graphs, and so reach the compiler's limit.
         with torch.no_grad(), torch.compiler.set_stance("force_eager"):
             try:

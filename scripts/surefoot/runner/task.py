@@ -26,6 +26,8 @@ class Task[Batch](nn.Module, ABC):
     """The validation metric whose best weights are handed on, in place of the last."""
     validation_share = 1.0
     """How much of the validation data a rehearsal sees."""
+    is_trained = False
+    """Whether the last step has been taken, so that the next validation is the one to report."""
 
     def __init__(self, batch_size: int) -> None:
         super().__init__()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.artifacts.facts import RecordFileFacts, RecordIndexFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Recipe
 from surefoot.config.inputs.artifacts import RecordLayout
@@ -54,15 +55,16 @@ def write_records(
             (draft.folder / "tfrecords" / split).write_bytes(b"".join(frames))
             offsets.append(np.cumsum([0, *map(len, frames)]))
             counts += np.bincount(np.ravel([each.input for each in records]), minlength=vocab_size)
-            files.append({"name": split, "split": split, "pass_id": 0, "batches": batches})
+            files.append(RecordFileFacts(name=split, split=split, pass_id=0, batches=batches))
         targets = np.full(sum(BATCHES.values()), layout.batch_size * layout.num_predict)
         np.save(draft.folder / "offsets.npy", np.concatenate(offsets))
         np.save(draft.folder / "targets.npy", targets)
         np.save(draft.folder / "unigram_counts.npy", counts)
-        draft.facts = {
-            "layout": layout.model_dump(by_alias=True),
-            "vocab_size": vocab_size,
-            "files": files,
-            "tokenizer": tokenizer,
-        }
+        draft.facts = RecordIndexFacts(
+            layout=layout.model_dump(by_alias=True),
+            vocab_size=vocab_size,
+            files=files,
+            tokenizer=tokenizer,
+            records="",
+        )
     return {"records": folder, "index": folder}

@@ -52,7 +52,7 @@ def matrix_rate(device: torch.device, precision: str) -> float:
 def needed_operations(settings: XlnetSettings) -> float:
     """Counts the operations in the products that one step needs, forward and backward."""
     model, records, remembered = settings.model, settings.records, settings.train.mem_len
-    width, length, targets = model.d_model, records.seq_len, records.num_predict
+    width, length, targets = model.d_model, records.seq_len, settings.training_targets
     queries = (model.n_layer - 1) * length + model.n_layer * targets
     mean_keys = remembered + (records.reuse_len + length) / 2
     by_query = 2 * width**2 + 2 * width * model.d_inner + 3 * width * mean_keys

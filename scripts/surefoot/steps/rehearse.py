@@ -109,8 +109,9 @@ def run(job: Job, *, steps: list[str]) -> None:
         job.publish("rehearsal") as draft,
         tempfile.TemporaryDirectory(dir=draft.folder) as scratch,
     ):
+        draft.facts = costs = dict[str, dict[str, float]]()
         for step, run_step in zip(rehearsed, runs, strict=True):
             cost = _cost(job, step, run_step, Path(scratch), start_seconds)
             if not step.brief:
-                draft.facts[step.name] = cost | {"jobs": jobs[step.name]}
-                log.info("%s", forecast_lines({step.name: draft.facts[step.name]})[0])
+                costs[step.name] = cost | {"jobs": jobs[step.name]}
+                log.info("%s", forecast_lines({step.name: costs[step.name]})[0])

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from surefoot.artifacts.facts import WordVectorFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.motion import WordVectorSettings
@@ -95,4 +96,4 @@ def run(
         vectors = WordVectors.of(words, rows)
     with job.publish("word_vectors") as draft:
         vectors.save(draft.folder)
-        draft.facts = {"source": settings.source}
+        draft.facts = WordVectorFacts(source=settings.source)

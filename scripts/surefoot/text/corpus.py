@@ -14,6 +14,8 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.artifacts.facts import CorpusFacts
+
 CHUNK_BYTES = 2_000_000
 HELD_OUT = "held_out.txt"
 END_OF_DOCUMENT = b"\n"
@@ -73,12 +75,12 @@ def write_chunks(
     return count + 1
 
 
-def write_small_corpus(sentences: Iterable[str], folder: Path) -> dict[str, int]:
-    """Writes one document with nothing held out, and returns the facts that a tokenizer needs."""
+def write_small_corpus(sentences: Iterable[str], folder: Path) -> CorpusFacts:
+    """Writes one document with nothing held out."""
     lines = [*(f"{line}\n".encode() for line in sentences if line.strip()), END_OF_DOCUMENT]
     documents = spool(lines, 0, file := io.BytesIO())
     chunks = write_chunks(file, documents, np.zeros(1, np.bool_), folder)
-    return {"chunks": chunks, "training_bytes": int(documents.sizes.sum())}
+    return CorpusFacts(chunks=chunks, training_bytes=int(documents.sizes.sum()))
 
 
 def chunk_lines(chunk: Path) -> list[str]:

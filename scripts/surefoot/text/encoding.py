@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sentencepiece import SentencePieceProcessor
 
+from surefoot.artifacts.facts import TokenizerFacts
 from surefoot.artifacts.manifest import Artifact
 from surefoot.text import tokenizer
 from surefoot.text.normalise import Normaliser
@@ -37,9 +38,10 @@ class Encoder:
 
     @classmethod
     def of(cls, artifact: Artifact) -> Self:
-        normalise = Normaliser(artifact.facts["uncased"], artifact.facts["strip_marks"])
+        facts = artifact.facts_as(TokenizerFacts)
+        normalise = Normaliser(facts["uncased"], facts["strip_marks"])
         pieces = tokenizer.load(artifact.file(tokenizer.MODEL))
-        return cls(pieces, normalise, spells_unk="spells_unk" in artifact.facts)
+        return cls(pieces, normalise, spells_unk="spells_unk" in facts)
 
     def _split_comma(self, piece: str) -> list[int]:
         """Splits a comma off a number.

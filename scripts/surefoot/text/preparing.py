@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.artifacts.facts import CorpusFacts
 from surefoot.artifacts.job import Draft, Job
 from surefoot.config.inputs.paths import CorpusFiles
 from surefoot.config.sections.xlnet import CorpusSettings
@@ -116,11 +117,11 @@ def prepare_corpus(job: Job, *, demo: Path | None = None) -> None:
         _advise(job, settings, documents, held_out)
         if given or not is_clean:
             _report_leak(job, draft, chunks)
-        draft.facts = {
-            "chunks": chunks,
-            "documents": len(is_held_out) + given,
-            "held_out_documents": held_out,
-            "training_bytes": int(documents.sizes[~is_held_out].sum()),
-        }
+        draft.facts = facts = CorpusFacts(
+            chunks=chunks,
+            documents=len(is_held_out) + given,
+            held_out_documents=held_out,
+            training_bytes=int(documents.sizes[~is_held_out].sum()),
+        )
         if with_unk * SENTENCES_FOR_AN_UNK >= documents.lines:
-            draft.facts["spells_unk"] = True
+            facts["spells_unk"] = True

@@ -1,9 +1,9 @@
 """Trains or adopts a tokenizer, and measures how well it fits the corpus."""
 
 import logging
-from dataclasses import asdict
 from pathlib import Path
 
+from surefoot.artifacts.facts import CorpusFacts, TokenizerFacts
 from surefoot.artifacts.files import checksum
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact, folder_of
@@ -21,9 +21,10 @@ MOST_UNKNOWN = 0.01
 
 
 def _train(job: Job, settings: TokenizerSettings, corpus: Artifact) -> bytes:
-    chunks = (corpus.file(chunk_name(number)) for number in range(corpus.facts["chunks"]))
+    facts = corpus.facts_as(CorpusFacts)
+    chunks = (corpus.file(chunk_name(number)) for number in range(facts["chunks"]))
     lines = (line for chunk in chunks for line in chunk_lines(chunk))
-    text = tokenizer.sample(lines, corpus.facts["training_bytes"], settings)
+    text = tokenizer.sample(lines, facts["training_bytes"], settings)
     return tokenizer.train(
         text, settings, job.setting("key", str), exact=job.setting("exact", bool)
     )
@@ -73,10 +74,14 @@ def make_tokenizer(job: Job, *, corpus: Path | None = None, download: Path | Non
         (draft.folder / tokenizer.MODEL).write_bytes(model)
         pieces = tokenizer.load(draft.folder / tokenizer.MODEL)
         normalise = Normaliser(settings.uncased, settings.strip_marks)
-        draft.facts = {"vocab_size": pieces.vocab_size(), **asdict(normalise)}
+        draft.facts = facts = TokenizerFacts(
+            vocab_size=pieces.vocab_size(),
+            uncased=settings.uncased,
+            strip_marks=settings.strip_marks,
+        )
         if text:
-            spells_unk = "spells_unk" in text.facts
-            draft.facts |= {"spells_unk": True} if spells_unk else {}
+            if spells_unk := "spells_unk" in text.facts_as(CorpusFacts):
+                facts["spells_unk"] = True
             draft.figures = _fit(Encoder(pieces, normalise, spells_unk=spells_unk), text)
             if (share := draft.figures["unknown_share"]) > MOST_UNKNOWN:
                 advice = (

@@ -10,6 +10,7 @@ import torch
 from pydantic import BaseModel
 from tokenizers import Tokenizer
 
+from surefoot.artifacts.facts import FinetunedExportFacts
 from surefoot.artifacts.files import atomic, read_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.scores import write_sheet
@@ -38,8 +39,12 @@ class Predictor:
 
     def __init__(self, exported: Artifact) -> None:
         config = read_json(exported.file("config.json"))
-        labels = exported.facts.get("labels") or list(config["id2label"].values())
-        self.task = TASKS[exported.facts.get("task", "classification")](labels)
+        labels = exported.facts_as(FinetunedExportFacts).get("labels") or list(
+            config["id2label"].values()
+        )
+        self.task = TASKS[exported.facts_as(FinetunedExportFacts).get("task", "classification")](
+            labels
+        )
         xlnet = XLNet(export.settings_in(config), config["vocab_size"])
         self.model = WithHead(xlnet, self.task, dropout=0).eval()
         stored = safetensors.torch.load_file(exported.file(WEIGHTS))

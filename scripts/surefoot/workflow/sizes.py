@@ -55,10 +55,10 @@ def _transformer(layers: int, width: int, inner: int, tokens: int, scores: int) 
 
 def of_xlnet(xlnet: XlnetSettings) -> Size:
     model, records, pieces = xlnet.model, xlnet.records, xlnet.tokenizer.vocab_size
-    tokens = records.batch_size * (records.seq_len + records.num_predict)
+    tokens = records.batch_size * (records.seq_len + xlnet.training_targets)
     scores = model.n_head * (xlnet.train.mem_len + records.seq_len)
     layers = _transformer(model.n_layer, model.d_model, model.d_inner, tokens, scores)
-    logits = 3 * records.batch_size * records.num_predict * pieces
+    logits = 3 * records.batch_size * xlnet.training_targets * pieces
     return Size(layers.parameters + pieces * model.d_model, layers.saved_numbers + logits)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from surefoot.artifacts.facts import XlnetFacts
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.scores import heading, metrics_of, shown
@@ -38,9 +39,9 @@ def _table(header: list[str], rows: Mapping[str, list[object]]) -> str:
 
 
 def _of_pretraining(model: Artifact) -> Iterator[str]:
-    shape, metrics = read_json(model.file("config.json")), model.facts["metrics"]
+    shape, metrics = read_json(model.file("config.json")), model.facts_as(XlnetFacts)["metrics"]
     rows: dict[str, list[object]] = {
-        "Parameters": [f"{model.facts['parameters']:,}"],
+        "Parameters": [f"{model.facts_as(XlnetFacts)['parameters']:,}"],
         "Layers": [shape["n_layer"]],
         "Width": [shape["d_model"]],
         "Attention heads": [shape["n_head"]],

@@ -19,15 +19,19 @@ class OriginalAdam(torch.optim.AdamW):
     Both rules equal PyTorch's once its rate, epsilon and decay are rescaled for the step.
     """
 
-    def __init__(self, model: XLNet, settings: PretrainSettings) -> None:
+    def __init__(
+        self, model: XLNet, settings: PretrainSettings, groups: list[dict[str, Any]]
+    ) -> None:
         self.epsilon, self.corrects_bias = settings.adam_epsilon, not settings.weight_decay
         decayed = {p for p in model.parameters() if p.dim() > 1} | {model.mask_embedding}
         groups = [
-            {
-                "params": [p for p in model.parameters() if (p in decayed) == decays],
+            group
+            | {
+                "params": [p for p in group["params"] if (p in decayed) == decays],
                 "decay": settings.weight_decay * decays,
                 "updates": 0,
             }
+            for group in groups
             for decays in (True, False)
         ]
         super().__init__(groups, betas=BETAS, fused=True)

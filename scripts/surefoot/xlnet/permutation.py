@@ -22,6 +22,17 @@ def draw_order(
     return np.concatenate(ranks, axis=1)
 
 
+def with_extra_targets(
+    ids: Tensor, is_masked: Tensor, draws: Tensor, reuse_len: int, count: int
+) -> Tensor:
+    """Marks `count` more tokens in each part: those with the lowest `draws`. All is [B, S]."""
+    draws, marked = draws.masked_fill((is_masked > 0) | _is_functional(ids), 2), is_masked.clone()
+    for part in (slice(reuse_len), slice(reuse_len, None)):
+        chosen = draws[:, part].argsort(dim=1, stable=True)[:, :count]
+        marked[:, part].scatter_(1, chosen, 1)
+    return marked
+
+
 class Visibility(NamedTuple):
     key: Tensor
     """Each key's rank, [rows, seq_len]."""

@@ -3,12 +3,13 @@
 import itertools
 from bisect import bisect_right
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from surefoot.artifacts.progress import Progress
 from surefoot.config.sections.base import Training
 from surefoot.config.sections.xlnet import PretrainSettings
 from surefoot.records.layout import reversed_rows
@@ -16,14 +17,15 @@ from surefoot.records.reading import RecordFile, RecordSet
 from surefoot.runner.task import Task, device_of, on_device
 from surefoot.xlnet.model import Inputs, Outputs, XLNet
 from surefoot.xlnet.optimiser import OriginalAdam
-from surefoot.xlnet.permutation import draw_order
+from surefoot.xlnet.permutation import draw_order, with_extra_targets
 
-TRAINING, VALIDATION = 0, 1
+TRAINING, VALIDATION, EXTRA_TARGETS = 0, 1, 2
 
 
 class Batch(NamedTuple):
     inputs: Inputs
     memory_rows: slice
+    targets_in_a_row: int
     targets_in_whole_batch: int
 
 
@@ -60,7 +62,8 @@ class Pretraining(Task[Batch]):
         )
         arrays = *file.read(number, rows), order[wanted], reversed_rows(layout)[wanted]
         memory_rows = slice(rows.start - self.rows.start, rows.stop - self.rows.start)
-        return Batch(Inputs(*map(torch.from_numpy, arrays)), memory_rows, int(file.targets[number]))
+        inputs = Inputs(*map(torch.from_numpy, arrays))
+        return Batch(inputs, memory_rows, layout.num_predict, int(file.targets[number]))
 
     def _place_of(self, step: int) -> tuple[RecordFile, int]:
         place = step % self.first_steps[-1]
@@ -68,7 +71,20 @@ class Pretraining(Task[Batch]):
         return self.files[file], place - self.first_steps[file]
 
     def batch(self, step: int, rows: range) -> Batch:
-        return self._batch(*self._place_of(step), rows, [TRAINING, self.seed, step])
+        batch = self._batch(*self._place_of(step), rows, [TRAINING, self.seed, step])
+        layout, inputs = self.layout, batch.inputs
+        targets = self.settings.targets(layout.seq_len, layout.reuse_len, layout.num_predict)
+        if not (extra := targets - layout.num_predict):
+            return batch
+        rng = np.random.default_rng([EXTRA_TARGETS, self.seed, step])
+        draws = torch.from_numpy(rng.random((self.batch_size, layout.seq_len)))[
+            rows.start : rows.stop
+        ]
+        marked = with_extra_targets(
+            inputs.ids, inputs.is_masked, draws, layout.reuse_len, extra // 2
+        )
+        in_all = batch.targets_in_whole_batch + extra * self.batch_size
+        return Batch(inputs._replace(is_masked=marked), batch.memory_rows, targets, in_all)
 
     def samples_of(self, step: int) -> list[str]:
         file, number = self._place_of(step)
@@ -78,7 +94,7 @@ class Pretraining(Task[Batch]):
         # The backward pass needs the old memory, so the model gets a copy.
         old = memory[batch.memory_rows].clone()
         outputs: Outputs = self.model(
-            batch.inputs, old, self.layout.reuse_len, self.layout.num_predict
+            batch.inputs, old, self.layout.reuse_len, batch.targets_in_a_row
         )
         memory[batch.memory_rows] = outputs.memory
         return outputs
@@ -97,14 +113,15 @@ class Pretraining(Task[Batch]):
         memory = self.model.empty_memory(len(self.rows), self.settings.mem_len)
         unigram_cost = self.unigram_cost.to(device)
         sums = torch.zeros(3, dtype=torch.float64, device=device)
-        for step, (file, number) in enumerate(self.held_out):
-            for rows in self.micro_batches():
-                batch = on_device(self._batch(file, number, rows, [VALIDATION, 0, step]), device)
-                targets, _, losses, _ = self._advance(batch, memory)
-                baseline = (
-                    unigram_cost[batch.inputs.ids.gather(1, targets.positions)] * targets.real
-                )
-                sums += torch.stack([losses.double().sum(), baseline.sum(), targets.real.sum()])
+        held_out = self.held_out[: None if self.is_trained else self.settings.validation_batches]
+        parts = list(itertools.product(enumerate(held_out), self.micro_batches()))
+        progress = Progress("validation batch", len(parts))
+        for done, ((step, (file, number)), rows) in enumerate(parts, 1):
+            batch = on_device(self._batch(file, number, rows, [VALIDATION, 0, step]), device)
+            targets, _, losses, _ = self._advance(batch, memory)
+            baseline = unigram_cost[batch.inputs.ids.gather(1, targets.positions)] * targets.real
+            sums += torch.stack([losses.double().sum(), baseline.sum(), targets.real.sum()])
+            progress.update(done)
         return dict(zip(("val_loss", "unigram_entropy", "targets"), sums.tolist(), strict=True))
 
     def combine_validations(self, of_each_rank: Sequence[dict[str, float]]) -> dict[str, float]:
@@ -133,7 +150,14 @@ class Pretraining(Task[Batch]):
             for ids, guessed in zip(shown, hidden, strict=True)
         ]
 
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        if (factor := self.settings.embedding_rate_factor) == 1:
+            return super().parameter_groups()
+        embedding = self.model.embedding.weight
+        others = [weight for weight in self.parameters() if weight is not embedding]
+        return [{"params": others}, {"params": [embedding], "rate_factor": factor}]
+
     def optimiser(self, settings: Training) -> torch.optim.Optimizer:
         if settings.optimiser == "muon":
             return super().optimiser(settings)
-        return OriginalAdam(self.model, self.settings)
+        return OriginalAdam(self.model, self.settings, self.parameter_groups())

@@ -7,6 +7,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from surefoot.artifacts.facts import XlnetFacts
 from surefoot.artifacts.files import read_json, write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
@@ -69,18 +70,19 @@ def publish(
         write_json(draft.folder / "config.json", model.settings.model_dump() | extra)
         save_weights(public_views(model.state_dict(), model.settings), draft.folder / WEIGHTS)
         trained.record_in(draft)
-        draft.facts = {
-            "tokenizer": tokenizer,
-            "parameters": sum(weight.numel() for weight in model.parameters()),
-            "dropout": settings.dropout,
-            "metrics": {
+        draft.facts = XlnetFacts(
+            tokenizer=tokenizer,
+            parameters=sum(weight.numel() for weight in model.parameters()),
+            dropout=settings.dropout,
+            metrics={
                 "steps": settings.steps,
                 "world_size": trained.world_size,
                 "precision": settings.precision,
                 "train_loss": trained.loss,
-                **{name: trained.validation.get(name) for name in ("val_loss", "unigram_entropy")},
+                "val_loss": trained.validation.get("val_loss"),
+                "unigram_entropy": trained.validation.get("unigram_entropy"),
             },
-        }
+        )
 
 
 def settings_of(artifact: Artifact) -> tuple[ModelSettings, int]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from surefoot.artifacts.facts import RecordsFacts, VaeFacts
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.config.inputs.checkpoints import XlnetFiles
@@ -153,7 +154,7 @@ def facts_of(key: str, path: str) -> Iterator[tuple[str, Any]]:
         for name, value in record_layout(first.parent).model_dump().items():
             yield f"xlnet.{'tokenizer' if name == 'uncased' else 'records'}.{name}", value
         if ours := Artifact.find(first.parent, "records"):
-            yield "xlnet.tokenizer.strip_marks", ours.facts["strip_marks"]
+            yield "xlnet.tokenizer.strip_marks", ours.facts_as(RecordsFacts)["strip_marks"]
     elif key == "xlnet.tokenizer.path":
         ours = Artifact.find(first.parent)
         if ours and "strip_marks" in ours.facts and first.name in ours.manifest.checksums:
@@ -168,7 +169,7 @@ def facts_of(key: str, path: str) -> Iterator[tuple[str, Any]]:
     elif key == "motion.model.path" and first.name == MANIFEST:
         Artifact.open(first, "motion_model")
     elif key == "motion.vae.path" and first.name == MANIFEST:
-        for name, value in Artifact.open(first, "vae").facts["shape"].items():
+        for name, value in Artifact.open(first, "vae").facts_as(VaeFacts)["shape"].items():
             yield f"motion.vae.{name}", value
     elif key.endswith(".text_encoder.path"):
         token_width(first.parent)

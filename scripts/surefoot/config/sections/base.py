@@ -78,6 +78,7 @@ BatchSize = Annotated[
 LearningRate = Annotated[Positive, Field(description="The peak learning rate.")]
 Clip = Annotated[Weight, Field(description="The largest gradient norm; 0 for no clipping.")]
 Optimiser = Literal["adamw", "muon"]
+RecipeName = Literal["fast", "original"]
 DecayMethod = Literal["poly", "cos", "wsd"]
 
 

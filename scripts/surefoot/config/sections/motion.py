@@ -1,4 +1,4 @@
-"""The motion branch's settings. Their defaults are the `small` preset."""
+"""The motion branch's settings. The defaults are those of `small` under the recipe `original`."""
 
 from typing import Annotated, Literal, get_args
 
@@ -12,6 +12,7 @@ from surefoot.config.sections.base import (
     Location,
     Optimiser,
     Positive,
+    RecipeName,
     SaveSteps,
     Section,
     Seed,
@@ -202,6 +203,9 @@ class TextModelSettings(MotionTraining):
     """A GPT-2 to start from: a folder with `config.json`, `model.safetensors` and
     `tokenizer.json`."""
     vocab_size: VocabularySize = 1000
+    sample_mb: Positive | None = None
+    """The most captions that the tokenizer is trained on, in MB. By default all, which takes about
+    25 times their size in memory."""
     layers: Size = 2
     """The number of transformer layers."""
     width: Size = 128
@@ -326,6 +330,9 @@ class ScoringSettings(Section):
 class MotionSettings(Section):
     preset: Literal["demo", "language", "small", "paper"] = "language"
     """The preset that gives the values of all keys that you leave out."""
+    recipe: RecipeName = "fast"
+    """How the VAE and the stages are optimised: with Muon (`fast`), or with AdamW (`original`). The
+    evaluator is the same under both."""
     dataset: DatasetSettings = DatasetSettings()
     evaluator: EvaluatorSettings = EvaluatorSettings()
     vae: VaeSettings = VaeSettings()

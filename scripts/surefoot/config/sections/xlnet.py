@@ -1,4 +1,4 @@
-"""The text branch's settings. Their defaults are the `small` preset."""
+"""The text branch's settings. The defaults are those of `small` under the recipe `original`."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +13,7 @@ from surefoot.config.sections.base import (
     Location,
     Number,
     Positive,
+    RecipeName,
     SaveSteps,
     Section,
     Seed,
@@ -178,6 +179,19 @@ class PretrainSettings(Training):
     perm_size: Size | None = None
     """The number of tokens that are permuted together. By default each part of a record is permuted
     whole."""
+    extra_targets: Annotated[Weight, Field(le=10)] = 0.0
+    """More tokens to predict in each training step, drawn afresh, as a multiple of
+    `records.num_predict`. Half of a record always stays context. Validation has none."""
+    embedding_rate_factor: Positive = 1.0
+    """The word embeddings' learning rate, as a multiple of `learning_rate`."""
+    validation_batches: Size | None = None
+    """The most batches that a validation reads during training. The last one reads all held-out
+    text, and by default so does every other."""
+
+    def targets(self, seq_len: int, reuse_len: int, num_predict: int) -> int:
+        """Returns a record's targets in training. Both of its parts get equally many more."""
+        room = max(0, most_targets(seq_len, reuse_len) - num_predict)
+        return num_predict + 2 * int(min(room, self.extra_targets * num_predict) // 2)
 
 
 class FinetuneSettings(Training):
@@ -254,12 +268,20 @@ class FinetuneSettings(Training):
 class XlnetSettings(Section):
     preset: Literal["demo", "small", "base", "large"] = "small"
     """The preset that gives the values of all keys that you leave out."""
+    recipe: RecipeName = "fast"
+    """How pretraining is optimised. `fast` has Muon and more targets in a step. `original` has the
+    paper's Adam and schedule, and is the default with starting weights."""
     corpus: CorpusSettings = CorpusSettings()
     tokenizer: TokenizerSettings = TokenizerSettings()
     records: RecordSettings = RecordSettings()
     model: StartSettings = StartSettings()
     train: PretrainSettings = PretrainSettings()
     finetune: FinetuneSettings = FinetuneSettings()
+
+    @property
+    def training_targets(self) -> int:
+        records = self.records
+        return self.train.targets(records.seq_len, records.reuse_len, records.num_predict)
 
     @property
     def uses_demo_text(self) -> bool:

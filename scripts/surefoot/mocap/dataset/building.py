@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from surefoot.artifacts.drawn_splits import DRAWN, EARLIER_SPLITS, read_splits, write_splits
+from surefoot.artifacts.facts import DatasetFacts
 from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
@@ -101,11 +102,11 @@ def build_dataset(
         _list_unmirrored(job, takes, draft.folder)
         _list_outliers(job, list(outliers(takes, clips, statistics)), draft.folder)
         leaks.write(draft.folder)
-        draft.figures = leaks.figures
-        draft.facts = {
-            "takes": sum(bool(take.clips) for take in takes),
-            "rejected": rejected,
-            "clips": {split: len(ids) for split, ids in splits.items()},
-        }
+        draft.figures, draft.skeleton = leaks.figures, HUMANML3D.name
+        draft.facts = DatasetFacts(
+            takes=sum(bool(take.clips) for take in takes),
+            rejected=rejected,
+            clips={split: len(ids) for split, ids in splits.items()},
+        )
     log.info("%s shows a few clips of each source", job.out / PREVIEW)
     log.info("clips: %s", ", ".join(f"{len(ids)} {split}" for split, ids in splits.items()))

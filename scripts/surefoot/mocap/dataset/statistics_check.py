@@ -9,7 +9,7 @@ import numpy as np
 
 from surefoot.mocap.features import NO_VARIATION, Moments
 from surefoot.mocap.samples import Statistics
-from surefoot.mocap.skeleton import BY_WIDTH, Floats
+from surefoot.mocap.skeleton import Floats
 
 TOLERANCE = 0.05
 
@@ -17,7 +17,7 @@ TOLERANCE = 0.05
 class StatisticsCheck:
     def __init__(self, statistics: Statistics, folder: Path) -> None:
         self.statistics, self.folder = statistics, folder
-        self.skeleton = BY_WIDTH[len(statistics.mean)]
+        self.skeleton = statistics.skeleton
         self.moments = defaultdict[str, Moments](Moments)
         self.float32_total = np.zeros((1, self.skeleton.width), np.float32)
 

@@ -12,6 +12,7 @@ from typing import BinaryIO
 import numpy as np
 from pydantic import TypeAdapter
 
+from surefoot.artifacts.manifest import Artifact
 from surefoot.errors import UserError
 from surefoot.mocap.captions import UNTAGGED, Annotation
 from surefoot.mocap.dataset.statistics_check import StatisticsCheck
@@ -22,6 +23,7 @@ from surefoot.mocap.samples import (
     Sample,
     Statistics,
     fingerprint,
+    skeleton_of,
 )
 from surefoot.mocap.skeleton import BY_WIDTH, LONGEST_CLIP, Floats
 
@@ -94,7 +96,8 @@ class DatasetReader:
         """`tags` replace the tokens of the captions that they know."""
         self.folder, self.min_frames, self.tags = folder, min_frames, tags or {}
         self.statistics = read_statistics(folder)
-        self.skeleton = BY_WIDTH[len(self.statistics.mean)]
+        ours = Artifact.find(folder, "dataset")
+        self.skeleton = (ours and skeleton_of(ours)) or self.statistics.skeleton
         self.flaws: list[str] = []
         self.copies: list[str] = []
         """The flaws that are equal clips in two splits, which are not among `flaws`."""
@@ -119,7 +122,7 @@ class DatasetReader:
         clip = read_array(path)
         if clip.shape[1:] != (self.skeleton.width,):
             raise UserError(
-                f"{path} has the shape {list(clip.shape)}, and Mean.npy asks for "
+                f"{path} has the shape {list(clip.shape)}, and its skeleton asks for "
                 f"[frames, {self.skeleton.width}]. Extract its features again, or unlist it."
             )
         if not (finite := np.isfinite(clip)).all():

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from surefoot.artifacts.facts import DatasetFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.inputs.humanml3d import HUMANACT12, RESTORE, Repository
@@ -97,11 +98,11 @@ def build_humanml3d(job: Job, imported: list[Path]) -> None:
         for sentence in leaks.notices("published scores have the same advantage"):
             job.notice(sentence)
         leaks.write(draft.folder)
-        draft.figures = leaks.figures
-        draft.facts = {
-            "takes": sum(bool(take.clips) for take in takes),
-            "rejected": len(rejected),
-            "clips": {split: len(ids) for split, ids in splits.items()},
-            "is_humanml3d": True,
-        }
+        draft.figures, draft.skeleton = leaks.figures, HUMANML3D.name
+        draft.facts = DatasetFacts(
+            takes=sum(bool(take.clips) for take in takes),
+            rejected=len(rejected),
+            clips={split: len(ids) for split, ids in splits.items()},
+            is_humanml3d=True,
+        )
     log.info("clips: %s", ", ".join(f"{len(ids)} {split}" for split, ids in splits.items()))

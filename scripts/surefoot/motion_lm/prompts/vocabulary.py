@@ -8,6 +8,7 @@ from typing import Self
 
 from tokenizers import Tokenizer
 
+from surefoot.artifacts.facts import TextModelFacts
 from surefoot.artifacts.manifest import Artifact
 from surefoot.mocap.samples import Sample
 from surefoot.mocap.skeleton import LONGEST_CLIP
@@ -48,12 +49,12 @@ class Vocabulary:
     @classmethod
     def of(cls, artifact: Artifact) -> Self:
         tokenizer = Tokenizer.from_file(str(artifact.file("tokenizer.json")))
-        return cls(tokenizer, artifact.facts["vocab_size"], artifact.facts["end_of_text"])
+        facts = artifact.facts_as(TextModelFacts)
+        return cls(tokenizer, facts["vocab_size"], facts["end_of_text"])
 
-    def save(self, folder: Path) -> dict[str, int]:
-        """Returns the facts that `of` needs."""
+    def save(self, folder: Path) -> TextModelFacts:
         (folder / "tokenizer.json").write_text(self.tokenizer.to_str(), encoding="utf-8")
-        return {"vocab_size": self.size, "end_of_text": self.end_of_text}
+        return TextModelFacts(vocab_size=self.size, end_of_text=self.end_of_text)
 
     def _text(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False).ids) if text else []

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from surefoot.artifacts.facts import EvaluatorFacts, SamplesFacts, ScoresFacts
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
@@ -140,7 +141,12 @@ def evaluate(
 
     counts = sizes(len(data.splits["test"]))
     _warn(job, rows, names[-1], data)
-    differences = departures(counts, settings.replications, stored_evaluator.facts, samples.facts)
+    differences = departures(
+        counts,
+        settings.replications,
+        stored_evaluator.facts_as(EvaluatorFacts),
+        samples.facts_as(SamplesFacts),
+    )
     protocol = {
         "split": "test",
         "test_split": data.digest_of("test"),
@@ -156,12 +162,12 @@ def evaluate(
         "comparable_with_published": not differences,
         "differences_from_published": differences,
     }
-    result = {
-        "format_version": METRICS_FORMAT_VERSION,
-        "evaluator": stored_evaluator.digest,
-        "protocol": protocol,
-        "rows": rows,
-    }
+    result = ScoresFacts(
+        format_version=METRICS_FORMAT_VERSION,
+        evaluator=stored_evaluator.digest,
+        protocol=protocol,
+        rows=rows,
+    )
     with job.publish("scores") as draft:
         write_scores(draft.folder / "metrics.json", result)
         left_out = {row: _left_out(values) for row, values in drawn.items()}

@@ -6,6 +6,7 @@ from statistics import median_low
 
 import numpy as np
 
+from surefoot.artifacts.facts import LatentFacts, MotionModelFacts, VaeFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.motion import HeadSettings, Stage, VaeShape
@@ -42,11 +43,13 @@ def _starting_point(
         if len(set(encoders)) > 1:
             raise UserError(f"{start.folder} has another text encoder than this stage was given.")
         return model.network, model.usage.latent_scale
-    head, shape = job.setting("model", HeadSettings), VaeShape(**vae.facts["shape"])
+    head, shape = job.setting("model", HeadSettings), VaeShape(**vae.facts_as(VaeFacts)["shape"])
     start.check_files()
     reseed(job.seed)
     text = load_gpt2(start.folder, head.dropout)
-    return Network(text, head, shape, encoder.width if encoder else 0), latents.facts["scale"]
+    return Network(text, head, shape, encoder.width if encoder else 0), latents.facts_as(
+        LatentFacts
+    )["scale"]
 
 
 def train_stage(
@@ -86,7 +89,9 @@ def train_stage(
     pieces, scorer = EncodedPieces.of(encoded), open_evaluator(stored_evaluator, evaluator_states)
     validation = Replication(scorer, data, "val", 0)
     # A stage draws its own batches, or it would repeat those of the stage before.
-    depth = before.facts.get("stages", 0) + 1
+    depth = 1 + (
+        before.facts_as(MotionModelFacts)["stages"] if before.manifest.kind == "motion_model" else 0
+    )
     seed = int(np.random.SeedSequence([job.seed, depth]).generate_state(1)[0])
     joined_clips = JoinedClips.of(pairs) if pairs else None
     task = StageTraining(model, settings, pieces, validation, seed, joined_clips)
@@ -103,10 +108,11 @@ def train_stage(
         job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
     with job.publish("motion_model") as draft:
         trained.record_in(draft)
-        draft.facts = model.save(draft.folder) | {
-            "stages": depth,
-            "prediction": network.settings.prediction,
-            "has_text_encoder": bool(encoder),
-            "vae": autoencoder.digest,
-            "parameters": sum(weight.numel() for weight in network.parameters()),
-        }
+        draft.facts = MotionModelFacts(
+            **model.save(draft.folder),
+            stages=depth,
+            prediction=network.settings.prediction,
+            has_text_encoder=bool(encoder),
+            vae=autoencoder.digest,
+            parameters=sum(weight.numel() for weight in network.parameters()),
+        )

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from surefoot.mocap.samples import Statistics
-from surefoot.mocap.skeleton import BY_WIDTH, CONTACTS
+from surefoot.mocap.skeleton import CONTACTS
 
 ROOT_CHANNELS = 3  # The turning speed, and the velocity along the floor.
 
@@ -19,7 +19,7 @@ class Feet(nn.Module):
 
     def __init__(self, statistics: Statistics) -> None:
         super().__init__()
-        skeleton = BY_WIDTH[len(statistics.mean)]
+        skeleton = statistics.skeleton
         starts = [skeleton.positions.start + 3 * (joint - 1) for joint in skeleton.contacts]
         channels = [*range(ROOT_CHANNELS), *starts, *(start + 2 for start in starts)]
         self.register_buffer("channels", torch.tensor(channels), persistent=False)

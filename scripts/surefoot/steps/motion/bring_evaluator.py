@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surefoot.artifacts.facts import EvaluatorFacts
 from surefoot.artifacts.files import checksum, link_or_copy
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
@@ -46,8 +47,8 @@ def run(job: Job) -> None:
             job.inputs["finest.tar"] = checksum(files.weights)
             evaluator = Evaluator.read(files, Path(job.recipe.settings["word_vectors"] or folder))
             evaluator.save(draft.folder)
-            draft.facts = {
-                "widths": evaluator.encoders.widths._asdict(),
-                "reads_tags": True,
-                "brought_official": True,
-            }
+            draft.facts = EvaluatorFacts(
+                widths=evaluator.encoders.widths._asdict(),
+                reads_tags=True,
+                brought_official=True,
+            )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from surefoot.artifacts.facts import MotionModelFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import MANIFEST
 from surefoot.config.inputs.artifacts import checkpoint_or_ours
@@ -46,7 +47,7 @@ def run(job: Job, *, vae: Path, gpt2: Path | None = None) -> None:
         ours = job.read(path, "motion_model")
         model, depth = (
             replace(MotionModel.of(ours), codec=Codec.of(autoencoder)),
-            ours.facts["stages"],
+            ours.facts_as(MotionModelFacts)["stages"],
         )
     with job.publish("motion_model") as draft:
-        draft.facts = model.save(draft.folder) | {"stages": depth, "vae": autoencoder.digest}
+        draft.facts = {**model.save(draft.folder), "stages": depth, "vae": autoencoder.digest}

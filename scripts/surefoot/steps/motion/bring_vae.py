@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surefoot.artifacts.facts import VaeFacts
 from surefoot.artifacts.job import Job
 from surefoot.config.inputs.artifacts import checkpoint_or_ours
 from surefoot.graph.context import Context
@@ -43,4 +44,4 @@ def run(job: Job, *, dataset: Path) -> None:
         codec = codec_of_checkpoint(job, path, data)
     with job.publish("vae") as draft:
         codec.save(draft.folder)
-        draft.facts = {"shape": codec.vae.shape.model_dump()}
+        draft.facts = VaeFacts(shape=codec.vae.shape.model_dump())

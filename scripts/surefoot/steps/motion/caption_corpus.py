@@ -1,5 +1,6 @@
 """The training captions and the tasks' wording, as a corpus for the text model's tokenizer."""
 
+import math
 import string
 from pathlib import Path
 
@@ -12,7 +13,22 @@ from surefoot.steps.motion import verify_dataset
 
 @once
 def node(given: Context) -> Node:
-    return Node(run, version=2, inputs={"dataset": verify_dataset.node(given)})
+    limit = given.setting("motion.text_model.sample_mb")
+    return Node(
+        run,
+        version=2,
+        settings={"sample_mb": limit} if limit.value else {},
+        inputs={"dataset": verify_dataset.node(given)},
+    )
+
+
+def evenly_spaced(captions: list[str], megabytes: float | None) -> list[str]:
+    """Keeps about that much of the captions, and every character that any of them has."""
+    size = sum(len(caption.encode()) for caption in captions)
+    if not megabytes or size <= megabytes * 1e6:
+        return captions
+    kept = captions[:: math.ceil(size / (megabytes * 1e6))]
+    return [*kept, " ".join(sorted(set().union(*captions) - set(string.whitespace)))]
 
 
 def run(job: Job, *, dataset: Path) -> None:
@@ -23,6 +39,7 @@ def run(job: Job, *, dataset: Path) -> None:
 
     data = MotionData(job.read(dataset, "samples"))
     captions = [note.caption for note in data.annotations("train")]
+    captions = evenly_spaced(captions, job.recipe.settings.get("sample_mb"))
     templates = [text for phrasings in TASKS.values() for texts in phrasings for text in texts]
     wording = [
         without_motion(template).format_map(text_slots("", 20 + 7 * n % 180, data.skeleton.fps))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surefoot.artifacts.facts import EvaluatorFacts
 from surefoot.artifacts.job import Job
 from surefoot.config.sections.motion import ContrastiveTraining
 from surefoot.graph.context import Context
@@ -53,4 +54,4 @@ def run(job: Job, *, dataset: Path, captions: Path) -> None:
     with job.publish("evaluator") as draft:
         evaluator.save(draft.folder)
         trained.record_in(draft)
-        draft.facts = {"widths": widths._asdict(), "reads_tags": False}
+        draft.facts = EvaluatorFacts(widths=widths._asdict(), reads_tags=False)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surefoot.artifacts.facts import EvaluatorFacts, WordVectorFacts
 from surefoot.artifacts.job import Job
 from surefoot.config.sections.motion import EvaluatorSettings
 from surefoot.graph.context import Context
@@ -62,11 +63,14 @@ def run(job: Job, *, dataset: Path, word_vectors: Path) -> None:
     evaluator = Evaluator(Encoders(widths), own_statistics(data.statistics), words)
     movements = Movements(evaluator, data, settings.movement.batch_size, job.seed)
     first = train(movements, settings.movement, job, "movement")
-    learn_words = vectors.facts["source"] == "captions"
+    learn_words = vectors.facts_as(WordVectorFacts)["source"] == "captions"
     matching = Matching(evaluator, data, settings.matching, job.seed, learn_words=learn_words)
     second = train(matching, settings.matching, job, "matching")
     with job.publish("evaluator") as draft:
         matching.result().save(draft.folder, settings.matching.steps)
         first.record_in(draft, "movement_history")
         second.record_in(draft)
-        draft.facts = {"widths": widths._asdict(), "reads_tags": vectors.facts["source"] == "glove"}
+        draft.facts = EvaluatorFacts(
+            widths=widths._asdict(),
+            reads_tags=vectors.facts_as(WordVectorFacts)["source"] == "glove",
+        )

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from surefoot.artifacts.facts import JoinedClipFacts
 from surefoot.artifacts.job import Job
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
@@ -39,4 +40,4 @@ def run(job: Job, *, dataset: Path, vae: Path) -> None:
         job.rehearsal.more_seconds += (time.monotonic() - started) * more
     with job.publish("joined_clips") as draft:
         joined.save(draft.folder)
-        draft.facts = {"clips": len(joined.captions), "vae": trained.digest}
+        draft.facts = JoinedClipFacts(clips=len(joined.captions), vae=trained.digest)

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from surefoot.artifacts.facts import LatentFacts
 from surefoot.artifacts.job import Job
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
@@ -39,8 +40,8 @@ def run(job: Job, *, dataset: Path, vae: Path) -> None:
         )
     with job.publish("latents") as draft:
         pieces.save(draft.folder)
-        draft.facts = {
-            "scale": pieces.unit_scale(),
-            "vae": trained.digest,
-            "dataset": samples.digest,
-        }
+        draft.facts = LatentFacts(
+            scale=pieces.unit_scale(),
+            vae=trained.digest,
+            dataset=samples.digest,
+        )

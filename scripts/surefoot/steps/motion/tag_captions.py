@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from surefoot.artifacts.facts import DatasetFacts, EvaluatorFacts
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
@@ -19,11 +20,11 @@ def needs_tags(motion: MotionSettings) -> bool:
     reads_tags = motion.evaluator.word_vectors.source == "glove"
     if motion.evaluator.path:
         ours = Artifact.find(evaluator_files(motion.evaluator.path)[0].parent)
-        reads_tags = not ours or ours.facts["reads_tags"]
+        reads_tags = not ours or ours.facts_as(EvaluatorFacts)["reads_tags"]
     if not (reads_tags and motion.dataset.path):
         return reads_tags and not motion.dataset.humanml3d.is_given
     built = Artifact.find(Path(motion.dataset.path))
-    return bool(built and not built.facts.get("is_humanml3d"))
+    return bool(built and not built.facts_as(DatasetFacts).get("is_humanml3d"))
 
 
 @once

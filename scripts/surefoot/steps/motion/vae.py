@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surefoot.artifacts.facts import VaeFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import MANIFEST
 from surefoot.config.sections.motion import VaeSettings, VaeShape
@@ -51,4 +52,4 @@ def run(job: Job, *, dataset: Path) -> None:
     with job.publish("vae") as draft:
         Codec(vae, data.statistics).save(draft.folder)
         trained.record_in(draft)
-        draft.facts = {"shape": shape.model_dump()}
+        draft.facts = VaeFacts(shape=shape.model_dump())

@@ -2,8 +2,8 @@
 
 import logging
 from pathlib import Path
-from typing import Any
 
+from surefoot.artifacts.facts import DatasetFacts, SamplesFacts
 from surefoot.artifacts.files import checksum, digest_of, read_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import MANIFEST, folder_of
@@ -29,10 +29,10 @@ def node(given: Context) -> Node:
     )
 
 
-def _checked_facts(job: Job, folder: Path) -> dict[str, Any]:
+def _checked_facts(job: Job, folder: Path) -> DatasetFacts:
     """Returns the dataset's facts. The manifest lists every clip, so it is not kept in memory."""
     (made := job.read(folder, "dataset")).check_files()
-    return made.facts
+    return made.facts_as(DatasetFacts)
 
 
 def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
@@ -59,15 +59,16 @@ def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
         if not has_manifest:
             job.notice("The dataset has no manifest, so it was checked by its content alone.")
         reader.statistics.save(draft.folder)
-        draft.facts = {
-            "width": reader.skeleton.width,
-            "statistics": digest_of([checksum(draft.folder / f"{n}.npy") for n in ("Mean", "Std")]),
-            "samples": counts,
-            "out_of_range": reader.out_of_range,
-            "flaws": len(reader.flaws) + len(reader.copies),
+        draft.skeleton = reader.skeleton.name
+        draft.facts = SamplesFacts(
+            width=reader.skeleton.width,
+            statistics=digest_of([checksum(draft.folder / f"{n}.npy") for n in ("Mean", "Std")]),
+            samples=counts,
+            out_of_range=reader.out_of_range,
+            flaws=len(reader.flaws) + len(reader.copies),
             # HumanML3D is the published dataset wherever it was built.
-            "built_here": has_manifest and not _checked_facts(job, folder).get("is_humanml3d"),
-            "tagged": reader.is_tagged,
-        }
+            built_here=has_manifest and not _checked_facts(job, folder).get("is_humanml3d"),
+            tagged=reader.is_tagged,
+        )
     listed = ", ".join(f"{count} {split}" for split, count in counts.items())
     log.info("sound samples: %s; %d were too short or too long", listed, reader.out_of_range)

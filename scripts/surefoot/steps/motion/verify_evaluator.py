@@ -4,6 +4,7 @@ import logging
 import math
 from pathlib import Path
 
+from surefoot.artifacts.facts import EvaluatorCheckFacts, EvaluatorFacts, SamplesFacts
 from surefoot.artifacts.job import Job
 from surefoot.errors import UserError
 from surefoot.graph.context import Context
@@ -41,7 +42,10 @@ def run(job: Job, *, dataset: Path, evaluator: Path) -> None:
             f"The evaluator in {stored_evaluator.folder} gives real texts or motions embeddings "
             "that are not finite. Check its weights, and its std.npy for zeros."
         )
-    if stored_evaluator.facts["reads_tags"] and not samples.facts["tagged"]:
+    if (
+        stored_evaluator.facts_as(EvaluatorFacts)["reads_tags"]
+        and not samples.facts_as(SamplesFacts)["tagged"]
+    ):
         job.notice(
             "This evaluator expects lemmas with parts of speech, and the dataset's captions are "
             "untagged. Its scores will not compare with published ones."
@@ -56,4 +60,6 @@ def run(job: Job, *, dataset: Path, evaluator: Path) -> None:
     elif not job.rehearsal:
         log.info("real validation pairs reach R-precision@1 %.3f in pools of %d", precision, pool)
     with job.publish("evaluator_check") as draft:
-        draft.facts = {"evaluator": stored_evaluator.digest, "real": scores, "pool_size": pool}
+        draft.facts = EvaluatorCheckFacts(
+            evaluator=stored_evaluator.digest, real=scores, pool_size=pool
+        )

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surefoot.artifacts.facts import TokenizerFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import folder_of
 from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
@@ -40,5 +41,7 @@ def run(job: Job, *, start: Path, tokenizer: Path) -> None:
 
     settings, pieces = job.setting("train", PretrainSettings), job.read(tokenizer, "tokenizer")
     shape = job.setting("model", ModelSettings)
-    model = load_pretrained(job, folder_of(start), shape, settings, pieces.facts["vocab_size"])
+    model = load_pretrained(
+        job, folder_of(start), shape, settings, pieces.facts_as(TokenizerFacts)["vocab_size"]
+    )
     publish(job, model, settings, Trained(History(), 1), pieces.digest)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surefoot.artifacts.facts import ChunkFacts, CorpusFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
 from surefoot.graph.context import Context
@@ -31,9 +32,10 @@ def run(job: Job, *, corpus: Path, tokenizer: Path, shard: int = 0, shards: int 
     from surefoot.text.symbols import UNK
 
     text, encoder = job.read(corpus, "corpus"), Encoder.of(job.read(tokenizer, "tokenizer"))
-    names = [*map(chunk_name, range(text.facts["chunks"])), HELD_OUT][shard::shards]
+    names = [*map(chunk_name, range(text.facts_as(CorpusFacts)["chunks"])), HELD_OUT][shard::shards]
     progress = Progress("chunk", len(names))
     with job.publish("encoded") as draft:
+        draft.facts = counts = dict[str, ChunkFacts]()
         for done, name in enumerate(names, 1):
             stream = encoder.stream(
                 chunk_lines(text.file(name)), use_eod=job.setting("use_eod", bool)
@@ -41,8 +43,8 @@ def run(job: Job, *, corpus: Path, tokenizer: Path, shard: int = 0, shards: int 
             np.savez(
                 draft.folder / f"{name}.npz", ids=stream.ids, starts_sentence=stream.starts_sentence
             )
-            draft.facts[name] = {
-                "tokens": len(stream.ids),
-                "unknown": int((stream.ids == UNK).sum()),
-            }
+            counts[name] = ChunkFacts(
+                tokens=len(stream.ids),
+                unknown=int((stream.ids == UNK).sum()),
+            )
             progress.update(done)

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from surefoot.artifacts.facts import XlnetFacts
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.graph.context import Context
@@ -37,7 +38,9 @@ def run(job: Job, *, model: Path, tokenizer: Path) -> None:
     trained.require("tokenizer", pieces.digest)
     settings, vocab_size = weights.settings_of(trained)
     with job.publish("export") as whole:
-        metrics = {"format_version": METRICS_FORMAT_VERSION} | trained.facts["metrics"]
+        metrics = {"format_version": METRICS_FORMAT_VERSION} | trained.facts_as(XlnetFacts)[
+            "metrics"
+        ]
         write_json(whole.folder / "metrics.json", metrics)
         if not settings.fits_transformers:
             job.notice(
@@ -46,7 +49,9 @@ def run(job: Job, *, model: Path, tokenizer: Path) -> None:
             )
             return
         with replace(job, out=whole.folder / "huggingface").publish("huggingface") as draft:
-            export.write_config(settings, vocab_size, trained.facts["dropout"], draft.folder)
+            export.write_config(
+                settings, vocab_size, trained.facts_as(XlnetFacts)["dropout"], draft.folder
+            )
             shutil.copyfile(trained.file(WEIGHTS), draft.folder / WEIGHTS)
             shutil.copyfile(pieces.file(MODEL), draft.folder / MODEL)
             export.write_tokenizer(Encoder.of(pieces), draft.folder)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surefoot.artifacts.facts import FilledInFacts
 from surefoot.artifacts.files import checksum, digest_of
 from surefoot.artifacts.job import Job
 from surefoot.config.inputs.artifacts import records_folder
@@ -44,10 +45,10 @@ def run(job: Job, *, model: Path, records: Path, index: Path, tokenizer: Path) -
     words = [piece.replace(WORD_MARK, " ") for piece in encoder.vocabulary]
     task = Pretraining(xlnet, record_set, PretrainSettings(), 0)
     with job.publish("filled_in") as draft:
-        draft.facts = {
-            "held_out": digest_of([checksum(file.path) for file in record_set.splits["dev"]]),
-            "samples": [
+        draft.facts = FilledInFacts(
+            held_out=digest_of([checksum(file.path) for file in record_set.splits["dev"]]),
+            samples=[
                 [(words[piece], None if guess is None else words[guess]) for piece, guess in row]
                 for row in (task.filled_in(SAMPLES) if task.held_out else [])
             ],
-        }
+        )

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surefoot.artifacts.facts import CorpusFacts, SeenRowsFacts
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.errors import UserError
@@ -38,7 +39,9 @@ def run(job: Job, *, corpus: Path, labelled: Path) -> None:
         Labelled.of(job.read(labelled, "labelled")).splits["test"],
     )
     texts = [(number, essence(each)) for number, row in enumerate(rows) for each in row[:2] if each]
-    chunks = (text.file(chunk_name(number)) for number in range(text.facts["chunks"]))
+    chunks = (
+        text.file(chunk_name(number)) for number in range(text.facts_as(CorpusFacts)["chunks"])
+    )
     lines = (essence(line) for chunk in chunks for line in chunk_lines(chunk))
     seen = {texts[found][0] for found in Index([each for _, each in texts]).within(lines)}
     left = [str(row.label) for number, row in enumerate(rows) if number not in seen]
@@ -58,4 +61,4 @@ def run(job: Job, *, corpus: Path, labelled: Path) -> None:
         )
     with job.publish("seen_rows") as draft:
         write_json(draft.folder / SEEN_ROWS, sorted(seen))
-        draft.facts = {"seen": len(seen), "unseen": len(left)}
+        draft.facts = SeenRowsFacts(seen=len(seen), unseen=len(left))

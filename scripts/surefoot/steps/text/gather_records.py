@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surefoot.artifacts.facts import RecordsFacts, RecordShardFacts, TokenizerFacts
 from surefoot.artifacts.files import link_or_copy, write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
@@ -45,6 +46,7 @@ def run(job: Job, *, written: list[Path], corpus: Path, tokenizer: Path) -> None
             for name in shard.manifest.checksums:
                 link_or_copy(shard.folder / name, draft.folder / "tfrecords" / name)
         origin = {"sp_path": "../tokenizer/spiece.model", "input_glob": f"corpus {text.digest}"}
-        info = {"vocab_size": pieces.facts["vocab_size"]} | shards[0].facts["layout"] | origin
+        of_pieces, of_shard = pieces.facts_as(TokenizerFacts), shards[0].facts_as(RecordShardFacts)
+        info = {"vocab_size": of_pieces["vocab_size"]} | of_shard["layout"] | origin
         write_json(draft.folder / "corpus_info.json", info)
-        draft.facts = shards[0].facts | pieces.facts | {"tokenizer": pieces.digest}
+        draft.facts = RecordsFacts(**of_shard, **of_pieces, tokenizer=pieces.digest)

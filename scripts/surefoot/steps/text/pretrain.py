@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surefoot.artifacts.facts import RecordIndexFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import folder_of
 from surefoot.config.inputs.artifacts import records_folder
@@ -73,4 +74,4 @@ def run(job: Job, *, records: Path, index: Path, start: Path | None = None) -> N
             f"unigram frequencies alone give {baseline:.3f}. Train for more steps, or change "
             "learning_rate."
         )
-    weights.publish(job, model, settings, trained, verified.facts["tokenizer"])
+    weights.publish(job, model, settings, trained, verified.facts_as(RecordIndexFacts)["tokenizer"])

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from surefoot.artifacts.facts import RecordFileFacts, RecordIndexFacts, TokenizerFacts
 from surefoot.artifacts.files import checksum, digest_of
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
@@ -47,7 +48,7 @@ def run(job: Job, *, records: Path, tokenizer: Path) -> None:
             "The records have no manifest. Their shapes and ids suit the tokenizer; that they were "
             "made with it is up to you."
         )
-    vocab_size = pieces.facts["vocab_size"]
+    vocab_size = pieces.facts_as(TokenizerFacts)["vocab_size"]
     files, counts = [], np.zeros(vocab_size, np.int64)
     progress = Progress("file", len(list(folder.glob("tfrecords/*.tfrecords"))))
     for file, file_counts in verify(folder, layout, vocab_size):
@@ -63,16 +64,15 @@ def run(job: Job, *, records: Path, tokenizer: Path) -> None:
         np.save(draft.folder / "offsets.npy", np.concatenate([file.offsets for file in files]))
         np.save(draft.folder / "targets.npy", np.concatenate([file.targets for file in files]))
         np.save(draft.folder / "unigram_counts.npy", counts)
-        draft.facts = job.inputs | {
-            "layout": layout.model_dump(by_alias=True),
-            "vocab_size": vocab_size,
-            "files": [
-                {
-                    "name": f.path.name,
-                    "split": f.split,
-                    "pass_id": f.pass_id,
-                    "batches": len(f.targets),
-                }
+        draft.facts = RecordIndexFacts(
+            tokenizer=pieces.digest,
+            records=job.inputs["records"],
+            layout=layout.model_dump(by_alias=True),
+            vocab_size=vocab_size,
+            files=[
+                RecordFileFacts(
+                    name=f.path.name, split=f.split, pass_id=f.pass_id, batches=len(f.targets)
+                )
                 for f in files
             ],
-        }
+        )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surefoot.artifacts.facts import ClassifierFacts
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact, folder_of
@@ -109,7 +110,7 @@ def finetune(
 
     candidates = settings.rate_factors
     if first:
-        candidates = [job.read(first, "classifier").facts["rate_factors"]]
+        candidates = [job.read(first, "classifier").facts_as(ClassifierFacts)["rate_factors"]]
     tried = []
 
     def score(trial: _Trial) -> float:
@@ -125,10 +126,10 @@ def finetune(
         write_json(draft.folder / PREDICTIONS, [each.label for each in predicted])
         write_json(draft.folder / PROBABILITIES, [each.probabilities for each in predicted])
         result.record_in(draft)
-        draft.facts = {
-            "batch_size": supervised.batch_size,
-            "validation": result.validation,
-            "truncated_share": data.truncated_share,
-            "rate_factors": factors,
-            "trials": tried,
-        }
+        draft.facts = ClassifierFacts(
+            batch_size=supervised.batch_size,
+            validation=result.validation,
+            truncated_share=data.truncated_share,
+            rate_factors=factors,
+            trials=tried,
+        )

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from surefoot.artifacts.facts import ClassifierFacts, FinetunedExportFacts, VerdictFacts, XlnetFacts
 from surefoot.artifacts.files import digest_of, read_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
@@ -32,7 +33,7 @@ FEWEST_UNITS = 5
 def _settings_of(run: Artifact) -> FinetuneSettings:
     """Returns a run's settings, with the rates that it was trained at."""
     stated = FinetuneSettings(**run.manifest.settings["finetune"])
-    return stated.with_rates(run.facts.get("rate_factors", [1, 1]))
+    return stated.with_rates(run.facts_as(ClassifierFacts).get("rate_factors", [1.0, 1.0]))
 
 
 def _write_predictions(path: Path, task: FinetuneTask, table: Labelled, run: Artifact) -> None:
@@ -60,7 +61,7 @@ def _export(
         export.write_tokenizer(Encoder.of(pieces), draft.folder, model_max_length=settings.max_len)
         shutil.copyfile(run.file(WEIGHTS), draft.folder / WEIGHTS)
         write_card(draft.folder, model, verdict)
-        draft.facts = {"task": settings.task, "labels": task.labels}
+        draft.facts = FinetunedExportFacts(task=settings.task, labels=task.labels)
 
 
 def _units(table: Labelled, rows: Sequence[int]) -> Sequence[Hashable]:
@@ -123,7 +124,7 @@ def judge(
     left_out = set(read_json(job.read(seen, "seen_rows").file(SEEN_ROWS)) if seen else ())
     counted = [number for number in range(len(test)) if number not in left_out]
     rows, gain = compared(counted)
-    best = max(tuned, key=lambda each: each.facts["validation"][task.chosen_by])
+    best = max(tuned, key=lambda each: each.facts_as(ClassifierFacts)["validation"][task.chosen_by])
 
     for warning in _warnings(task.headline, rows, gain):
         job.notice(warning)
@@ -132,16 +133,16 @@ def judge(
             "Neither side chose its rates, as xlnet.finetune.rate_factors has one pair. The "
             "baseline may do far better at others, so the verdict may flatter pretraining."
         )
-    if not seen and trained.facts["metrics"]["steps"]:
+    if not seen and trained.facts_as(XlnetFacts)["metrics"]["steps"]:
         job.notice(
             "Whether your records hold test rows was not checked, since that needs their text."
         )
-    if (truncated := best.facts["truncated_share"]) > MOSTLY_TRUNCATED:
+    if (truncated := best.facts_as(ClassifierFacts)["truncated_share"]) > MOSTLY_TRUNCATED:
         job.notice(f"{truncated:.0%} of the table's rows were cut to xlnet.finetune.max_len.")
     scored = [test[number] for number in counted]
-    result: dict[str, Any] = {
-        "format_version": METRICS_FORMAT_VERSION,
-        "protocol": examples.facts
+    result = VerdictFacts(
+        format_version=METRICS_FORMAT_VERSION,
+        protocol=examples.facts
         | task.facts(scored)
         | {
             "task": settings.task,
@@ -149,15 +150,17 @@ def judge(
             "chosen_by": task.chosen_by,
             "test_split": digest_of([table.labels, scored]),
             "repeats": len(arms["pretrained"]),
-            "batch_size": best.facts["batch_size"],
+            "batch_size": best.facts_as(ClassifierFacts)["batch_size"],
             "baseline": job.setting("baseline", str),
             "rates": rates,
-            "trials": {arm: arms[arm][0].facts.get("trials", []) for arm in rates},
+            "trials": {
+                arm: arms[arm][0].facts_as(ClassifierFacts).get("trials", []) for arm in rates
+            },
             "exported": {key: best.manifest.settings[key] for key in ("arm", "repeat")},
         },
-        "rows": rows,
-        "gain": gain,
-    }
+        rows=rows,
+        gain=gain,
+    )
     if left_out:
         result["protocol"]["seen_in_pretraining"] = len(left_out)
         result["whole_test_split"] = compared(list(range(len(test))))[0]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from surefoot.artifacts.facts import LabelledFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.splits import split_named
 from surefoot.artifacts.tables import Table
@@ -158,7 +159,7 @@ def read_labels(
     with job.publish("labelled") as draft:
         content = labelled.model_dump_json(exclude_none=True)
         (draft.folder / LABELLED).write_text(content, encoding="utf-8")
-        draft.facts = {"labels": labelled.labels, "rows": rows}
-        draft.facts |= TASKS[settings.task](labelled.labels).facts(labelled.splits["test"])
+        of_task = TASKS[settings.task](labelled.labels).facts(labelled.splits["test"])
+        draft.facts = {**LabelledFacts(labels=labelled.labels, rows=rows), **of_task}
         draft.figures = {f"leaked_{split}_rows": count for split, count in leaks.items()}
         draft.figures |= {f"given_{split}_rows": rows[split] for split in sorted(reading.given)}

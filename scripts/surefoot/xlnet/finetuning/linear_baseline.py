@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
+from surefoot.artifacts.facts import LinearBaselineFacts
 from surefoot.text.labelled import Labelled
 from surefoot.xlnet.tasks.classification import Classification
 
@@ -32,7 +33,7 @@ def _features(table: Labelled) -> dict[str, sparse.csr_matrix]:
     return {split: sparse.hstack(each, format="csr") for split, each in blocks.items()}
 
 
-def fit_and_predict(table: Labelled) -> tuple[list[int], dict[str, Any]]:
+def fit_and_predict(table: Labelled) -> tuple[list[int], LinearBaselineFacts]:
     """Returns the test rows' classes, at the best penalty by validation, and the fit's facts."""
     task, features = Classification(table.labels), _features(table)
     classes = np.array([row.label for row in table.splits["train"]])
@@ -40,6 +41,6 @@ def fit_and_predict(table: Labelled) -> tuple[list[int], dict[str, Any]]:
     for penalty in PENALTIES:
         model = LogisticRegression(alpha=penalty, max_iter=1000).fit(features["train"], classes)
         scores = task.scores(task.tallies(table.splits["val"], model.predict(features["val"])))
-        facts = {"penalty": penalty, "validation": scores}
+        facts = LinearBaselineFacts(penalty=penalty, validation=scores)
         fits.append((scores[task.chosen_by], model.predict(features["test"]).tolist(), facts))
     return max(fits, key=lambda fit: fit[0])[1:]
