@@ -183,7 +183,13 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 _MUON = {"optimiser": "muon", "weight_decay": 0.1}
-_FAST_PRETRAINING = _MUON | {"extra_targets": 1, "validation_batches": 16}
+_FAST_PRETRAINING = _MUON | {
+    "decay_method": "wsd",
+    "decay_share": 0.5,
+    "extra_targets": 2,
+    "embedding_rate_factor": 2,
+    "validation_batches": 16,
+}
 _FAST_MOTION = {"vae": {"optimiser": "muon"}, "stages": dict.fromkeys(Stages.model_fields, _MUON)}
 _LANGUAGE_RATES = {
     "vae": {"learning_rate": 3e-3},
@@ -194,7 +200,9 @@ _LANGUAGE_RATES = {
 FAST: dict[str, dict[str, dict[str, Any]]] = {
     "xlnet": {
         "demo": {"train": _FAST_PRETRAINING},
-        "small": {"train": _FAST_PRETRAINING | {}},
+        "small": {
+            "train": _FAST_PRETRAINING | {"steps": 550, "save_steps": 200, "learning_rate": 7e-3}
+        },
         "base": {"train": _FAST_PRETRAINING},
         "large": {"train": _FAST_PRETRAINING},
     },
