@@ -8,7 +8,8 @@ seed: 0
 xlnet:
   preset: demo # demo, small (the default), base or large
   # corpus: {files: [text/]} # a sentence a line, and a blank line between documents
-  # train: {steps: 2000, learning_rate: 0.0015}
+  # recipe: original # the paper's optimiser and schedule, in place of `fast`
+  # train: {steps: 2000}
   # finetune: {table: labelled.tsv} # columns text and label: did pretraining help?
 
 motion:
