@@ -185,9 +185,10 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
 _MUON = {"optimiser": "muon", "weight_decay": 0.1}
 _FAST_PRETRAINING = _MUON | {
     "decay_method": "wsd",
-    "decay_share": 0.5,
+    "decay_share": 0.8,
+    "min_lr_ratio": 0,
     "extra_targets": 2,
-    "embedding_rate_factor": 2,
+    "embedding_rate_factor": 3,
     "validation_batches": 16,
 }
 _FAST_MOTION = {"vae": {"optimiser": "muon"}, "stages": dict.fromkeys(Stages.model_fields, _MUON)}
@@ -201,7 +202,7 @@ FAST: dict[str, dict[str, dict[str, Any]]] = {
     "xlnet": {
         "demo": {"train": _FAST_PRETRAINING},
         "small": {
-            "train": _FAST_PRETRAINING | {"steps": 550, "save_steps": 200, "learning_rate": 7e-3}
+            "train": _FAST_PRETRAINING | {"steps": 500, "save_steps": 250, "learning_rate": 3e-3}
         },
         "base": {"train": _FAST_PRETRAINING},
         "large": {"train": _FAST_PRETRAINING},
