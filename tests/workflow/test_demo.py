@@ -162,8 +162,8 @@ def test_the_report_fits_a_phone_and_follows_a_dark_theme(finished, browse):
 
 def test_the_reports_dag_leaves_out_the_edges_that_a_longer_path_implies(finished):
     graph = dag_of(Results.of(finished.results))
-    assert graph.has_edge("stage3", "evaluate")
-    assert not graph.has_edge("stage1", "evaluate")
+    assert graph.are_adjacent("stage3", "evaluate")
+    assert not graph.are_adjacent("stage1", "evaluate")
 
 
 def test_the_export_has_a_card_that_the_hubs_library_reads(finished):

@@ -22,6 +22,7 @@ OLDEST = {
     "torch": "2.11",
     "pydantic": "2.10",
     "cyclopts": "4",
+    "igraph": "1",
     "scikit-learn": "1.10",
 }
 ONLY_FOR_MOTION = {"bert-score", "pycocoevalcap"}

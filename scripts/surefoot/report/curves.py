@@ -49,6 +49,13 @@ def as_address(content: bytes, kind: str = "image/svg+xml") -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
+def as_svg(figure: Figure) -> str:
+    """Returns the figure as a data address. Call it under `STYLE`."""
+    picture = io.BytesIO()
+    figure.savefig(picture, format="svg", metadata={"Date": None}, bbox_inches="tight")
+    return as_address(picture.getvalue())
+
+
 def chart(quantity: str, lines: Sequence[Line]) -> str:
     with mpl.rc_context(STYLE):
         figure = Figure(figsize=(3.8, 2.4))
@@ -63,9 +70,7 @@ def chart(quantity: str, lines: Sequence[Line]) -> str:
         axes.legend(
             drawn.values(), drawn, loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=columns
         )
-        picture = io.BytesIO()
-        figure.savefig(picture, format="svg", metadata={"Date": None}, bbox_inches="tight")
-    return as_address(picture.getvalue())
+        return as_svg(figure)
 
 
 def _validations(history: History, metric: str) -> list[tuple[float, float]]:

@@ -1,30 +1,54 @@
-"""The picture of a run's DAG, which Graphviz lays out."""
+"""The picture of a run's DAG, in igraph's layered layout."""
 
-import pygraphviz
+import igraph
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure
 
-from surefoot.report.curves import as_address
+from surefoot.report.curves import STYLE, as_svg
 from surefoot.report.results import Results
+
+COLUMN_INCHES, LAYER_INCHES = 1.35, 0.36
+LINE, FILL = "#98a2ad", "#e6f0fa"
 
 
 def _merged(name: str) -> str:
     return "finetune" if name.startswith("finetune_") else name
 
 
-def dag_of(results: Results) -> pygraphviz.AGraph:
+def dag_of(results: Results) -> igraph.Graph:
     """Returns the steps with their edges, less those that a longer path implies."""
-    graph = pygraphviz.AGraph(directed=True, strict=True, ranksep=0.2, nodesep=0.15)
-    graph.node_attr.update(shape="box", fontname="Helvetica", fontsize=11, height=0.28)
-    graph.node_attr.update(color="#98a2ad", fillcolor="#e6f0fa", margin="0.12,0.03")
-    graph.edge_attr.update(color="#98a2ad", arrowsize=0.5)
-    pending = set(map(_merged, results.pending))
+    earlier: dict[str, set[str]] = {}
     for name, step in results.outline.steps.items():
-        node = _merged(name)
-        graph.add_node(node, style="rounded,dashed" if node in pending else "rounded,filled")
-        for earlier in sorted({*map(_merged, step.reads + step.waits_for)} - {node}):
-            graph.add_edge(earlier, node)
-    graph.tred()
+        earlier.setdefault(_merged(name), set()).update(map(_merged, step.reads + step.waits_for))
+    graph = igraph.Graph.ListDict(
+        {name: sorted(each - {name}) for name, each in earlier.items()}, directed=True
+    )
+    graph.reverse_edges()
+
+    def is_implied(edge: igraph.Edge) -> bool:
+        later = set(graph.subcomponent(edge.source, "out")) - {edge.source}
+        return not later.isdisjoint(graph.predecessors(edge.target))
+
+    graph.delete_edges(graph.es.select(is_implied))
     return graph
 
 
 def dag_picture(results: Results) -> str:
-    return as_address(dag_of(results).draw(format="svg", prog="dot"))
+    graph, pending = dag_of(results), set(map(_merged, results.pending))
+    layout = graph.layout_sugiyama()
+    places = np.array(layout.coords)
+    with mpl.rc_context(STYLE):
+        figure = Figure(figsize=(np.ptp(places, axis=0) + 1) * (COLUMN_INCHES, LAYER_INCHES))
+        axes = figure.add_axes((0, 0, 1, 1))
+        for edge, bends in zip(graph.es, layout.edge_routing, strict=True):
+            points = np.array([places[edge.source], *bends, places[edge.target]])
+            axes.plot(*points.T, color=LINE, clip_on=False)
+        for name, (x, y) in zip(graph.vs["name"], places, strict=True):
+            style = {"fc": "white", "ls": "--"} if name in pending else {"fc": FILL}
+            box = {"boxstyle": "round", "ec": LINE, **style}
+            axes.text(x, y, name, ha="center", va="center", size=8, bbox=box)
+        (left, top), (right, bottom) = places.min(0) - 0.5, places.max(0) + 0.5
+        axes.set(xlim=(left, right), ylim=(bottom, top))
+        axes.set_axis_off()
+        return as_svg(figure)
