@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from harness import PATIENCE, surefoot
 from surefoot.animation.geometry import length, unit
+from surefoot.animation.own_rig import DEEPEST_METRES, steadied
 from surefoot.animation.retargeting import retarget
 from surefoot.animation.rig import OWN_JOINTS, Rig, own_joints
 from surefoot.config.sections.dataset import CaptureSettings
@@ -39,6 +40,15 @@ json.dump(frames, open(sys.argv[-1], "w"))
 def motion(action):
     joints = humanml3d_joints(bvh.parse(take(action, "slowly", np.random.default_rng(0))))
     return features.canonical(features.retarget(joints, HUMANML3D, BONE_METRES), HUMANML3D)
+
+
+def test_a_body_that_would_sink_into_the_floor_is_lifted_and_a_walk_is_not():
+    walk = motion("walks forward")
+    assert steadied(walk) == pytest.approx(own_joints(retarget(walk, Rig.own())))
+    sinking = motion("squats down")
+    sinking[..., 1] -= np.linspace(0, 0.3, len(sinking))[:, None]
+    assert own_joints(retarget(sinking, Rig.own()))[..., 1].min() < -0.1
+    assert steadied(sinking)[..., 1].min() == pytest.approx(-DEEPEST_METRES, abs=0.005)
 
 
 def on_rig(joints, rig):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from scipy import ndimage
 
 from surefoot.animation.geometry import steady_angles
 from surefoot.animation.retargeting import retarget
@@ -13,14 +14,21 @@ from surefoot.mocap.formats.bvh import Bvh
 from surefoot.mocap.formats.smpl import PARENTS
 from surefoot.mocap.skeleton import Floats
 
+DEEPEST_METRES = 0.03  # A planted foot may dip this far, or every step would lift the body.
+LIFT_FRAMES = 7
 own_rig = cache(Rig.own)
 
 
+def _above_floor(joints: Floats) -> Floats:
+    """Lifts the whole body smoothly wherever a joint would sink into the floor."""
+    depths = np.maximum(0, -joints[..., 1].min(1) - DEEPEST_METRES)
+    lifts = ndimage.uniform_filter1d(ndimage.maximum_filter1d(depths, LIFT_FRAMES), LIFT_FRAMES)
+    return np.asarray(joints + lifts[:, None, None] * (0, 1, 0))
+
+
 def steadied(joints: Floats, *, keeps_path: bool = False) -> Floats:
-    """Returns a model's joints [T, 22, 3], with bones of one length and feet that stay where they
-    land.
-    """
-    return own_joints(retarget(joints, own_rig(), keeps_path=keeps_path))
+    """Returns joints [T, 22, 3] above the floor, with bones of one length and feet held."""
+    return _above_floor(own_joints(retarget(joints, own_rig(), keeps_path=keeps_path)))
 
 
 def on_own_rig(joints: Floats) -> Bvh:

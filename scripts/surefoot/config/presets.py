@@ -197,6 +197,16 @@ _LANGUAGE_RATES = {
     "stages": {name: {"learning_rate": 1.5e-3} for name in Stages.model_fields}
     | {"stage1": {"learning_rate": 3e-3}},
 }
+_FAST_DEMO = {
+    "vae": {"steps": 1300, "save_steps": 650, "latent_width": 24, "learning_rate": 8e-3},
+    "model": {"head_width": 128},
+    "stages": {
+        "stage1": {"learning_rate": 8e-3, "rewording": 0.15},
+        "stage2_align": {"steps": 20, "rewording": 0.15},
+        "stage2_instruct": {"steps": 60, "rewording": 0.15},
+        "stage3": {"steps": 400, "learning_rate": 5e-3, "guidance": [1, 2, 3], "rewording": 0.15},
+    },
+}
 
 FAST: dict[str, dict[str, dict[str, Any]]] = {
     "xlnet": {
@@ -208,7 +218,7 @@ FAST: dict[str, dict[str, dict[str, Any]]] = {
         "large": {"train": _FAST_PRETRAINING},
     },
     "motion": {
-        "demo": _FAST_MOTION,
+        "demo": merged(_FAST_MOTION, _FAST_DEMO),
         "language": merged(_FAST_MOTION, _LANGUAGE_RATES),
         "small": _FAST_MOTION,
         "paper": _FAST_MOTION,

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import numpy as np
 from surefoot.mocap.skeleton import Floats
 
 FPS = 20
-TAKES_OF_EACH = 8
+TAKES_OF_EACH = 5
 HIP_HEIGHT = 94
 type Bone = tuple[str, tuple[float, float, float], list[Bone]]
 type Pose = dict[tuple[str, str], Floats | float]
@@ -92,6 +92,33 @@ ACTIONS: dict[str, Callable[[Floats], Pose]] = {
         ("RightArm", "Z"): -150 * _pulse(p),
     },
 }
+
+
+def _rising(phase: Floats) -> Floats:
+    """Goes smoothly from 0 to 1 around the middle of the take, as steeply as the pace says."""
+    return np.asarray((1 + np.tanh((phase - phase.mean()) / 2)) / 2)
+
+
+def _there_and_back(
+    there: str, back: str, pose: Callable[[Floats], Pose]
+) -> dict[str, Callable[[Floats], Pose]]:
+    return {there: lambda phase: pose(_rising(phase)), back: lambda phase: pose(1 - _rising(phase))}
+
+
+ONE_WAY_ACTIONS = {
+    **_there_and_back("sinks to a crouch", "gets up from a crouch", lambda far: _crouch(70 * far)),
+    **_there_and_back("leans back", "comes upright", lambda far: {("Spine", "X"): -35 * far}),
+    **_there_and_back(
+        "lifts the left arm", "drops the left arm", lambda far: {("LeftArm", "X"): -120 * far}
+    ),
+    **_there_and_back(
+        "lifts the left knee",
+        "sets the left foot down",
+        lambda far: {("LeftUpLeg", "X"): -80 * far, ("LeftLeg", "X"): 90 * far},
+    ),
+}
+"""Pairs with the same poses in opposite order. As in real captures, no pose tells them apart."""
+ALL_ACTIONS = ACTIONS | ONE_WAY_ACTIONS
 CYCLES_A_SECOND = {"slowly": 0.6, "quickly": 1.2}
 
 
@@ -111,7 +138,7 @@ def take(action: str, manner: str, rng: np.random.Generator) -> str:
     """Returns the text of one BVH file."""
     frames, header = int(rng.integers(44, 68)), list(_hierarchy(FIGURE))
     cycles = CYCLES_A_SECOND[manner] * rng.uniform(0.9, 1.1) * np.arange(frames) / FPS
-    pose = defaultdict(float, ACTIONS[action](2 * np.pi * (cycles + rng.uniform(0, 0.1))))
+    pose = defaultdict(float, ALL_ACTIONS[action](2 * np.pi * (cycles + rng.uniform(0, 0.1))))
     joints = [line.split()[1] for line in header if line.startswith(("ROOT", "JOINT"))]
     channels = [*itertools.product(["Root"], "XYZ"), *itertools.product(joints, "YZX")]
     values = np.column_stack([np.broadcast_to(pose[channel], frames) for channel in channels])
@@ -123,9 +150,9 @@ def take(action: str, manner: str, rng: np.random.Generator) -> str:
     )
 
 
-def write_takes(folder: Path, takes_of_each: int = TAKES_OF_EACH) -> None:
+def write_takes(folder: Path, takes_of_each: int, actions: Iterable[str] = ACTIONS) -> None:
     rng, table = np.random.default_rng(0), ["id\tcaption\n"]
-    for action, manner, _ in itertools.product(ACTIONS, CYCLES_A_SECOND, range(takes_of_each)):
+    for action, manner, _ in itertools.product(actions, CYCLES_A_SECOND, range(takes_of_each)):
         name = f"take{len(table):03}"
         (folder / f"{name}.bvh").write_text(take(action, manner, rng), encoding="utf-8")
         table.append(f"{name}\ta person {manner} {action}\n")

@@ -59,6 +59,7 @@ def against_baselines(results: Results) -> dict[str, dict[str, str]]:
         for name in others
         if name in names
     }
+    found.get("shuffled", {}).pop("fid", None)  # Its motions are the real ones.
     return {name: cells for name, cells in found.items() if cells}
 
 

@@ -8,11 +8,11 @@ from surefoot.graph.node import Node
 
 @once
 def node(given: Context) -> Node | None:
-    return Node(run, version=1) if given.motion.uses_demo_mocap else None
+    return Node(run, version=2) if given.motion.uses_demo_mocap else None
 
 
 def run(job: Job) -> None:
-    from surefoot.demo.mocap import write_takes
+    from surefoot.demo.mocap import ALL_ACTIONS, TAKES_OF_EACH, write_takes
 
     with job.publish("demo_mocap") as draft:
-        write_takes(draft.folder)
+        write_takes(draft.folder, TAKES_OF_EACH, ALL_ACTIONS)
