@@ -41,6 +41,7 @@ TINY_XLNET = {
 }
 TINY_MOTION = {
     "preset": "demo",
+    "recipe": "original",
     "evaluator": {"movement": {"steps": 3}, "matching": {"steps": 3}},
     "vae": {"steps": 3, "width": 32},
     "text_model": {"steps": 3, "width": 32},

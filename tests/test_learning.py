@@ -103,3 +103,10 @@ def test_each_motion_model_does_better_on_held_out_clips_than_after_three_steps(
 def test_a_stages_loss_falls(trained):
     losses = losses_of(Artifact.open(trained.make("stage1")))
     assert fmean(losses[-10:]) < 0.8 * fmean(losses[:10])
+
+
+@pytest.mark.slow
+def test_the_demos_motion_model_beats_a_frozen_pose(tmp_path):
+    scores = Artifact.open(Steps(tmp_path, {"motion": {"preset": "demo"}}).make("evaluate"))
+    ours, frozen = (scores.facts["rows"][row]["r_precision_3"] for row in ("stage3", "frozen"))
+    assert ours["mean"] > frozen["mean"] + 0.1

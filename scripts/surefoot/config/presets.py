@@ -199,14 +199,23 @@ _LANGUAGE_RATES = {
 }
 _FAST_DEMO = {
     "vae": {"steps": 1300, "save_steps": 650, "latent_width": 24, "learning_rate": 8e-3},
-    "model": {"head_width": 128},
-    "stages": {
-        "stage1": {"learning_rate": 8e-3, "rewording": 0.15},
-        "stage2_align": {"steps": 20, "rewording": 0.15},
-        "stage2_instruct": {"steps": 60, "rewording": 0.15},
-        "stage3": {"steps": 400, "learning_rate": 5e-3, "guidance": [1, 2, 3], "rewording": 0.15},
-    },
+    "model": {"head_width": 128, "time_shift": 3},
+    "stages": merged(
+        {name: {"rewording": 0} for name in Stages.model_fields},
+        {
+            "stage1": {"steps": 450, "learning_rate": 6e-3, "train_text": True},
+            "stage2_align": {"steps": 10},
+            "stage2_instruct": {"steps": 30},
+            "stage3": {
+                "steps": 500,
+                "learning_rate": 5e-3,
+                "guidance": [2, 3],
+                "tasks": ["motion"] * 6 + ["caption"] * 2 + ["prediction", "inbetween"],
+            },
+        },
+    ),
 }
+"""The demo has two minutes, so it spends them on the VAE, the first stage and the last."""
 
 FAST: dict[str, dict[str, dict[str, Any]]] = {
     "xlnet": {

@@ -219,8 +219,9 @@ class MotionModel:
         answers, speaking = dict[int, list[int]](), np.arange(len(read))
         # Dropping the finished rows saves work, but a GPU must first be waited for.
         stride = 1 if device == torch.device("cpu") else TOKENS_BETWEEN_WAITS
-        for _ in range(0, MOST_CAPTION_TOKENS, stride):
-            for _ in range(stride):
+        room = self.network.backbone.text.shape.positions - cache[0].shape[1]
+        for places in itertools.batched(range(min(MOST_CAPTION_TOKENS, room)), stride):
+            for _ in places:
                 said = torch.cat([said, self._next_tokens(states, said)], dim=1)
                 states = self.network.backbone.text.extend(said[:, -1], cache)
             answers.update(zip(speaking.tolist(), said.tolist(), strict=True))

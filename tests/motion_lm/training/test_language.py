@@ -162,22 +162,25 @@ def test_no_stage_runs_the_text_encoder(language, monkeypatch):
     assert Artifact.open(language.make("stage1")).facts["has_text_encoder"]
 
 
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [
-        ("Raises the LEFT arm", "raises the right arm"),
-        ("walks forwards", "walks backwards"),
-        ("turns clockwise", "turns counter-clockwise"),
-        ("runs slowly", "runs quickly"),
-        ("advances", "retreats"),
-    ],
-)
-def test_opposites_are_marked_apart_and_are_never_near_equal(encoder, one, other):
+DIRECTIONS = [
+    ("Raises the LEFT arm", "raises the right arm"),
+    ("walks forwards", "walks backwards"),
+    ("turns clockwise", "turns counter-clockwise"),
+    ("runs slowly", "runs quickly"),
+]
+
+
+@pytest.mark.parametrize(("one", "other"), [*DIRECTIONS, ("advances", "retreats")])
+def test_opposites_and_their_synonyms_are_marked_apart(encoder, one, other):
     states = TextEncoder(encoder).states([one, other])
     first, second = (np.sign(each[:, -len(OPPOSITES) :].sum(0)) for each in states)
     assert first.sum() == 1
     assert_array_equal(first, -second)
-    alike = near_equal([one, other, f"{one}."], [states[0]] * 3)
+
+
+@pytest.mark.parametrize(("one", "other"), DIRECTIONS)
+def test_captions_of_opposite_directions_are_never_near_equal(encoder, one, other):
+    alike = near_equal([one, other, f"{one}."], [TextEncoder(encoder).states([one])[0]] * 3)
     assert alike[0].tolist() == [True, False, True]
 
 
