@@ -16,7 +16,7 @@ function look(page) {
   const scrolls = box => box.scrollWidth > box.clientWidth + 1;
   const boxes = [page.documentElement, ...page.querySelectorAll("div")];
   const overflows = boxes.filter(scrolls).map(box => box.innerText.slice(0, 60));
-  const background = getComputedStyle(page.documentElement).backgroundColor;
+  const background = getComputedStyle(page.body).backgroundColor;
   const downloads = [...page.querySelectorAll("a[download]")].map(link => link.href);
   const scripts = page.scripts.length;
   seen.textContent = JSON.stringify({pictures, scripts, text, overflows, background, downloads});

@@ -49,7 +49,8 @@ def test_both_branches_run_through_the_profile_with_two_ranks(study, cluster):
     assert cluster.jobs(study, "pretrain", "%C cores, %m") == ["2 cores, 5000M"]
     assert cluster.jobs(study, "write_report") == []
     assert "stage3 will take about" in screen
-    assert not study.checkpoints()
+    # Only the checkpoint from before the decay stays, from which the model can train on.
+    assert [path.parent.name[:15] for path in study.checkpoints()] == ["pretrain-stable"]
     assert "Nothing to be done" in study.run()
 
 

@@ -8,8 +8,9 @@ import subprocess
 
 import pytest
 
+import made_up_amass
 from harness import TINY_MOTION, TINY_XLNET, Study, jobs_in, surefoot
-from surefoot import ROOT
+from surefoot import ROOT, load_motion_model
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged, nested
 from surefoot.demo.mocap import write_takes
@@ -200,19 +201,24 @@ def test_a_run_stays_finished_when_other_cores_have_removed_its_shards(finished,
 def test_the_manuals_commands_run_on_a_finished_study(finished, takes, tmp_path):
     for name in ("results", "other/results"):
         shutil.copytree(finished.results, tmp_path / name, symlinks=True)
-    for number, name in enumerate(("take", "other", "rig"), 1):
-        shutil.copy(takes / f"take00{number}.bvh", tmp_path / f"{name}.bvh")
+    shutil.copy(takes / "take002.bvh", tmp_path / "other.bvh")
+    model = load_motion_model(finished.results / "motion/model")
+    model.save(walk := model.generate("a person walks", 100), tmp_path / "take.bvh")
+    model.save(walk, tmp_path / "hero.glb")
+    made_up_amass.save(tmp_path / "SMPLX_NEUTRAL.npz", made_up_amass.body_model(0, joints=55))
+    (tmp_path / "prompts.txt").write_text("a person bows\na person waves\n")
     (tmp_path / "run").symlink_to(ROOT / "run")
     pages = "".join(
         (ROOT / f"docs/{page}.md").read_text() for page in ("first-run", "generating", "studies")
     )
+    for name, header in (("scene", "text,seconds"), ("zigzag", "x,z")):
+        (tmp_path / f"{name}.csv").write_text(re.search(f"{header}\n[^`]*", pages)[0])
     commands = re.findall(r"^\./run surefoot .*", pages, re.M)
     subprocess.run(["bash", "-ec", "\n".join(commands)], cwd=tmp_path, check=True)
-    made = {
-        folder: len(list(tmp_path.glob(f"{folder}/*.bvh")))
-        for folder in ("walks", "waves", "longer", "joined")
-    }
-    assert made == {"walks": 2, "waves": 4, "longer": 1, "joined": 1}
+    once, twice = ("walks", "scene", "zigzag", "edited"), ("longer", "joined", "many")
+    wanted = dict.fromkeys(once, 1) | dict.fromkeys(twice, 2) | {"waves": 4}
+    assert {name: len(list(tmp_path.glob(f"{name}/*.bvh"))) for name in wanted} == wanted
+    assert {path.suffix for path in tmp_path.glob("walks/*")} >= {".glb", ".npz"}
     assert (tmp_path / "comparison.html").exists()
 
 
