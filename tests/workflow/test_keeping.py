@@ -20,7 +20,13 @@ from surefoot.demo.text import write_stories
 from surefoot.store.store import Store
 
 MODEL = "results/xlnet/model/manifest.json"
-TRAIN = {"steps": 100, "save_steps": 20, "decay_method": "wsd", "warmup_steps": 5}
+TRAIN = {
+    "steps": 100,
+    "save_steps": 20,
+    "decay_method": "wsd",
+    "decay_share": 0.2,
+    "warmup_steps": 5,
+}
 CONFIG = {
     "xlnet": merged(TINY_XLNET, {"corpus": {"files": ["text/"]}, "train": TRAIN}),
     "resources": {"xlnet": {"threads": 1}},
