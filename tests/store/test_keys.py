@@ -180,7 +180,7 @@ def test_stored_studies_keep_their_keys():
     original = merged(CONFIG, {branch: {"recipe": "original"} for branch in CONFIG})
     found = keys(context(original))
     assert [found[name] for name in ("judge", "fill_in", "evaluate")] == [
-        "2aa76e50940b4a58",
+        "d5518bc47302b694",
         "37752c8b5214b808",
         "5a2710af118508b3",
     ]

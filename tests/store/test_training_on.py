@@ -10,7 +10,7 @@ from surefoot.config.keys import merged, nested
 from surefoot.config.sections.base import Training
 from surefoot.runner.schedule import learning_rate
 
-WSD = {"decay_method": "wsd", "warmup_steps": 2, "save_steps": 7}
+WSD = {"decay_method": "wsd", "decay_share": 0.2, "warmup_steps": 2, "save_steps": 7}
 
 
 def test_the_rate_warms_up_holds_and_falls_in_a_line():

@@ -6,15 +6,12 @@ from typing import Any
 
 import psutil
 import torch
-from lightning_fabric import Fabric
-from lightning_fabric.plugins.environments.lightning import LightningEnvironment
-from lightning_fabric.strategies.ddp import DDPStrategy
-from lightning_fabric.strategies.single_device import SingleDeviceStrategy
 from torch import distributed
 
 from surefoot.artifacts.job import Job
 from surefoot.errors import UserError
 from surefoot.runner.device import device_for
+from surefoot.runner.fabric import DDPStrategy, Fabric, LightningEnvironment, SingleDeviceStrategy
 from surefoot.runner.task import Task
 
 logging.getLogger("lightning_fabric").setLevel(logging.WARNING)

@@ -1,0 +1,19 @@
+"""Lightning Fabric, imported without TorchMetrics.
+
+Fabric imports TorchMetrics to read its version, and that imports transformers and matplotlib.
+Every trainer would start seconds later.
+"""
+
+import sys
+
+__all__ = ["DDPStrategy", "Fabric", "LightningEnvironment", "SingleDeviceStrategy"]
+
+sys.modules.setdefault("torchmetrics", None)  # type: ignore[arg-type]
+try:
+    from lightning_fabric import Fabric
+    from lightning_fabric.plugins.environments.lightning import LightningEnvironment
+    from lightning_fabric.strategies.ddp import DDPStrategy
+    from lightning_fabric.strategies.single_device import SingleDeviceStrategy
+finally:
+    if not sys.modules["torchmetrics"]:
+        del sys.modules["torchmetrics"]
