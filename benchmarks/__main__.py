@@ -1,28 +1,17 @@
 """`./run bench [NAME...]`."""
 
 import os
+import pkgutil
 import tempfile
-from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
 
 import cyclopts
 
-from benchmarks import (
-    bf16,
-    directing,
-    memory,
-    reading,
-    records,
-    sentences,
-    time_to_loss,
-    workflow,
-    xlnet_step,
-)
 from surefoot import ROOT
 
 Name = Literal["xlnet", "reading", "bf16", "records", "mocap", "plans", "demo"]
-WITH_A_MODEL = {"sentences": sentences.run, "directing": directing.run}
+WITH_A_MODEL = {"sentences", "directing"}
 
 
 def main(
@@ -64,29 +53,23 @@ def main(
     of_data = {"bf16", "records", "mocap", "memory", "time-to-loss", *WITH_A_MODEL}
     if of_data & set(names or get_args(Name)) and not data.is_dir():
         raise SystemExit(f"error: {data} does not exist. Set SUREFOOT_SHARED.")
+    if (needing := WITH_A_MODEL & set(names)) and not model:
+        raise SystemExit(f"error: `{min(needing)}` needs --model, such as results/motion/model.")
+    step = {"precision": precision, "batch": batch, "dropout": dropout, "steps": steps}
+    # Each is imported only to be run, as a rented GPU machine lacks what most of them need.
     benchmarks = {
-        "xlnet": partial(
-            xlnet_step.run, precision=precision, batch=batch, dropout=dropout, steps=steps
-        ),
-        "reading": reading.run,
-        "bf16": partial(bf16.run, data),
-        "records": partial(records.run, data),
-        "mocap": partial(workflow.mocap_import, data),
-        "plans": workflow.plans,
-        "demo": workflow.demo,
-    }
-    if "memory" in names:
-        benchmarks["memory"] = partial(memory.run, data)
-    if "time-to-loss" in names:
-        benchmarks["time-to-loss"] = partial(time_to_loss.run, data, corpus=corpus, size=size)
-    for name in WITH_A_MODEL.keys() & set(names):
-        if not model:
-            raise SystemExit(f"error: `{name}` needs --model, such as results/motion/model.")
-        benchmarks[name] = partial(WITH_A_MODEL[name], data, model=model)
-    for name in names or benchmarks:
+        "xlnet": ("xlnet_step:run", step),
+        "mocap": ("workflow:mocap_import", {}),
+        "plans": ("workflow:plans", {}),
+        "demo": ("workflow:demo", {}),
+        "time-to-loss": ("time_to_loss:run", {"corpus": corpus, "size": size}),
+    } | {name: (f"{name}:run", {"model": model}) for name in WITH_A_MODEL}
+    for name in names or get_args(Name):
         print(name, flush=True)
+        function, options = benchmarks.get(name, (f"{name}:run", {}))
         with tempfile.TemporaryDirectory() as folder:
-            benchmarks[name](Path(folder))
+            places = [data] * (name in of_data) + [Path(folder)]
+            pkgutil.resolve_name(f"benchmarks.{function}")(*places, **options)
 
 
 if __name__ == "__main__":

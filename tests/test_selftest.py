@@ -72,7 +72,8 @@ def test_a_fault_in_the_gpus_attention_fails_it_with_only_the_packages_of_a_bare
     ], done.stdout  # fmt: skip
     assert all("are allowed" in check["detail"] for check in failed)
     imports = (
-        "import benchmarks.__main__, benchmarks.trainers, surefoot.motion_lm.scoring.evaluation"
+        "import benchmarks.__main__, benchmarks.trainers, benchmarks.xlnet_step, "
+        "benchmarks.reading, surefoot.motion_lm.scoring.evaluation"
     )
     subprocess.run([sys.executable, "-c", imports], check=True, **options)
 
