@@ -48,7 +48,7 @@ METRICS = {
     "unigram_entropy": Metric("", "The held-out loss of a baseline that knows only frequencies."),
 }
 ROWS = {
-    "real": "The real test clips, which show what the evaluator gives at best.",
+    "real": "The real test clips. A model can outscore them with motions that are more typical.",
     "shuffled": "The real clips paired with other clips' captions, which is chance.",
     "frozen": "Each real clip's mean pose, held still. A useful model beats it.",
     "reversed": "Each real clip played backwards, which shows whether the evaluator sees order.",
