@@ -14,7 +14,7 @@ WSD = {"decay_method": "wsd", "decay_share": 0.2, "warmup_steps": 2, "save_steps
 
 
 def test_the_rate_warms_up_holds_and_falls_in_a_line():
-    settings = Training(**WSD, steps=10, decay_share=0.4, learning_rate=1, min_lr_ratio=0)
+    settings = Training(**WSD | {"decay_share": 0.4}, steps=10, learning_rate=1, min_lr_ratio=0)
     rates = [learning_rate(settings, step) for step in range(10)]
     assert rates == [0, 0.5, 1, 1, 1, 1, 1, 0.75, 0.5, 0.25]
 
