@@ -51,6 +51,16 @@ def test_a_body_that_would_sink_into_the_floor_is_lifted_and_a_walk_is_not():
     assert steadied(sinking)[..., 1].min() == pytest.approx(-DEEPEST_METRES, abs=0.005)
 
 
+def test_a_wrist_that_passes_by_its_elbow_does_not_flip_the_forearm():
+    joints = motion("bows")[:1].repeat(30, 0)
+    along = np.linspace(-3, 3, 30).clip(-1, 1)[:, None]
+    joints[:, 20] = joints[:, 18] + along * (0, 0.26, 0) + (0, 0, 0.01)
+    flipping, mended = own_joints(retarget(joints, Rig.own())), steadied(joints)
+    assert length(np.diff(flipping[:, 20], axis=0)).max() > 0.4
+    assert length(np.diff(mended[:, 20], axis=0)).max() < 0.15
+    assert mended[[0, -1]] == pytest.approx(flipping[[0, -1]], abs=1e-4)
+
+
 def on_rig(joints, rig):
     """The written file, read back; and its joints in our axes, at our size and 20 fps."""
     moved = bvh.parse(bvh.text_of(bvh.with_motion(rig.original, retarget(joints, rig).values)))

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 from surefoot.animation.geometry import steady_angles
 from surefoot.animation.retargeting import retarget
@@ -12,11 +14,35 @@ from surefoot.animation.rig import OWN_JOINTS, Rig, own_joints
 from surefoot.animation.smpl_parameters import joint_turns
 from surefoot.mocap.formats.bvh import Bvh
 from surefoot.mocap.formats.smpl import PARENTS
-from surefoot.mocap.skeleton import Floats
+from surefoot.mocap.skeleton import BONE_METRES, Floats
 
 DEEPEST_METRES = 0.03  # A planted foot may dip this far, or every step would lift the body.
 LIFT_FRAMES = 7
+FOREARMS = (18, 20), (19, 21)
+LONGEST_TURN = 20  # frames
+SHORT_SHARES = 0.5, 0.15
+"""Shares of a forearm's length. The second serves where it stays under the first for too long."""
 own_rig = cache(Rig.own)
+
+
+def _with_whole_forearms(joints: Floats) -> Floats:
+    """Turns a forearm evenly through the frames in which the model has let it shrink.
+
+    Between two poses a wrist can pass by its elbow. At full length, the forearm would then flip.
+    """
+    joints = joints.copy()
+    for (elbow, wrist), share in product(FOREARMS, SHORT_SHARES):
+        bones = joints[:, wrist] - joints[:, elbow]
+        is_short = np.linalg.norm(bones, axis=1) < share * BONE_METRES[wrist]
+        spans, _ = ndimage.label(ndimage.binary_dilation(is_short, iterations=2))
+        for (span,) in ndimage.find_objects(spans):
+            if span.start > 0 and span.stop < len(joints) and len(bones[span]) <= LONGEST_TURN:
+                first, last = bones[[span.start - 1, span.stop]]
+                turn, _ = Rotation.align_vectors(last, first)
+                shares = np.linspace(0, 1, len(bones[span]) + 2)[1:-1, None]
+                turned = Rotation.from_rotvec(shares * turn.as_rotvec()).apply(first)
+                joints[span, wrist] = joints[span, elbow] + turned
+    return joints
 
 
 def _above_floor(joints: Floats) -> Floats:
@@ -28,7 +54,9 @@ def _above_floor(joints: Floats) -> Floats:
 
 def steadied(joints: Floats, *, keeps_path: bool = False) -> Floats:
     """Returns joints [T, 22, 3] above the floor, with bones of one length and feet held."""
-    return _above_floor(own_joints(retarget(joints, own_rig(), keeps_path=keeps_path)))
+    return _above_floor(
+        own_joints(retarget(_with_whole_forearms(joints), own_rig(), keeps_path=keeps_path))
+    )
 
 
 def on_own_rig(joints: Floats) -> Bvh:
