@@ -14,6 +14,7 @@ from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.variants import runs_of
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SPLITS = "train", "dev", "test"
 
 
 def blocks(language):
@@ -32,7 +33,8 @@ def commented_in(text):
 )
 def test_a_config_has_no_mistake_but_for_the_files_that_it_names(text, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("text/a.txt", "mocap/a.bvh", "amass/a.npz", "mocap/captions.tsv", "labelled.tsv"):
+    tables = "mocap/captions.tsv", "labelled.tsv", *(f"litbank/{s}.conll" for s in SPLITS)
+    for name in ("text/a.txt", "novels/a.txt", "mocap/a.bvh", "amass/a.npz", *tables):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).touch()
     config, mistakes = yaml.safe_load(text), []
