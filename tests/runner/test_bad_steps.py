@@ -87,6 +87,7 @@ def test_a_sample_that_spoils_every_step_it_is_in_is_singled_out(study, tmp_path
     assert f"{count} of the {count} skipped step(s) hold {spoiling.bad}. " in notice
 
 
+@pytest.mark.lengthy
 def test_ranks_skip_a_step_together_though_one_alone_met_the_fault(study, tmp_path):
     (program := tmp_path / "spoilt.py").write_text("""
 import runpy

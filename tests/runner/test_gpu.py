@@ -155,6 +155,7 @@ def test_a_fault_in_the_data_reads_the_same_from_a_worker(study, tmp_path, monke
         step.run(tmp_path / "out")
 
 
+@pytest.mark.lengthy
 def test_sigterm_to_all_of_a_jobs_processes_saves_though_it_has_workers(study, tmp_path):
     step = study.step("XLNet", steps=10**6, save_steps=10**6)
     program = """

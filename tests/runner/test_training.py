@@ -117,6 +117,7 @@ def test_the_first_logged_loss_is_that_of_the_first_step(text_branch, tmp_path):
     assert [point.step for point in curves.Scalars("validation/val_loss")] == [7]
 
 
+@pytest.mark.lengthy
 def test_bf16_trains_to_about_the_loss_of_fp32(trainer, tmp_path):
     step, wanted, inputs = trainer(dropout=0)
     full = Artifact.open(run_step(step, tmp_path / "full", wanted, **inputs))

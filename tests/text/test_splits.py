@@ -162,6 +162,7 @@ def test_columns_maps_the_users_headings(tmp_path):
     assert mapped == read(tmp_path, write(tmp_path / "b.csv", ROWS))
 
 
+@pytest.mark.lengthy
 def test_the_verdict_counts_only_rows_that_pretraining_never_saw(tmp_path):
     table, test = write(tmp_path / "a.csv", ROWS[:100]), write(tmp_path / "b.csv", ROWS[100:])
     seen = [text for text, _ in ROWS[100:120]]

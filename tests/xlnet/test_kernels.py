@@ -86,6 +86,7 @@ def test_recomputing_activations_changes_no_byte(text_branch, tmp_path):
     )
 
 
+@pytest.mark.lengthy
 def test_a_layer_compiles_as_one_graph_with_the_same_gradients():
     eager, model = losses_and_gradients(lively_model(), [1, 2, 7, 8], 5), lively_model()
     model.layers[0].compile(backend="aot_eager", fullgraph=True, dynamic=False)
