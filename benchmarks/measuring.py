@@ -8,7 +8,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from surefoot.artifacts.manifest import Recipe, recipe
+from surefoot.artifacts.facts import PretrainingMetrics, XlnetFacts
+from surefoot.artifacts.manifest import Artifact, Recipe, recipe
 from surefoot.config.resolve import resolve
 from surefoot.config.sections.xlnet import XlnetSettings
 from surefoot.images.environments import Environment
@@ -85,3 +86,11 @@ def make_records(settings: XlnetSettings, folder: Path, tokenizer: Path) -> dict
         name: data_step(f"text.{name}", wanted, at(out), tokenizer=tokenizer, **inputs)
         for name, (wanted, out, inputs) in steps.items()
     }
+
+
+def pretrain(settings: XlnetSettings, folder: Path, name: str) -> tuple[PretrainingMetrics, Cost]:
+    """Trains `folder/name` on the records that `make_records` has left in `folder`."""
+    wanted = recipe(1, 0, model=settings.model.shape, train=settings.train).model_dump_json()
+    step = sys.executable, "-m", "surefoot.steps", "text.pretrain", wanted, name
+    cost = measure(*step, "--records=records", "--index=index", folder=folder)
+    return Artifact.open(folder / name).facts_as(XlnetFacts)["metrics"], cost

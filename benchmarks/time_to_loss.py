@@ -5,19 +5,16 @@ jobs, with their start and their validations.
 """
 
 import os
-import sys
 from pathlib import Path
 
 from benchmarks.measuring import (
     make_corpus,
     make_records,
     make_tokenizer,
-    measure,
+    pretrain,
     show,
     text_settings,
 )
-from surefoot.artifacts.facts import XlnetFacts
-from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.config.sections.xlnet import XlnetSettings
 
 SIZES = {"small": {}, "tiny": {"n_layer": 2, "d_model": 128, "d_inner": 512}}
@@ -26,10 +23,8 @@ SIZES = {"small": {}, "tiny": {"n_layer": 2, "d_model": 128, "d_inner": 512}}
 def _pretrain(settings: XlnetSettings, folder: Path) -> tuple[float, float]:
     """Returns the held-out loss and the CPU seconds."""
     name = f"{settings.recipe}, {settings.train.steps} steps"
-    wanted = recipe(1, 0, model=settings.model.shape, train=settings.train).model_dump_json()
-    step = sys.executable, "-m", "surefoot.steps", "text.pretrain", wanted, name
-    seconds = measure(*step, "--records=records", "--index=index", folder=folder).cpu_seconds
-    loss = Artifact.open(folder / name).facts_as(XlnetFacts)["metrics"]["val_loss"]
+    metrics, cost = pretrain(settings, folder, name)
+    loss, seconds = metrics["val_loss"], cost.cpu_seconds
     show(name, f"held-out loss {loss:.3f} in {seconds:.0f} s")
     return loss, seconds
 
