@@ -43,6 +43,10 @@ OPPOSITES = (
 )
 """Pairs of opposites. A sentence encoder puts them close together, so each pair gets a channel."""
 OPPOSITE_VALUE = 6  # It is about the length of a token's state.
+OPPOSED_FACTORS = -1, 0.5, -1, 0.5
+"""What `opposed` does to each pair's channel. A side can only be right or wrong, but progress and
+pace have degrees: pushed away from its full opposite, a walk forwards becomes a sprint."""
+IN_ORDER = re.compile(r"\b(then|after|afterwards?|before|next|finally|followed by)\b", re.I)
 
 
 def opposites(caption: str, offsets: Sequence[tuple[int, int]]) -> Floats:
@@ -56,6 +60,13 @@ def opposites(caption: str, offsets: Sequence[tuple[int, int]]) -> Floats:
                     sign * OPPOSITE_VALUE
                 )
     return marks
+
+
+def opposed(caption: str, states: Floats) -> Floats:
+    """Returns a caption's token states with the other sides, and its actions in reverse order."""
+    other = (states[::-1] if IN_ORDER.search(caption) else states).copy()
+    other[:, -len(OPPOSITES) :] *= OPPOSED_FACTORS
+    return other
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from surefoot.artifacts.facts import TextModelFacts
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.motion import HeadSettings, VaeShape
-from surefoot.evaluator.text_encoder import TextEncoder
+from surefoot.evaluator.text_encoder import TextEncoder, opposed
 from surefoot.mocap.array_file import gathered
 from surefoot.mocap.samples import by_similar_length
 from surefoot.mocap.skeleton import Floats, Skeleton
@@ -125,11 +125,15 @@ class MotionModel:
         return replace(exchange, caption=slots["caption"])
 
     def encoded(
-        self, captions: Sequence[str], device: torch.device | None = None
+        self, captions: Sequence[str], device: torch.device | None = None, *, guided: bool = False
     ) -> Captions | None:
+        """Returns the captions' token states, with the further copies that guidance needs."""
         if not self.text_encoder:
             return None
         states = self.text_encoder.states(captions, device)
+        if guided:
+            empty = self.text_encoder.states([""] * len(captions), device)
+            states = [*states, *empty, *map(opposed, captions, states)]
         return Captions(*pack_sequences(states, self.text_encoder.width))
 
     def scaled_means(self, clips: Sequence[Floats]) -> Sequence[Floats]:
@@ -147,8 +151,7 @@ class MotionModel:
         _, states = network(*(on_device(part, device) for part in given))
         packing = on_device(PackedSequences.of(counts), device)
         captions = [exchange.caption for exchange in asked]
-        captions += [""] * len(asked) * (self.usage.guidance != 1)
-        encoded = on_device(self.encoded(captions, device), device)
+        encoded = on_device(self.encoded(captions, device, guided=self.usage.guidance != 1), device)
         return network.head.guided(
             states, network.null_condition, self.usage.guidance, packing, encoded
         )

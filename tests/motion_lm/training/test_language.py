@@ -3,6 +3,7 @@
 import itertools
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -19,12 +20,13 @@ from surefoot.errors import UserError
 from surefoot.evaluator.contrastive_training import near_equal
 from surefoot.evaluator.opening import open_evaluator
 from surefoot.evaluator.protocol import Replication
-from surefoot.evaluator.text_encoder import OPPOSITES, TextEncoder, opposites
+from surefoot.evaluator.text_encoder import OPPOSITES, TextEncoder, opposed, opposites
 from surefoot.mocap.captions import Annotation
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.samples import MotionData, Sample
 from surefoot.motion_lm.model import MotionModel
-from surefoot.motion_lm.prompts.paraphrases import paraphrased
+from surefoot.motion_lm.network import diffusion
+from surefoot.motion_lm.prompts.paraphrases import DESTINATIONS, paraphrased
 from surefoot.motion_lm.training.joined_clips import JoinedClips, crossfaded, pairs_of
 from surefoot.motion_lm.vae.codec import Codec, new_vae
 from surefoot.motion_lm.vae.feet import Feet
@@ -230,14 +232,26 @@ def test_a_paraphrase_changes_the_subject_and_the_place_and_keeps_the_directions
         assert paraphrased(kept, rng) == kept
 
 
+def test_a_walk_is_paraphrased_by_other_verbs_and_destinations_and_keeps_its_pace():
+    rng = np.random.default_rng(0)
+    wordings = [paraphrased("a person walks forward slowly.", rng) for _ in range(200)]
+    assert 50 < sum("walks" in wording for wording in wordings) < 150
+    assert 50 < sum(any(way in wording for way in DESTINATIONS) for wording in wordings) < 150
+    for wording in wordings:
+        assert opposites(wording, [(0, len(wording))])[0, -1] > 0, wording
+    assert all("runs in place" in paraphrased("he runs in place", rng) for _ in range(20))
+
+
 def test_joined_captions_name_single_actions_in_the_order_of_their_clips():
-    actions = {"a person walks.": "walks", "the man waves": "waves"}
+    actions = {"a person dances.": "dances", "the man waves": "waves"}
     captions = [*actions, "a person sits down, then stands up", "jemand hebt den linken Arm"]
     samples = [Sample(text, 0, 150, (Annotation.of(text),)) for text in captions]
     pairs = pairs_of(samples)
     assert {pair.first.sample.id for pair in pairs} == set(actions)
     for first, second, caption in pairs:
-        assert re.findall("walks|waves", caption) == [actions[p.sample.id] for p in (first, second)]
+        assert re.findall("dances|waves", caption) == [
+            actions[p.sample.id] for p in (first, second)
+        ]
     assert pairs_of(samples[2:]) == []
 
 
@@ -264,6 +278,35 @@ def test_a_model_folder_alone_reads_new_sentences(language, tmp_path):
     )
     assert_array_equal(first, again)
     assert not np.allclose(first, other)
+
+
+def test_a_captions_opposite_has_the_other_side_and_order_and_nothing_else(encoder):
+    captions = "lifts the left arm", "walks, then sits", "walks and waves"
+    states = TextEncoder(encoder).states(captions)
+    side, order, neither = map(opposed, captions, states)
+    channel = -len(OPPOSITES)
+    assert side[:, channel].sum() == -states[0][:, channel].sum() < 0
+    assert_array_equal(side[:, :channel], states[0][:, :channel])
+    assert_array_equal(order, states[1][::-1])
+    assert_array_equal(neither, states[2])
+
+
+def test_guidance_against_the_opposite_is_bounded_and_spares_other_prompts(language, monkeypatch):
+    model = MotionModel.of(Artifact.open(language.make("stage3")))
+    model = replace(model, usage=replace(model.usage, guidance=3))
+    prompt, texts = model.usage.prompts["motion"], ("lifts the left arm", "walks and waves")
+    asked = [model.exchange(prompt, "<motion>", {"caption": text}) for text in texts]
+    noisy = torch.randn(8, model.codec.vae.shape.latent, generator=torch.manual_seed(0))
+
+    @torch.no_grad()
+    def predicted(strength):
+        monkeypatch.setattr(diffusion, "OPPOSITE_GUIDANCE", strength)
+        return model.predictor(asked, [], [4, 4])(noisy, 999.0)
+
+    of_a_side, of_none = (predicted(2) - predicted(0)).split(4)
+    assert of_none.abs().max() < 1e-4 < of_a_side.abs().max()
+    strongest = (predicted(1e6) - predicted(0))[:4].square().mean().sqrt()
+    assert strongest == pytest.approx(diffusion.STRONGEST_PUSH, rel=1e-3)
 
 
 def test_a_model_of_a_later_format_is_refused(language, monkeypatch):

@@ -21,6 +21,10 @@ SAMPLING_STEPS = np.linspace(0, STEPS - 1, 100).round().astype(int)
 FLOW_STEPS = 8
 FREQUENCIES = 128
 NORM_EPSILON = 1e-6
+OPPOSITE_GUIDANCE, OPPOSITE_ABOVE_STEP = 2, 600
+"""How hard guidance pushes away from the opposite caption, as a factor on its push away from none.
+Side, pace and order are settled at high noise. Below that, the push only makes the feet slide."""
+STRONGEST_PUSH = 0.35  # A push with a larger root mean square stretches the limbs.
 
 type Predictor = Callable[[Tensor, float], Tensor]
 """The head's output for noisy latents [N, L] at a step."""
@@ -209,18 +213,23 @@ class DiffusionHead(nn.Module):
     ) -> Predictor:
         """Returns a predictor with classifier-free guidance.
 
-        Under guidance, `captions` are followed by as many empty ones.
+        Under guidance, `captions` are followed by as many empty ones, and then by their opposites.
         """
         conditions = self.cond_embed(states)[None]
         if guidance != 1:
-            conditions = torch.cat([conditions, self.cond_embed(null[None]).expand_as(conditions)])
+            empty = self.cond_embed(null[None]).expand_as(conditions)
+            conditions = torch.cat([conditions, empty, conditions][: 3 if captions else 2])
         given = self.conditioning(conditions, captions)
 
         def predict(latents: Tensor, step: float) -> Tensor:
-            predictions = self(
-                latents[None], torch.full((), step, device=latents.device), given, packing
-            )
-            return torch.lerp(predictions[-1], predictions[0], guidance)
+            steps = torch.full((), step, device=latents.device)
+            wanted, *unwanted = self(latents[None], steps, given, packing)
+            guided: Tensor = torch.lerp(unwanted[0], wanted, guidance) if unwanted else wanted
+            if unwanted[1:] and step > OPPOSITE_ABOVE_STEP:
+                push = OPPOSITE_GUIDANCE * (guidance - 1) * (wanted - unwanted[1])
+                size = packing.mean(push.square().mean(1, keepdim=True)).sqrt()
+                guided = guided + push / (size / STRONGEST_PUSH).clamp(min=1)[packing.sequence]
+            return guided
 
         return predict
 

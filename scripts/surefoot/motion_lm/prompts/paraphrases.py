@@ -1,7 +1,8 @@
 """Paraphrases of English captions, for a model that reads them through a sentence encoder.
 
 Nearly every caption begins "a person" and names no place. A model that has seen only those takes
-any other subject, or a place, for a part of the motion.
+any other subject, or a place, for a part of the motion. Nearly all say "walks", too, so it stands
+still for "goes to the door".
 """
 
 import re
@@ -36,6 +37,23 @@ SYNONYMS = (
     ("throws", "tosses", "hurls"),
 )
 """The first two of each group stand for any of the group."""
+DESTINATIONS = (
+    "to the door,down the street,along the path,through the hall,across the square,home,"
+    "towards the exit,to the window,along the road,over the bridge,down the hallway,to work,"
+    "across the yard,to the bus stop,past the shops,along the platform,to the counter,away,along"
+).split(",")  # fmt: skip
+_WALKS, _RUNS = "(?:walks|walked|is walking)", "(?:runs|ran|is running)"
+_GAIT = rf"(?:{_WALKS}|{_RUNS}|jogs)"
+GAIT_WORDINGS = (
+    (rf"({_GAIT}(?: slowly| quickly)?) forwards?", 0.4, [rf"\1 {way}" for way in DESTINATIONS]),
+    (rf"slowly {_WALKS}|{_WALKS} slowly", 0.4, ["trudges", "ambles", "saunters", "dawdles"]),
+    (rf"quickly {_WALKS}|{_WALKS} quickly", 0.4, ["hurries", "hastens"]),
+    (r"slowly(?=$|,)", 0.4, ["at a slow pace", "at a slow speed", "with slow steps"]),
+    (r"quickly(?=$|,)", 0.4, ["at a quick pace", "at a fast speed", "in a hurry"]),
+    (_WALKS, 0.4, ["goes", "goes", "moves", "strolls", "proceeds", "heads", "wanders", "steps"]),
+    (rf"{_RUNS}(?! in place)", 0.3, ["sprints", "dashes", "races", "hurries"]),
+)
+"""For captions of a gait, in turn: a pattern, how often it is replaced, and by what."""
 SUBJECT_SHARE, PLACE_SHARE, SYNONYM_SHARE = 0.85, 0.5, 0.5
 SUBJECT = re.compile(
     r"^((an?|the|this) )?(\w+ )??(person|man|woman|figure|someone|somebody|guy|human|sim|s?he) ",
@@ -57,6 +75,13 @@ def _subject(rng: np.random.Generator) -> str:
     return f"{'the' if rng.random() < 0.5 else 'an' if actor[0] in 'aeiou' else 'a'} {actor}"
 
 
+def _with_other_gait_words(text: str, rng: np.random.Generator) -> str:
+    for pattern, share, choices in GAIT_WORDINGS if re.search(rf"\b{_GAIT}\b", text) else ():
+        if rng.random() < share:
+            text = re.sub(rf"\b(?:{pattern})\b", str(rng.choice(choices)), text)
+    return text
+
+
 def paraphrased(caption: str, rng: np.random.Generator) -> str:
     """Changes only what says nothing about the motion. A caption with no plain subject stays."""
     if not PLAIN_SUBJECT.match(caption):
@@ -65,7 +90,7 @@ def paraphrased(caption: str, rng: np.random.Generator) -> str:
     def synonym(word: re.Match[str]) -> str:
         return str(rng.choice(_GROUP_OF[word[0]])) if rng.random() < SYNONYM_SHARE else word[0]
 
-    text = _HAS_SYNONYMS.sub(synonym, caption.rstrip(" .!"))
+    text = _HAS_SYNONYMS.sub(synonym, _with_other_gait_words(caption.rstrip(" .!"), rng))
     if rng.random() < SUBJECT_SHARE:
         text = PLAIN_SUBJECT.sub(_subject(rng), text)
     if rng.random() < PLACE_SHARE:

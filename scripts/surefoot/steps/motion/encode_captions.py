@@ -24,7 +24,7 @@ def _node(given: Context, owner: str, rule: str) -> Node | None:
         return None
     return Node(
         run,
-        version=1,
+        version=2,
         name=rule,
         inputs={"dataset": verify_dataset.node(given), "encoder": encoder},
         runtime="motion",

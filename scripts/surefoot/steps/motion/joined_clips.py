@@ -15,7 +15,7 @@ from surefoot.steps.motion import vae, verify_dataset
 def node(given: Context) -> Node:
     return Node(
         run,
-        version=1,
+        version=2,
         inputs={"dataset": verify_dataset.node(given), "vae": vae.own_or_brought(given)},
         runtime="motion",
         devices="one",
