@@ -17,11 +17,11 @@ from surefoot.mocap.features import recover_joints
 from surefoot.mocap.importing.capture import features_of
 from surefoot.mocap.skeleton import HUMANML3D
 from surefoot.motion_lm.generation.directing import Part, directed
-from surefoot.motion_lm.generation.paths import on_floor
+from surefoot.motion_lm.generation.paths import ground_level, on_floor
 from surefoot.motion_lm.model import MotionModel
 
 TEXTS, PARTS, PART_FRAMES, POOL, JOIN = 320, 5, 120, 32, 8
-SEEDS, WALK = 4, "a person walks forward"
+SEEDS, WALK = 12, "a person walks forward"
 TURN = np.linspace(0, 2 * np.pi, 73)
 PATHS = {
     "circle": 2 * np.column_stack([1 - np.cos(TURN), np.sin(TURN)]),
@@ -84,7 +84,7 @@ def paths(model: surefoot.TrainedModel) -> None:
     def sliding(walks: list[np.ndarray]) -> float:
         return metrics.foot_sliding([features_of(each.astype(float)) for each in walks], HUMANML3D)
 
-    free = [model.generate(WALK, seed=seed) for seed in range(4 * SEEDS)]
+    free = [model.generate(WALK, seed=seed) for seed in range(3 * SEEDS)]
     aside = np.concatenate(list(map(degrees_aside, free))).mean()
     show("a free walk: facing; foot sliding", f"{aside:.0f} degrees; {sliding(free):.1f} cm/s")
     for name, path in PATHS.items():
@@ -94,6 +94,8 @@ def paths(model: surefoot.TrainedModel) -> None:
         times = sliding(walks) / sliding(free)
         figure = f"{off:.1f} cm; {aside:.0f} degrees; {sliding(walks):.1f} cm/s, {times:.2f} times"
         show(f"{name}: distance; facing; foot sliding", figure)
+        highest = 100 * max(ground_level(walk).max() for walk in walks)
+        show(f"{name}: the furthest that the feet leave the floor", f"{highest:.1f} cm")
 
 
 def in_roots_frame(joints: np.ndarray) -> np.ndarray:
@@ -105,7 +107,7 @@ def in_roots_frame(joints: np.ndarray) -> np.ndarray:
 
 def edits(model: surefoot.TrainedModel, texts: list[str]) -> None:
     outside, changes = np.r_[:40, 80:120], []
-    for first, second in zip(texts[: 2 * SEEDS], texts[2 * SEEDS :], strict=False):
+    for first, second in zip(texts[:SEEDS], texts[SEEDS:], strict=False):
         clip = model.generate(first, 120)
         edited = model.edit(clip, 2, 4, second)
         gaps = (

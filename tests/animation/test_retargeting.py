@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from harness import PATIENCE, surefoot
+from surefoot.animation import feet
 from surefoot.animation.geometry import length, unit
 from surefoot.animation.own_rig import DEEPEST_METRES, steadied
 from surefoot.animation.retargeting import retarget
@@ -114,6 +115,18 @@ def test_feet_that_glide_are_held():
     gliding[..., 2] += 0.015 * np.arange(len(gliding))[:, None]
     assert sliding(gliding) > 25
     assert sliding(on_rig(gliding, Rig.own())[1]) < 1
+
+
+def test_a_heel_that_is_down_stays_while_its_raised_toe_swings():
+    leg = np.array([[0, 0.85, 0], [0, 0.45, 0.1], [0, 0.05, 0], [0, 0.05, 0]])
+    legs = np.tile(leg + np.array([[[0.1, 0, 0]], [[-0.1, 0, 0]]]), (40, 1, 1, 1))
+    legs[:, 1, 3] += 0, -0.05, 0.13  # The right foot lies flat.
+    swing = np.linspace(-1, 1, 40)
+    legs[:, 0, 3] += 0.14 * np.column_stack([0.6 * np.sin(swing), [0.8] * 40, 0.6 * np.cos(swing)])
+    legs[:, 0, 2:, 2] += 0.1 * swing[:, None]
+    held = feet.with_feet_held(legs, np.tile([0, 0, 1.0], (40, 2, 1)), 20, keeps_path=False)
+    assert np.ptp(held[:, 0, 2], axis=0).max() < 1e-6
+    assert length(held[:, 0, 3] - held[:, 0, 2]) == pytest.approx(0.14)
 
 
 @pytest.mark.parametrize("action", ["raises both arms", "turns to the left", "runs forward"])

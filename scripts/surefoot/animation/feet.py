@@ -12,8 +12,10 @@ FLAT = np.array([1, 0, 1])
 NEAR_FLOOR, SLOW = 0.05, 0.6  # in legs, and in legs a second
 HIGHEST_ANKLE = 0.15  # of a flat foot, in legs
 BEHIND_BODY = 0.8
+BEARING_HEIGHT, BEARING_SPEED = 2.5, 1.25  # factors on the limits, where no joint meets them
 SHORTEST_CONTACT, EASING, STRIDE = 0.05, 0.2, 1  # seconds
 MOST_SHIFT = 0.25  # in legs
+STRAIGHTEST = 0.99  # of a leg's length. Beyond it, a small shift of the foot makes the knee snap.
 MOST_TOE_BEND = np.radians(60)
 FLAT_SLOPES = np.radians([0, 35])  # from toe to ankle, in captured skeletons' flat feet
 
@@ -30,12 +32,19 @@ def _heights(legs: Floats, leg: float) -> Floats:
 
 
 def _planted(legs: Floats, leg: float, fps: float) -> np.ndarray:
-    """Marks [T, side, ankle or toe] where the joint is low, and slower than the body."""
+    """Marks [T, side, ankle or toe] where the joint is low, and slower than the body.
+
+    Something bears a body that is not in flight, so the slowest joint has looser limits.
+    """
     speeds = length(np.diff(legs * FLAT, axis=0))[..., 0] * fps
     slow = np.maximum(SLOW * leg, BEHIND_BODY * speeds[:, :, HIP].mean(1))
-    low = _heights(legs, leg) < NEAR_FLOOR * leg
-    stays = low[1:] & low[:-1] & (speeds[:, :, ANKLE:] < slow[:, None, None])
+    heights = _heights(legs, leg) / (NEAR_FLOOR * leg)
+    # Both are shares of their limit, in each step from one frame to the next.
+    high, fast = np.maximum(heights[1:], heights[:-1]), speeds[:, :, ANKLE:] / slow[:, None, None]
+    stays = (high < 1) & (fast < 1)
     stays = ndimage.binary_opening(stays, np.ones((_frames(SHORTEST_CONTACT, fps), 1, 1), bool))
+    slowest = np.where(high < BEARING_HEIGHT, fast, np.inf).min((1, 2), keepdims=True)
+    stays |= (fast == slowest) & (fast < BEARING_SPEED) & ~stays.any((1, 2), keepdims=True)
     padded = np.pad(stays, ((1, 1), (0, 0), (0, 0)))
     return np.asarray(padded[1:] | padded[:-1])
 
@@ -56,17 +65,23 @@ def _drift(feet: Floats, down: np.ndarray, fps: float) -> Floats:
     return np.concatenate([np.zeros((1, 3)), eased.cumsum(0)])
 
 
-def _to_hold(track: Floats, down: np.ndarray, leg: float) -> Floats:
-    """Returns [T, 3]: the shift that holds a joint in each contact, and fades in the air."""
+def _to_hold(foot: Floats, down: np.ndarray, leg: float) -> Floats:
+    """Returns [T, 3]: the shift that holds a foot in each contact, and fades in the air.
+
+    `foot` is [T, ankle or toe, 3]. It is held by its toe, and by its heel while only that is down.
+    """
+    steps, stays = np.diff(foot * FLAT, axis=0), down[1:] & down[:-1]
+    slides = np.where(stays[:, :1] & ~stays[:, 1:], steps[:, 0], steps[:, 1])
+    track, touches = np.concatenate([np.zeros((1, 3)), slides.cumsum(0)]), down.any(1)
     shifts = np.zeros_like(track)
-    for (contact,) in ndimage.find_objects(ndimage.label(down)[0]):
-        shifts[contact] = (track[contact].mean(0) - track[contact]) * FLAT
-    if not down.any():
+    for (contact,) in ndimage.find_objects(ndimage.label(touches)[0]):
+        shifts[contact] = track[contact].mean(0) - track[contact]
+    if not touches.any():
         return shifts
     # A foot that the motion drags far is let go, before it tears the legs apart.
     shifts *= np.minimum(1, MOST_SHIFT * leg / np.maximum(length(shifts), 1e-12))
     times = np.arange(len(track))
-    return np.column_stack([np.interp(times, times[down], axis[down]) for axis in shifts.T])
+    return np.column_stack([np.interp(times, times[touches], axis[touches]) for axis in shifts.T])
 
 
 def _knees(legs: Floats, thigh: Floats, shin: Floats, ahead: Floats) -> Floats:
@@ -109,23 +124,21 @@ def with_feet_held(legs: Floats, ahead: Floats, fps: float, keeps_path: bool) ->
 
     `legs` are [T, side, joint, 3], and `ahead` [T, side, 3] is where each knee points.
     """
-    thigh, shin, foot = length(np.diff(legs[0], axis=1)).swapaxes(0, 1)
+    thigh, shin, _ = length(np.diff(legs[0], axis=1)).swapaxes(0, 1)
     leg = float((thigh + shin).mean())
     down, heights = _planted(legs, leg, fps), _heights(legs, leg).min(2)
     drift = _drift(legs[:, :, ANKLE:], down, fps)
     if keeps_path:
         drift -= ndimage.uniform_filter1d(drift, _frames(STRIDE, fps), axis=0, mode="nearest")
     legs = legs - drift[:, None, None]
+    longest = np.maximum(length(legs[:, :, HIP] - legs[:, :, ANKLE]), STRAIGHTEST * (thigh + shin))
     for side in range(2):
-        ankle, toe = legs[:, side, ANKLE], legs[:, side, TOE]
-        legs[:, side, ANKLE:] += _to_hold(toe, down[:, side, 1], leg)[:, None]
-        ankle += _to_hold(ankle, down[:, side, 0], leg)
-        ankle[:] = toe + foot[side] * unit(ankle - toe)
+        legs[:, side, ANKLE:] += _to_hold(legs[:, side, ANKLE:], down[:, side], leg)[:, None]
         lift = _to_clear_floor(heights[:, side], down[:, side].any(1), leg, fps)
         legs[:, side, ANKLE:, 1] += lift[:, None]
     # Where a leg no longer reaches its foot, the hips sink.
     reach = legs[:, :, HIP] - legs[:, :, ANKLE]
-    highest = np.sqrt(np.maximum((thigh + shin)[:, 0] ** 2 - length(reach * FLAT)[..., 0] ** 2, 0))
+    highest = np.sqrt(np.maximum(longest**2 - length(reach * FLAT) ** 2, 0))[..., 0]
     lacking = np.where(down.any(2), reach[..., 1] - highest, 0).max(1).clip(0, MOST_SHIFT * leg)
     span = _frames(EASING, fps) | 1
     sinking = ndimage.uniform_filter1d(ndimage.maximum_filter1d(lacking, span), span)

@@ -107,9 +107,9 @@ class TrainedModel:
         self._require_22_joints("A path")
         frames_a_latent(model)
         points, seconds = inputs.checked_path(path)
-        free = paths.free_velocities(model, [part.text for part in parts])
+        free = paths.free_motions(model, [part.text for part in parts])
         if not parts[0].frames:
-            speed = abs(free[0]) or paths.USUAL_SPEED
+            speed = abs(free[0].velocity) or paths.USUAL_SPEED
             lasts = np.abs(np.diff(points)).sum() / speed if seconds is None else seconds[-1]
             frames = max(FEWEST_FRAMES, 1 + round(lasts * self.fps))
             parts = [
@@ -121,7 +121,8 @@ class TrainedModel:
                 f"The path lasts {seconds[-1]:g} s, and the motion {lasts:g} s. Lengthen the "
                 "motion, or leave out the path's seconds."
             )
-        route = paths.Route.of(points, seconds, np.repeat(free, counts))
+        by_frame = [each for each, count in zip(free, counts, strict=True) for _ in range(count)]
+        route = paths.Route.of(points, seconds, by_frame)
         joints = steadied(paths.along(model, parts, route, _rng(seed)), keeps_path=True)
         return joints.astype(np.float32)
 

@@ -21,6 +21,7 @@ from surefoot import ROOT, UserError
 from surefoot.animation.own_rig import on_own_rig
 from surefoot.animation.rig import own_joints
 from surefoot.evaluator.text_encoder import TextEncoder
+from surefoot.mocap.features import recover_joints
 from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP
 from surefoot.motion_lm.generation import directing, paths
 from surefoot.motion_lm.generation.directing import Part
@@ -120,19 +121,55 @@ def test_the_root_is_on_the_path_at_its_times_and_faces_along_it(model):
     assert np.angle(facing[[10, 110]], deg=True) == pytest.approx([0, -90], abs=20)
 
 
+def free(*velocities, climbs=False):
+    return [paths.FreeMotion(velocity, climbs) for velocity in velocities]
+
+
+@pytest.mark.parametrize("climbs", [False, True])
+def test_a_walk_on_a_path_keeps_to_the_floor_unless_its_text_climbs(
+    inner, clip, monkeypatch, climbs
+):
+    rising = np.resize(inputs.as_features(clip, HUMANML3D), (120, HUMANML3D.width))
+    heights = [3, *range(HUMANML3D.positions.start + 1, HUMANML3D.positions.stop, 3)]
+    rising[:, heights] += np.linspace(0, 0.6, 120)[:, None]
+    monkeypatch.setattr(paths, "directed", lambda *_: rising)
+    route = paths.Route.of(np.array([0, 6 + 0j]), None, free(*np.ones(120), climbs=climbs))
+    walk = paths.along(inner, [Part("walks", 120)], route, np.random.default_rng(0))
+    assert paths.ground_level(walk).max() == pytest.approx(0.55 * climbs, abs=0.08)
+
+
+def test_guidance_brings_floating_feet_down(inner):
+    latents = torch.randn(10, inner.codec.vae.shape.latent, generator=torch.manual_seed(0))
+    heights = [HUMANML3D.positions.start + 3 * joint - 2 for joint in HUMANML3D.contacts]
+    mean = inner.codec.statistics.mean.copy()
+    mean[heights] += 1
+    codec = replace(inner.codec, statistics=replace(inner.codec.statistics, mean=mean))
+
+    def height(climbs):
+        route = paths.Route.of(np.array([0, 4 + 0j]), None, free(*np.ones(80), climbs=climbs))
+        steered = paths._guidance(replace(inner, codec=codec), route)(latents)
+        (made,) = codec.decode([steered.numpy() / inner.usage.latent_scale], [80])
+        return paths.ground_level(recover_joints(made, HUMANML3D)).mean()
+
+    assert height(climbs=False) < height(climbs=True)
+
+
 def test_a_path_without_times_waits_for_a_part_that_stands_and_turns_for_one_that_backs():
-    route = paths.Route.of(np.array([0, 4 + 0j]), None, np.repeat([1, 0, -1 + 0j], 60))
+    route = paths.Route.of(np.array([0, 4 + 0j]), None, free(*np.repeat([1, 0, -1 + 0j], 60)))
     assert route.places[[0, 80, 100, -1]].real == pytest.approx([0, 2, 2, 4], abs=0.03)
     assert np.cos(route.facing[[20, 160]]) == pytest.approx([1, -1])
 
 
 def test_guidance_brings_the_decoded_root_nearer_to_the_paths_speed(inner):
-    route, parts = paths.Route.of(np.array([0, 8 + 0j]), None, np.ones(80)), [Part("walks", 80)]
-    free, guided = (
+    route, parts = (
+        paths.Route.of(np.array([0, 8 + 0j]), None, free(*np.ones(80))),
+        [Part("walks", 80)],
+    )
+    unguided, guided = (
         directing.directed(inner, parts, np.random.default_rng(0), steer)[:, 2].mean() - 0.1
         for steer in (None, paths._guidance(inner, route))
     )
-    assert abs(guided) < 0.75 * abs(free)
+    assert abs(guided) < 0.75 * abs(unguided)
 
 
 def test_directing_mixes_no_devices(stages, clip):

@@ -5,12 +5,12 @@ A point on the floor is the complex number z + ix, so its angle is the heading a
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 from torch import Tensor
 from torch.nn import functional
 
@@ -28,6 +28,12 @@ STANDING, USUAL_SPEED, TOP_SPEED = 0.25, 1.0, 8.0  # in metres a second
 TRIAL_FRAMES, TRIALS = 96, 4
 CORNERS, STRIDE = 4, 10  # The frames over which corners are rounded, and strides averaged.
 GUIDING_STEPS, LARGEST_CHANGE = 2, 0.25
+LONGEST_FLIGHT = 21  # frames
+FLOOR, ABOVE_FLOOR = (
+    0.03,
+    0.15,
+)  # The lowest joint's height on the floor, and on a stair, in metres.
+HEIGHT_WEIGHT = 5  # A metre above the floor weighs as much as an error of so many metres a second.
 
 
 def on_floor(places: Floats) -> Points:
@@ -47,17 +53,32 @@ def _smoothed(points: Points, frames: float) -> Points:
     return np.asarray(gaussian_filter1d(padded, frames)[margin:-margin])
 
 
-def free_velocities(model: MotionModel, texts: Sequence[str]) -> Points:
-    """Returns how fast, and which way from where it faces, the body travels for each free text."""
-    velocities, rng = {}, np.random.default_rng(0)
+def ground_level(joints: Floats) -> Floats:
+    """Returns the height of what the body stands on in each frame. A jump does not raise it."""
+    return np.asarray(minimum_filter1d(joints[..., 1].min(1), LONGEST_FLIGHT))
+
+
+class FreeMotion(NamedTuple):
+    """What a text does without a path."""
+
+    velocity: complex
+    """How fast the body travels, and which way from where it faces."""
+    climbs: bool
+
+
+def free_motions(model: MotionModel, texts: Sequence[str]) -> list[FreeMotion]:
+    motions, rng = {}, np.random.default_rng(0)
     for text in dict.fromkeys(texts):
-        trials = np.concatenate(model.generate([text] * TRIALS, [TRIAL_FRAMES] * TRIALS, rng))
+        clips = model.generate([text] * TRIALS, [TRIAL_FRAMES] * TRIALS, rng)
+        highest = [ground_level(recover_joints(clip, HUMANML3D)).max() for clip in clips]
+        trials = np.concatenate(clips)
         steps = gaussian_filter1d(FPS * (trials[:, 2] + 1j * trials[:, 1]), STRIDE)
         # Clips often wait before and after they travel.
         usual = steps[np.abs(steps) >= np.median(np.abs(steps))].mean()
         quarters = np.round(np.angle(usual) / (np.pi / 2))
-        velocities[text] = abs(usual) * 1j**quarters * (abs(usual) > STANDING)
-    return np.array([velocities[text] for text in texts])
+        velocity = abs(usual) * 1j**quarters * (abs(usual) > STANDING)
+        motions[text] = FreeMotion(velocity, bool(np.median(highest) > ABOVE_FLOOR))
+    return [motions[text] for text in texts]
 
 
 @dataclass(frozen=True)
@@ -66,13 +87,12 @@ class Route:
 
     places: Points
     facing: Floats
+    keeps_to_floor: NDArray[np.bool]
 
     @classmethod
-    def of(cls, points: Points, seconds: Floats | None, velocities: Points) -> Self:
-        """Makes a route.
-
-        `velocities` are each frame's free ones. They share out a path that has no times.
-        """
+    def of(cls, points: Points, seconds: Floats | None, free: Sequence[FreeMotion]) -> Self:
+        """Makes a route. Each frame's free motion shares out a path that has no times."""
+        velocities, climbs = map(np.array, zip(*free, strict=True))
         if seconds is None:
             reached = np.cumsum([0, *np.abs(np.diff(points))])
             pace = gaussian_filter1d(
@@ -90,10 +110,11 @@ class Route:
             )
         frames, travels = np.arange(len(places)), FPS * np.abs(steps) > 0.02
         if not travels.any():
-            return cls(places, np.zeros(len(places)))
+            return cls(places, np.zeros(len(places)), ~climbs)
         # Someone who walks backwards faces where they came from.
         ahead = np.unwrap(np.angle(steps[travels]) - np.angle(velocities[travels]))
-        return cls(places, gaussian_filter1d(np.interp(frames, frames[travels], ahead), CORNERS))
+        facing = gaussian_filter1d(np.interp(frames, frames[travels], ahead), CORNERS)
+        return cls(places, facing, ~climbs)
 
     @property
     def heading(self) -> Floats:
@@ -105,18 +126,22 @@ class Route:
 
 
 def _guidance(model: MotionModel, route: Route) -> Steer:
-    """Steers by rates and not by places, since an early error would outweigh all others."""
+    """Steers by rates and not by places, since an early error would outweigh all others.
+
+    The feet are steered to the floor, or a long walk with many turns drifts into climbing.
+    """
     vae, statistics, device = model.codec.vae, model.codec.statistics, device_of(model.network)
     vae.to(device)
     heading, frames = route.heading, len(route.places)
     velocity = FPS * np.diff(route.places) * np.exp(-1j * heading[1:])
     aside = (route.facing - heading)[:-1]
     goals = np.stack([FPS * np.diff(heading), velocity.imag, velocity.real, aside], dtype="f4")
-    wanted, mean, std, lengths = (
+    wanted, mean, std, lengths, keeps_to_floor = (
         on_device(torch.tensor(each), device)
-        for each in (goals, statistics.mean, statistics.std, [frames])
+        for each in (goals, statistics.mean, statistics.std, [frames], route.keeps_to_floor[:-1])
     )
     left, right = (HUMANML3D.positions.start + 3 * (hip - 1) for hip in (1, 2))
+    feet = [HUMANML3D.positions.start + 3 * (joint - 1) + 1 for joint in HUMANML3D.contacts]
 
     def error(latents: Tensor) -> Tensor:
         made = vae.decode(latents[None] / model.usage.latent_scale, lengths, frames)[0, :-1]
@@ -124,7 +149,11 @@ def _guidance(model: MotionModel, route: Route) -> Steer:
         across = made[:, left : left + 3] - made[:, right : right + 3]
         rates = -2 * FPS * made[:, 0], FPS * made[:, 1], FPS * made[:, 2]
         gaps = torch.stack([*rates, torch.atan2(-across[:, 2], across[:, 0])]) - wanted
-        return functional.avg_pool1d(gaps, STRIDE + 1, 1, STRIDE // 2).square().sum()
+        gaps = functional.avg_pool1d(gaps, STRIDE + 1, 1, STRIDE // 2)
+        depth = -torch.stack([made[:, column] for column in feet]).amin(0, keepdim=True)
+        ground = -functional.max_pool1d(depth, LONGEST_FLIGHT, 1, LONGEST_FLIGHT // 2)
+        above = HEIGHT_WEIGHT * (ground - FLOOR).relu() * keeps_to_floor
+        return gaps.square().sum() + above.square().sum()
 
     def steer(latents: Tensor) -> Tensor:
         for _ in range(GUIDING_STEPS):
@@ -148,5 +177,7 @@ def along(
     made[:-1, 0] += gaussian_filter1d(-np.diff(heading) / 2 - made[:-1, 0], STRIDE)
     joints = retarget(recover_joints(made, HUMANML3D), HUMANML3D, BONE_METRES)
     joints = moved(joints, np.exp(1j * heading[0]), 0)
+    levels = ground_level(joints) * route.keeps_to_floor
+    joints[..., 1] -= gaussian_filter1d(levels, STRIDE)[:, None]
     # What distance is left is taken away, apart from the root's sway within a stride.
     return moved(joints, 1, _smoothed(route.places - on_floor(joints[:, 0]), STRIDE)[:, None])
