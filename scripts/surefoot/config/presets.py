@@ -221,7 +221,7 @@ FAST: dict[str, dict[str, dict[str, Any]]] = {
     "xlnet": {
         "demo": {"train": _FAST_PRETRAINING},
         "small": {
-            "train": _FAST_PRETRAINING | {"steps": 500, "save_steps": 250, "learning_rate": 3e-3}
+            "train": _FAST_PRETRAINING | {"steps": 700, "save_steps": 350, "learning_rate": 3e-3}
         },
         "base": {"train": _FAST_PRETRAINING},
         "large": {"train": _FAST_PRETRAINING},
