@@ -2,6 +2,7 @@
 
 import csv
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from surefoot.evaluator import metrics
 from surefoot.evaluator.opening import open_evaluator
 from surefoot.mocap.captions import Annotation
 from surefoot.mocap.features import recover_joints
-from surefoot.mocap.importing.capture import features_of
 from surefoot.mocap.skeleton import HUMANML3D
 from surefoot.motion_lm.generation.directing import Part, directed
 from surefoot.motion_lm.generation.paths import ground_level, on_floor
@@ -80,22 +80,27 @@ def degrees_aside(joints: np.ndarray) -> np.ndarray:
     return np.abs(np.angle((root[10:] - root[:-10]) / facing[5:-5], deg=True))
 
 
-def paths(model: surefoot.TrainedModel) -> None:
-    def sliding(walks: list[np.ndarray]) -> float:
-        return metrics.foot_sliding([features_of(each.astype(float)) for each in walks], HUMANML3D)
+def _walks(model: surefoot.TrainedModel, path: np.ndarray | None) -> tuple[list, list]:
+    """Returns walks as they are written, and as they were before their feet were held."""
+    seeds = range(SEEDS * (len(PATHS) if path is None else 1))
+    with mock.patch("surefoot.use.trained_model.steadied", wraps=steadied) as holding:
+        walks = [model.generate(WALK, path=path, seed=seed) for seed in seeds]
+    return walks, [call.args[0] for call in holding.call_args_list]
 
-    free = [model.generate(WALK, seed=seed) for seed in range(3 * SEEDS)]
-    aside = np.concatenate(list(map(degrees_aside, free))).mean()
-    show("a free walk: facing; foot sliding", f"{aside:.0f} degrees; {sliding(free):.1f} cm/s")
-    for name, path in PATHS.items():
-        walks = [model.generate(WALK, path=path, seed=seed) for seed in range(SEEDS)]
-        off = 100 * np.mean([distances(walk, path).mean() for walk in walks])
+
+def paths(model: surefoot.TrainedModel) -> None:
+    for name, path in {"no path": None, **PATHS}.items():
+        walks, unheld = _walks(model, path)
+        if path is not None:
+            off = 100 * np.mean([distances(walk, path).mean() for walk in walks])
+            show(f"{name}: distance from it", f"{off:.1f} cm")
         aside = np.concatenate(list(map(degrees_aside, walks))).mean()
-        times = sliding(walks) / sliding(free)
-        figure = f"{off:.1f} cm; {aside:.0f} degrees; {sliding(walks):.1f} cm/s, {times:.2f} times"
-        show(f"{name}: distance; facing; foot sliding", figure)
         highest = 100 * max(ground_level(walk).max() for walk in walks)
-        show(f"{name}: the furthest that the feet leave the floor", f"{highest:.1f} cm")
+        show(
+            f"{name}: facing; most height above the floor", f"{aside:.0f}°; {highest:.1f} cm"
+        )
+        before, after = (metrics.sliding_of_joints(each, HUMANML3D) for each in (unheld, walks))
+        show(f"{name}: foot sliding, before and as written", f"{before:.1f}; {after:.2f} cm/s")
 
 
 def in_roots_frame(joints: np.ndarray) -> np.ndarray:

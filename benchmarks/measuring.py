@@ -24,7 +24,7 @@ class Cost:
 
 
 def show(what: str, figure: str) -> None:
-    print(f"  {what:<58}{figure}", flush=True)
+    print(f"  {what:<57} {figure}", flush=True)
 
 
 def measure(*command: object, folder: Path | None = None) -> Cost:

@@ -16,6 +16,7 @@ from surefoot.animation.rig import OWN_JOINTS, Rig, own_joints
 from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.demo.mocap import take
 from surefoot.errors import UserError
+from surefoot.evaluator import metrics
 from surefoot.mocap import features
 from surefoot.mocap.body.landmarks import humanml3d_joints
 from surefoot.mocap.formats import bvh
@@ -115,6 +116,13 @@ def test_feet_that_glide_are_held():
     gliding[..., 2] += 0.015 * np.arange(len(gliding))[:, None]
     assert sliding(gliding) > 25
     assert sliding(on_rig(gliding, Rig.own())[1]) < 1
+
+
+@pytest.mark.parametrize(("speed", "is_held"), [(1, True), (3, False)])
+def test_a_walk_always_has_a_foot_that_stays_and_a_run_may_fly(speed, is_held):
+    gliding = motion("waves the left hand")[:6]
+    gliding[..., 2] += speed / 20 * np.arange(6)[:, None]
+    assert (metrics.sliding_of_joints([steadied(gliding)], HUMANML3D) < 1) == is_held
 
 
 def test_a_heel_that_is_down_stays_while_its_raised_toe_swings():

@@ -12,7 +12,7 @@ FLAT = np.array([1, 0, 1])
 NEAR_FLOOR, SLOW = 0.05, 0.6  # in legs, and in legs a second
 HIGHEST_ANKLE = 0.15  # of a flat foot, in legs
 BEHIND_BODY = 0.8
-BEARING_HEIGHT, BEARING_SPEED = 2.5, 1.25  # factors on the limits, where no joint meets them
+FASTEST_WALK, HIGHEST_BEARING = 2, 0.12  # in legs a second, and in legs
 SHORTEST_CONTACT, EASING, STRIDE = 0.05, 0.2, 1  # seconds
 MOST_SHIFT = 0.25  # in legs
 STRAIGHTEST = 0.99  # of a leg's length. Beyond it, a small shift of the foot makes the knee snap.
@@ -34,17 +34,16 @@ def _heights(legs: Floats, leg: float) -> Floats:
 def _planted(legs: Floats, leg: float, fps: float) -> np.ndarray:
     """Marks [T, side, ankle or toe] where the joint is low, and slower than the body.
 
-    Something bears a body that is not in flight, so the slowest joint has looser limits.
+    A walk has no flight, so where no joint is both, the slowest of the lower ones is marked.
     """
-    speeds = length(np.diff(legs * FLAT, axis=0))[..., 0] * fps
-    slow = np.maximum(SLOW * leg, BEHIND_BODY * speeds[:, :, HIP].mean(1))
-    heights = _heights(legs, leg) / (NEAR_FLOOR * leg)
-    # Both are shares of their limit, in each step from one frame to the next.
-    high, fast = np.maximum(heights[1:], heights[:-1]), speeds[:, :, ANKLE:] / slow[:, None, None]
-    stays = (high < 1) & (fast < 1)
+    speeds = length(np.diff(legs * FLAT, axis=0))[..., 0] * fps / leg
+    body, feet = speeds[:, :, HIP].mean(1)[:, None, None], speeds[:, :, ANKLE:]
+    heights = _heights(legs, leg) / leg
+    heights = np.maximum(heights[1:], heights[:-1])
+    stays = (heights < NEAR_FLOOR) & (feet < np.maximum(SLOW, BEHIND_BODY * body))
     stays = ndimage.binary_opening(stays, np.ones((_frames(SHORTEST_CONTACT, fps), 1, 1), bool))
-    slowest = np.where(high < BEARING_HEIGHT, fast, np.inf).min((1, 2), keepdims=True)
-    stays |= (fast == slowest) & (fast < BEARING_SPEED) & ~stays.any((1, 2), keepdims=True)
+    slowest = np.where(heights < HIGHEST_BEARING, feet, np.inf).min((1, 2), keepdims=True)
+    stays |= (feet == slowest) & (body < FASTEST_WALK) & ~stays.any((1, 2), keepdims=True)
     padded = np.pad(stays, ((1, 1), (0, 0), (0, 0)))
     return np.asarray(padded[1:] | padded[:-1])
 

@@ -69,10 +69,15 @@ def joint_error(real: Sequence[Floats], rebuilt: Sequence[Floats], skeleton: Ske
 
 
 def foot_sliding(clips: Sequence[Floats], skeleton: Skeleton) -> float:
+    """Returns `sliding_of_joints` for clips of features."""
+    return sliding_of_joints((recover_joints(clip, skeleton) for clip in clips), skeleton)
+
+
+def sliding_of_joints(motions: Iterable[Floats], skeleton: Skeleton) -> float:
     """Returns the stillest foot joint's speed along the floor while a foot is on it, in cm/s."""
     speeds = []
-    for clip in clips:
-        feet = recover_joints(clip, skeleton)[:, list(skeleton.contacts)] * skeleton.metres
+    for joints in motions:
+        feet = joints[:, list(skeleton.contacts)] * skeleton.metres
         lowest = feet[1:, :, 1].min(1)
         stillest = np.linalg.norm(np.diff(feet[..., ::2], axis=0), axis=-1).min(1)
         speeds.append(stillest[lowest < lowest.min() + ON_THE_FLOOR])
