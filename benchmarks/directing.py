@@ -96,9 +96,7 @@ def paths(model: surefoot.TrainedModel) -> None:
             show(f"{name}: distance from it", f"{off:.1f} cm")
         aside = np.concatenate(list(map(degrees_aside, walks))).mean()
         highest = 100 * max(ground_level(walk).max() for walk in walks)
-        show(
-            f"{name}: facing; most height above the floor", f"{aside:.0f}°; {highest:.1f} cm"
-        )
+        show(f"{name}: facing; most height above the floor", f"{aside:.0f}°; {highest:.1f} cm")
         before, after = (metrics.sliding_of_joints(each, HUMANML3D) for each in (unheld, walks))
         show(f"{name}: foot sliding, before and as written", f"{before:.1f}; {after:.2f} cm/s")
 

@@ -61,7 +61,7 @@ _LANGUAGE_STAGE = {
     "rewording": 0.6,
     "joined_share": 0.25,
     "caption_noise": 0.2,
-    "guidance": 3,
+    "guidance": 2,
 }
 CONTINUED_STAGES = {
     "stage1": {"steps": 0},
@@ -128,7 +128,11 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
                 "contact_weight": 0.3,
             },
             "text_model": {"sample_mb": 2},
-            "model": {"text_encoder": ENGLISH_ENCODER, "time_shift": 3},
+            "model": {
+                "text_encoder": ENGLISH_ENCODER,
+                "time_shift": 3,
+                "solver": "adams_bashforth",
+            },
             "stages": {
                 "stage1": _LANGUAGE_STAGE | {"steps": 2000},
                 "stage2_align": _LANGUAGE_STAGE | {"steps": 250},

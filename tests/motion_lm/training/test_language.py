@@ -309,6 +309,16 @@ def test_guidance_against_the_opposite_is_bounded_and_spares_other_prompts(langu
     assert strongest == pytest.approx(diffusion.STRONGEST_PUSH, rel=1e-3)
 
 
+def test_the_second_order_solver_ends_nearer_to_a_flows_true_end(language):
+    head = MotionModel.of(Artifact.open(language.make("stage3"))).network.head
+    assert head.solver == "adams_bashforth"
+    errors = {}
+    for head.solver in ("euler", "adams_bashforth"):
+        end = head.sample(lambda latents, _: latents, iter([torch.ones(1)]))
+        errors[head.solver] = abs(end.item() - np.exp(-1))
+    assert errors["adams_bashforth"] < errors["euler"] / 3
+
+
 def test_a_model_of_a_later_format_is_refused(language, monkeypatch):
     vae = Artifact.open(language.make("vae"))
     monkeypatch.setattr("surefoot.motion_lm.vae.codec.FORMAT_VERSION", 1)

@@ -228,6 +228,9 @@ class HeadSettings(Section):
     """The shift of a flow's noise levels. Above 1, it is trained and sampled more at high noise.
     There the text decides what lasts for a whole clip, such as which arm moves; at less noise, the
     latents give it away."""
+    solver: Literal["euler", "adams_bashforth"] = "euler"
+    """How a flow is sampled. Adams-Bashforth is of second order at the same cost, as it also uses
+    the step before. Euler's few steps give motions that move too little."""
     dropout: Dropout = 0.0
 
 

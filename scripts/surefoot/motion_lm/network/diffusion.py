@@ -21,7 +21,7 @@ SAMPLING_STEPS = np.linspace(0, STEPS - 1, 100).round().astype(int)
 FLOW_STEPS = 8
 FREQUENCIES = 128
 NORM_EPSILON = 1e-6
-OPPOSITE_GUIDANCE, OPPOSITE_ABOVE_STEP = 2, 600
+OPPOSITE_GUIDANCE, OPPOSITE_ABOVE_STEP = 4, 600
 """How hard guidance pushes away from the opposite caption, as a factor on its push away from none.
 Side, pace and order are settled at high noise. Below that, the push only makes the feet slide."""
 STRONGEST_PUSH = 0.35  # A push with a larger root mean square stretches the limbs.
@@ -123,7 +123,7 @@ class DiffusionHead(nn.Module):
             settings.head_blocks,
             settings.prediction,
         )
-        self.time_shift = settings.time_shift
+        self.time_shift, self.solver = settings.time_shift, settings.solver
         self.cond_embed, self.time_embed = Condition(inputs, width, settings.dropout), Time(width)
         self.input_proj, self.final_layer = (
             Linear(vae.latent, width),
@@ -239,7 +239,7 @@ class DiffusionHead(nn.Module):
         `noise` gives that shape for the start, and then for each step.
         """
         if self.prediction == "flow":
-            return _along_the_flow(predict, next(noise), self.time_shift)
+            return _along_the_flow(predict, next(noise), self.time_shift, self.solver)
         return _ancestrally(predict, noise, predicts_noise=self.prediction == "epsilon")
 
     def schedule(self, count: int) -> Iterator[tuple[float, float, float]]:
@@ -268,10 +268,15 @@ def shifted[Level: (float, Tensor)](level: Level, shift: float) -> Level:
     return shift * level / (1 + (shift - 1) * level)
 
 
-def _along_the_flow(velocity: Predictor, latents: Tensor, shift: float) -> Tensor:
+def _along_the_flow(velocity: Predictor, latents: Tensor, shift: float, solver: str) -> Tensor:
     levels = (shifted(left / FLOW_STEPS, shift) for left in range(FLOW_STEPS, -1, -1))
+    earlier: tuple[Tensor, float] | None = None
     for now, then in itertools.pairwise(levels):
-        latents = latents - velocity(latents, STEPS * now - 1) * (now - then)
+        slope = mean = velocity(latents, STEPS * now - 1)
+        if earlier and solver == "adams_bashforth":
+            # The velocity halfway through this step is extrapolated from the last two.
+            mean = slope + (slope - earlier[0]) * (now - then) / (2 * (earlier[1] - now))
+        latents, earlier = latents - mean * (now - then), (slope, now)
     return latents
 
 
