@@ -64,10 +64,10 @@ _LANGUAGE_STAGE = {
     "guidance": 2,
 }
 CONTINUED_STAGES = {
-    "stage1": {"steps": 0},
+    "stage1": {"steps": 900, "save_steps": 300, "batch_size": 32},
     "stage2_align": {"steps": 0},
     "stage2_instruct": {"steps": 0},
-    "stage3": {"steps": 1000, "save_steps": 200, "batch_size": 32, "learning_rate": 5e-4},
+    "stage3": {"steps": 600, "save_steps": 200, "batch_size": 32},
 }
 """What `language` says of a model of ours that has been through all stages already."""
 

@@ -335,11 +335,11 @@ def test_a_brought_model_trains_on_other_clips_and_is_scored_beside_itself(
         "dataset": sources(takes) | {"seed": 1, "mirror": False},
         "model": {"path": str(model)},
         "evaluator": {"path": str(evaluator)},
-        "stages": {"stage3": {"steps": 2, "batch_size": 4}},
+        "stages": {name: {"steps": 2, "batch_size": 4} for name in ("stage1", "stage3")},
         "scoring": BRIEF["scoring"],
     }
     steps = Steps(tmp_path, {"motion": motion})
-    assert [stage.steps for _, stage in steps.study.motion.stages] == [0, 0, 0, 2]
+    assert [stage.steps for _, stage in steps.study.motion.stages] == [2, 0, 0, 2]
     assert not any(node.rule == "download" for node in steps.steps.values())
     scores = Artifact.open(steps.make("evaluate")).facts
     assert list(scores["rows"])[-5:-3] == ["brought", "stage1"]
