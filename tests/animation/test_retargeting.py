@@ -125,6 +125,16 @@ def test_a_walk_always_has_a_foot_that_stays_and_a_run_may_fly(speed, is_held):
     assert (metrics.sliding_of_joints([steadied(gliding)], HUMANML3D) < 1) == is_held
 
 
+def test_the_knee_of_a_folded_leg_stays_where_it_is():
+    leg = np.array([[0, 0.1, 0], [0, 0.1, 0.4], [0, 0, 0.0127], [0, 0, -0.12]])
+    legs = np.tile(leg, (9, 2, 1, 1))
+    legs[:, :, 2:, 1] += 0.05
+    legs[:, :, 2:, 2] += 0.01
+    legs[:, :, 2, 0] = np.linspace(-0.01, 0.01, 9)[:, None]
+    held = feet.with_feet_held(legs, np.tile([0, 1.0, 0], (9, 2, 1)), 20, keeps_path=False)
+    assert length(held[:, :, 1] - legs[:, :, 1]).max() < 0.1
+
+
 def test_a_heel_that_is_down_stays_while_its_raised_toe_swings():
     leg = np.array([[0, 0.85, 0], [0, 0.45, 0.1], [0, 0.05, 0], [0, 0.05, 0]])
     legs = np.tile(leg + np.array([[[0.1, 0, 0]], [[-0.1, 0, 0]]]), (40, 1, 1, 1))

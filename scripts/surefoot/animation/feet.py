@@ -13,7 +13,7 @@ NEAR_FLOOR, SLOW = 0.05, 0.6  # in legs, and in legs a second
 HIGHEST_ANKLE = 0.15  # of a flat foot, in legs
 BEHIND_BODY = 0.8
 FASTEST_WALK, HIGHEST_BEARING = 2, 0.12  # in legs a second, and in legs
-SHORTEST_CONTACT, EASING, STRIDE = 0.05, 0.2, 1  # seconds
+SHORTEST_CONTACT, SHORTEST_STEP, EASING, STRIDE = 0.05, 0.15, 0.2, 1  # seconds
 MOST_SHIFT = 0.25  # in legs
 STRAIGHTEST = 0.99  # of a leg's length. Beyond it, a small shift of the foot makes the knee snap.
 MOST_TOE_BEND = np.radians(60)
@@ -64,7 +64,7 @@ def _drift(feet: Floats, down: np.ndarray, fps: float) -> Floats:
     return np.concatenate([np.zeros((1, 3)), eased.cumsum(0)])
 
 
-def _to_hold(foot: Floats, down: np.ndarray, leg: float) -> Floats:
+def _to_hold(foot: Floats, down: np.ndarray, leg: float, fps: float) -> Floats:
     """Returns [T, 3]: the shift that holds a foot in each contact, and fades in the air.
 
     `foot` is [T, ankle or toe, 3]. It is held by its toe, and by its heel while only that is down.
@@ -72,6 +72,8 @@ def _to_hold(foot: Floats, down: np.ndarray, leg: float) -> Floats:
     steps, stays = np.diff(foot * FLAT, axis=0), down[1:] & down[:-1]
     slides = np.where(stays[:, :1] & ~stays[:, 1:], steps[:, 0], steps[:, 1])
     track, touches = np.concatenate([np.zeros((1, 3)), slides.cumsum(0)]), down.any(1)
+    # Two contacts with hardly a frame between them are one, or the foot would jump to the second.
+    touches |= ndimage.binary_closing(touches, np.ones(_frames(SHORTEST_STEP, fps), bool))
     shifts = np.zeros_like(track)
     for (contact,) in ndimage.find_objects(ndimage.label(touches)[0]):
         shifts[contact] = track[contact].mean(0) - track[contact]
@@ -130,11 +132,14 @@ def with_feet_held(legs: Floats, ahead: Floats, fps: float, keeps_path: bool) ->
     if keeps_path:
         drift -= ndimage.uniform_filter1d(drift, _frames(STRIDE, fps), axis=0, mode="nearest")
     legs = legs - drift[:, None, None]
+    # A folded leg's ankle lies straight behind `ahead`, so there the thigh says where the knee is.
+    ahead = ahead + unit(legs[:, :, KNEE] - legs[:, :, HIP])
     longest = np.maximum(length(legs[:, :, HIP] - legs[:, :, ANKLE]), STRAIGHTEST * (thigh + shin))
     for side in range(2):
-        legs[:, side, ANKLE:] += _to_hold(legs[:, side, ANKLE:], down[:, side], leg)[:, None]
+        foot = legs[:, side, ANKLE:]
+        foot += _to_hold(foot, down[:, side], leg, fps)[:, None]
         lift = _to_clear_floor(heights[:, side], down[:, side].any(1), leg, fps)
-        legs[:, side, ANKLE:, 1] += lift[:, None]
+        foot[..., 1] += lift[:, None]
     # Where a leg no longer reaches its foot, the hips sink.
     reach = legs[:, :, HIP] - legs[:, :, ANKLE]
     highest = np.sqrt(np.maximum(longest**2 - length(reach * FLAT) ** 2, 0))[..., 0]
