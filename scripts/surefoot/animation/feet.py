@@ -14,7 +14,7 @@ HIGHEST_ANKLE = 0.15  # of a flat foot, in legs
 BEHIND_BODY = 0.8
 FASTEST_WALK, HIGHEST_BEARING = 2, 0.12  # in legs a second, and in legs
 SHORTEST_CONTACT, SHORTEST_STEP, EASING, STRIDE = 0.05, 0.15, 0.2, 1  # seconds
-MOST_SHIFT = 0.25  # in legs
+MOST_SHIFT, MOST_OFF_PATH = 0.25, 0.06  # in legs
 STRAIGHTEST = 0.99  # of a leg's length. Beyond it, a small shift of the foot makes the knee snap.
 MOST_TOE_BEND = np.radians(60)
 FLAT_SLOPES = np.radians([0, 35])  # from toe to ankle, in captured skeletons' flat feet
@@ -22,6 +22,10 @@ FLAT_SLOPES = np.radians([0, 35])  # from toe to ankle, in captured skeletons' f
 
 def _frames(seconds: float, fps: float) -> int:
     return max(1, round(seconds * fps))
+
+
+def _at_most(shifts: Floats, most: float) -> Floats:
+    return np.asarray(shifts * np.minimum(1, most / np.maximum(length(shifts), 1e-12)))
 
 
 def _heights(legs: Floats, leg: float) -> Floats:
@@ -80,7 +84,7 @@ def _to_hold(foot: Floats, down: np.ndarray, leg: float, fps: float) -> Floats:
     if not touches.any():
         return shifts
     # A foot that the motion drags far is let go, before it tears the legs apart.
-    shifts *= np.minimum(1, MOST_SHIFT * leg / np.maximum(length(shifts), 1e-12))
+    shifts = _at_most(shifts, MOST_SHIFT * leg)
     times = np.arange(len(track))
     return np.column_stack([np.interp(times, times[touches], axis[touches]) for axis in shifts.T])
 
@@ -131,6 +135,7 @@ def with_feet_held(legs: Floats, ahead: Floats, fps: float, keeps_path: bool) ->
     drift = _drift(legs[:, :, ANKLE:], down, fps)
     if keeps_path:
         drift -= ndimage.uniform_filter1d(drift, _frames(STRIDE, fps), axis=0, mode="nearest")
+        drift = _at_most(drift, MOST_OFF_PATH * leg)
     legs = legs - drift[:, None, None]
     # A folded leg's ankle lies straight behind `ahead`, so there the thigh says where the knee is.
     ahead = ahead + unit(legs[:, :, KNEE] - legs[:, :, HIP])
