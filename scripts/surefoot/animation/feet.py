@@ -14,7 +14,7 @@ HIGHEST_ANKLE = 0.15  # of a flat foot, in legs
 BEHIND_BODY = 0.8
 FASTEST_WALK, HIGHEST_BEARING = 2, 0.12  # in legs a second, and in legs
 SHORTEST_CONTACT, SHORTEST_STEP, EASING, STRIDE = 0.05, 0.15, 0.2, 1  # seconds
-MOST_SHIFT, MOST_OFF_PATH = 0.25, 0.06  # in legs
+MOST_SHIFT, MOST_OFF_PATH = 0.25, 0.04  # in legs
 STRAIGHTEST = 0.99  # of a leg's length. Beyond it, a small shift of the foot makes the knee snap.
 MOST_TOE_BEND = np.radians(60)
 FLAT_SLOPES = np.radians([0, 35])  # from toe to ankle, in captured skeletons' flat feet
@@ -38,7 +38,7 @@ def _heights(legs: Floats, leg: float) -> Floats:
 def _planted(legs: Floats, leg: float, fps: float) -> np.ndarray:
     """Marks [T, side, ankle or toe] where the joint is low, and slower than the body.
 
-    A walk has no flight, so where no joint is both, the slowest of the lower ones is marked.
+    A walk has no flight, so where no joint is both, the slowest is marked unless it is high.
     """
     speeds = length(np.diff(legs * FLAT, axis=0))[..., 0] * fps / leg
     body, feet = speeds[:, :, HIP].mean(1)[:, None, None], speeds[:, :, ANKLE:]
@@ -46,8 +46,8 @@ def _planted(legs: Floats, leg: float, fps: float) -> np.ndarray:
     heights = np.maximum(heights[1:], heights[:-1])
     stays = (heights < NEAR_FLOOR) & (feet < np.maximum(SLOW, BEHIND_BODY * body))
     stays = ndimage.binary_opening(stays, np.ones((_frames(SHORTEST_CONTACT, fps), 1, 1), bool))
-    slowest = np.where(heights < HIGHEST_BEARING, feet, np.inf).min((1, 2), keepdims=True)
-    stays |= (feet == slowest) & (body < FASTEST_WALK) & ~stays.any((1, 2), keepdims=True)
+    bears = (feet == feet.min((1, 2), keepdims=True)) & (heights < HIGHEST_BEARING)
+    stays |= bears & (body < FASTEST_WALK) & ~stays.any((1, 2), keepdims=True)
     padded = np.pad(stays, ((1, 1), (0, 0), (0, 0)))
     return np.asarray(padded[1:] | padded[:-1])
 
