@@ -29,10 +29,7 @@ TRIAL_FRAMES, TRIALS = 96, 4
 CORNERS, STRIDE = 4, 10  # The frames over which corners are rounded, and strides averaged.
 GUIDING_STEPS, LARGEST_CHANGE = 2, 0.25
 LONGEST_FLIGHT = 21  # frames
-FLOOR, ABOVE_FLOOR = (
-    0.03,
-    0.15,
-)  # The lowest joint's height on the floor, and on a stair, in metres.
+FLOOR, ABOVE_FLOOR = 0.03, 0.15  # The lowest joint's height in metres, on the floor and on a stair.
 HEIGHT_WEIGHT = 5  # A metre above the floor weighs as much as an error of so many metres a second.
 
 
