@@ -23,6 +23,7 @@ function look(page) {
 }
 </script><iframe src="URI" width=WIDTH onload="look(this.contentDocument)"></iframe>"""
 CHROMIUM = "chromium --headless --no-sandbox --disable-gpu --allow-file-access-from-files"
+CONSOLE_MESSAGE = re.compile(r':CONSOLE\b[^]]*\] "(.*?)", source: (\S*) \(\d+\)$', re.S | re.M)
 
 
 def open_offline(page, scratch, width=1200, *, dark=False):
@@ -38,7 +39,13 @@ def open_offline(page, scratch, width=1200, *, dark=False):
         timeout=PATIENCE,
         check=True,
     )
-    assert not re.findall(".*:CONSOLE.*", done.stderr)
+    # Chromium's own interface, at chrome://, writes to the same log when the machine is slow.
+    messages = [
+        text
+        for text, source in CONSOLE_MESSAGE.findall(done.stderr)
+        if not source.startswith("chrome")
+    ]
+    assert not messages, f"the console of {page.name} says {messages}"
     seen = json.loads(html.unescape(re.search('id="seen">(.*?)</pre>', done.stdout, re.S)[1]))
     assert seen["scripts"] == 0
     return seen
