@@ -24,6 +24,12 @@ def pretraining(xlnet=TINY_XLNET, takes="all", **config):
     }
 
 
+@pytest.mark.parametrize("branch", ["xlnet", "motion"])
+def test_a_trainer_of_the_demo_leaves_the_other_cores_to_other_jobs(branch):
+    plan = Plan({branch: {"preset": "demo"}}, [], 64, lambda: False)
+    assert plan.devices(branch, "all").threads() == 1
+
+
 def test_the_site_file_places_gpu_jobs_and_a_study_overrules_it(tmp_path, monkeypatch):
     (site := tmp_path / "site.yaml").write_text(
         "gpu_partition: gpu\ngpu_type: a100\naccount: 1234\n"

@@ -31,7 +31,7 @@ class Size(NamedTuple):
     @property
     def useful_threads(self) -> int:
         """Returns the most threads that help. More would only wait for each other."""
-        return math.ceil(self.saved_numbers / NUMBERS_A_THREAD)
+        return max(1, round(self.saved_numbers / NUMBERS_A_THREAD))
 
     def cpu_gb(self, ranks: int) -> int:
         activations = BYTES_A_SAVED_NUMBER * self.saved_numbers / ranks / 1e9
