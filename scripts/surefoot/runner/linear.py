@@ -55,7 +55,9 @@ def linear(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     )
     if not pays:
         return functional.linear(states, weight, bias)
-    product: Tensor = _OneDnnLinear.apply(states.flatten(0, -2), weight.contiguous(), bias)  # type: ignore[no-untyped-call]
+    # An autograd function takes time to call, and Muon makes hundreds of small products a step.
+    multiply = _OneDnnLinear.apply if torch.is_grad_enabled() else _product
+    product: Tensor = multiply(states.flatten(0, -2), weight.contiguous(), bias)
     return product.view(*states.shape[:-1], -1)
 
 
