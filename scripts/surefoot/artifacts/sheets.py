@@ -34,7 +34,7 @@ PARQUET, ARROW_FILE, ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 ZIP, XLS = b"PK\x03\x04", (b"\xd0\xcf\x11\xe0", b"\x09\x08\x10\0")
 COLUMNAR_SUFFIXES = (".parquet", ".arrow", ".feather")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
-OTHER_ENCODING = "Save it as UTF-8, or set the `encoding` beside its key."
+OTHER_ENCODING = "Save it as UTF-8, or set the `encoding` beside its key, or the option --encoding."
 
 
 class Header(NamedTuple):

@@ -121,8 +121,8 @@ def _no_header(
     wanted = " or ".join(_quoted(headings[column][:1]) for column in missing)
     example = ", ".join(f"{column}: HEADING" for column in missing)
     return UserError(
-        f"{path} has the header {_quoted(cells)}, with no column {wanted}. Rename yours, or say "
-        f"which to read beside the table's key, with `columns: {{{example}}}`."
+        f"{path} has the header {_quoted(cells)}, with no column {wanted}. Rename yours. In a "
+        f"config, you may instead write `columns: {{{example}}}` beside the table's key."
     )
 
 
@@ -177,8 +177,8 @@ def stream_table(
     if names and len(fitting) > 1:
         raise UserError(
             f"{path} has the columns {' and '.join(required)} in the sheets "
-            f"{_quoted([each.name for each, _ in fitting])}. Say which to read with the `sheet` "
-            "beside its key, or put all rows into one."
+            f"{_quoted([each.name for each, _ in fitting])}. Put all rows into one. In a config, "
+            "you may instead name the `sheet` beside the table's key."
         )
     found, header = max(fitting, key=lambda each: (-each[1].line, len(each[1].places)))
     taken = header.places.values()

@@ -14,6 +14,7 @@ from surefoot.errors import UserError
 log = logging.getLogger("surefoot")
 TEXT = "text", "prompt", "caption", "description"
 SECONDS = "seconds", "sec", "secs"
+SUM = re.compile(r"(grand |sub)?(totals?|sum)( time| duration| length| seconds)?:?", re.I)
 TABLES = ".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".json", ".jsonl"
 
 
@@ -67,8 +68,12 @@ def read_prompts(path: Path, encoding: str) -> list[Prompt]:
 
 def read_timeline(path: Path, encoding: str) -> list[tuple[str, float]]:
     headings = {"text": TEXT, "seconds": (*SECONDS, "duration", "duration (s)", "length")}
-    rows = _rows(path, headings, ["text", "seconds"], encoding)
-    return [(row["text"], _number(row, "seconds", where)) for where, row in rows]
+    parts: list[tuple[str, float]] = []
+    for where, row in _rows(path, headings, ["text", "seconds"], encoding):
+        if SUM.fullmatch(row["text"]):
+            raise UserError(f"{where}: {row['text']!r} is a sum, and no action. Remove that row.")
+        parts.append((row["text"], _number(row, "seconds", where)))
+    return parts
 
 
 def read_path(path: Path, encoding: str) -> list[list[float]]:

@@ -251,6 +251,8 @@ def test_tables_are_read_as_people_save_them(tmp_path):
     assert [each[1:] for each in rows] == [("walks", 40, "A"), ("runs", None, "")]
     timeline = "My scene\nText;Seconds\nwalks;2,5\n;\nbows;1\n"
     assert read(tables.read_timeline, "c.csv", timeline) == [("walks", 2.5), ("bows", 1)]
+    with pytest.raises(UserError, match="line 6: 'TOTAL' is a sum, and no action"):
+        read(tables.read_timeline, "c.csv", f"{timeline}TOTAL;3,5\n")
     assert read(tables.read_path, "d.csv", "Z,X,seconds\n1,-2,\n3,4,\n") == [[-2, 1], [4, 3]]
     with pytest.raises(UserError, match="line 3: its seconds, '', is no number"):
         read(tables.read_path, "e.csv", "x,z,seconds\n1,2,0\n3,4,\n")
