@@ -64,12 +64,21 @@ _LANGUAGE_STAGE = {
     "guidance": 2,
 }
 CONTINUED_STAGES = {
-    "stage1": {"steps": 900, "save_steps": 300, "batch_size": 32},
+    "stage1": {"steps": 0, "replay_share": 0.4},
     "stage2_align": {"steps": 0},
     "stage2_instruct": {"steps": 0},
-    "stage3": {"steps": 600, "save_steps": 200, "batch_size": 32},
+    "stage3": {
+        "steps": 1600,
+        "save_steps": 400,
+        "batch_size": 32,
+        "learning_rate": 1e-3,
+        "weight_decay": 0,
+        "replay_share": 0.4,
+        "guidance": [1, 1.5, 2],
+    },
 }
-"""What `language` says of a model of ours that has been through all stages already."""
+"""What `language` says of a model of ours that has been through all stages already. Stage 1 has
+replay for those who give it steps."""
 
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "xlnet": {
@@ -225,7 +234,7 @@ FAST: dict[str, dict[str, dict[str, Any]]] = {
     "xlnet": {
         "demo": {"train": _FAST_PRETRAINING},
         "small": {
-            "train": _FAST_PRETRAINING | {"steps": 700, "save_steps": 350, "learning_rate": 3e-3}
+            "train": _FAST_PRETRAINING | {"steps": 560, "save_steps": 280, "learning_rate": 3e-3}
         },
         "base": {"train": _FAST_PRETRAINING},
         "large": {"train": _FAST_PRETRAINING},

@@ -81,6 +81,7 @@ class TextEncoder:
     places: Mapping[str, int] = field(default_factory=dict)
     stored: Sequence[Floats] = ()
     """The states of captions that a step has encoded before, at their `places`."""
+    in_memory: Mapping[str, Floats] = field(default_factory=dict)
 
     @classmethod
     def of(cls, artifact: Artifact) -> Self:
@@ -101,6 +102,10 @@ class TextEncoder:
         bounds = list(itertools.pairwise(itertools.accumulate(lengths.values(), initial=0)))
         places = {caption: place for place, caption in enumerate(lengths)}
         return replace(self, places=places, stored=Clips(states, bounds))
+
+    def remembering(self, captions: Sequence[str]) -> Self:
+        """Computes these captions' states now, and keeps them in memory."""
+        return replace(self, in_memory=dict(zip(captions, self.states(captions), strict=True)))
 
     def save(self, folder: Path) -> None:
         (folder / TEXT_ENCODER_FOLDER).mkdir()
@@ -188,8 +193,11 @@ class TextEncoder:
 
     def states(self, captions: Sequence[str], device: torch.device | None = None) -> list[Floats]:
         """Returns each caption's token states, [tokens, width]."""
-        missing = sorted({caption for caption in captions if caption not in self.places})
-        new = dict(self._computed(missing, device or torch.device("cpu")))
+        new = {
+            caption: self.in_memory[caption] for caption in captions if caption in self.in_memory
+        }
+        missing = sorted({each for each in captions if each not in self.places and each not in new})
+        new.update(self._computed(missing, device or torch.device("cpu")))
         return [
             new[caption] if caption in new else self.stored[self.places[caption]]
             for caption in captions

@@ -61,6 +61,11 @@ class Skeleton:
     def positions(self) -> slice:
         return self.groups[3]
 
+    @property
+    def pose(self) -> slice:
+        """Returns the columns of the root's height and the joints' positions and rotations."""
+        return slice(self.groups[2].start, self.groups[4].stop)
+
 
 HUMANML3D = Skeleton(
     name="HumanML3D",

@@ -31,6 +31,7 @@ from surefoot.runner.weights import WEIGHTS, load_weights, save_weights
 
 PROMPTS_AT_ONCE = 128
 MOST_CAPTION_TOKENS, REPETITION_PENALTY = 40, 1.1
+SAMPLING_TEMPERATURE = 0.9
 TOKENS_BETWEEN_WAITS = 8
 
 
@@ -198,7 +199,7 @@ class MotionModel:
         asked = self.vocabulary.exchange(self.usage.prompts[use], "<motion>", {})
         return self._sample([asked], given, [length], rng)[0]
 
-    def _next_tokens(self, states: Tensor, said: Tensor) -> Tensor:
+    def _next_tokens(self, states: Tensor, said: Tensor, rng: np.random.Generator | None) -> Tensor:
         """Chooses each row's next token.
 
         `said` is [rows, tokens so far]. It stays on the device, so the host never waits.
@@ -206,9 +207,13 @@ class MotionModel:
         logits = self.network.backbone.logits(states)[:, : self.vocabulary.size]
         again = logits.gather(1, said)
         penalised = torch.minimum(again * REPETITION_PENALTY, again / REPETITION_PENALTY)
-        return logits.scatter(1, said, penalised).argmax(1, keepdim=True)
+        logits = logits.scatter(1, said, penalised)
+        if rng:  # The largest logit under Gumbel noise is a sample from the softmax.
+            noise = rng.gumbel(scale=SAMPLING_TEMPERATURE, size=logits.shape).astype(np.float32)
+            logits = logits + on_device(torch.from_numpy(noise), logits.device)
+        return logits.argmax(1, keepdim=True)
 
-    def _captions(self, read: Sequence[Floats]) -> list[str]:
+    def _captions(self, read: Sequence[Floats], rng: np.random.Generator | None) -> list[str]:
         vocabulary, device = self.vocabulary, device_of(self.network)
         prompt = vocabulary.question(self.usage.prompts["caption"], {}).ids
         given = (
@@ -225,7 +230,7 @@ class MotionModel:
         room = self.network.backbone.text.shape.positions - cache[0].shape[1]
         for places in itertools.batched(range(min(MOST_CAPTION_TOKENS, room)), stride):
             for _ in places:
-                said = torch.cat([said, self._next_tokens(states, said)], dim=1)
+                said = torch.cat([said, self._next_tokens(states, said, rng)], dim=1)
                 states = self.network.backbone.text.extend(said[:, -1], cache)
             answers.update(zip(speaking.tolist(), said.tolist(), strict=True))
             kept = np.flatnonzero(
@@ -238,7 +243,7 @@ class MotionModel:
         return [vocabulary.caption_of(answers[row]) for row in range(len(read))]
 
     @torch.no_grad()
-    def caption(self, clips: Sequence[Floats]) -> list[str]:
-        """Captions each clip by greedy decoding, as the benchmark does."""
+    def caption(self, clips: Sequence[Floats], rng: np.random.Generator | None = None) -> list[str]:
+        """Captions each clip by greedy decoding, as the benchmark does. With `rng`, it samples."""
         batches = itertools.batched(self.scaled_means(clips), PROMPTS_AT_ONCE)
-        return [caption for batch in batches for caption in self._captions(batch)]
+        return [caption for batch in batches for caption in self._captions(batch, rng)]

@@ -328,8 +328,9 @@ def test_a_model_of_a_later_format_is_refused(language, monkeypatch):
 
 @pytest.mark.lengthy
 def test_a_brought_model_trains_on_other_clips_and_is_scored_beside_itself(
-    language, takes, tmp_path
+    language, takes, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("surefoot.motion_lm.training.stage_job.REPLAYED_CLIPS", 24)
     model, evaluator = language.make("stage3"), language.make("evaluator")
     motion = {
         "dataset": sources(takes) | {"seed": 1, "mirror": False},
@@ -349,6 +350,22 @@ def test_a_brought_model_trains_on_other_clips_and_is_scored_beside_itself(
     for name in ("Mean.npy", "Std.npy", "vae.safetensors", "tokenizer.json", "model.safetensors"):
         is_kept = (trained / name).read_bytes() == (model / name).read_bytes()
         assert is_kept == (name != "model.safetensors")
+
+    data, rng = MotionData(Artifact.open(samples)), np.random.default_rng(1)
+    real, pose = data.windows(data.training_motions, rng), data.skeleton.pose
+    as_brought, fitted = (
+        np.concatenate(
+            MotionModel.of(Artifact.open(folder)).codec.reconstruct(real, np.random.default_rng(0))
+        )
+        - np.concatenate(real)
+        for folder in (steps.make("bring_model"), trained)
+    )
+    assert np.abs(fitted.mean(0)[pose]).mean() < np.abs(as_brought.mean(0)[pose]).mean() / 5
+    assert np.array_equal(*(np.delete(errors, pose, 1) for errors in (as_brought, fitted)))
+
+
+def test_a_model_of_its_own_vaes_dataset_has_no_pose_offset(language):
+    assert MotionModel.of(Artifact.open(language.make("stage3"))).codec.pose_offset is None
 
 
 @pytest.mark.lengthy

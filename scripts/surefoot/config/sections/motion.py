@@ -253,6 +253,9 @@ class Stage(MotionTraining):
     rewording: Rewording = 0.5
     joined_share: Annotated[Weight, Field(le=1)] = 0.0
     """The share of motions to generate that are two clips joined, under the caption "A, then B"."""
+    replay_share: Annotated[Weight, Field(lt=1)] = 0.0
+    """The share of rows whose caption and motion the stage's starting model has generated. They
+    keep a trained model from forgetting what the new clips do not show."""
     caption_noise: Weight = 0.0
     """The standard deviation of an offset that is added to all of a caption's token states. It
     keeps a model with a text encoder from knowing a clip by a rare word."""

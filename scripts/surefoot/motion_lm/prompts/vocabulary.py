@@ -114,12 +114,15 @@ class Vocabulary:
         return cut
 
     def most_tokens(
-        self, tasks: Iterable[str], samples: Iterable[Sample], *, reworded: bool
+        self,
+        tasks: Iterable[str],
+        samples: Iterable[Sample],
+        *more_captions: str,
+        reworded: bool,
     ) -> int:
-        """Returns the length of the longest exchange that these tasks make of these samples'
-        captions.
-        """
-        captions = sorted({note.caption for sample in samples for note in sample.annotations})
+        """Returns the length of the longest exchange that these tasks make of these captions."""
+        own = {note.caption for sample in samples for note in sample.annotations}
+        captions = sorted(own.union(more_captions))
         longest = max(captions, key=lambda caption: len(self._text(caption)))
         slots = text_slots(f'"{longest}"', LONGEST_CLIP, fps=1)
         tokens = max(

@@ -17,6 +17,7 @@ from surefoot.motion_lm.network.packing import Packed, count_targets, pack
 from surefoot.motion_lm.prompts.phrasings import draw_wording, generates_from_caption, text_slots
 from surefoot.motion_lm.prompts.vocabulary import HOLDERS, MOST_TOKENS, Exchange
 from surefoot.motion_lm.training.joined_clips import JoinedClips
+from surefoot.motion_lm.training.replay import Replay
 from surefoot.motion_lm.training.validation import validation_scores
 from surefoot.motion_lm.vae.codec import draw_latents
 from surefoot.motion_lm.vae.latents import WINDOW_ODDS, EncodedPieces
@@ -69,18 +70,23 @@ class StageTraining(Task[Exchanges]):
         validation: Replication,
         seed: int,
         joined: JoinedClips | None = None,
+        replay: Replay | None = None,
     ) -> None:
         """`pieces` are those of the training split."""
         super().__init__(settings.batch_size)
         self.model, self.network, self.settings, self.seed = model, model.network, settings, seed
         self.pieces, self.validation, self.data = pieces, validation, validation.data
         self.joined = joined if joined and joined.captions and settings.joined_share else None
+        self.replay = replay
         self.validation_share = self.data.share_used("val")
         self.network.backbone.text.requires_grad_(settings.train_text)
         self.train()
         self._draw_of = lru_cache(maxsize=1)(self._draw_step)  # Micro-batches share their step's.
         self.most_tokens = model.vocabulary.most_tokens(
-            settings.tasks, self.data.splits["train"], reworded=bool(settings.rewording)
+            settings.tasks,
+            self.data.splits["train"],
+            *(replay.captions if replay else ()),
+            reworded=bool(settings.rewording),
         )
 
     def _exchange(self, row: int, rng: np.random.Generator) -> tuple[Exchange, dict[str, Floats]]:
@@ -97,6 +103,14 @@ class StageTraining(Task[Exchanges]):
             has_text_encoder=bool(self.model.text_encoder),
         )
         scale, is_of_caption = self.model.usage.latent_scale, generates_from_caption(prompt, answer)
+        if self.replay and rng.random() < settings.replay_share:
+            number = rng.integers(len(self.replay.captions))
+            caption, length = self.replay.captions[number], self.replay.frame_counts[number]
+            replayed = text_slots(caption, length, self.data.skeleton.fps)
+            exchange = self.model.exchange(prompt, answer, replayed)
+            if {*exchange.reads, *exchange.writes} <= {"motion"}:  # Only whole motions are kept.
+                drawn = draw_latents(self.replay.distributions[number], rng)
+                return exchange, {"motion": scale * drawn}
         if self.joined and is_of_caption and rng.random() < settings.joined_share:
             number = rng.integers(len(self.joined.captions))
             distributions = self.joined.distributions[number]
@@ -151,7 +165,10 @@ class StageTraining(Task[Exchanges]):
         exchange.ids += [0] * (self.most_tokens - len(exchange.ids) + 2 * HOLDERS)
         del exchange.ids[min(MOST_TOKENS, self.network.backbone.text.shape.positions) :]
         longest = int(self.pieces.frame_counts[:, 0].argmax())
-        latents = {"motion": self.pieces.piece(longest, 0, "motion")[:, 0]}
+        replayed = self.replay.distributions if self.replay else []
+        latents = {
+            "motion": max([self.pieces.piece(longest, 0, "motion"), *replayed], key=len)[:, 0]
+        }
         copies, rng = len(rows), np.random.default_rng(0)
         draw = self._with_noise([exchange] * copies, [latents] * copies, rng)
         return self._rows_of(draw, range(copies))

@@ -1,6 +1,7 @@
 """A stage from start to end: its starting point, its training and the choice of its guidance."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 from statistics import median_low
 
@@ -21,6 +22,7 @@ from surefoot.motion_lm.prompts.phrasings import prompts_of
 from surefoot.motion_lm.prompts.vocabulary import MOST_TOKENS, Vocabulary
 from surefoot.motion_lm.training.caption_states import read_states
 from surefoot.motion_lm.training.joined_clips import JoinedClips
+from surefoot.motion_lm.training.replay import REPLAYED_CLIPS, Replay
 from surefoot.motion_lm.training.stage import StageTraining
 from surefoot.motion_lm.training.validation import with_best_guidance
 from surefoot.motion_lm.vae.codec import Codec
@@ -30,26 +32,35 @@ from surefoot.runner.loop import reseed
 from surefoot.runner.training import train
 
 GUIDANCE_DRAWS = 3
+REHEARSED_CLIPS = 96
 
 
 def _starting_point(
     job: Job, start: Artifact, vae: Artifact, latents: Artifact, encoder: TextEncoder | None
-) -> tuple[Network, float]:
-    """Returns the starting network and the scale of its latents, which it keeps for life."""
+) -> MotionModel:
+    """Returns the model before this stage. It keeps its latents' scale for life."""
     if start.manifest.kind == "motion_model":
         start.require("vae", vae.digest)
         model = MotionModel.of(start)
         encoders = (each and each.digest for each in (model.text_encoder, encoder))
         if len(set(encoders)) > 1:
             raise UserError(f"{start.folder} has another text encoder than this stage was given.")
-        return model.network, model.usage.latent_scale
+        return replace(model, text_encoder=encoder)
     head, shape = job.setting("model", HeadSettings), VaeShape(**vae.facts_as(VaeFacts)["shape"])
     start.check_files()
     reseed(job.seed)
     text = load_gpt2(start.folder, head.dropout)
-    return Network(text, head, shape, encoder.width if encoder else 0), latents.facts_as(
-        LatentFacts
-    )["scale"]
+    network = Network(text, head, shape, encoder.width if encoder else 0)
+    usage = Usage(latents.facts_as(LatentFacts)["scale"], prompts={}, guidance=1)
+    return MotionModel(network, Codec.of(vae), Vocabulary.of(start), usage, encoder)
+
+
+def _replay(job: Job, model: MotionModel) -> Replay:
+    count, started = REHEARSED_CLIPS if job.rehearsal else REPLAYED_CLIPS, time.monotonic()
+    replay = Replay.generate(model, count, np.random.default_rng(job.seed))
+    if job.rehearsal:
+        job.rehearsal.more_seconds += (time.monotonic() - started) * (REPLAYED_CLIPS / count - 1)
+    return replay
 
 
 def train_stage(
@@ -76,10 +87,16 @@ def train_stage(
     states, evaluator_states = read_states(job, captions, evaluator_captions)
     encoder = TextEncoder.of(states).knowing(states) if states else None
 
-    network, scale = _starting_point(job, before, autoencoder, encoded, encoder)
-    usage = Usage(scale, prompts_of(settings.tasks), median_low(settings.guidance))
-    model = MotionModel(network, Codec.of(autoencoder), Vocabulary.of(before), usage, encoder)
+    model = _starting_point(job, before, autoencoder, encoded, encoder)
+    replay = _replay(job, model) if settings.replay_share and settings.steps else None
     data = MotionData(samples, few=bool(job.rehearsal))
+    network, scale = model.network, model.usage.latent_scale
+    model = replace(
+        model,
+        codec=model.codec.fitted_to(data) if settings.steps else model.codec,
+        usage=Usage(scale, prompts_of(settings.tasks), median_low(settings.guidance)),
+        text_encoder=replay.text_encoder if replay else encoder,
+    )
     if cut := model.vocabulary.cut_captions(settings.tasks, data.all["train"]):
         job.notice(
             f"{len(cut)} training caption(s), such as that of {next(iter(cut.values()))}, do not "
@@ -94,7 +111,7 @@ def train_stage(
     )
     seed = int(np.random.SeedSequence([job.seed, depth]).generate_state(1)[0])
     joined_clips = JoinedClips.of(pairs) if pairs else None
-    task = StageTraining(model, settings, pieces, validation, seed, joined_clips)
+    task = StageTraining(model, settings, pieces, validation, seed, joined_clips, replay)
     trained = train(task, settings, job)
     network.eval().to(device_for(job.machine))
     draws = [

@@ -1,7 +1,7 @@
 """A VAE in use, between features as they are on disk and latents."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +13,7 @@ from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.motion import VaeShape
 from surefoot.errors import UserError
 from surefoot.mocap.array_file import gathered
+from surefoot.mocap.features import Moments
 from surefoot.mocap.samples import MotionData, Statistics, by_similar_length, padded
 from surefoot.mocap.skeleton import Floats
 from surefoot.motion_lm.vae.convolutional import ConvVae
@@ -21,6 +22,7 @@ from surefoot.runner.task import device_of
 from surefoot.runner.weights import load_weights, save_weights
 
 FORMAT_VERSION = 2  # Version 1 has no text encoder, and no root that follows the feet.
+MOST_CLIPS_FOR_OFFSET = 512
 
 
 def new_vae(shape: VaeShape, statistics: Statistics, dropout: float = 0.0) -> Vae | ConvVae:
@@ -41,6 +43,8 @@ class Codec:
 
     vae: Vae | ConvVae
     statistics: Statistics
+    pose_offset: Floats | None = None
+    """What is added to each decoded frame, [F]. See `fitted_to`."""
 
     @classmethod
     def of(cls, artifact: Artifact, name: str = "model") -> Self:
@@ -49,7 +53,8 @@ class Codec:
             raise UserError(f"{artifact.folder} was written by a newer surefoot. Upgrade it here.")
         vae = new_vae(VaeShape(**config["vae"]), statistics)
         load_weights(vae, artifact, f"{name}.safetensors")
-        return cls(vae.eval(), statistics)
+        offset = config.get("pose_offset")
+        return cls(vae.eval(), statistics, np.array(offset, np.float32) if offset else None)
 
     @classmethod
     def for_dataset(cls, artifact: Artifact, data: MotionData, name: str = "model") -> Self:
@@ -62,7 +67,27 @@ class Codec:
             )
         return codec
 
+    def fitted_to(self, data: MotionData) -> Self:
+        """Returns the codec with an offset that cancels its mean error in the poses of `data`.
+
+        A VAE redraws another studio's hips and shoulders where its own clips had them. On the
+        dataset whose statistics it has, it gets no offset.
+        """
+        plain = replace(self, pose_offset=None)
+        if np.array_equal(self.statistics.mean, data.statistics.mean):
+            return plain
+        samples, rng = data.training_motions, np.random.default_rng(0)
+        real = data.windows(samples[:: 1 + len(samples) // MOST_CLIPS_FOR_OFFSET], rng)
+        pairs = zip(real, plain.reconstruct(real, rng), strict=True)
+        errors = sum((Moments.of(clip - rebuilt) for clip, rebuilt in pairs), Moments())
+        # An offset on a velocity would add up to a drift.
+        offset, pose = np.zeros_like(self.statistics.mean), data.skeleton.pose
+        offset[pose] = errors.mean[pose]
+        return replace(self, pose_offset=offset)
+
     def save(self, folder: Path, name: str = "model", **config: object) -> None:
+        if self.pose_offset is not None:
+            config["pose_offset"] = self.pose_offset.tolist()
         described = {"format_version": FORMAT_VERSION, "vae": self.vae.shape.model_dump(), **config}
         write_json(folder / "config.json", described)
         save_weights(self.vae.state_dict(), folder / f"{name}.safetensors")
@@ -93,6 +118,8 @@ class Codec:
             batch = padded([latents[row] for row in rows], len(latents[rows[-1]]))
             given = torch.from_numpy(batch).to(device), torch.tensor(counts).to(device)
             frames = self.statistics.restore(self.vae.decode(*given, counts[-1]).cpu().numpy())
+            if self.pose_offset is not None:
+                frames += self.pose_offset
             yield from ((row, clip[: lengths[row]]) for row, clip in zip(rows, frames, strict=True))
 
     @torch.no_grad()

@@ -45,9 +45,8 @@ def run(job: Job, *, vae: Path, gpt2: Path | None = None) -> None:
         model, depth = model_of_checkpoint(job, path, gpt2.parent, Codec.of(autoencoder)), 0
     else:
         ours = job.read(path, "motion_model")
-        model, depth = (
-            replace(MotionModel.of(ours), codec=Codec.of(autoencoder)),
-            ours.facts_as(MotionModelFacts)["stages"],
-        )
+        model, depth = MotionModel.of(ours), ours.facts_as(MotionModelFacts)["stages"]
+        codec = replace(Codec.of(autoencoder), pose_offset=model.codec.pose_offset)
+        model = replace(model, codec=codec)
     with job.publish("motion_model") as draft:
         draft.facts = {**model.save(draft.folder), "stages": depth, "vae": autoencoder.digest}

@@ -1,0 +1,66 @@
+"""A model that trains on also trains on what it generated before."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from surefoot.errors import UserError
+from surefoot.motion_lm.model import MotionModel
+from surefoot.motion_lm.training import stage_job
+from surefoot.motion_lm.training.stage import StageTraining
+
+CLIPS = 24
+
+
+@pytest.fixture
+def train_on(motion_branch, stages, tmp_path, monkeypatch):
+    monkeypatch.setattr(stage_job, "REPLAYED_CLIPS", CLIPS)
+
+    def train(name, start="stage3", **settings):
+        inputs = {"start": stages[start].folder}
+        return motion_branch.stage(tmp_path / name, "stage3", inputs=inputs, **settings)
+
+    return train
+
+
+def test_the_stated_share_of_rows_has_a_generated_caption_with_its_own_motion(
+    train_on, monkeypatch
+):
+    tasks, exchange = [], MotionModel.exchange
+
+    def with_its_caption(model, prompt, answer, slots):
+        return replace(exchange(model, prompt, answer, slots), caption=slots["caption"])
+
+    monkeypatch.setattr(StageTraining, "start", lambda self, rows: tasks.append(self))
+    train_on("out", steps=1, batch_size=200, tasks=["caption", "motion"], replay_share=0.4)
+    monkeypatch.setattr(MotionModel, "exchange", with_its_caption)
+    draw, replay = tasks[0]._draw_step(0), tasks[0].replay
+    motions = dict(zip(replay.captions, replay.distributions, strict=True))
+    assert len(motions) == CLIPS
+    rows = zip(draw.exchanges, draw.latents, strict=True)
+    replayed = [(motions[each.caption], own) for each, own in rows if each.caption in motions]
+    assert 0.3 < len(replayed) / 200 < 0.5
+    for distributions, latents in replayed:
+        mean, std = tasks[0].model.usage.latent_scale * distributions.swapaxes(0, 1)
+        assert (np.abs(latents["motion"] - mean) < 6 * std).all()
+
+
+def test_replay_repeats_exactly_and_changes_what_is_learnt(train_on):
+    first, again, without = (
+        train_on(name, replay_share=share).file("model.safetensors").read_bytes()
+        for name, share in (("first", 0.5), ("again", 0.5), ("without", 0))
+    )
+    assert first == again != without
+
+
+def test_a_model_that_cannot_caption_is_refused_for_replay(train_on):
+    with pytest.raises(UserError, match="must start from a model that generates and captions"):
+        train_on("out", start="stage1", replay_share=0.5)
+
+
+def test_captions_are_greedy_unless_a_generator_is_given(stages):
+    model = MotionModel.of(stages["stage3"])
+    clips = list(model.generate(["walks"], [40], np.random.default_rng(0))) * 4
+    assert len(set(model.caption(clips))) == 1
+    assert len(set(model.caption(clips, np.random.default_rng(0)))) == 4
