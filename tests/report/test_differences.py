@@ -76,7 +76,9 @@ def test_a_run_is_no_better_than_itself_and_one_without_left_out_scores_gets_no_
     assert tables["Motion, the change from a"]["b"]["fid"] == "0.000 ± 0.000: no clear difference"
     assert list(tables["Motion"]) == ["a", "b", "old", "real", "frozen", "shuffled"]
     assert "±" not in tables["Motion"]["a"]["fid"]
-    assert comparison.conclusions()[0].startswith("a and b have the same R-precision@3")
+    assert [each.partition(",")[0] for each in comparison.conclusions()] == [
+        f'"a" and "b" have the same {score}' for score in ("R-precision@3", "FID")
+    ]
     assert [warning.split()[0] for warning in comparison.warnings()] == ["old"]
     assert list(against_baselines(run(scores))) == ["shuffled", "frozen", "vae"]
     assert not against_baselines(run(released))

@@ -77,7 +77,7 @@ def conclusion(**losses):
 
 def test_a_comparison_names_the_best_variant_and_weighs_its_lead_against_the_seeds():
     clear = conclusion(slow=[4.5, 4.51, 4.52], fast=[4.0, 4.01, 4.02])
-    assert clear.startswith("fast has the lowest held-out loss, 4.010, and slow comes next")
+    assert clear.startswith('"fast" has the lowest held-out loss, 4.010, and "slow" comes next')
     assert "The lead is clear: 0.500 ± 0.023, over the seeds." in clear
     assert "could be chance" in conclusion(slow=[4.0, 4.3, 4.6], fast=[3.9, 4.2, 4.5])
     assert "other training seeds is unknown" in conclusion(slow=[4.5], fast=[4.0])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.scores import JACKKNIFE, shown
+from surefoot.artifacts.scores import BROUGHT, JACKKNIFE, shown
 from surefoot.config.keys import lookup
 from surefoot.report.conclusion import conclusions, variants_of
 from surefoot.report.curves import Line, chart, watched
@@ -61,6 +61,7 @@ def _rows(name: str, facts: Mapping[str, Any]) -> Iterator[tuple[str, str, dict[
     if rows := lookup(facts, "evaluate.rows"):
         for title, prefix in (("Motion", ""), ("Captions", "caption_")):
             yield title, name, _means(list(rows.values())[-1], prefix)
+            yield title, f"{name}: {BROUGHT}", _means(rows.get(BROUGHT, {}), prefix)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -45,20 +46,21 @@ def _finetuned(run: Results) -> Score | None:
     return Score(protocol, f"fine-tuned {in_words(metric)}", score["mean"], score["ci95"])
 
 
-def _r_precision(run: Results) -> Score | None:
+def _motion_score(metric: str, name: str, run: Results) -> Score | None:
     if not (scores := run.facts.get("evaluate")):
         return None
     row = Row.of(run, list(scores["rows"])[-1])
-    if not (left_out := row.left_out.get("r_precision_3")):
+    if not (left_out := row.left_out.get(metric)):
         return None
     protocol = scores["evaluator"], scores["protocol"]["test_split"]
-    return Score(protocol, "R-precision@3", row.means["r_precision_3"], left_out=tuple(left_out))
+    return Score(protocol, name, row.means[metric], left_out=tuple(left_out))
 
 
 HEADLINES: dict[Callable[[Results], Score | None], str] = {
     _held_out_loss: "lowest",
     _finetuned: "highest",
-    _r_precision: "highest",
+    partial(_motion_score, "r_precision_3", "R-precision@3"): "highest",
+    partial(_motion_score, "fid", "FID"): "lowest",
 }
 
 
@@ -106,17 +108,17 @@ def _judged(variants: dict[str, list[Score]], end: str) -> str:
     best, second = (variants[name] for name in order[:2])
     lead, score = abs(_mean(best) - _mean(second)), best[0].name
     if not lead:
-        return f"{order[0]} and {order[1]} have the same {score}, {_mean(best):.3f}."
+        return f'"{order[0]}" and "{order[1]}" have the same {score}, {_mean(best):.3f}.'
     margin, covered = _margin(best, second)
     found = (
-        f"{order[0]} has the {end} {score}, {_mean(best):.3f}, and {order[1]} comes next with "
-        f"{_mean(second):.3f}."
+        f'"{order[0]}" has the {end} {score}, {_mean(best):.3f}, and "{order[1]}" comes next '
+        f"with {_mean(second):.3f}."
     )
     if covered:
         size = "is clear" if lead > margin else "could be chance"
         found += f" The lead {size}: {lead:.3f} ± {margin:.3f}, over {' and '.join(covered)}."
     if "the seeds" not in covered:
-        found += " Whether it holds for other training seeds is unknown: list several in `seeds`."
+        found += " Whether it holds for other training seeds is unknown: set the key seeds."
     return found
 
 
@@ -134,7 +136,7 @@ def conclusions(runs: Mapping[str, Results]) -> Iterator[str]:
                 yield _judged(scores, end)
             elif values := [score.value for score in first] * (len(first) > 1):
                 yield (
-                    f"Over {len(values)} seeds of {next(iter(scores))}, the {first[0].name} lies "
+                    f'Over {len(values)} seeds of "{next(iter(scores))}", the {first[0].name} lies '
                     f"between {min(values):.3f} and {max(values):.3f}, and is {_mean(first):.3f} "
                     "on average."
                 )

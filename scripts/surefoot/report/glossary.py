@@ -18,7 +18,7 @@ METRICS = {
         f"r_precision_{top}": Metric(
             HIGHER, f"How often a text's own motion is {rank} to it, in a pool of test motions."
         )
-        for top, rank in enumerate(("the nearest", "one of the 2 nearest", "of the 3 nearest"), 1)
+        for top, rank in enumerate(("nearest", "among the 2 nearest", "among the 3 nearest"), 1)
     },
     "fid": Metric(LOWER, "The Fréchet distance between these motions' embeddings and real ones'."),
     "mm_dist": Metric(LOWER, "The mean distance between a text's embedding and its motion's."),
