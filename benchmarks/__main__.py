@@ -32,7 +32,7 @@ def main(
     Parameters
     ----------
     names
-        By default all but those that need a model, `time-to-loss`, which takes 40 minutes, and
+        By default all but those that need a model, `time-to-loss`, which takes an hour, and
         `memory`, which needs 30 GB of temporary files.
     precision
         The precision of `xlnet`, on both sides. By default bf16 on a GPU, and fp32 on a CPU.
