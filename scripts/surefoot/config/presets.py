@@ -212,16 +212,16 @@ _LANGUAGE_RATES = {
 }
 _FAST_DEMO = {
     "vae": {"steps": 1300, "save_steps": 650, "latent_width": 24, "learning_rate": 8e-3},
-    "model": {"head_width": 128, "time_shift": 3},
+    "model": {"head_width": 96, "time_shift": 3},
     "stages": merged(
         {name: {"rewording": 0} for name in Stages.model_fields},
         {
-            "stage1": {"steps": 450, "learning_rate": 6e-3, "train_text": True},
+            "stage1": {"steps": 500, "learning_rate": 8e-3, "train_text": True},
             "stage2_align": {"steps": 10},
             "stage2_instruct": {"steps": 30},
             "stage3": {
-                "steps": 500,
-                "learning_rate": 5e-3,
+                "steps": 450,
+                "learning_rate": 6e-3,
                 "guidance": [2, 3],
                 "tasks": ["motion"] * 6 + ["caption"] * 2 + ["prediction", "inbetween"],
             },
