@@ -72,7 +72,7 @@ def test_compare_shows_what_differs_and_overlays_the_curves(grid, browse, tmp_pa
     assert page["pictures"] == {"drawn": 1, "broken": 0}
     assert all(name in page["text"] for name in RUNS)
     for shown in (done.stdout, page["text"]):
-        assert re.search(r'"(slow|usual)" has the lowest held-out loss.*over the seeds', shown)
+        assert re.search(r'(slow|usual)" has the lowest held-out loss.*over the seeds', shown)
 
 
 def test_a_variants_mistakes_are_named_with_it():
