@@ -12,6 +12,7 @@ from harness import TINY_MOTION, TINY_XLNET, Study, surefoot
 from surefoot import ROOT
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged
+from surefoot.images.environments import cache
 from surefoot.store.store import Store
 
 MODEL, CORPUS = "results/xlnet/model/manifest.json", ("tokenizer", "--until", "corpus")
@@ -231,7 +232,14 @@ def test_a_wrong_partition_in_the_site_file_is_named(study, large_text, tmp_path
 )
 def test_the_doctor_holds_a_study_against_the_partitions(study, cluster, config, status, line):
     study.configure(xlnet=TINY_XLNET, containers=False, **config)
-    doctor = [ROOT / "run", "surefoot", "doctor", "--configfile=study.yaml"]
+    # The doctor also wants room for CUDA, which this machine's disk may lack. An empty tmpfs has
+    # any size that it is given, and takes no memory.
+    script = (
+        'mkdir disk && mount -t tmpfs -o size=100g none disk && ln -s "$0" disk/envs && '
+        'SUREFOOT_CACHE=$PWD/disk TMPDIR=$PWD/disk exec "$@"'
+    )
+    with_room = ["unshare", "--mount", "sh", "-c", script, cache() / "envs"]
+    doctor = [*with_room, ROOT / "run", "surefoot", "doctor", "--configfile=study.yaml"]
     done = subprocess.run(
         [*cluster.on_login_node(study.folder), *doctor], capture_output=True, text=True, check=False
     )
