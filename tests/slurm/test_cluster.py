@@ -234,16 +234,16 @@ def test_the_doctor_holds_a_study_against_the_partitions(study, cluster, config,
     study.configure(xlnet=TINY_XLNET, containers=False, **config)
     # The doctor also wants room for CUDA, which this machine's disk may lack. An empty tmpfs has
     # any size that it is given, and takes no memory.
-    script = (
-        'mkdir disk && mount -t tmpfs -o size=100g none disk && ln -s "$0" disk/envs && '
-        'SUREFOOT_CACHE=$PWD/disk TMPDIR=$PWD/disk exec "$@"'
-    )
-    with_room = ["unshare", "--mount", "sh", "-c", script, cache() / "envs"]
-    doctor = [*with_room, ROOT / "run", "surefoot", "doctor", "--configfile=study.yaml"]
+    (disk := study.folder / "disk").mkdir()
+    script = 'mount -t tmpfs -o size=100g none "$TMPDIR" && ln -s "$0" "$TMPDIR/envs" && exec "$@"'
+    doctor = ["env", f"SUREFOOT_CACHE={disk}", f"TMPDIR={disk}"]
+    doctor += ["unshare", "--mount", "sh", "-c", script, cache() / "envs"]
+    doctor += [ROOT / "run", "surefoot", "doctor", "--configfile=study.yaml"]
     done = subprocess.run(
         [*cluster.on_login_node(study.folder), *doctor], capture_output=True, text=True, check=False
     )
     assert done.returncode == status, done.stdout + done.stderr
+    assert re.search(r"^ok +Cache .* has 107", done.stdout, re.MULTILINE)
     assert re.search(line, done.stdout)
     assert (
         "main (default): 120 min; 2 node(s) of up to 2 cores, 8 GB, 2 GPUs (fake-80gb)"
