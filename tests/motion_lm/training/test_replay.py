@@ -1,11 +1,16 @@
 """A model that trains on also trains on what it generated before."""
 
+import subprocess
+import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from surefoot.errors import UserError
+from harness import losses_of, run_step, step_command
+from surefoot.artifacts.job import Machine
+from surefoot.artifacts.manifest import Artifact
+from surefoot.errors import Paused, UserError
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.training import stage_job
 from surefoot.motion_lm.training.stage import StageTraining
@@ -52,6 +57,24 @@ def test_replay_repeats_exactly_and_changes_what_is_learnt(train_on):
         for name, share in (("first", 0.5), ("again", 0.5), ("without", 0))
     )
     assert first == again != without
+
+
+def test_replay_goes_on_after_an_interruption_to_the_same_bytes(train_on):
+    straight = train_on("straight", replay_share=0.5)
+    with pytest.raises(Paused, match="after step 1 of 3"):
+        train_on("paused", machine=Machine(deadline=time.time()), replay_share=0.5)
+    assert train_on("paused", replay_share=0.5).digest == straight.digest
+
+
+@pytest.mark.slow
+def test_two_processes_replay_what_one_does(motion_branch, stages, tmp_path):
+    wanted, inputs = motion_branch.stage_job("stage3", replay_share=0.5)
+    inputs["start"] = stages["stage3"].folder
+    one = run_step("motion.stage", tmp_path / "one", wanted, **inputs)
+    two = step_command("motion.stage", tmp_path / "two", wanted, "--machine.devices=2", **inputs)
+    subprocess.run(two, check=True)
+    expected = losses_of(Artifact.open(one))
+    assert losses_of(Artifact.open(tmp_path / "two")) == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_model_that_cannot_caption_is_refused_for_replay(train_on):
