@@ -66,7 +66,7 @@ def scores(study):
 
 def test_a_run_is_no_better_than_itself_and_one_without_left_out_scores_gets_no_verdict(scores):
     def run(artifact):
-        outline = SimpleNamespace(settings={}, pending=lambda steps: [])
+        outline = SimpleNamespace(settings={}, steps={}, pending=lambda steps: [])
         return Results(artifact.folder, outline, {}, {"evaluate": artifact})
 
     released = Artifact(scores.folder, scores.manifest.model_copy(update={"checksums": {}}))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from surefoot.artifacts.outline import Outline
 from surefoot.artifacts.scores import BROUGHT, JACKKNIFE, shown
 from surefoot.config.keys import lookup
 from surefoot.report.conclusion import conclusions, variants_of
@@ -39,6 +40,12 @@ def _flat(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
             yield from _flat(inner, f"{key}.{name}".lstrip("."))
     elif value is not None:
         yield key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _settings_read(outline: Outline) -> set[str]:
+    """Returns the keys that a run's steps read. An outline of version 1 does not tell them."""
+    made = (step.provenance for step in outline.steps.values())
+    return {key for each in made if each for key in each.settings}
 
 
 def _means(scores: Mapping[str, Any], prefix: str) -> dict[str, str]:
@@ -107,7 +114,14 @@ class Comparison:
             return len({flat[name].get(key) for name in asked}) > 1
 
         keys = list(filter(differs, dict.fromkeys(key for each in flat.values() for key in each)))
-        return {name: {key: flat[name].get(key, "-") for key in keys} for name in flat if keys}
+        read = {name: _settings_read(run.outline) for name, run in self.runs.items()}
+        read_by_any = set().union(*read.values())
+
+        def cell(name: str, key: str) -> str:
+            is_unused = read[name] and key in read_by_any - read[name]
+            return "not used" if is_unused else flat[name].get(key, "-")
+
+        return {name: {key: cell(name, key) for key in keys} for name in flat if keys}
 
     def tables(self) -> dict[str, Table]:
         tables: dict[str, Table] = defaultdict(dict, {SETTINGS: self._settings()})
