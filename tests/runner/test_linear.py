@@ -10,6 +10,7 @@ from surefoot.runner import linear
 @pytest.fixture(autouse=True)
 def as_on_amd(monkeypatch):
     monkeypatch.setattr(linear, "PREFERS_ONEDNN", True)
+    monkeypatch.setattr(linear, "FEWEST_MULTIPLICATIONS", 0)
     torch.manual_seed(0)
 
 

@@ -2,11 +2,13 @@
 
 import copy
 
+import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
 
-from surefoot.runner.muon import MuonWithAdamW, hidden_matrices
+from surefoot.runner import linear
+from surefoot.runner.muon import MuonWithAdamW, hidden_matrices, orthogonalised
 
 
 def model_and_optimiser():
@@ -52,3 +54,13 @@ def test_a_step_that_is_not_finite_and_a_resumption_change_nothing():
     second.load_state_dict(first.state_dict())
     step(model, [second], 1)
     assert_close(model.state_dict(), calm.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("shape", [(256, 256), (600, 256), (256, 600)])
+def test_onednn_orthogonalises_as_pytorchs_own_products_do(shape, monkeypatch):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    monkeypatch.setattr(linear, "PREFERS_ONEDNN", False)
+    wanted = orthogonalised(matrix)
+    monkeypatch.setattr(linear, "PREFERS_ONEDNN", True)
+    assert linear.goes_to_onednn(matrix, min(shape))
+    assert_close(orthogonalised(matrix), wanted, atol=1e-4, rtol=0)

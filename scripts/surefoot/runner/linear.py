@@ -15,6 +15,8 @@ from surefoot.runner.dropout import is_eager_cpu
 PREFERS_ONEDNN = torch.cpu.get_capabilities()["cpu_name"].startswith("AMD")
 # oneDNN first copies an operand into its own layout, which only large products repay.
 FEWEST_ROWS = 128
+# It also compiles a kernel for each new shape, and packed sequences have a new one in each step.
+FEWEST_MULTIPLICATIONS = 2**24
 NARROWEST_FOR_WEIGHT_GRADIENT = 128 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 512
 
 
@@ -45,17 +47,22 @@ class _OneDnnLinear(torch.autograd.Function):
         return of_rows, of_weight, above.sum(0) if for_bias else None
 
 
-def linear(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    pays = (
+def goes_to_onednn(states: Tensor, outputs: int) -> bool:
+    """Returns whether oneDNN is the faster for a layer with this many outputs."""
+    return (
         PREFERS_ONEDNN
         and is_eager_cpu(states)
+        and states.numel() * outputs >= FEWEST_MULTIPLICATIONS
+        and states.shape[:-1].numel() >= FEWEST_ROWS
         and states.dtype == torch.float32
         and not torch.is_autocast_enabled("cpu")
-        and states.shape[:-1].numel() >= FEWEST_ROWS
     )
-    if not pays:
+
+
+def linear(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if not goes_to_onednn(states, len(weight)):
         return functional.linear(states, weight, bias)
-    # An autograd function takes time to call, and Muon makes hundreds of small products a step.
+    # An autograd function takes time to call, and Muon makes hundreds of products a step.
     multiply = _OneDnnLinear.apply if torch.is_grad_enabled() else _product
     product: Tensor = multiply(states.flatten(0, -2), weight.contiguous(), bias)
     return product.view(*states.shape[:-1], -1)

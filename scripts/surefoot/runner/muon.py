@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from surefoot.runner.linear import linear
+from surefoot.runner.linear import goes_to_onednn, linear
 
 MOMENTUM = 0.95
 NEWTON_SCHULZ_STEPS, COEFFICIENTS = 5, (3.4445, -4.7750, 2.0315)
@@ -16,18 +16,27 @@ ADAMW_RMS = 0.2
 """The usual size of AdamW's update. Muon's is scaled to it, so that one rate serves both."""
 
 
+def _iterated(tall: Tensor) -> Tensor:
+    """Takes one Newton-Schulz step: aX + X(bG + cGG), where G is the Gram matrix of X."""
+    a, b, c = COEFFICIENTS
+    if not goes_to_onednn(tall, tall.shape[1]):
+        gram = tall.T @ tall
+        return tall.addmm(tall, gram.addmm(gram, gram, beta=b, alpha=c), beta=a)
+    # oneDNN takes no transposed operand, and adds no matrix to its product.
+    wide = tall.T.contiguous()
+    gram = linear(wide, wide)
+    polynomial = linear(gram, gram).mul_(c).add_(gram, alpha=b)
+    polynomial.diagonal().add_(a)
+    return linear(tall, polynomial)
+
+
 def orthogonalised(matrix: Tensor) -> Tensor:
     """Takes the singular values near 1. It stays in fp32, as many CPUs only emulate bf16."""
     is_tall = matrix.shape[0] > matrix.shape[1]
     tall = matrix if is_tall else matrix.T
     tall = (tall / (tall.norm() + 1e-7)).contiguous()
-    a, b, c = COEFFICIENTS
     for _ in range(NEWTON_SCHULZ_STEPS):
-        wide = tall.T.contiguous()
-        gram = linear(wide, wide)
-        polynomial = linear(gram, gram).mul_(c).add_(gram, alpha=b)
-        polynomial.diagonal().add_(a)
-        tall = linear(tall, polynomial)
+        tall = _iterated(tall)
     return tall if is_tall else tall.T
 
 
