@@ -30,7 +30,14 @@ MOST_STEPS_UNWATCHED = 50
 
 
 def reseed(*keys: int) -> None:
-    torch.manual_seed(int(np.random.SeedSequence(keys).generate_state(1, np.uint64)[0]))
+    """Seeds the CPU and the GPUs in use.
+
+    For each unused kind of device, `torch.manual_seed` would format a stack trace in every step.
+    """
+    seed = int(np.random.SeedSequence(keys).generate_state(1, np.uint64)[0])
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(seed)
 
 
 class Loop:
