@@ -10,6 +10,7 @@ from surefoot.workflow.runtime import RESOURCES
 from surefoot.workflow.screen import Screen
 
 GATE = 10  # Steps that can reveal a mistake go before those that train.
+EARLY = 5  # The longest trainings that the stages wait for start first, and others run beside them.
 
 
 def mode():

@@ -106,6 +106,7 @@ use rule step as rehearse_motion with:
 use rule step as word_vectors with:
     output:
         stored("word_vectors"),
+    priority: GATE
     localrule: True
 
 
@@ -125,12 +126,14 @@ use rule step as encode_model_captions with:
 use rule step as train_contrastive_evaluator with:
     output:
         stored("train_contrastive_evaluator"),
+    priority: EARLY
 
 
 # Trains an evaluator of the official architecture.
 use rule step as train_evaluator with:
     output:
         stored("train_evaluator"),
+    priority: EARLY
 
 
 # Embeds real texts and motions with it.
@@ -145,6 +148,7 @@ use rule step as verify_evaluator with:
 use rule step as train_vae with:
     output:
         stored("train_vae"),
+    priority: EARLY
 
 
 # Encodes the training clips with it.

@@ -23,7 +23,8 @@ use rule step as download with:
     localrule: True
 
 
-# Every trainer waits for this, and so for its rehearsal.
+# Every trainer waits for this, and so for its rehearsal. It holds the rehearsal's core until they
+# are ready, or a job of lower priority would take it.
 rule check_disk:
     input:
         rehearsal=this_run.artifact,
@@ -33,7 +34,6 @@ rule check_disk:
         JOB_LOGS / "{key}.check_disk.log",
     priority: GATE
     localrule: True
-    threads: 0
     run:
         this_run.check_disk(Path(log[0]))
 

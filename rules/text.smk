@@ -94,6 +94,7 @@ use rule step as rehearse_xlnet with:
 use rule step as pretrain with:
     output:
         stored("pretrain"),
+    priority: EARLY
 
 
 # Stores a brought XLNet as ours, in a study without text.
