@@ -211,28 +211,36 @@ _LANGUAGE_RATES = {
     | {"stage1": {"learning_rate": 3e-3}},
 }
 _FAST_DEMO = {
-    "vae": {"steps": 1300, "save_steps": 650, "latent_width": 24, "learning_rate": 8e-3},
-    "model": {"head_width": 96, "time_shift": 3},
+    "vae": {
+        "frames_per_latent": 16,
+        "latent_width": 24,
+        "steps": 400,
+        "learning_rate": 8e-3,
+        "kl_weight": 3e-3,
+        "velocity_weight": 0,  # It slows a short training on made-up clips, which are mostly still.
+    },
+    "model": {"head_width": 96, "time_shift": 6},
     "stages": merged(
         {name: {"rewording": 0} for name in Stages.model_fields},
         {
-            "stage1": {"steps": 500, "learning_rate": 8e-3, "train_text": True},
+            "stage1": {"steps": 200, "learning_rate": 8e-3, "train_text": True},
             "stage2_align": {"steps": 10},
-            "stage2_instruct": {"steps": 30},
+            "stage2_instruct": {"steps": 10},
             "stage3": {
-                "steps": 450,
+                "steps": 150,
                 "learning_rate": 6e-3,
-                "guidance": [2, 3],
+                "guidance": [1.5, 2],
                 "tasks": ["motion"] * 6 + ["caption"] * 2 + ["prediction", "inbetween"],
             },
         },
     ),
+    "scoring": {"multimodality": "none"},
 }
-"""The demo has two minutes, so it spends them on the VAE, the first stage and the last."""
+"""The demo has about two minutes, so it trains mostly the VAE, the first stage and the last."""
 
 FAST: dict[str, dict[str, dict[str, Any]]] = {
     "xlnet": {
-        "demo": {"train": _FAST_PRETRAINING},
+        "demo": {"train": _FAST_PRETRAINING | {"steps": 200}},
         "small": {
             "train": _FAST_PRETRAINING | {"steps": 560, "save_steps": 280, "learning_rate": 3e-3}
         },
