@@ -223,11 +223,11 @@ _FAST_DEMO = {
     "stages": merged(
         {name: {"rewording": 0} for name in Stages.model_fields},
         {
-            "stage1": {"steps": 200, "learning_rate": 8e-3, "train_text": True},
+            "stage1": {"steps": 300, "learning_rate": 8e-3, "train_text": True},
             "stage2_align": {"steps": 10},
             "stage2_instruct": {"steps": 10},
             "stage3": {
-                "steps": 150,
+                "steps": 200,
                 "learning_rate": 6e-3,
                 "guidance": [1.5, 2],
                 "tasks": ["motion"] * 6 + ["caption"] * 2 + ["prediction", "inbetween"],
