@@ -2,10 +2,9 @@
 
 from snakemake.settings.types import DeploymentMethod
 
-from surefoot.artifacts.manifest import DONE
 from surefoot.errors import explained
 from surefoot.workflow.plan import Plan
-from surefoot.workflow.run import Run
+from surefoot.workflow.run import Forced, Run
 from surefoot.workflow.runtime import RESOURCES
 from surefoot.workflow.screen import Screen
 
@@ -26,6 +25,12 @@ def uses_slurm():
     return bool(workflow.executor_plugin) and workflow.executor_plugin.name == "surefoot"
 
 
+def forced(rule_name=workflow.modifier.modify_rulename):
+    asked = workflow.dag_settings
+    targets = (asked.targets or [workflow.default_target]) if asked.forcetargets else []
+    return Forced(asked.forceall, {*asked.forcerun, *targets}, rule_name)
+
+
 with explained():
     plan = Plan(config, config_files, workflow.resource_settings.cores or 1, uses_slurm)
     this_run = Run(
@@ -33,6 +38,7 @@ with explained():
         Screen(plan, logger, quiet=not (is_module or workflow.output_settings.verbose)),
         workflow.config_settings.config,
         mode,
+        forced,
         snakemake_uses_apptainer=DeploymentMethod.APPTAINER
         in workflow.deployment_settings.deployment_method,
     )
@@ -44,7 +50,7 @@ JOB_LOGS = plan.results / "logs" / "jobs"
 
 def stored(rule):
     """Snakemake deletes a job's outputs when it likes, so it is given only a mark in the artifact."""
-    return plan.store.root / rule / "{key}" / DONE
+    return touch(plan.store.root / rule / "{key}" / this_run.done)
 
 
 def resource(name):

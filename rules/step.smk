@@ -17,6 +17,7 @@ rule step:
     resources:
         **{name: resource(name) for name in RESOURCES},
     params:
-        command=lambda wildcards: this_run.job(wildcards).command,
+        command=this_run.command,
+        follows=this_run.follows,
     shell:
         "{params.command} > {log:q} 2>&1"

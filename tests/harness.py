@@ -25,7 +25,6 @@ from surefoot.errors import UserError
 from surefoot.graph.context import Context
 from surefoot.graph.node import with_ancestors
 from surefoot.images.environments import Environment
-from surefoot.store.splits import SplitPins
 from surefoot.store.store import Store
 from surefoot.workflow.graph import graph_of
 from surefoot.workflow.runtime import step_variables
@@ -67,7 +66,7 @@ def tensorflow_worker():
     )
 
 
-def run_step(step, out, recipe, machine=None, provenance=None, **inputs):
+def run_step(step, out, recipe, machine=None, provenance=None, digests=None, **inputs):
     """Raises `UserError` as the step does, and returns its folder."""
     if step in NEED_TENSORFLOW:
         worker = tensorflow_worker()
@@ -77,7 +76,7 @@ def run_step(step, out, recipe, machine=None, provenance=None, **inputs):
             raise UserError(error)
     else:
         job = Job(provenance.name if provenance else step, recipe, out, machine or Machine())
-        job.provenance = provenance
+        job.provenance, job.input_digests = provenance, digests
         importlib.import_module(f"surefoot.steps.{step}").run(job, **inputs)
     return out
 
@@ -87,17 +86,15 @@ class Steps:
 
     def __init__(self, folder, config):
         self.study, self.store = resolve(config), Store(folder)
-        pins = SplitPins(self.store)
-        given = Context(self.study, folder / "checksums", earlier_splits=pins.earlier_splits)
-        self.steps = graph_of(given).steps
-        pins.save()
+        self.steps = graph_of(Context(self.study, folder / "checksums")).steps
 
     def make(self, name):
         """Runs the step and all that it reads, and returns its folder."""
         for node in with_ancestors([self.steps[name]]):
             for shard, out in enumerate([] if self.store.has(node) else self.store.folders(node)):
                 arguments = self.store.arguments(node, shard)
-                run_step(node.module, out, node.recipe, None, node.provenance, **arguments)
+                made = node.provenance, self.store.input_digests(node)
+                run_step(node.module, out, node.recipe, None, *made, **arguments)
         return self.store.folders(self.steps[name])[0]
 
     def job(self, name, section, **changes):
@@ -224,7 +221,7 @@ class Study:
         return self
 
     def command(self, *arguments):
-        return [ROOT / "run", "snakemake", *arguments, "--cores=2", "--configfile=study.yaml"]
+        return [ROOT / "run", "snakemake", "--cores=2", *arguments, "--configfile=study.yaml"]
 
     def attempt(self, *arguments, under=(), **variables):
         """Returns the exit status, and all that appeared on the screen."""
@@ -239,8 +236,8 @@ class Study:
         )
         return done.returncode, done.stdout
 
-    def run(self, *arguments):
-        status, screen = self.attempt(*arguments)
+    def run(self, *arguments, **variables):
+        status, screen = self.attempt(*arguments, **variables)
         assert status == 0, screen
         return screen
 

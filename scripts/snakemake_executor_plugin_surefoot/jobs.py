@@ -63,6 +63,7 @@ def work_of_step(job: Any, apptainer_options: str) -> Work:
         command=command,
         logs=logs_of(results) / f"rule_{job.name}",
         out=out,
+        follows=job.params.follows,
         log=Path(job.log[0]),
         **asked,
     )

@@ -26,6 +26,10 @@ class UserError(Exception):
         return printable(super().__str__())
 
 
+class DamagedError(UserError):
+    """A file is not as it was written."""
+
+
 @contextmanager
 def explained() -> Iterator[None]:
     """Ends the program with the message alone, and keeps tracebacks for our own bugs."""

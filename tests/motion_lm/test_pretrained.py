@@ -1,8 +1,5 @@
 """Checkpoints in the layouts of MLD and MotionGPT3, and the official evaluator's captions."""
 
-import argparse
-import collections
-import json
 import re
 import subprocess
 
@@ -11,10 +8,9 @@ import pytest
 import torch
 import yaml
 from numpy.testing import assert_allclose
-from safetensors.torch import load_file
-from tokenizers import Tokenizer, models, pre_tokenizers
 
 from harness import Study, build_dataset, run_step, step_command
+from made_up_checkpoints import write_checkpoint, write_gpt2
 from surefoot import ROOT
 from surefoot.artifacts.manifest import Artifact, recipe
 from surefoot.errors import UserError
@@ -27,34 +23,12 @@ from surefoot.runner.weights import read_foreign
 
 @pytest.fixture
 def checkpoint(motion_reference, tmp_path):
-    """The original's own tensors, as Lightning stores them."""
-    prefixes = {"vae": "vae.", "mot": "lm.language_model.", "diffusion": "lm.diffloss."}
-    weights = {
-        prefix + name: tensor
-        for part, prefix in prefixes.items()
-        for name, tensor in load_file(motion_reference / part / "weights.safetensors").items()
-    }
-    weights |= {
-        f"lm.motion_und_head.layers.{n}": w
-        for n, w in torch.nn.Linear(16, 128).state_dict().items()
-    }
-    weights |= {"lm.fake_latent": torch.ones(4, 32), "_losses.count": torch.zeros(())}
-    extras = {"hyper_parameters": argparse.Namespace(seen=collections.defaultdict(list, a=[1]))}
-    torch.save({"state_dict": weights, **extras}, tmp_path / "original.ckpt")
-    return tmp_path / "original.ckpt"
+    return write_checkpoint(motion_reference, tmp_path)
 
 
 @pytest.fixture
 def gpt2(tmp_path):
-    """All that a checkpoint needs of one: its tokenizer, and its number of heads."""
-    (folder := tmp_path / "gpt2").mkdir()
-    tokenizer = Tokenizer(models.WordLevel({"?": 0, "walks": 1}, "?"))
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    tokenizer.save(str(folder / "tokenizer.json"))
-    shape = {"vocab_size": 64, "eos_token_id": 63, "n_head": 4, "n_layer": 3, "n_embd": 32}
-    (folder / "config.json").write_text(json.dumps({"model_type": "gpt2"} | shape))
-    (folder / "model.safetensors").touch()
-    return folder
+    return write_gpt2(tmp_path)
 
 
 def test_mlds_checkpoint_gives_its_latents(checkpoint, motion_reference, samples, tmp_path):

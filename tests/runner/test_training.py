@@ -12,8 +12,8 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from harness import MotionBranch, TextBranch, losses_of, run_step, step_command
-from surefoot.artifacts.job import Machine
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.job import Job, Machine
+from surefoot.artifacts.manifest import Artifact, Recipe
 from surefoot.config.resolve import ConfigError
 from surefoot.errors import UserError
 from surefoot.runner.callbacks import Callback, watched_by
@@ -130,7 +130,7 @@ def test_bf16_trains_to_about_the_loss_of_fp32(trainer, tmp_path):
 
 
 def test_a_full_disk_while_saving_is_an_os_error_and_loses_no_checkpoint(tmp_path, monkeypatch):
-    checkpoints = Checkpoints(tmp_path, "model", "key")
+    checkpoints = Checkpoints(Job("model", Recipe(), tmp_path / "out"), "model")
     checkpoints.save(1, {"step": 1})
     opened = type(tmp_path).open
     monkeypatch.setattr(type(tmp_path), "open", lambda path, mode: opened(path / "/dev/full", mode))

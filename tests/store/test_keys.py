@@ -10,14 +10,15 @@ import pytest
 from harness import TINY_MOTION, TINY_XLNET
 from surefoot.artifacts.job import Job
 from surefoot.config import defaults
-from surefoot.config.keys import lookup, merged, nested, walk
+from surefoot.config.inputs.artifacts import DATASET_FILES
+from surefoot.config.keys import location_keys, lookup, merged, nested, walk
 from surefoot.config.resolve import resolve
 from surefoot.errors import UserError
 from surefoot.graph import files, settings
 from surefoot.graph.context import Context
-from surefoot.graph.settings import LOCATIONS
 from surefoot.store.changes import Changes
 from surefoot.store.store import Store
+from surefoot.store.upgrade import Upgrade
 from surefoot.workflow.graph import graph_of
 
 CONFIG = {
@@ -125,7 +126,7 @@ def unread_settings(config, among):
         section, _, name = key.rpartition(".")
         within = lookup(given.config, section)
         within = within[0] if isinstance(within, list) else within
-        if key.startswith(("xlnet.", "motion.")) and name not in LOCATIONS:
+        if key.startswith(("xlnet.", "motion.")) and key not in location_keys():
             if (
                 isinstance(within[name], dict | list)
                 and within[name]
@@ -178,14 +179,52 @@ def test_a_hub_models_commit_counts_and_its_moving_name_does_not():
 def test_stored_studies_keep_their_keys():
     """If this fails, every user's study is redone. Only a step's new result justifies that."""
     original = merged(CONFIG, {branch: {"recipe": "original"} for branch in CONFIG})
+    one_pair = merged(original, nested("xlnet.finetune.rate_factors", [[1, 1]]))
     found = keys(context(original))
-    assert [found[name] for name in ("judge", "fill_in", "evaluate")] == [
-        "d5518bc47302b694",
+    assert [found[name] for name in ("fill_in", "evaluate")] == [
         "37752c8b5214b808",
         "5a2710af118508b3",
     ]
-    one_pair = context(merged(original, nested("xlnet.finetune.rate_factors", [[1, 1]])))
-    assert keys(one_pair)["finetune_baseline_1"] == "b43de8df4f75fc87"
+    # These have changed since, and a run finds their results under the keys that they had.
+    for config, name, key in (
+        (original, "judge", "d5518bc47302b694"),
+        (one_pair, "finetune_baseline_1", "b43de8df4f75fc87"),
+    ):
+        graph = graph_of(context(config))
+        assert Upgrade(Store(Path("results"))).as_released(graph)[graph.steps[name]].key == key
+
+
+def test_variants_of_the_pretraining_share_their_baselines_and_other_shapes_do_not():
+    before = keys()
+    baselines = {name for name in before if "baseline" in name}
+    for key, value, shared in (("train.learning_rate", 0.1, True), ("model.n_layer", 3, False)):
+        redone = changed(before, context(merged(CONFIG, nested(f"xlnet.{key}", value))))
+        assert {"pretrain", "finetune_pretrained_0", "judge"} < redone
+        assert (len(baselines), baselines - redone) == (2, baselines if shared else set())
+
+
+def test_a_heading_counts_even_if_it_is_named_like_a_location():
+    def flat(**columns):
+        return settings.flattened(
+            {"a": settings.Setting("xlnet.corpus", {"files": ["a"]} | columns)}
+        )
+
+    assert flat() == {}
+    assert flat(columns={"path": "A"}) == {"xlnet.corpus.columns.path": "A"}
+
+
+@pytest.mark.parametrize("change", ["uncaptioned.txt", "folder"])
+def test_all_that_is_read_of_a_brought_dataset_counts(change):
+    for name in (*DATASET_FILES, "texts/a/walk.txt", "new_joint_vecs/a/walk.npy"):
+        Path("brought", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("brought", name).write_text(name)
+    config = {"motion": TINY_MOTION | {"dataset": {"path": "brought"}}}
+    before = keys(context(config))
+    if change == "folder":
+        Path("brought/texts/a").rename("brought/texts/b")
+    else:
+        Path("brought", change).write_text("a/walk\n")
+    assert "verify_dataset" in changed(before, context(config))
 
 
 def test_a_change_is_traced_to_its_file_whatever_its_name():

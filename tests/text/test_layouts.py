@@ -170,6 +170,20 @@ def test_held_out_files_are_kept_whole_and_a_title_names_no_split(tmp_path):
     assert made.manifest.figures == {"leaked_share": 0}
 
 
+@pytest.mark.parametrize("held_out", ["text/b.txt", "dev/b.txt"])
+def test_a_held_out_file_is_not_trained_on_under_any_name(tmp_path, held_out):
+    parts = {"text/a.txt": DOCUMENTS[:9], "text/b.txt": DOCUMENTS[9:], "dev/b.txt": DOCUMENTS[9:]}
+    for name, each in parts.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(as_text(each))
+    made = read(tmp_path, tmp_path / "text", held_out_files=str(tmp_path / held_out))
+    assert (documents_in(made), documents_in(made, HELD_OUT)) == (DOCUMENTS[:9], DOCUMENTS[9:])
+    is_named = (
+        f"Left out as a copy of such a file: {tmp_path}/text/b.txt" in made.manifest.notices[0]
+    )
+    assert is_named == (held_out == "dev/b.txt")
+
+
 def test_documents_that_differ_in_a_few_characters_share_a_split(tmp_path):
     made = [[f"Number {n} {' '.join(each)}"] for n, each in enumerate(documents(100))]
     edited = [[text[:12] + with_typos(text[12:], 3, n)] for n, (text,) in enumerate(made)]

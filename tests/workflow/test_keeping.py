@@ -1,8 +1,6 @@
 """Whatever is done to a finished study, nothing is lost, redone or stale."""
 
 import os
-import random
-import re
 import shutil
 import signal
 import socket
@@ -10,64 +8,10 @@ import subprocess
 import time
 import urllib.request
 
-import pytest
-
-from harness import PATIENCE, TINY_XLNET, Study, contents, jobs_in
+from harness import PATIENCE, Study, contents, jobs_in
+from small_study import MODEL, configure, model_of, stored
 from surefoot import ROOT
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.keys import merged, nested
-from surefoot.demo.text import write_stories
-from surefoot.store.store import Store
-
-MODEL = "results/xlnet/model/manifest.json"
-TRAIN = {
-    "steps": 100,
-    "save_steps": 20,
-    "decay_method": "wsd",
-    "decay_share": 0.2,
-    "warmup_steps": 5,
-}
-CONFIG = {
-    "xlnet": merged(TINY_XLNET, {"corpus": {"files": ["text/"]}, "train": TRAIN}),
-    "resources": {"xlnet": {"threads": 1}},
-}
-
-
-def configure(study, **changes):
-    """Each of `changes` is a dotted key under `xlnet`, with `__` for the dots."""
-    config = CONFIG
-    for key, value in changes.items():
-        config = merged(config, nested(f"xlnet.{key.replace('__', '.')}", value))
-    return study.configure(**config)
-
-
-def model_of(study):
-    (model := Artifact.open(study.results / "xlnet/model")).check_files()
-    return model.manifest.checksums
-
-
-def stored(study):
-    """Each artifact with the moment when it was written, which a second making would change."""
-    return {
-        (each.folder, each.digest, (each.folder / "manifest.json").stat().st_mtime_ns)
-        for each in Store(study.results).artifacts()
-    }
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    study = configure(Study(tmp_path_factory.mktemp("finished")))
-    (study.folder / "text").mkdir()
-    write_stories(text := study.folder / "text/stories.txt")
-    # Snakemake itself compares the content of files up to 1 MB.
-    text.write_text("\n\n".join(text.read_text().split("\n\n")[:40]) + "\n" * 1_100_000)
-    study.run()
-    return study
-
-
-@pytest.fixture
-def study(finished, tmp_path):
-    return Study(shutil.copytree(finished.folder, tmp_path / "study", symlinks=True))
 
 
 def test_a_report_into_the_results_folder_deletes_nothing(study):
@@ -116,12 +60,12 @@ def test_touching_copying_moving_or_respelling_the_corpus_redoes_nothing(study, 
     assert "Nothing to be done" in configure(study, corpus__files=["books/"]).run()
 
 
-def test_deleting_work_or_a_public_path_and_forcing_a_rule_redo_nothing(study):
+def test_deleting_work_or_a_public_path_redoes_nothing(study):
     before, model = stored(study), model_of(study)
     for name in ("results/work", "results/xlnet/model", ".snakemake"):
         shutil.rmtree(study.folder / name)
-    assert jobs_in(study.run("--forceall")) == set()
-    assert jobs_in(study.run("results/xlnet/model/model.safetensors", "--forceall")) == set()
+    assert jobs_in(study.run("results/xlnet/model/model.safetensors")) == set()
+    assert "Nothing to be done" in study.run()
     assert (stored(study), model_of(study)) == (before, model)
 
 
@@ -216,49 +160,3 @@ def test_tensorboard_shows_a_run_for_each_key(study):
         finally:
             os.killpg(server.pid, signal.SIGKILL)
     assert runs.decode() == f'["pretrain/{key}"]'
-
-
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3, 4))])
-def test_any_sequence_of_edits_runs_kills_and_undoings_ends_with_the_bytes_of_a_fresh_run(
-    study, tmp_path, seed
-):
-    rng, text = random.Random(seed), study.folder / "text/stories.txt"
-    texts, history = [text.read_text(), text.read_text().replace("the", "eht")], [{"text": 0}]
-    choices = {"train__learning_rate": [0.001], "train__steps": [60, 150], "text": [1]}
-
-    def apply(to, edits):
-        configure(to, **{key: value for key, value in edits.items() if key != "text"})
-        (to.folder / "text").mkdir(exist_ok=True)
-        (to.folder / "text/stories.txt").write_text(texts[edits["text"]])
-        os.utime(to.folder / "text/stories.txt", (rng.randrange(10**9),) * 2)
-
-    moves = [*choices, "undo", "forget", "run", signal.SIGINT, signal.SIGKILL]
-    for move in rng.sample(moves, len(moves)):
-        before = stored(study)
-        if move in choices:
-            history.append(history[-1] | {move: rng.choice(choices[move])})
-        elif move == "undo":
-            history.append(rng.choice(history))
-        elif move == "forget":
-            shutil.rmtree(study.folder / rng.choice([".snakemake", "results/work"]))
-        apply(study, history[-1])
-        if move == "run":
-            study.run(MODEL)
-            assert "pretrain" not in study.planned()
-        elif isinstance(move, signal.Signals):
-            run = study.start(MODEL)
-            try:
-                run.wait(rng.uniform(1, 15))
-            except subprocess.TimeoutExpired:
-                os.killpg(run.pid, move)
-                run.wait(PATIENCE)
-        assert before <= stored(study), (move, history)
-        assert model_of(study)
-    study.run("xlnet")
-    apply(fresh := Study(tmp_path / "fresh"), history[-1])
-    fresh.run("xlnet")
-    ours, theirs = (  # Manifests name the revision, which a commit during this test would change.
-        {name: re.sub(rb'"revision": .*', b"", data) for name, data in contents(folder).items()}
-        for folder in (study.results / "xlnet", fresh.results / "xlnet")
-    )
-    assert ours == theirs, history

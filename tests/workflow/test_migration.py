@@ -19,7 +19,7 @@ CHEAP = {"export", "find_seen_rows", "fit_linear", "judge", "report"}
 
 @pytest.fixture
 def released(tmp_path):
-    with tarfile.open(Path(__file__).with_name("released") / "studies.tar.xz") as archive:
+    with tarfile.open(Path(__file__).with_name("released") / "3261606.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     # The changelog names these keys for those who want their models to stay.
     for name in ("finished", "variants", "unfinished"):

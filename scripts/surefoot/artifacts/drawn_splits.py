@@ -1,17 +1,14 @@
-"""The split that each take has drawn, which one dataset of a study hands on to the next."""
+"""`drawn_splits.json`: the split that each take of a dataset has drawn."""
 
 import re
 from pathlib import Path
 
 from surefoot.artifacts.files import read_json, write_json
 from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.splits import SPLITS
 from surefoot.errors import UserError
 
 DRAWN = "drawn_splits.json"
-EARLIER_SPLITS = "earlier_splits"
-"""The entry of a dataset's recipe that holds the digest of the splits which it must keep."""
-PINNED = "store/splits"
-"""The folder under `results` in which those splits lie, named by that digest."""
 FORMAT_VERSION = 1
 
 
@@ -20,10 +17,19 @@ def write_splits(path: Path, splits: dict[str, str]) -> None:
 
 
 def read_splits(path: Path) -> dict[str, str]:
-    record = read_json(path)
-    if record["format_version"] > FORMAT_VERSION:
-        raise UserError(f"{path} is of a later surefoot. Upgrade this one.")
-    return dict(record["takes"])
+    match read_json(path):
+        case {"format_version": int(version)} if version > FORMAT_VERSION:
+            raise UserError(f"{path} is of a later surefoot. Upgrade this one.")
+        case {"takes": dict(takes)}:
+            splits = {take: SPLITS.get(str(name).strip().lower()) for take, name in takes.items()}
+        case _:
+            raise UserError(f"{path} has no `takes` with their splits. Name a dataset's {DRAWN}.")
+    if wrong := [take for take, split in splits.items() if not split]:
+        raise UserError(
+            f"{path}: {wrong[0]!r} has {takes[wrong[0]]!r}, which is not a split. Write train, val "
+            "or test."
+        )
+    return {take: str(split) for take, split in splits.items()}
 
 
 def splits_of(dataset: Artifact) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import itertools
 import json
 import os
 import shutil
@@ -10,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from surefoot.errors import UserError
+from surefoot.errors import DamagedError
 
 
 def checksum(path: Path) -> str:
@@ -27,7 +28,9 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
-        raise UserError(f"{path} is not JSON ({error}). Restore it, or make it again.") from error
+        raise DamagedError(
+            f"{path} is not JSON ({error}). Restore it, or make it again."
+        ) from error
 
 
 def write_json(path: Path, value: object) -> None:
@@ -61,6 +64,39 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def free_name(path: Path, separator: str = "") -> Path:
+    """Returns `path`, with a number at its end if something has that name already."""
+    ends = itertools.chain([""], (f"{separator}{number}" for number in itertools.count(2)))
+    names = (path.with_name(f"{path.name}{end}") for end in ends)
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def backup_of(path: Path) -> Path:
+    return free_name(path.with_name(f"{path.name}.bak"))
+
+
+def _hidden_names(target: Path) -> tuple[Path, Path]:
+    return target.with_name(f".{target.name}.partial"), target.with_name(f".{target.name}.old")
+
+
+def recover(target: Path) -> Path | None:
+    """Tidies up after a process that was killed within `atomic`.
+
+    A kill between the two renames leaves the old folder hidden. It gets its name back, or else, if
+    that name has been taken since, the name that is returned.
+    """
+    target = target.resolve()
+    partial, old = _hidden_names(target)
+    backup = None
+    if old.exists() and not target.exists():
+        old.rename(target)
+    elif old.exists() and partial.exists():
+        backup = old.rename(backup_of(target))
+    remove(old)
+    remove(partial)
+    return backup
+
+
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yields a hidden name for a new file or folder, which becomes `target` only on success.
@@ -68,12 +104,9 @@ def atomic(target: Path) -> Iterator[Path]:
     A file never takes the place of a folder, nor a folder that of a file.
     """
     target = target.resolve()
-    partial, old = (target.with_name(f".{target.name}.{end}") for end in ("partial", "old"))
+    partial, old = _hidden_names(target)
     target.parent.mkdir(parents=True, exist_ok=True)
-    if old.exists() and not target.exists():  # A process was killed between the two renames below.
-        old.rename(target)
-    remove(partial)
-    remove(old)
+    recover(target)
     try:
         yield partial
         if target.is_dir() and partial.is_dir():
@@ -84,9 +117,7 @@ def atomic(target: Path) -> Iterator[Path]:
         error.filename = error.filename or str(target)
         raise
     finally:
-        remove(partial)
-        if target.exists():
-            remove(old)
+        recover(target)
 
 
 def _locked(path: Path, mode: int) -> IO[str]:
@@ -117,11 +148,15 @@ def shared_lock(path: Path) -> IO[str]:
     return _locked(path, fcntl.LOCK_SH)
 
 
-def is_locked(path: Path) -> bool:
-    """Returns whether any process holds a lock on the file. It creates no file."""
+def is_locked(path: Path, *, or_shared: bool = False) -> bool:
+    """Returns whether any process holds the file's exclusive lock, or with `or_shared` any lock.
+
+    It creates no file, and needs write access only for `or_shared`.
+    """
+    access, mode = ("r+", fcntl.LOCK_EX) if or_shared else ("r", fcntl.LOCK_SH)
     try:
-        with path.open("r+", encoding="utf-8") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with path.open(access, encoding="utf-8") as file:
+            fcntl.flock(file, mode | fcntl.LOCK_NB)
     except FileNotFoundError:
         return False
     except (BlockingIOError, PermissionError):  # Of another user's file, nothing can be ruled out.

@@ -24,6 +24,7 @@ from surefoot.artifacts.files import (
 )
 from surefoot.artifacts.manifest import MANIFEST, Artifact, Manifest, Provenance, Recipe
 from surefoot.artifacts.ownership import foreign_files
+from surefoot.artifacts.replacing import make_way
 from surefoot.artifacts.resuming import discard_checkpoints, resume_folder_of, successor_mark_of
 from surefoot.errors import UserError, printable
 
@@ -100,6 +101,10 @@ class Job:
     notices: list[str] = field(default_factory=list)
     provenance: Provenance | None = None
     """The artifact's provenance, if it goes into a study's store."""
+    input_digests: dict[str, str] | None = None
+    """The digests of its stored inputs by address, if it goes into a study's store."""
+    is_forced: bool = False
+    """Whether it is to compute everything itself, and go on from no other job's checkpoints."""
     check_files: Callable[[], None] = lambda: None
     """Raises `UserError` if the users' files are no longer those that the key stands for."""
 
@@ -152,7 +157,7 @@ class Job:
 
     @contextmanager
     def publish(self, kind: str) -> Iterator[Draft]:
-        if foreign := foreign_files(self.out):
+        if not self.provenance and (foreign := foreign_files(self.out)):
             raise UserError(
                 f"{self.out} holds {foreign[0].name}, which no manifest lists, and which would be "
                 "lost. Move the folder away."
@@ -172,6 +177,7 @@ class Job:
                 figures=draft.figures,
                 notices=self.notices,
                 inputs=self.inputs,
+                input_digests=self.input_digests,
                 image=self.machine.image or os.environ.get("SUREFOOT_IMAGE"),
                 revision=os.environ.get("SUREFOOT_REVISION", __version__),
                 provenance=self.provenance,
@@ -180,4 +186,6 @@ class Job:
             for name in names:
                 flush_to_disk(folder / name)
             write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
+            if self.provenance:
+                make_way(self.out, Artifact(folder, manifest))
         discard_checkpoints(self.out)

@@ -1,5 +1,6 @@
 """`manifest.json`: what an artifact is, what it holds and what it was made from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,18 +10,18 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from surefoot.artifacts.files import checksum, digest_of, read_json
-from surefoot.errors import UserError
+from surefoot.errors import DamagedError, UserError
 
 MANIFEST = "manifest.json"
 DONE = ".done"
-"""An empty file in a stored artifact, which is the output of its rule."""
+"""Starts the name of an empty file in a stored artifact, which is its rule's output in one run."""
 FORMAT_VERSION = 1
 _adapter_of = cache(TypeAdapter)
 
 
 def folder_of(path: Path) -> Path:
     """Returns an artifact's folder. Rules name an artifact by a file in it, users by the folder."""
-    return path.parent if path.name in (MANIFEST, DONE) else path
+    return path.parent if path.name == MANIFEST or path.name.startswith(DONE) else path
 
 
 class Recipe(BaseModel):
@@ -81,6 +82,9 @@ class Manifest(Recipe):
     """The name of a motion dataset's skeleton. Release 0.1.0 stated none."""
     notices: list[str]
     inputs: dict[str, str]
+    input_digests: dict[str, str] | None = None
+    """The digest of each stored artifact that it was made from, by address. The inputs of shards
+    stand for those shards. Releases up to 7a8df68, and steps run by hand, record none."""
     image: str | None
     revision: str
     provenance: Provenance | None = None
@@ -112,7 +116,7 @@ class Artifact:
         try:
             manifest = Manifest.model_validate(content)
         except ValidationError as error:
-            raise UserError(
+            raise DamagedError(
                 f"{described} is damaged, or not surefoot's. Restore it, or make the folder again."
             ) from error
         if kinds and manifest.kind not in kinds:
@@ -126,6 +130,14 @@ class Artifact:
     def find(cls, folder: Path, *kinds: str) -> Self | None:
         """Opens the artifact, or returns None for a folder that another program has written."""
         return cls.open(folder, *kinds) if (folder / MANIFEST).exists() else None
+
+    @classmethod
+    def readable(cls, folder: Path) -> Self | None:
+        """Opens the artifact, or returns None if its manifest is missing or damaged."""
+        try:
+            return cls.find(folder)
+        except DamagedError:
+            return None
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -152,7 +164,7 @@ class Artifact:
         """Returns a file of the artifact, once its checksum is confirmed."""
         path = self.folder / name
         if not path.is_file() or checksum(path) != self.manifest.checksums.get(name):
-            raise UserError(
+            raise DamagedError(
                 f"{path} is missing, or has changed since it was written. Restore it, or delete "
                 f"{self.folder} and run the workflow again."
             )
@@ -161,6 +173,36 @@ class Artifact:
     def check_files(self) -> None:
         for name in self.manifest.checksums:
             self.file(name)
+
+    @property
+    def is_of_earlier_release(self) -> bool:
+        """Returns whether it was made before manifests had `input_digests`."""
+        return self.manifest.input_digests is None
+
+    def changed_inputs(self, find: Callable[[str], "Artifact | None"]) -> list[str]:
+        """Returns the addresses at which `find` now gives another artifact than this one read."""
+        made = self.manifest
+        if made.input_digests is not None:
+            now = {address: find(address) for address in made.input_digests}
+            return [
+                at for at, each in now.items() if each and each.digest != made.input_digests[at]
+            ]
+        # Earlier releases noted each input's digest, or one of its checksums, under its role, its
+        # kind or its step's name.
+        named: dict[str, dict[str, set[str]]] = {}
+        for role, address in made.provenance.inputs.items() if made.provenance else ():
+            if each := find(address):
+                step = each.manifest.provenance
+                for name in {role, each.manifest.kind, step.name if step else role}:
+                    digests = {each.digest, *each.manifest.checksums.values()}
+                    named.setdefault(name, {})[address] = digests
+        changed = (
+            address
+            for name, noted in made.inputs.items()
+            if not any(noted in digests for digests in named.get(name, {}).values())
+            for address in named.get(name, {})
+        )
+        return list(dict.fromkeys(changed))
 
     def require(self, fact: str, expected: object) -> None:
         """Refuses an artifact that was made with another tokenizer, dataset or model."""

@@ -1,6 +1,6 @@
 """`outline.json`: the steps that a run is to take, so that a report can tell which are done."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +12,8 @@ from surefoot.errors import UserError
 
 OUTLINE = "outline.json"
 FORMAT_VERSION = 2
+UNKNOWN_IMAGE = "unknown"
+"""What stands for the image in the outlines of releases that recorded none."""
 
 
 class Step(BaseModel):
@@ -25,10 +27,19 @@ class Step(BaseModel):
     waits_for: list[str]
     public: dict[str, str] = {}
     """The part of the artifact that each public path shows."""
+    trains: bool = False
+    image: str | None = UNKNOWN_IMAGE
+    """The image in which the step would run today; None is no container."""
 
     @property
     def is_sharded(self) -> bool:
         return "*" in self.artifact
+
+    def other_image(self, made: Artifact) -> str | None:
+        """Names the image that an artifact was made in, if that is not today's."""
+        if self.image in (UNKNOWN_IMAGE, made.manifest.image):
+            return None
+        return made.manifest.image or "no container"
 
 
 class Outline(BaseModel):
@@ -59,17 +70,39 @@ class Outline(BaseModel):
             raise UserError(f"{path} is of a later surefoot. Upgrade this one.")
         return outline
 
+    def stored(self, folder: Path) -> dict[str, Artifact]:
+        """Returns what lies at each step's place, current or not. One shard stands for all."""
+        found = {
+            name: next(filter(None, map(Artifact.readable, matching(folder, step.artifact))), None)
+            for name, step in self.steps.items()
+        }
+        return {name: each for name, each in found.items() if each}
+
+    def sources(self, name: str) -> list[str]:
+        """Names the steps that a step is made from. Their inputs stand for those with shards."""
+        reads = self.steps[name].reads
+        found = (self.sources(each) if self.steps[each].is_sharded else [each] for each in reads)
+        return list(dict.fromkeys(each for names in found for each in names))
+
+    def changed_inputs(self, name: str, stored: Mapping[str, Artifact]) -> list[str]:
+        """Names the steps whose results have been replaced since this step read them."""
+        made = {each: self.steps[each].provenance for each in self.sources(name)}
+        names = {step.address: each for each, step in made.items() if step}
+        changed = stored[name].changed_inputs(lambda address: stored.get(names.get(address, "")))
+        return [names[address] for address in changed]
+
     def finished(self, folder: Path) -> dict[str, Artifact]:
         """Returns the finished steps' artifacts.
 
-        Those of earlier settings or inputs do not count.
+        Those of earlier settings or inputs do not count, nor those whose inputs are unfinished.
         """
-        done, removed = dict[str, Artifact](), set[str]()
+        stored, done, removed = self.stored(folder), dict[str, Artifact](), set[str]()
         for name in self._in_order():
-            step = self.steps[name]
-            found = next(filter(None, map(Artifact.find, matching(folder, step.artifact))), None)
+            step, found = self.steps[name], stored.get(name)
             if step.provenance:
-                done |= {name: found} if found else {}
+                has_inputs = done.keys() >= set(self.sources(name))
+                if found and has_inputs and not self.changed_inputs(name, stored):
+                    done[name] = found
             elif set(step.reads) - done.keys() - removed:
                 continue
             elif not found and step.is_sharded:

@@ -29,7 +29,8 @@ def foreign_files(folder: Path) -> list[Path]:
     """Returns the files in an artifact's folder that its manifest does not list: all, if it has
     none.
     """
-    found = Artifact.find(folder)
-    listed = {DONE, MANIFEST, *found.manifest.checksums} if found else {DONE}
+    found = Artifact.readable(folder)
+    listed = {MANIFEST, *found.manifest.checksums} if found else set()
+    listed |= {mark.name for mark in folder.glob(f"{DONE}*") if not mark.stat().st_size}
     files = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
     return sorted(path for path in files if str(path.relative_to(folder)) not in listed)

@@ -1,10 +1,16 @@
 """Where an unfinished artifact's checkpoints lie, and which of them outlast it."""
 
 import shutil
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+from surefoot.artifacts.files import digest_of
+from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.replacing import REPLACED, set_aside
 
 STABLE = "stable"
 """Marks the checkpoints of a `wsd` training from before its decay. Longer ones go on from them."""
+FROM = "-from-"
 
 
 def resume_folder_of(out: Path) -> Path:
@@ -20,14 +26,51 @@ def step_of(checkpoint: Path) -> int:
     return int(checkpoint.name.split("-")[1])
 
 
+def inputs_suffix(digests: Iterable[str]) -> str:
+    """Returns what ends the name of a folder of checkpoints that rest on these inputs.
+
+    An input that is made again keeps its key, and may still come out differently.
+    """
+    return FROM + digest_of(sorted(digests))[:12]
+
+
+def usable_suffixes(inputs: Sequence[Artifact]) -> list[str]:
+    """Returns the suffixes of the checkpoints that a run would resume with these inputs.
+
+    Those of earlier releases have none, and get theirs when a run starts.
+    """
+    are_earlier = all(each.is_of_earlier_release for each in inputs)
+    return [inputs_suffix(each.digest for each in inputs), *([""] if are_earlier else [])]
+
+
+def suffix_of(checkpoint: Path) -> str:
+    return "".join(checkpoint.parent.name.partition(FROM)[1:])
+
+
 def stable_folder_name(training: str, stable_key: str) -> str:
     return f"{training}-{STABLE}-{stable_key}"
 
 
-def stable_checkpoints(resume_folder: Path, name: str, up_to: int) -> list[Path]:
-    """Lists the checkpoints in any job's stable folder `name`, beside `resume_folder` or in it."""
-    found = resume_folder.parent.glob(f".*.resume/{name}/step-*.pt")
+def stable_checkpoints(
+    resume_folder: Path, name: str, up_to: int, *, own_only: bool = False
+) -> list[Path]:
+    """Lists the checkpoints in any job's stable folder `name`, with the one to go on from last."""
+    rule, pattern = resume_folder.parent, f"{name}/step-*.pt"
+    found = (
+        list(resume_folder.glob(pattern))
+        if own_only
+        else [*rule.parent.glob(f"{REPLACED}/*/{pattern}"), *rule.glob(f".*.resume/{pattern}")]
+    )
     return sorted((path for path in found if step_of(path) <= up_to), key=step_of)
+
+
+def start_afresh(out: Path, run: str) -> None:
+    """Sets aside the checkpoints from before a forced run. Its own later jobs still resume."""
+    resume_folder = resume_folder_of(out)
+    if not (mark := resume_folder / f"forced-{run}").exists():
+        if any(resume_folder.glob("*/step-*.pt")):
+            set_aside(resume_folder)
+        mark.mkdir(parents=True)
 
 
 def discard_checkpoints(out: Path) -> None:

@@ -11,7 +11,7 @@ from surefoot.errors import UserError
 def status(
     results: Path = Path("results"), /, *, json: Switch = False, configfile: Path | None = None
 ) -> None:
-    """Show each step as done, running, queued, failed or out of date, and the earlier models.
+    """Show each step as done, running, queued, failed, damaged or out of date, and earlier models.
 
     Example: `surefoot status results`
 

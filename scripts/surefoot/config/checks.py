@@ -196,6 +196,9 @@ def _dataset(motion: MotionSettings) -> Mistakes:
     elif not (dataset.is_given or motion.uses_demo_mocap):
         reason = "is missing. Name your captures, or {0}; only {1} `demo` makes up its own."
         yield _conflict(key("sources"), ..., reason, key("path"), "motion.preset")
+    if dataset.splits and dataset.humanml3d.is_given:
+        reason = "would never be read, as {0} has the official splits. Remove it."
+        yield _conflict(key("splits"), dataset.splits, reason, key("humanml3d"))
     if dataset.val_share + dataset.test_share > 0.8:
         reason = f"and {{0}} ({dataset.val_share}) leave under a fifth for training. Lower them."
         yield _conflict(key("test_share"), dataset.test_share, reason, key("val_share"))
@@ -365,13 +368,14 @@ def _own_software(study: Study, branch: str) -> Mistakes:
         yield Mistake(image, hardware.image, reason)
 
 
+def nearest_existing(location: str) -> Path:
+    path = Path(location).resolve()
+    return next(each for each in (path, *path.parents) if each.exists())
+
+
 def _results(study: Study) -> Mistakes:
-    results = Path(study.results).resolve()
-    nearest = next(path for path in (results, *results.parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        reason = (
-            f"cannot be written, as {nearest} is no folder that you may write to. Name another."
-        )
+    if not (nearest := nearest_existing(study.results)).is_dir():
+        reason = f"cannot be written, as {nearest} is no folder. Name another."
         yield Mistake("results", study.results, reason)
     if set("{}") & set(study.results):
         yield Mistake("results", study.results, "has braces, which Snakemake reserves. Rename it.")

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
 
-from surefoot.config.sections.base import Section
+from surefoot.config.sections.base import LOCATES, Section
 from surefoot.config.sections.study import Study
 
 
@@ -28,6 +28,18 @@ def walk(section: type[Section] = Study, prefix: str = "") -> Iterator[tuple[str
 @cache
 def known_keys() -> list[str]:
     return [key for key, _ in walk()]
+
+
+def _locates(annotation: Any) -> bool:
+    return annotation is LOCATES or any(map(_locates, get_args(annotation)))
+
+
+@cache
+def location_keys() -> frozenset[str]:
+    """Returns the keys whose type says that they name a file, a folder or a model on the hub."""
+    return frozenset(
+        key for key, field in walk() if any(map(_locates, (field.annotation, *field.metadata)))
+    )
 
 
 def way_out_of_unknown(key: str) -> str:

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ from safetensors import SafetensorError
 from tokenizers import Tokenizer
 from torch import nn
 
-from surefoot.artifacts.files import digest_of, link_or_copy, read_json, write_json
+from surefoot.artifacts.files import digest_of, read_json, write_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
 from surefoot.config.inputs.artifacts import TEXT_ENCODER_FILES, TEXT_ENCODER_FOLDER, token_width
@@ -110,7 +111,7 @@ class TextEncoder:
     def save(self, folder: Path) -> None:
         (folder / TEXT_ENCODER_FOLDER).mkdir()
         for name in TEXT_ENCODER_FILES:
-            link_or_copy(self.folder / name, folder / TEXT_ENCODER_FOLDER / name)
+            shutil.copyfile(self.folder / name, folder / TEXT_ENCODER_FOLDER / name)
 
     def save_states(self, captions: Iterable[str], folder: Path, device: torch.device) -> None:
         wanted, lengths = sorted(set(captions)), dict[str, int]()

@@ -29,8 +29,9 @@ class Context:
     cores: int = 1
     commit_of: Callable[[str, str], str | None] = lambda hub, revision: None
     """The commit that a hub model's revision stands for in this study, if that is known."""
-    earlier_splits: Callable[[Node], str | None] = lambda dataset: None
-    """The digest of the splits that a dataset takes over from this study's earlier ones."""
+    inherited_draw: Callable[[Node], str | None] = lambda dataset: None
+    """The folder under `results` of the dataset that an earlier release made for the same config
+    and files, if its split came from the study's history."""
     seen: dict[Files, Files] = field(default_factory=dict)
     """The files already looked at. All runs share this, so that each file is looked at once."""
     declared: dict[object, Any] = field(default_factory=dict, init=False)

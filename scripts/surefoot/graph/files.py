@@ -28,6 +28,7 @@ from surefoot.errors import UserError
 
 CORPUS, RECORDS, DATASET = "xlnet.corpus.files", "xlnet.records.path", "motion.dataset.path"
 EVALUATOR, HELD_OUT = "motion.evaluator.path", "xlnet.corpus.held_out_files"
+SPLITS = "motion.dataset.splits"
 REPOSITORY, AMASS = f"{KEY}.repository", f"{KEY}.amass"
 FILES_SAMPLED = 5
 SETTLED_NANOSECONDS = 2 * 10**9
@@ -45,11 +46,15 @@ def _signature(path: str) -> list[int]:
 
 
 def _state(signatures: Iterable[tuple[str, list[int]]]) -> str:
-    """Returns a digest that changes when any of these files does."""
     digest = hashlib.sha256()
     for named in signatures:
         digest.update(ascii(named).encode())
     return digest.hexdigest()
+
+
+def state_of(paths: Iterable[str]) -> str:
+    """Returns a digest that changes when any of these files does, without reading them."""
+    return _state((name, _signature(name)) for name in paths)
 
 
 def _checksums(paths: list[Path], memory: Path) -> tuple[list[str], str | None]:
@@ -126,6 +131,11 @@ class Files:
         return self.paths[1 if self.setting == "xlnet.model.path" else 0]
 
     @cached_property
+    def splits(self) -> list[str | None]:
+        """Returns the split that each file is named as, if any."""
+        return splits_of_files(self.paths)
+
+    @cached_property
     def megabytes(self) -> float:
         """Returns the files' size.
 
@@ -168,14 +178,19 @@ class Files:
     def key(self) -> str:
         """Returns a digest of the contents, and of as much of each name as a step reads."""
         if self.setting in (CORPUS, HELD_OUT) or (self._are_table and self.path.is_dir()):
-            named = zip(self.checksums.items(), splits_of_files(self.paths), strict=True)
+            named = zip(self.checksums.items(), self.splits, strict=True)
             parts = [(f"{format_by_name(path)} {split}", each) for (path, each), split in named]
         elif self._are_clips:
             names = ("/".join(telling_parts(path, self.locations[0])) for path in self.checksums)
             parts = sorted(zip(names, self.checksums.values(), strict=True))
         elif self._are_body_models:
             parts = [(m.gender, self.checksums[m.path]) for m in model_files(self.locations[0])]
-        elif self.setting in (RECORDS, DATASET, REPOSITORY):
+        elif self.setting == DATASET:
+            # A clip's id may name a folder within `texts` and `new_joint_vecs`.
+            depth = len(self.path.parts) + 1
+            names = ("/".join(path.parts[depth:]) or path.name for path in self.checksums)
+            parts = sorted(zip(names, self.checksums.values(), strict=True))
+        elif self.setting in (RECORDS, REPOSITORY):
             parts = sorted((path.name, each) for path, each in self.checksums.items())
         else:
             parts = [(path.suffix.lower(), each) for path, each in self.checksums.items()]
@@ -190,7 +205,7 @@ class Files:
 
         Unchanged ones need no checksum in memory.
         """
-        state = _state((name, _signature(name)) for name in map(str, self._counted))
+        state = state_of(map(str, self._counted))
         with suppress(OSError):
             if self._note(".key").read_text() == f"{state} {key}":
                 return True

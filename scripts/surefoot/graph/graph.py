@@ -1,5 +1,6 @@
 """All steps of one run: its branches, their rehearsals, and its report."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from surefoot.graph.context import Context
@@ -17,6 +18,8 @@ class Graph:
     """The steps by name, each after those that it reads. The report is not among them."""
     targets: dict[str, list[Node]]
     report: Node
+    images: Mapping[str, str | None]
+    """The image that each runtime has today, as a manifest records it."""
 
     @property
     def folder(self) -> str:

@@ -80,6 +80,15 @@ class Node:
         return list(dict.fromkeys(each for _, each in self.edges() if isinstance(each, Node)))
 
     @cached_property
+    def sources(self) -> list["Node"]:
+        """Returns the steps that it is made from.
+
+        A step with shards is replaced by its own sources, as the number of shards changes nothing.
+        """
+        found = (each.sources if each.shards else [each] for each in self.reads)
+        return list(dict.fromkeys(node for nodes in found for node in nodes))
+
+    @cached_property
     def users_files(self) -> list[Files]:
         given = (each for _, each in self.edges() if isinstance(each, Files))
         return list(dict.fromkeys([*filter(None, self.files), *given]))

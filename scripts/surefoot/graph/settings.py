@@ -7,13 +7,7 @@ from functools import cache
 from typing import Any
 
 from surefoot.config.defaults import first_defaults
-from surefoot.config.sections.xlnet import TABLES
-
-LOCATIONS = {
-    "path", "files", "held_out_files", "captions", *TABLES, "hub", "revision", "body_models",
-    "repository", "amass",
-}  # fmt: skip
-"""The config keys that say where something lies. What lies there counts in their place."""
+from surefoot.config.keys import location_keys
 
 
 @dataclass(frozen=True)
@@ -24,6 +18,12 @@ class Setting:
     value: Any
 
 
+@cache
+def _without_numbers(key: str) -> str:
+    """Returns the key as the schema has it, where a list's entries share their keys."""
+    return re.sub(r"\.\d+\.", ".", key)
+
+
 def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, list) and value and isinstance(value[0], dict):
         value = dict(enumerate(value))
@@ -31,7 +31,7 @@ def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
         for name, inner in value.items():
             if name != "decay_share" or value["decay_method"] == "wsd":
                 yield from _leaves(f"{key}.{name}", inner)
-    elif key.rpartition(".")[2] not in LOCATIONS:
+    elif _without_numbers(key) not in location_keys():
         yield key, _plain(value)
 
 
@@ -52,7 +52,7 @@ def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 @cache
 def _first_default(key: str) -> Any:
-    return first_defaults().get(re.sub(r"\.\d+\.", ".", key), ...)
+    return first_defaults().get(_without_numbers(key), ...)
 
 
 def counted(flat: Mapping[str, Any]) -> dict[str, Any]:

@@ -43,5 +43,6 @@ def unused(present_code: Path) -> Iterator[Path]:
         for path in sorted((cache() / folder).glob("*")):
             if re.fullmatch(pattern, path.name) and path.stem not in present:
                 locks = use_mark_of(path), path.with_name(f"{path.name}.lock")
-                if not (any(map(is_locked, locks)) or os.fsencode(path) in named):
+                is_held = any(is_locked(lock, or_shared=True) for lock in locks)
+                if not (is_held or os.fsencode(path) in named):
                     yield path

@@ -12,13 +12,15 @@ from surefoot.artifacts.files import remove
 from surefoot.artifacts.manifest import MANIFEST
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.ownership import foreign_files
+from surefoot.artifacts.replacing import REPLACED
 from surefoot.artifacts.resuming import resume_folder_of, stable_folder_name
 from surefoot.config.inputs.artifacts import FILES_OF
 from surefoot.config.keys import lookup
 from surefoot.graph.node import KEY_LENGTH
 from surefoot.inventory.present import Present
-from surefoot.store.public import show, shown_at
-from surefoot.store.store import UNKEYED, Store
+from surefoot.store.public import public_paths, show, shown_at
+from surefoot.store.store import FILES, UNKEYED, Store
+from surefoot.store.upgrade import is_of_earlier_release
 
 ENTRY = re.compile(r"\.?([0-9a-f]{16}(?:-\d+-of-\d+)?)(?:\..*)?")
 """An artifact in the store, or a hidden file of its job's."""
@@ -43,14 +45,9 @@ class Unneeded:
         return total
 
 
-def _public_paths(folder: Path) -> Iterator[Path]:
-    for path in (folder / "report.html", *folder.glob("xlnet/[!.]*"), *folder.glob("motion/[!.]*")):
-        yield from path.iterdir() if path.name == "finetune" and path.is_dir() else [path]
-
-
 def _shown(store: Store, folders: Iterable[Path]) -> Iterator[Path]:
     """Yields the results that public paths show. They stay, even if the config has moved on."""
-    for path in (path for folder in folders for path in _public_paths(folder)):
+    for path in (path for folder in folders for path in public_paths(folder)):
         if (artifact := shown_at(path)) and (made := artifact.manifest.provenance):
             yield store.root / made.address
         elif path.is_file():
@@ -62,7 +59,10 @@ def _needed(present: Present, is_busy: bool) -> set[Path]:
     """Returns the needed folders, with `-*` for a step's shards, and the needed files."""
     store, directory = present.store, present.store.results.resolve() / present.origin["directory"]
     needed = set(_shown(store, {store.results, *present.outlines}))
-    for folder, outline in present.outlines.items():
+    outlines = list(present.outlines.items())
+    if is_of_earlier_release(present.origin):  # The next run takes over what that one has left.
+        outlines += Present.of_last_run(store.results).outlines.items()
+    for folder, outline in outlines:
         needed |= {folder / step.artifact for step in outline.steps.values()}
         needed |= {folder / outline.report} if outline.report else set()
         needed |= {directory / at for key in FILES_OF if (at := lookup(outline.settings, key))}
@@ -78,12 +78,12 @@ def _stored(
 ) -> Iterator[Unneeded]:
     logs = present.store.results / "logs"
     links = list(filter(Path.is_symlink, logs.glob("*.log")))
-    stable = {
+    stable = tuple(
         stable_folder_name(*named)
         for outline in present.outlines.values()
         for step in outline.steps.values()
         for named in (step.provenance.stable_keys.items() if step.provenance else ())
-    }
+    )
     for out, paths in entries.items():
         key, found = out.name.partition("-")[0], shown_at(out)
         if {out.resolve(), out.resolve().with_name(f"{key}-*")} & needed or present.is_alive(out):
@@ -91,10 +91,11 @@ def _stored(
         if found and foreign_files(out):
             continue
         saved = list((resume := resume_folder_of(out)).glob("*"))
-        if any(each.name in stable for each in saved):  # The present config can go on from them.
+        # The present config can go on from these.
+        if any(each.name.startswith(stable) for each in saved):
             paths = [
                 *(p for p in paths if p != resume),
-                *(s for s in saved if s.name not in stable),
+                *(s for s in saved if not s.name.startswith(stable)),
             ]
         if paths:
             paths = sorted(paths, key=lambda path: path != out)
@@ -102,6 +103,12 @@ def _stored(
             paths += [*logs.glob(f"jobs/{out.name}.*log"), *logs.glob(f"tensorboard/*/{key}")]
             made = found and found.manifest.provenance
             yield Unneeded(made.name if made else f"{out.parent.name}, unfinished", paths)
+
+
+def _replaced(store: Store, needed: set[Path]) -> Iterator[Unneeded]:
+    for folder in sorted(store.root.glob(f"{REPLACED}/[!.]*")):
+        if folder.resolve() not in needed and not (shown_at(folder) and foreign_files(folder)):
+            yield Unneeded("replaced", [folder])
 
 
 def _left_by_the_release(store: Store, needed: set[Path]) -> Iterator[Unneeded]:
@@ -124,7 +131,7 @@ def unneeded(present: Present) -> list[Unneeded]:
     """
     store, entries = present.store, dict[Path, list[Path]]()
     for path in sorted(store.root.glob("*/*")):
-        if (named := ENTRY.fullmatch(path.name)) and path.parent.name != "files":
+        if (named := ENTRY.fullmatch(path.name)) and path.parent.name not in (FILES, "splits"):
             entries.setdefault(path.with_name(named[1]), []).append(path)
     needed = _needed(present, present.is_running or any(map(present.is_alive, entries)))
     runs = (path.parent for path in sorted(store.results.glob(f"runs/*/{OUTLINE}")))
@@ -137,6 +144,7 @@ def unneeded(present: Present) -> list[Unneeded]:
             and Outline.of(folder)
         ),
         *_stored(present, entries, needed),
+        *_replaced(store, needed),
         *_left_by_the_release(store, needed),
     ]
 
@@ -155,8 +163,8 @@ def delete(store: Store, item: Unneeded) -> None:
             delete_path(path)
         return
     (folder,) = item.paths
-    for path in list(_public_paths(folder)):
-        show(store, store.root / "nothing", path)
+    for path in list(public_paths(folder)):
+        show(store, None, "", path)
     (folder / OUTLINE).unlink()
     for inner, _, _ in os.walk(folder, topdown=False):
         if not any(Path(inner).iterdir()):

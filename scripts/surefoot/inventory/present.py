@@ -20,7 +20,9 @@ from surefoot.graph.files import Files
 from surefoot.slurm.commands import SlurmError
 from surefoot.slurm.queue import own_jobs
 from surefoot.store.outlines import outline_of
+from surefoot.store.soundness import Soundness
 from surefoot.store.store import Store
+from surefoot.workflow.jobs import checksum_memory
 from surefoot.workflow.plan import Plan
 
 
@@ -29,6 +31,10 @@ def _config_of(files: list[Path], overrides: dict[str, Any]) -> dict[str, Any]:
         read_config(path)
     read = (read_json(f) if f.suffix == ".json" else yaml.safe_load(f.read_bytes()) for f in files)
     return reduce(merged, (*read, overrides), {})
+
+
+def _store_of(results: Path) -> Store:
+    return Store(results, soundness=Soundness(checksum_memory()))
 
 
 @dataclass
@@ -45,7 +51,7 @@ class Present:
 
     @classmethod
     def of_last_run(cls, results: Path) -> Self:
-        origin = (store := Store(results)).read("origin") or {}
+        origin = (store := _store_of(results)).read("origin") or {}
         runs = origin.get("runs", [path.parent.name for path in results.glob(f"runs/*/{OUTLINE}")])
         folders = [results / "runs" / run for run in runs]
         if (results / OUTLINE).exists() or not folders:
@@ -55,15 +61,16 @@ class Present:
     @classmethod
     def of(cls, results: Path, configfile: Path | None = None) -> Self:
         """Reads `configfile`, or else the files that the last run was started with."""
-        origin, real = (store := Store(results)).read("origin") or {}, results.resolve()
+        origin, real = (store := _store_of(results)).read("origin") or {}, results.resolve()
         directory = Path() if configfile else real / origin.get("directory", "")
         files = [configfile] if configfile else list(map(Path, origin.get("config_files", [])))
         if not (configfile or (files and all((directory / each).is_file() for each in files))):
             return cls.of_last_run(results)
         with chdir(directory):
-            plan = Plan(_config_of(files, {} if configfile else origin["overrides"]), files)
+            config = _config_of(files, {} if configfile else origin["overrides"])
+            plan = Plan(config, files, uses_slurm=lambda: origin.get("on_slurm", False))
             if plan.results.resolve() == real:
-                plan.migration.foresee(plan.nodes_to_migrate())
+                plan.foresee()
                 outlines = {results / g.folder: outline_of(g, plan.store) for g in plan.graphs}
                 read = [files for job in plan.jobs.values() for files in job.node.users_files]
                 return cls(store, origin, outlines, [each for each in read if each.key])

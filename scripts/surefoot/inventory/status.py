@@ -12,11 +12,14 @@ from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.outline import Step
 from surefoot.artifacts.progress import progress_in_words
-from surefoot.artifacts.resuming import resume_folder_of, step_of
+from surefoot.artifacts.replacing import REPLACED
+from surefoot.artifacts.resuming import resume_folder_of, step_of, suffix_of, usable_suffixes
 from surefoot.artifacts.state import read_state
+from surefoot.errors import DamagedError
 from surefoot.graph.settings import Setting, flattened
 from surefoot.inventory.present import Present, jobs_of
 from surefoot.store.changes import Changes
+from surefoot.store.mending import Inspector
 from surefoot.store.public import is_shown
 
 MODEL_KINDS = ("xlnet", "classifier", "evaluator", "vae", "text_model", "motion_model")
@@ -28,11 +31,14 @@ class StepStatus(BaseModel):
     name: str
     key: str | None
     status: Literal[
-        "done", "running", "queued", "failed", "out of date", "interrupted", "not started"
-    ]
+        "done", "running", "queued", "failed", "damaged", "out of date", "interrupted",
+        "not started",
+    ]  # fmt: skip
     message: str = ""
     changes: list[str] = []
     """The settings and files that differ from those of the step's nearest earlier result."""
+    other_image: str | None = None
+    """The image that a finished step was made in, if that is not today's."""
     step: int | None = None
     steps: int | None = None
     loss: float | None = None
@@ -58,14 +64,25 @@ class Status(BaseModel):
     kept: list[KeptModel]
 
 
-def _unfinished(present: Present, folder: Path, step: Step, changes: list[str]) -> dict[str, Any]:
-    outs = jobs_of(folder, step.artifact)
+def _saved_step(out: Path, inputs: list[Artifact]) -> int | None:
+    """Returns the step of the newest checkpoint that rests on these inputs."""
+    saved, usable = resume_folder_of(out).glob("*/step-*.pt"), usable_suffixes(inputs)
+    return max((step_of(path) for path in saved if suffix_of(path) in usable), default=None)
+
+
+def _alive(present: Present, outs: list[Path]) -> dict[str, Any] | None:
     for out in outs:
         if (state := read_state(out)) and present.is_alive(out):
             if state.status != "running":
                 return {"status": "queued", "message": state.message}
             progress = state.model_dump(include={"step", "steps", "loss", "seconds_left"})
             return {"status": "running", "message": progress_in_words(state), **progress}
+    return None
+
+
+def _unfinished(
+    present: Present, outs: list[Path], step: Step, saved: int | None, *, is_outdated: bool
+) -> dict[str, Any]:
     states = list(filter(None, map(read_state, outs)))
     is_planned = present.is_running and any(
         address.startswith(step.provenance.address if step.provenance else "/")
@@ -76,37 +93,62 @@ def _unfinished(present: Present, folder: Path, step: Step, changes: list[str]) 
         return {"status": "failed", "message": failed[0].message}
     if is_planned:
         return {"status": "queued", "message": "the running workflow has not reached it"}
-    saved = max(map(step_of, resume_folder_of(outs[0]).glob("*/step-*.pt")), default=None)
     has_begun = saved or any(each.status != "done" for each in states)
     return {
-        "status": "out of date" if changes else "interrupted" if has_begun else "not started",
+        "status": "out of date" if is_outdated else "interrupted" if has_begun else "not started",
         "message": f"it will resume after step {saved}" if saved else "",
         "step": saved,
     }
 
 
+def _damaged(inspector: Inspector, step: Step) -> dict[str, Any] | None:
+    if not step.provenance or step.is_sharded:
+        return None
+    if not (damage := inspector.damage_of(inspector.store.root / step.provenance.address)):
+        return None
+    if damage.can_be_mended:
+        message = f"{damage.cause}; the next run mends it from a sound copy"
+    else:
+        message = damage.way_out if step.trains else f"{damage.cause}; the next run makes it again"
+    return {"status": "damaged", "message": message}
+
+
+def _done(present: Present, folder: Path, step: Step, made: Artifact) -> dict[str, Any]:
+    places = ((part, folder / path) for path, part in step.public.items())
+    behind = next((at for part, at in places if not is_shown(present.store, made, part, at)), None)
+    notes = [f"the next run will show it at {behind}"] if behind and present.origin else []
+    if image := step.other_image(made):
+        notes.append(f"made in another image than today's ({image})")
+    return {"status": "done", "message": "; ".join(notes), "other_image": image}
+
+
 def _steps(present: Present, changes: Changes) -> Iterator[StepStatus]:
+    inspector = Inspector(present.store)
     for folder, outline in present.outlines.items():
-        finished = outline.finished(folder)
+        stored, finished = outline.stored(folder), outline.finished(folder)
         pending = outline.pending(finished)
         for name, step in outline.steps.items():
-            known = {
-                "run": outline.run,
-                "name": name,
-                "key": step.provenance and step.provenance.key,
-            }
-            if name in pending:
-                changed = changes.of(step.provenance) if step.provenance else []
-                yield StepStatus(
-                    **known, changes=changed, **_unfinished(present, folder, step, changed)
-                )
-            elif name in finished:
-                parts = ((finished[name].folder / n, folder / p) for p, n in step.public.items())
-                behind = next((p for n, p in parts if not is_shown(present.store, n, p)), None)
-                message = (
-                    f"the next run will show it at {behind}" if behind and present.origin else ""
-                )
-                yield StepStatus(**known, status="done", message=message)
+            if name not in pending and name not in finished:
+                continue
+            outs, sources = jobs_of(folder, step.artifact), outline.sources(name)
+            changed = []
+            if name in pending and name in stored:
+                changed = [
+                    f"it rests on an earlier result of {each}"
+                    for each in outline.changed_inputs(name, stored)
+                ] or [f"it holds only if {s} comes out as before" for s in sources if s in pending]
+            elif name in pending and step.provenance:
+                changed = changes.of(step.provenance)
+            if not (found := _alive(present, outs) or _damaged(inspector, step)):
+                if name in finished:
+                    found = _done(present, folder, step, finished[name])
+                else:
+                    inputs = [stored[each] for each in sources if each in stored]
+                    holds = name in stored and not outline.changed_inputs(name, stored)
+                    saved = None if holds else _saved_step(outs[0], inputs)
+                    found = _unfinished(present, outs, step, saved, is_outdated=bool(changed))
+            key = step.provenance and step.provenance.key
+            yield StepStatus(run=outline.run, name=name, key=key, changes=changed, **found)
 
 
 def _scores(model: Artifact, scorings: list[Artifact]) -> dict[str, float]:
@@ -118,17 +160,24 @@ def _scores(model: Artifact, scorings: list[Artifact]) -> dict[str, float]:
                 return {f"test_{metric}": row[metric]["mean"] for metric in first if metric in row}
     if validation := model.facts.get("validation"):
         return dict(validation)
-    history = model.folder / "history.json"
-    validations = read_json(history)["validations"] if history.exists() else []
+    try:
+        validations = read_json(model.file("history.json"))["validations"]
+    except DamagedError:  # It has none, or a damaged one.
+        return {}
     return dict(validations[-1][1]) if validations else {}
 
 
 def _kept(present: Present, changes: Changes) -> Iterator[KeptModel]:
     stored = list(present.store.artifacts())
     scorings = [each for each in stored if each.manifest.kind == "scores"]
-    for model in (each for each in stored if each.manifest.kind in MODEL_KINDS):
-        made = model.manifest.provenance
-        if made and made.address in changes.present:
+    models = [each for each in stored if each.manifest.kind in MODEL_KINDS]
+    in_use = {present.store.root / address for address in changes.present}
+    # A model that was mended, or given a new key, has left its twin behind.
+    twins = {each.digest for each in models if each.folder in in_use}
+    for model in models:
+        made, is_replaced = model.manifest.provenance, model.folder.parent.name == REPLACED
+        is_twin = model.digest in twins and (is_replaced or model.is_of_earlier_release)
+        if model.folder in in_use or is_twin:
             continue
         settings = {name: Setting(name, each) for name, each in model.manifest.settings.items()}
         yield KeptModel(
@@ -136,7 +185,7 @@ def _kept(present: Present, changes: Changes) -> Iterator[KeptModel]:
             key=made and made.key,
             folder=Path(os.path.normpath(model.folder)),
             settings=made.settings if made else flattened(settings),
-            changes=changes.since(made) if made else [],
+            changes=["it was made again"] if is_replaced else changes.since(made) if made else [],
             scores=_scores(model, scorings),
         )
 

@@ -62,6 +62,15 @@ class Results:
     def notices(self) -> list[str]:
         return [notice for each in self.made.values() for notice in each.manifest.notices]
 
+    @property
+    def other_images(self) -> dict[str, list[str]]:
+        """Names the results that were made in another image than today's, by that image."""
+        found: dict[str, list[str]] = {}
+        for name in filter(self.steps.__contains__, self.outline.reported):
+            if image := self.outline.steps[name].other_image(self.steps[name]):
+                found.setdefault(image, []).append(name)
+        return found
+
     def file(self, artifact: str, name: str) -> Path | None:
         found = self.made.get(artifact)
         return found.file(name) if found and name in found.manifest.checksums else None

@@ -7,7 +7,13 @@ from typing import Any
 import torch
 
 from surefoot.artifacts.files import atomic, checksum, flush_to_disk
-from surefoot.artifacts.resuming import stable_checkpoints, stable_folder_name, step_of
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.resuming import (
+    inputs_suffix,
+    stable_checkpoints,
+    stable_folder_name,
+    step_of,
+)
 from surefoot.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -16,22 +22,24 @@ KEPT = 2
 
 
 class Checkpoints:
-    def __init__(
-        self, root: Path, name: str, key: str, stable_key: str | None = None, decay_start: int = 0
-    ) -> None:
-        """`key` stands for the settings and inputs: state is never resumed under others.
+    def __init__(self, job: Job, name: str, decay_start: int = 0) -> None:
+        """The folders' names stand for the settings and inputs, so state resumes under no others.
 
-        Up to `decay_start`, all trainings with one `stable_key` are the same, and share state.
+        Up to `decay_start`, all trainings with one stable key are the same, and share state.
         """
-        self.folder = root / f"{name}-{key[:16]}"
-        self.stable = root / stable_folder_name(name, stable_key) if stable_key else None
-        self.decay_start = decay_start if stable_key else -1
+        root, digests = job.resume_folder, job.input_digests
+        suffix = "" if digests is None else inputs_suffix(digests.values())
+        stable_key = job.provenance.stable_keys.get(name) if job.provenance else None
+        self.folder = root / f"{name}-{job.key[:16]}{suffix}"
+        self.stable = root / (stable_folder_name(name, stable_key) + suffix) if stable_key else None
+        self.decay_start, self.is_forced = decay_start if stable_key else -1, job.is_forced
 
     def _files(self) -> list[Path]:
         own = sorted(self.folder.glob("step-*.pt"))
         if not self.stable:
             return own
-        return [*stable_checkpoints(self.stable.parent, self.stable.name, self.decay_start), *own]
+        root, name = self.stable.parent, self.stable.name
+        return [*stable_checkpoints(root, name, self.decay_start, own_only=self.is_forced), *own]
 
     def newest(self) -> Path | None:
         return next(reversed(self._files()), None)

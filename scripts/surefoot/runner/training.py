@@ -38,8 +38,7 @@ def train(task: Task[Any], settings: Training, job: Job, name: str | None = None
     elif job.machine.curves:
         callbacks.append(Curves(job.machine.curves / name / job.key[:16]))
     make_deterministic()
-    stable_key = job.provenance.stable_keys.get(name) if job.provenance else None
-    checkpoints = Checkpoints(job.resume_folder, name, job.key, stable_key, settings.decay_start)
+    checkpoints = Checkpoints(job, name, settings.decay_start)
     ranks = Ranks(task, job, callbacks)
     try:
         loop = Loop(task, settings, job, checkpoints, ranks)

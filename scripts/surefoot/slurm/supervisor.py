@@ -8,6 +8,7 @@ from pathlib import Path
 from time import monotonic
 
 from surefoot.artifacts.manifest import MANIFEST
+from surefoot.artifacts.replacing import is_current
 from surefoot.artifacts.state import State, read_state, update_state, write_state
 from surefoot.errors import UserError
 from surefoot.slurm.batch import Exit
@@ -115,10 +116,12 @@ class Supervisor:
         self.is_down, self.next_poll = True, monotonic() + self.poll_seconds
 
     def _is_done(self, work: Work, progress: Progress, *, polled: bool) -> bool:
+        if work.follows and work.out and not progress.most and is_current(work.out):
+            return True  # It would wait in the queue only to find that out.
         if progress.job:
             # A success needs no word from SLURM, so the next job does not wait for a poll.
             ended = work.exit_of(progress.job)
-            if ended and ended.outcome == "done" and not self._lost_output(work, progress):
+            if ended and ended.outcome == "done" and not _lacks_output(work):
                 return True
             if polled and not self.is_down and self._follow(work, progress, progress.job, ended):
                 return True
@@ -232,10 +235,6 @@ class Supervisor:
                 self._go_again(work, progress, job, ending, ended)
         return False
 
-    def _lost_output(self, work: Work, progress: Progress) -> bool:
-        """Snakemake deletes a job's outputs before it hands it over, even ones just written."""
-        return bool(progress.is_adopted and work.out and not (work.out / MANIFEST).exists())
-
     def _ending(
         self, work: Work, progress: Progress, job: str, state: str | None, ended: Exit | None
     ) -> Ending | None:
@@ -243,7 +242,7 @@ class Supervisor:
         log = work.log_of(job)
         text = log.read_text("utf-8", "replace") if log.exists() else ""
         ending = ending_of(state, ended.outcome if ended else None, text)
-        if ending and not (ending is Ending.DONE and self._lost_output(work, progress)):
+        if ending and not (ending is Ending.DONE and _lacks_output(work)):
             return ending
         if work.out and (work.out / MANIFEST).exists() and _status(work.out, job) == "done":
             return Ending.DONE
@@ -271,6 +270,11 @@ class Supervisor:
             raise UserError(f"{what} {error} {see}{cause}") from error
         self.say(f"{work.title}: {what} Submitting it again.")
         progress.job, progress.is_adopted, progress.silent_since = None, False, None
+
+
+def _lacks_output(work: Work) -> bool:
+    """A file server may show a job's exit before its artifact."""
+    return bool(work.out and not (work.out / MANIFEST).exists())
 
 
 def _is_queued(out: Path) -> bool:

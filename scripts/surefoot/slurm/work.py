@@ -46,6 +46,8 @@ class Work:
     """Further options for `sbatch`."""
     out: Path | None = None
     """The artifact of a step. A rule of the user's own has none, and is never resubmitted."""
+    follows: bool = False
+    """Whether the stored artifact holds, as long as its inputs have come out as before."""
     log: Path | None = None
     max_minutes: int = 0
 

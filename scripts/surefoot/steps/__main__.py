@@ -15,13 +15,16 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from surefoot.artifacts.job import Job, Machine
-from surefoot.artifacts.manifest import DONE, MANIFEST, Provenance, Recipe, folder_of
+from surefoot.artifacts.manifest import Artifact, Provenance, Recipe, folder_of
 from surefoot.artifacts.progress import duration, peak_memory, size
+from surefoot.artifacts.replacing import is_current
+from surefoot.artifacts.resuming import start_afresh
 from surefoot.artifacts.state import recorded, report_progress
 from surefoot.errors import UserError, explained
 from surefoot.graph.files import require_unchanged
 from surefoot.slurm.deadline import deadline
 from surefoot.steps.device_assignment import join_other_nodes, only_writer, own_gpus
+from surefoot.store.soundness import Soundness
 
 log = logging.getLogger("surefoot")
 GC_THRESHOLDS = 700, 10, 100
@@ -37,23 +40,30 @@ def main(
     machine: Machine = Machine(),  # noqa: B008
     provenance_json: str | None = None,
     locations_json: str = "{}",
+    sources_json: str = "[]",
     checksums: Path = Path(),
+    forced_by: str | None = None,
 ) -> None:
     """Runs a module of `surefoot.steps`, such as `text.encode`, with a recipe given as JSON.
 
     Parameters
     ----------
     provenance_json
-        The key under which the artifact is stored. One that is already there is left as it is.
+        The key under which the artifact is stored. A current one is left as it is.
     locations_json
         For each config key in the provenance's `files`, the paths that it names.
+    sources_json
+        The addresses in the store of the artifacts that this one is made from.
     checksums
-        The folder in which those files' checksums are remembered.
+        The folder in which files' checksums are remembered.
+    forced_by
+        The id of a run that has the step computed again, from no checkpoint of another run.
     """
     started = time.monotonic()
     out = folder_of(out)
     machine = replace(machine, deadline=machine.deadline or deadline())
     job = Job(name or step, Recipe.model_validate_json(recipe), out, machine)
+    job.is_forced = bool(forced_by)
     if provenance_json:
         job.provenance = made = Provenance.model_validate_json(provenance_json)
         job.check_files = partial(require_unchanged, made, json.loads(locations_json), checksums)
@@ -71,12 +81,16 @@ def main(
     with ExitStack() as held:
         if is_first:
             held.enter_context(only_writer(job))
-        if job.provenance and (out / MANIFEST).exists():
-            log.info("%s is already stored", out)
-            (out / DONE).touch()
+        if job.provenance and not forced_by and is_current(out):
+            log.info("%s is already stored, and its inputs are as they were", out)
             return
         held.enter_context(recorded(out, job.name, is_first_rank=is_first))
         job.check_files()
+        if job.provenance:
+            store, sources = out.parent.parent, json.loads(sources_json)
+            job.input_digests = {each: Artifact.open(store / each).digest for each in sources}
+        if forced_by and is_first:
+            start_afresh(out, forced_by)
         if is_first_here and machine.gpu_locks:  # CUDA reads its devices once, when it starts.
             held.enter_context(own_gpus(machine.gpus, machine.gpu_locks))
         run = partial(importlib.import_module(f"surefoot.steps.{step}").run, job)
@@ -94,7 +108,7 @@ def main(
                 "batches are split, or choose a smaller model or shorter sequences."
             ) from error
         if job.provenance:
-            (out / DONE).touch()
+            Soundness(checksums).remember(Artifact.open(out))
         report_progress(peak_memory=peak_memory())
     log.info(
         "done in %s, peak memory %s", duration(time.monotonic() - started), size(peak_memory())

@@ -1,5 +1,6 @@
 """Writes a run's `report.html`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
@@ -16,15 +17,19 @@ OPTIONAL_PATHS = {
 """The public paths of each branch that only some configs fill."""
 
 
-def node(given: Context, run_name: str, steps: list[Node]) -> Node:
+def node(
+    given: Context, run_name: str, steps: list[Node], images: Mapping[str, str | None]
+) -> Node:
     branches = given.study.branches
     filled = {path for step in steps for path in step.public}
     unfilled = {f"{b}/{name}" for b in branches for name in OPTIONAL_PATHS[b]} - filled
     return Node(
         run,
-        version=4,
+        version=5,
         rule="write_report",
-        settings={"run": run_name, **{b: Setting(b, given.config[b]) for b in branches}},
+        # The page names the results that were made in other images than these.
+        settings={"run": run_name, "images": dict(images)}
+        | {b: Setting(b, given.config[b]) for b in branches},
         seed=given.study.seed,
         inputs={"steps": [step for step in steps if not step.shards]},
         folders={"results": f"runs/{run_name}" if run_name else ""},

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
-from surefoot.artifacts.drawn_splits import EARLIER_SPLITS
 from surefoot.artifacts.manifest import MANIFEST, Provenance
 from surefoot.graph.files import Files
 from surefoot.graph.settings import counted
@@ -17,8 +16,7 @@ MOST_FILES_NAMED = 3
 def changed_settings(old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[str]:
     was, now = counted(old), counted(new)
     for key in dict.fromkeys([*now, *was]):
-        # The earlier splits change only as a consequence of another change.
-        if was.get(key) != now.get(key) and key != EARLIER_SPLITS:
+        if was.get(key) != now.get(key):
             before, after = (json.dumps(each.get(key), ensure_ascii=False) for each in (old, new))
             yield f"{key} was {before}, and is {after}"
 

@@ -14,7 +14,6 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.drawn_splits import EARLIER_SPLITS
 from surefoot.artifacts.files import (
     atomic,
     checksum,
@@ -23,18 +22,19 @@ from surefoot.artifacts.files import (
     link_or_copy,
     write_json,
 )
-from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact, Recipe
+from surefoot.artifacts.manifest import MANIFEST, Artifact, Recipe
 from surefoot.artifacts.outline import OUTLINE, Outline
-from surefoot.artifacts.resuming import resume_folder_of
+from surefoot.artifacts.resuming import inputs_suffix, resume_folder_of
 from surefoot.artifacts.scores import SUFFIXES, write_scores
 from surefoot.config.inputs.artifacts import GPT2_FILES
 from surefoot.config.inputs.checkpoints import XlnetFiles
 from surefoot.errors import UserError
-from surefoot.graph.files import Files
+from surefoot.graph.files import SPLITS, Files
 from surefoot.graph.node import Node, with_ancestors
 from surefoot.graph.settings import Setting, counted, flattened
-from surefoot.store.public import copy_artifact, shown_at
+from surefoot.store.public import LINKED, shown_at
 from surefoot.store.store import STORE, UNKEYED, Store
+from surefoot.store.upgrade import with_model
 
 PLACES = [
     f"{start}{part}/[!.]*"
@@ -88,6 +88,8 @@ def _has_recipe(node: Node, then: Recipe, more: Mapping[str, Any]) -> bool:
         return False
     if node.settings.keys() - settings.keys():
         return False
+    if node.rule == "convert":  # The release noted settings of a training that never runs.
+        settings["train"] = {name: settings["train"][name] for name in node.settings["train"].value}
     named = {
         name: Setting(given.key, settings[name]) if isinstance(given, Setting) else settings[name]
         for name, given in node.settings.items()
@@ -102,10 +104,27 @@ def _with_values(then: Any, now: Any) -> Any:
     return now
 
 
+def _draw(dataset: dict[str, Any]) -> object:
+    return [dataset[key] for key in ("seed", "val_share", "test_share")]
+
+
+def _sources(dataset: dict[str, Any]) -> object:
+    return [(each["path"], each["captions"]) for each in dataset["sources"]], dataset["min_frames"]
+
+
+def _as_released(node: Node, nodes: Sequence[Node]) -> Iterator[Node]:
+    """Yields the step as the release declared it: a baseline, with each model that it may read."""
+    if "shape" not in node.settings:
+        yield node
+        return
+    yield from (with_model(node, each) for each in nodes if each.name == "pretrain")
+
+
 def files_read_by(node: Node) -> list[Files]:
     """Returns the users' files that a step reads, itself or through its shards."""
     shards = (each for each in node.reads if each.shards)
-    return [files for each in (node, *shards) for files in each.users_files]
+    read = (files for each in (node, *shards) for files in each.users_files)
+    return [files for files in read if files.setting != SPLITS]
 
 
 def only_reads_data(node: Node) -> bool:
@@ -143,7 +162,17 @@ class Migration:
     @cached_property
     def artifacts(self) -> list[Artifact]:
         folders = (path for place in PLACES for path in sorted(self.results.glob(place)))
-        return list(filter(None, (shown_at(path) for path in folders if not path.is_symlink())))
+        found = (shown_at(path) for path in folders if not path.is_symlink())
+        return [each for each in found if each and not each.manifest.provenance]
+
+    def inherited_draw(self, dataset: Node) -> str | None:
+        """Returns the folder under `results` of the dataset that the release made in its place."""
+        now, alike = dataset.recipe.settings["dataset"], []
+        for artifact in self.artifacts if self.outlines else ():
+            then = artifact.manifest.settings.get("dataset")
+            if artifact.manifest.kind == "dataset" and then and _draw(then) == _draw(now):
+                alike.append((_sources(then) == _sources(now), artifact.folder))
+        return str(max(alike)[1].relative_to(self.results)) if alike else None
 
     @cached_property
     def outlines(self) -> dict[Path, Outline]:
@@ -173,8 +202,6 @@ class Migration:
 
     def _is_result_of(self, node: Node, artifact: Artifact) -> bool:
         made = artifact.manifest
-        if made.provenance:  # The store has lost it, and a public path still shows it.
-            return made.provenance.key == node.key and "" in node.public.values()
         pinned = {"commit": unknown_commit(artifact)} if made.kind == "download" else {}
         if node.rule not in RULES_OF.get(made.kind, ()) or not _has_recipe(node, made, pinned):
             return False
@@ -200,15 +227,14 @@ class Migration:
         for node in with_ancestors(nodes) if self.artifacts else []:
             with suppress(UserError, FileNotFoundError):  # An earlier config's files may be gone.
                 if not (node.shards or node.rehearses or self.store.has(node)):
-                    fitting = (each for each in self.artifacts if self._is_result_of(node, each))
+                    pairs = product(_as_released(node, nodes), self.artifacts)
+                    fitting = (each for then, each in pairs if self._is_result_of(then, each))
                     yield node, next(fitting, None)
 
     def _read_by_an_earlier_version(self, node: Node) -> Artifact | None:
         if node.devices or not only_reads_data(node):
             return None
-        settings = {name: each for name, each in node.settings.items() if name != EARLIER_SPLITS}
-        earlier = (replace(node, version=v, settings=settings) for v in range(1, node.version))
-        pairs = product(earlier, (each for each in self.artifacts if not each.manifest.provenance))
+        pairs = product((replace(node, version=v) for v in range(1, node.version)), self.artifacts)
         return next(
             (artifact for then, artifact in pairs if self._is_result_of(then, artifact)), None
         )
@@ -240,7 +266,8 @@ class Migration:
                 self._take(node, artifact)
                 taken += 1
             elif self.outlines and node.trainings:
-                self._take_checkpoints(node)
+                for then in _as_released(node, nodes):
+                    self._take_checkpoints(node, then)
             elif self.outlines and not node.devices and self._may_spare_a_training(node, nodes):
                 reread(node)
                 self._keep_count_of_flaws(node)
@@ -277,13 +304,19 @@ class Migration:
     def _take(self, node: Node, artifact: Artifact) -> None:
         made = artifact.manifest.model_copy(update={"provenance": node.provenance}, deep=True)
         with atomic(self.store.folders(node)[0]) as folder:
-            copy_artifact(artifact, folder, linked=artifact.folder.parent.name == "work")
+            # A public file is copied, so that no edit reaches the store.
+            copy = link_or_copy if artifact.folder.parent.name == "work" else shutil.copyfile
+            folder.mkdir()
+            for name in made.checksums:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (link_or_copy if name.endswith(LINKED) else copy)(
+                    artifact.folder / name, folder / name
+                )
             if made.kind == "scores":  # The release wrote these tables beside the artifact.
                 write_scores(folder / "metrics.json", made.facts)
                 tables = (folder / f"metrics{suffix}" for suffix in SUFFIXES)
                 made.checksums |= {path.name: checksum(path) for path in tables}
             write_json(folder / MANIFEST, made.model_dump(mode="json"))
-            (folder / DONE).touch()
 
     def _inputs_as_noted(self, node: Node) -> dict[str, str] | None:
         """Returns what the release's trainer noted of its inputs to name its checkpoints."""
@@ -302,18 +335,22 @@ class Migration:
                 noted[found.manifest.kind] = found.digest
         return noted
 
-    def _take_checkpoints(self, node: Node) -> None:
-        inputs, resume = self._inputs_as_noted(node), resume_folder_of(self.store.folders(node)[0])
+    def _take_checkpoints(self, node: Node, released: Node) -> None:
+        inputs, digests = self._inputs_as_noted(released), self.store.input_digests(node)
+        resume = resume_folder_of(self.store.folders(node)[0])
         for step in (each.steps.get(node.name) for each in self.outlines.values()):
-            if not step or inputs is None:
+            if not step or inputs is None or digests is None:
                 continue
-            then = Recipe(**_with_values(step.recipe.model_dump(), node.recipe.model_dump()))
-            key = digest_of([then.model_dump(), inputs])[:16]
-            for name in node.trainings if _has_recipe(node, then, {}) else ():
+            then = Recipe(**_with_values(step.recipe.model_dump(), released.recipe.model_dump()))
+            key, suffix = (
+                digest_of([then.model_dump(), inputs])[:16],
+                inputs_suffix(digests.values()),
+            )
+            for name in node.trainings if _has_recipe(released, then, {}) else ():
                 for start in ("", f"{STORE}/*-*/"):
                     for saved in list(self.results.glob(f"{start}*/.*.resume/{name}-{key}")):
                         resume.mkdir(parents=True, exist_ok=True)
-                        shutil.move(saved, resume / f"{name}-{node.key}")
+                        shutil.move(saved, resume / f"{name}-{node.key}{suffix}")
 
 
 def _replace_link(link: Path) -> None:

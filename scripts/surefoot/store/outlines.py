@@ -21,6 +21,8 @@ def outline_of(graph: Graph, store: Store) -> Outline:
             recipe=node.recipe,
             provenance=node.provenance,
             public=dict(node.public),
+            trains=bool(node.trainings),
+            image=graph.images.get(node.runtime),
             reads=[each.name for each in node.reads],
             waits_for=[node.rehearsal.name] if node.rehearsal else [],
         )

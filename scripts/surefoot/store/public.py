@@ -1,37 +1,35 @@
 """Shows stored artifacts at their public paths, and loses nothing that lay there before."""
 
 import filecmp
-import itertools
-import os
 import shutil
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from surefoot.artifacts.files import atomic, checksum, link_or_copy
-from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact
+from surefoot.artifacts.files import atomic, backup_of, link_or_copy, recover
+from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.artifacts.ownership import foreign_files, is_our_page
-from surefoot.errors import UserError
+from surefoot.errors import DamagedError, UserError
+from surefoot.store.soundness import has_checksum
 from surefoot.store.store import UNKEYED, Store
 
-LINKED_KINDS = ("records", "dataset")
-"""The kinds that are hard-linked, being large and easy to make again. Models are copied, so that an
-edit cannot reach them."""
+LINKED = ".tfrecords"
+"""These files are hard-linked and read-only, as they can fill a disk. All others are copied, so
+that no edit reaches the store."""
+WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
-def copy_artifact(artifact: Artifact, folder: Path, *, linked: bool = False) -> None:
-    folder.mkdir()
-    for name in (*artifact.manifest.checksums, MANIFEST):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        is_bulk = artifact.manifest.kind in LINKED_KINDS and "/" in name
-        copy = link_or_copy if is_bulk or (linked and name != MANIFEST) else shutil.copyfile
-        copy(artifact.folder / name, folder / name)
+def public_paths(run: Path) -> Iterator[Path]:
+    """Yields what lies at the public paths under a run's folder."""
+    for path in (run / "report.html", *run.glob("xlnet/[!.]*"), *run.glob("motion/[!.]*")):
+        yield from path.iterdir() if path.name == "finetune" and path.is_dir() else [path]
 
 
-def backup_of(path: Path) -> Path:
-    """Returns a free name beside `path`."""
-    ends = itertools.chain([""], map(str, itertools.count(2)))
-    names = (path.with_name(f"{path.name}.bak{end}") for end in ends)
-    return next(name for name in names if not os.path.lexists(name))
+def shown_at(path: Path) -> Artifact | None:
+    try:
+        return Artifact.find(path)
+    except UserError:  # With a manifest that is not ours, neither is the folder.
+        return None
 
 
 def _same_file(first: Path, second: Path) -> bool:
@@ -43,33 +41,46 @@ def _wrote_file(store: Store, path: Path) -> bool:
     return is_our_page(path) or any(_same_file(path, each) for each in stored)
 
 
-def shown_at(path: Path) -> Artifact | None:
-    try:
-        return Artifact.find(path)
-    except UserError:  # With a manifest that is not ours, neither is the folder.
-        return None
+def _shares_clips(source: Path, shown: Artifact) -> bool:
+    """Releases up to 7a8df68 hard-linked a dataset's clips and captions."""
+    name = next((name for name in shown.manifest.checksums if name.startswith("texts/")), None)
+    return bool(name and (source / name).exists() and (source / name).samefile(shown.folder / name))
 
 
-def is_shown(store: Store, source: Path, path: Path) -> bool:
-    """Returns whether a public path is up to date.
+def _has_part(artifact: Artifact | None, part: str) -> bool:
+    names = artifact.manifest.checksums if artifact else {}
+    return bool(artifact) and (not part or part in names or f"{part}/{MANIFEST}" in names)
 
-    If the artifact has no part `source`, nothing of ours should lie at `path`.
+
+def is_shown(store: Store, artifact: Artifact | None, part: str, path: Path) -> bool:
+    """Returns whether a public path is up to date, and sound.
+
+    If the artifact has no such part, nothing of ours should lie at `path`.
     """
-    if source.is_dir():
-        has_all = path.is_dir() and set(os.listdir(source)) <= {DONE, *os.listdir(path)}  # noqa: PTH208
-        return has_all and _same_file(source / MANIFEST, path / MANIFEST)
-    if source.exists():
-        return _same_file(source, path)
-    return not (shown_at(path) or _wrote_file(store, path))
+    if not (artifact and _has_part(artifact, part)):
+        return not (shown_at(path) or _wrote_file(store, path))
+    if part in artifact.manifest.checksums:
+        return has_checksum(path, artifact.manifest.checksums[part])
+    source = artifact.folder / part
+    if not (_same_file(source / MANIFEST, path / MANIFEST) and (shown := shown_at(path))):
+        return False
+    return not (store.soundness.damaged_files(shown) or _shares_clips(source, shown))
 
 
-def _edited_files(store: Store, shown: Artifact) -> Iterator[Path]:
-    made = shown.manifest.provenance
-    for name, written in shown.manifest.checksums.items():
-        path, stored = shown.folder / name, store.root / made.address / name if made else None
-        is_link = stored and stored.exists() and path.exists() and path.samefile(stored)
-        if not is_link and path.is_file() and checksum(path) != written:
-            yield path
+def _copy_confirmed(store: Store, whole: Artifact, name: Path, target: Path) -> None:
+    """Copies a file of a stored artifact, and confirms the copy's checksum."""
+    source, written = whole.folder / name, whole.manifest.checksums.get(str(name))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_file():
+        (link_or_copy if source.suffix == LINKED else shutil.copyfile)(source, target)
+    if written and not has_checksum(target, written):
+        store.soundness.forget(whole)
+        raise DamagedError(
+            f"{source} is damaged, and was not published. Run the same command again: it mends the "
+            "file, or says how to."
+        )
+    if source.suffix == LINKED and (mode := target.stat().st_mode) & WRITABLE:
+        target.chmod(mode & ~WRITABLE)
 
 
 def _keep_in_store(store: Store, shown: Artifact) -> None:
@@ -82,38 +93,59 @@ def _keep_in_store(store: Store, shown: Artifact) -> None:
             shutil.copytree(shown.folder, partial, symlinks=True, copy_function=link_or_copy)
 
 
-def _show_folder(store: Store, new: Artifact | None, path: Path) -> Iterator[str]:
-    old = shown_at(path)
+def _show_folder(store: Store, whole: Artifact | None, part: str, path: Path) -> Iterator[str]:
+    old, new = shown_at(path), Artifact.open(whole.folder / part) if whole else None
     if old and not (new and new.digest == old.digest):
         _keep_in_store(store, old)
-    if not old and path.exists() and (path.is_file() or any(path.iterdir())):
-        yield f"{path} was not as surefoot wrote it, and is now {path.rename(backup_of(path))}."
     with atomic(path) as partial:
-        copy_artifact(new, partial) if new else partial.mkdir()
-        edited = list(_edited_files(store, old)) if old else []
-        for file in [*edited, *foreign_files(path)] if old else []:
-            target = partial / file.relative_to(path)
-            if file in edited or target.exists():
-                target = backup_of(target)
-                yield f"Your {file} is now {file.with_name(target.name)}."
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(file, target, follow_symlinks=False)
-    if not (new or path.is_symlink() or any(path.iterdir())):
+        partial.mkdir()
+        if whole and new:
+            for name in (*new.manifest.checksums, MANIFEST):
+                _copy_confirmed(store, whole, Path(part, name), partial / name)
+        if not old and path.exists() and (path.is_file() or any(path.iterdir())):
+            yield f"{path} was not as surefoot wrote it, and is now {path.rename(backup_of(path))}."
+        if old:
+            store.soundness.forget(old)
+            edited = {path / name for name in store.soundness.damaged_files(old)}
+            for file in [*sorted(filter(Path.is_file, edited)), *foreign_files(path)]:
+                target = partial / file.relative_to(path)
+                if file in edited or target.exists():
+                    target = backup_of(target)
+                    yield f"Your {file} is now {file.with_name(target.name)}."
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(file, target, follow_symlinks=False)
+    if whole and new:
+        store.soundness.remember(Artifact(path, new.manifest))
+        if not part:  # A link changes the state of the stored file.
+            store.soundness.remember(whole)
+    elif not (path.is_symlink() or any(path.iterdir())):
         path.rmdir()
 
 
-def show(store: Store, source: Path, path: Path) -> list[str]:
-    """Puts a result at its public path, with a notice for each user's file that was renamed."""
-    if is_shown(store, source, path):
-        return []
-    if source.is_dir() or (not source.exists() and path.is_dir()):
-        return list(_show_folder(store, Artifact.find(source), path))
-    notices = []
-    if path.exists() and not _wrote_file(store, path):
-        notices.append(f"Your {path} is now {path.rename(backup_of(path))}.")
-    if source.exists():
+def _show_file(store: Store, whole: Artifact | None, part: str, path: Path) -> Iterator[str]:
+    def keep_users_file() -> Iterator[str]:
+        if path.exists() and not _wrote_file(store, path):
+            yield f"Your {path} is now {path.rename(backup_of(path))}."
+
+    if whole:
         with atomic(path) as partial:
-            shutil.copyfile(source, partial)
+            _copy_confirmed(store, whole, Path(part), partial)
+            yield from keep_users_file()
     else:
-        path.unlink()
-    return notices
+        yield from keep_users_file()
+        path.unlink(missing_ok=True)
+
+
+def show(store: Store, artifact: Artifact | None, part: str, path: Path) -> list[str]:
+    """Puts a part of an artifact at its public path; "" is all of it.
+
+    If there is no such part, what is ours leaves the path. Returns a notice for each user's file
+    that was renamed.
+    """
+    backup = recover(path)
+    notices = [f"What lay in {path} when a run was killed is now in {backup}."] if backup else []
+    if is_shown(store, artifact, part, path):
+        return notices
+    whole = artifact if _has_part(artifact, part) else None
+    is_file = part in whole.manifest.checksums if whole else not path.is_dir()
+    return [*notices, *(_show_file if is_file else _show_folder)(store, whole, part, path)]

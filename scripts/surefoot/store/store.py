@@ -9,9 +9,10 @@ from typing import Any
 
 from surefoot.artifacts.files import atomic, read_json
 from surefoot.artifacts.manifest import MANIFEST, Artifact, RehearsedStep
-from surefoot.errors import UserError
+from surefoot.errors import DamagedError, UserError
 from surefoot.graph.files import Files
 from surefoot.graph.node import Input, Node
+from surefoot.store.soundness import Soundness
 
 STORE, UNKEYED, FILES = "store", "unkeyed", "files"
 FORMAT_VERSION = 1
@@ -23,6 +24,7 @@ class Store:
     elsewhere: dict[str, Path] = field(default_factory=dict)
     """The artifacts that lie outside the store, by key, such as those that are yet to be
     migrated."""
+    soundness: Soundness = field(default_factory=Soundness)
 
     @property
     def root(self) -> Path:
@@ -43,10 +45,19 @@ class Store:
         return all((folder / MANIFEST).exists() for folder in self.folders(node))
 
     def find(self, node: Node) -> Artifact | None:
-        return Artifact.find(self.folders(node)[0])
+        return Artifact.readable(self.folders(node)[0])
+
+    def at(self, address: str) -> Artifact | None:
+        return Artifact.readable(self.root / address)
 
     def artifacts(self, rule: str = "*") -> Iterator[Artifact]:
-        return map(Artifact.open, sorted(self.root.glob(f"{rule}/[!.]*/{MANIFEST}")))
+        return filter(None, map(Artifact.readable, sorted(self.root.glob(f"{rule}/[!.]*/"))))
+
+    def input_digests(self, node: Node) -> dict[str, str] | None:
+        """Returns the digests of the step's sources by address, or None if one is missing."""
+        found = {each.address: self.find(each) for each in node.sources}
+        digests = {address: each.digest for address, each in found.items() if each}
+        return digests if len(digests) == len(found) else None
 
     def path_of(self, given: Input | list[Node]) -> Path | list[Path]:
         """Returns the path or paths that a step is given for an input."""
@@ -83,8 +94,12 @@ class Store:
         """Returns one of the store's own records, or None if there is none of that name."""
         if not (path := self.root / f"{name}.json").exists():
             return None
-        record: dict[str, Any] = read_json(path)
-        if record.pop("format_version") > FORMAT_VERSION:
+        try:
+            record: dict[str, Any] = read_json(path)
+            is_later = record.pop("format_version") > FORMAT_VERSION
+        except (DamagedError, AttributeError, KeyError, TypeError) as error:
+            raise DamagedError(f"{path} is damaged. Restore it, or delete it.") from error
+        if is_later:
             raise UserError(f"{path} is of a later surefoot. Upgrade this one.")
         return record
 

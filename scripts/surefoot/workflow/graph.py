@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from collections import Counter
+from collections.abc import Mapping
 from functools import cache
 from types import ModuleType
 
@@ -25,7 +26,7 @@ def _last_steps() -> list[Declaration[Node | None]]:
     return list({each: 0 for each in members if isinstance(each, Declaration) and each.target})
 
 
-def graph_of(given: Context, run: str = "") -> Graph:
+def graph_of(given: Context, run: str = "", images: Mapping[str, str | None] = {}) -> Graph:
     given.declared.clear()  # A hub model may have been pinned since the last graph was built.
     targets = {
         target: [node for last in _last_steps() if last.target == target and (node := last(given))]
@@ -39,4 +40,4 @@ def graph_of(given: Context, run: str = "") -> Graph:
         rehearse.node(branch, steps)
     ordered = with_ancestors([each for step in steps for each in (step.rehearsal, step) if each])
     named = {step.name: step for step in ordered}
-    return Graph(given, run, named, targets, report.node(given, run, steps))
+    return Graph(given, run, named, targets, report.node(given, run, steps, images), images)

@@ -52,16 +52,20 @@ class PlannedJob:
             minutes = STARTING_MINUTES + SAFETY * forecast["seconds"] / 60
         return self.runtime.resources(minutes, self.node.gb)
 
-    @property
-    def command(self) -> str:
+    def command(self, forced_by: str | None = None) -> str:
+        """`forced_by` is the id of a run that has the job compute, whatever is stored."""
         node, runtime = self.node, self.runtime
         words = [*runtime.start_of_command(), "-m", "surefoot.steps", node.module]
         words += [node.recipe.model_dump_json(), self.out, "--name", node.name, *runtime.options()]
         words += ["--provenance-json", node.provenance.model_dump_json()]
+        words += ["--sources-json", json.dumps([each.address for each in node.sources])]
+        words += ["--checksums", checksum_memory()]
+        if forced_by:
+            words += [f"--forced-by={forced_by}"]
         if node.trainings:
             words += [f"--machine.curves={self.store.results}/logs/tensorboard"]
         if locations := {files.setting: files.locations for files in node.users_files}:
-            words += ["--locations-json", json.dumps(locations), "--checksums", checksum_memory()]
+            words += ["--locations-json", json.dumps(locations)]
         for option, given in self.store.arguments(node, self.shard).items():
             words += [f"--{option}={each}" for each in (given if type(given) is list else [given])]
         return shlex.join(map(str, words))

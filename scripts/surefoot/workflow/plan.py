@@ -1,5 +1,6 @@
 """A checked study: the graph of each of its runs, and the jobs that they come to."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from typing import Any, Literal
 
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.ownership import is_our_page
+from surefoot.config.checks import nearest_existing
 from surefoot.config.files import load_study
 from surefoot.config.sections.study import Study
 from surefoot.config.variants import runs_of
@@ -23,8 +25,9 @@ from surefoot.steps.motion.tag_captions import needs_tags
 from surefoot.store.changes import Changes
 from surefoot.store.migration import Migration
 from surefoot.store.public import shown_at
-from surefoot.store.splits import SplitPins
+from surefoot.store.soundness import Soundness
 from surefoot.store.store import Store
+from surefoot.store.upgrade import Upgrade
 from surefoot.workflow.devices import Devices
 from surefoot.workflow.graph import graph_of
 from surefoot.workflow.jobs import PlannedJob, checksum_memory
@@ -59,18 +62,19 @@ class Plan:
         for study in self.runs.values() or [self.study]:
             if study.motion:
                 require_readable_captions(study.motion)
-        self.config_files, self.store = config_files, Store(self.results)
-        self.migration = Migration(self.store)
-        self.splits = SplitPins(self.store, lambda: self.migration.artifacts)
-        top = Context(
-            self.study, checksum_memory(), cores, self.commit_of, self.splits.earlier_splits
-        )
+        self.config_files = config_files
+        self.store = Store(self.results, soundness=Soundness(checksum_memory()))
+        self.migration, self.upgrade = Migration(self.store), Upgrade(self.store)
+        top = Context(self.study, checksum_memory(), cores, self.commit_of, self._inherited_draw)
         self.contexts = {run: replace(top, study=each) for run, each in self.runs.items()} | {
             "": top
         }
 
     def commit_of(self, hub: str, revision: str) -> str | None:
         return (self.migration.commits | self.store.commits).get(f"{hub}@{revision}")
+
+    def _inherited_draw(self, dataset: Node) -> str | None:
+        return self.upgrade.inherited_draw(dataset) or self.migration.inherited_draw(dataset)
 
     def is_small(self, branch: str) -> bool:
         sizes = (given.megabytes(branch) for given in self.contexts.values())
@@ -103,7 +107,8 @@ class Plan:
     @cached_property
     def all_graphs(self) -> list[Graph]:
         """Returns all runs' graphs. The last is that of the top-level keys."""
-        return [graph_of(given, run) for run, given in self.contexts.items()]
+        images = {name: self.runtime(name).image_name for name in self.placement.environments}
+        return [graph_of(given, run, images) for run, given in self.contexts.items()]
 
     @property
     def graphs(self) -> list[Graph]:
@@ -181,11 +186,24 @@ class Plan:
                 nodes += graph_of(given).steps.values()
         return nodes
 
+    def foresee(self) -> list[Node]:
+        """Counts on the results that a run would take over from earlier releases.
+
+        Returns the steps that a run would repeat before it plans.
+        """
+        self.upgrade.foresee(self.graphs)
+        return self.migration.foresee(self.nodes_to_migrate())
+
     def check_results(self) -> None:
-        """Checks the results folder.
+        """Checks that a run can use the results folder. `status` only reads it.
 
         Before a first run it may hold anything, but not under our names.
         """
+        if not os.access(nearest := nearest_existing(self.study.results), os.W_OK):
+            raise UserError(
+                f"results: {self.study.results!r} cannot be written, as you may not write to "
+                f"{nearest}. Name another folder."
+            )
         if (self.results / "work" / ".lock").exists() or self.store.read("origin") is not None:
             return
         with suppress(UserError):

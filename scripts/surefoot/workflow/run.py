@@ -1,7 +1,8 @@
 """Answers the rules' questions for one run of Snakemake.
 
-The DAG holds only what is still to do. A finished artifact enters it as a plain file that no rule
-makes, so neither a date nor Snakemake's own records can have it deleted or made again.
+The DAG holds only what is still to do. A current artifact enters it as a plain file that no rule
+makes, so neither a date nor Snakemake's own records can have it deleted or made again. Any other
+enters it as a mark that has this run's id in its name, so that no earlier run can have left it.
 """
 
 import atexit
@@ -11,23 +12,27 @@ import shutil
 import sys
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
-from functools import cache, cached_property
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from surefoot.artifacts.files import files_under
-from surefoot.artifacts.manifest import DONE, MANIFEST
+from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact
 from surefoot.artifacts.progress import size
 from surefoot.artifacts.resuming import resume_folder_of
-from surefoot.errors import UserError, explained
+from surefoot.errors import DamagedError, UserError, explained
+from surefoot.graph.declaring import TARGETS
 from surefoot.graph.node import Node, with_ancestors
+from surefoot.store.currency import Currency, Need
+from surefoot.store.mending import Damage
 from surefoot.store.public import is_shown, show
 from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
 from surefoot.workflow.runtime import HOST
-from surefoot.workflow.screen import Screen
+from surefoot.workflow.screen import Screen, say
 from surefoot.workflow.start import set_environment, start
 
 RUN_ID = "SUREFOOT_RUN_ID"
@@ -37,6 +42,17 @@ Mode = Literal["run", "dry run", "inspect", "job"]
 """`inspect` is for `--dag` and the like, and `job` for a Snakemake that runs another's job."""
 
 
+@dataclass(frozen=True)
+class Forced:
+    """What Snakemake's command line asks to have run again."""
+
+    everything: bool
+    names: Collection[str]
+    """Rules, by the names that the user's workflow gives them, and files."""
+    rule_name: Callable[[str], str]
+    """Gives that name for one of our rules, as a workflow may rename a module's."""
+
+
 class Run:
     def __init__(
         self,
@@ -44,6 +60,7 @@ class Run:
         screen: Screen,
         overrides: dict[str, Any],
         mode: Callable[[], Mode],
+        forced: Callable[[], Forced],
         *,
         snakemake_uses_apptainer: bool,
     ) -> None:
@@ -51,9 +68,12 @@ class Run:
         self._mode, self._uses_apptainer = mode, snakemake_uses_apptainer
         if mode() != "job":
             os.environ[RUN_ID] = uuid.uuid4().hex[:8]
-        self.marks = plan.results / "work" / "marks" / os.environ[RUN_ID]
+        self.id, self._forced = os.environ[RUN_ID], forced
+        self.marks = plan.results / "work" / "marks" / self.id
         """The outputs of the rules that store nothing. No later run can take them for its own."""
-        self._was_finished = cache(self.store.has)
+        self.done = f"{DONE}-{self.id}"
+        """The name of the mark in an artifact that this run has made, or found to hold."""
+        self.currency = screen.currency = Currency(self.store, self._is_forced, self._mend)
 
     @cached_property
     def mode(self) -> Mode:
@@ -67,9 +87,10 @@ class Run:
                 atexit.register((held := ExitStack()).close)
                 start(self.plan, self.overrides, held)
                 held.callback(shutil.rmtree, self.marks.parent, ignore_errors=True)
+                held.callback(self._remove_marks)
                 held.callback(self.screen.close_run)
                 self.screen.open_run()
-            elif repeated := self.plan.migration.foresee(self.plan.nodes_to_migrate()):
+            elif repeated := self.plan.foresee():
                 names = ", ".join(dict.fromkeys(node.name for node in repeated))
                 print(
                     f"A run first reads your files again ({names}). This plan holds if they read "
@@ -85,12 +106,62 @@ class Run:
             sys.exit(f"error: No step of the present config has the key {wildcards.key}.")
         return self.plan.jobs[wildcards.key]
 
+    def _remove_marks(self) -> None:
+        for mark in self.store.root.glob(f"*/*/{DONE}-*"):
+            mark.unlink()
+
+    @cached_property
+    def _forced_keys(self) -> set[str]:
+        """Returns the keys that a rule's name, a target's name or a public file has forced."""
+        forced, plan = self._forced(), self.plan
+        nodes = {job.node.key: job.node for job in plan.jobs.values()}
+        if forced.everything or self.mode == "job":
+            return set() if self.mode == "job" else set(nodes)
+        asked = {
+            key
+            for key, node in nodes.items()
+            if any(forced.rule_name(name) in forced.names for name in (node.rule, node.name))
+        }
+        for name in ("all", "prepare", *(name for each in TARGETS.values() for name in each)):
+            if forced.rule_name(name) in forced.names:
+                asked |= {node.key for node in plan.target(name)}
+        behind = (self._key_behind(Path(os.path.normpath(name))) for name in forced.names)
+        return asked | set(filter(None, behind))
+
+    def _is_forced(self, node: Node) -> bool:
+        return node.key in self._forced_keys
+
+    def _mend(self, damage: Damage) -> None:
+        copy = next(iter(damage.copies.values()))
+        if self.mode == "run":
+            damage.mend()
+            self.screen.notices.append(f"{damage.cause}. It was mended from {copy}.")
+        elif self.mode == "dry run":
+            say(f"{damage.cause}. A run will mend it from {copy}.")
+
+    def need_of(self, node: Node) -> Need | None:
+        """Stops the run at a damaged model, which only the user may have trained again."""
+        if self.mode == "inspect":
+            return Need("missing")
+        with explained():
+            if (need := self.currency.need_of(node)) and need.kind == "lost":
+                raise DamagedError(need.cause)
+        return need
+
+    def command(self, wildcards: Any) -> str:
+        need = self.need_of((job := self.job(wildcards)).node)
+        return job.command(self.id if need and need.overrules_the_store else None)
+
+    def follows(self, wildcards: Any) -> bool:
+        return self.need_of(self.job(wildcards).node) == Need("follows")
+
     def _outputs(self, node: Node) -> list[str]:
-        if self.mode != "inspect" and node.key in self.store.elsewhere:
-            return [str(self.store.elsewhere[node.key])]  # Its manifest may be a public file.
-        if self.mode != "inspect" and self._was_finished(node):
-            return [str(folder / MANIFEST) for folder in self.store.folders(node)]
-        return [str(folder / DONE) for folder in self.store.own_folders(node)]
+        own = self.store.own_folders(node)
+        if self.need_of(node):
+            return [str(folder / self.done) for folder in own]
+        # Outside the store, a manifest may be a public file, which a rule makes.
+        found = (each.folder for each in self.currency.artifacts(node))
+        return [str(folder / MANIFEST if folder in own else folder) for folder in found]
 
     def inputs(self, wildcards: Any) -> dict[str, list[str]]:
         """Returns the edges into a step's job: what it reads by role, and what it waits for."""
@@ -106,9 +177,11 @@ class Run:
     def artifact(self, wildcards: Any) -> list[str]:
         return self._outputs(self.job(wildcards).node)
 
-    def _parts(self, key: str) -> list[tuple[Path, Path]]:
-        folder = self.store.folders(self.plan.jobs[key].node)[0]
-        return [(folder / part, path) for path, part in self.plan.places[key].items()]
+    def _is_published(self, node: Node) -> bool:
+        if self.need_of(node):
+            return False
+        (artifact,), places = self.currency.artifacts(node), self.plan.places[node.key]
+        return all(is_shown(self.store, artifact, part, path) for path, part in places.items())
 
     def _publications(self, nodes: list[Node]) -> list[str]:
         """Returns the out-of-date public paths of `nodes`, and of all that they are made from."""
@@ -117,8 +190,7 @@ class Run:
         return [
             str(self.marks / "published" / key)
             for key, node in public.items()
-            if not self._was_finished(node)
-            or not all(is_shown(self.store, *part) for part in self._parts(key))
+            if not self._is_published(node)
         ]
 
     def target(self, name: str) -> list[str]:
@@ -135,17 +207,21 @@ class Run:
         runs = "".join(re.escape(f"runs/{run}/") + "|" for run in self.plan.runs)
         return f"({runs})({'|'.join(sorted(paths))})"
 
+    def _key_behind(self, file: Path) -> str | None:
+        shown = {file.absolute(), file.absolute().parent}
+        places = self.plan.places.items()
+        return next((key for key, paths in places if shown & set(map(Path.absolute, paths))), None)
+
     def behind(self, wildcards: Any) -> list[str]:
         """Returns what must happen before a public file shows the present config's result."""
         wanted = self.plan.results / wildcards.path
         if self.mode == "job":
             return []
-        for key, paths in self.plan.places.items():
-            if wanted in paths or wanted.parent in paths:
-                steps = self._publications([self.plan.jobs[key].node])
-                is_stale = wanted.exists() and any(step.endswith(key) for step in steps)
-                return steps + ([self._newer_than(wanted)] if is_stale else [])
-        raise FileNotFoundError(f"No step of the present config writes {wanted}.")
+        if not (key := self._key_behind(wanted)):
+            raise FileNotFoundError(f"No step of the present config writes {wanted}.")
+        steps = self._publications([self.plan.jobs[key].node])
+        is_stale = wanted.exists() and any(step.endswith(key) for step in steps)
+        return steps + ([self._newer_than(wanted)] if is_stale else [])
 
     def _newer_than(self, path: Path) -> str:
         """Snakemake keeps an output whose inputs are merely missing, unless one input is newer."""
@@ -157,8 +233,11 @@ class Run:
 
     def publish(self, wildcards: Any, log: Path) -> None:
         with self.screen.reporting("publish"), log.open("w", encoding="utf-8") as lines:
-            for source, path in self._parts(self.job(wildcards).node.key):
-                self.screen.notices += show(self.store, source, path)
+            node = self.job(wildcards).node
+            artifact = Artifact.open(self.store.folders(node)[0])
+            for path, part in self.plan.places[node.key].items():
+                self.screen.notices += show(self.store, artifact, part, path)
+                source = artifact.folder / part
                 print(f"{path} shows {source if source.exists() else 'nothing'}", file=lines)
 
     def check_disk(self, log: Path) -> None:
@@ -175,7 +254,7 @@ class Run:
                 )
 
     def _bytes_to_come(self, job: PlannedJob) -> float:
-        if self.store.has(job.node) or not (forecast := job.forecast):
+        if job in self.screen.outcome.finished or not (forecast := job.forecast):
             return 0
         saved: Iterable[Path] = files_under(resume_folder_of(job.out))
         checkpoints = max(0, forecast["resume_bytes"] - sum(path.stat().st_size for path in saved))

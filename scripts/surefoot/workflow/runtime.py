@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache as cached
 from pathlib import Path
 
+from surefoot.errors import UserError
 from surefoot.images.apptainer import Image
 from surefoot.images.environments import Environment, cache
 from surefoot.images.own import IMAGES_PYTHON, check_own
@@ -94,6 +95,16 @@ class Runtime:
         own, xlnet = self.placement.own(self.name), self.placement.study.xlnet
         fine_tunes = bool(xlnet and xlnet.finetune.table)
         return check_own(self.name, own, step_variables(), fine_tunes=fine_tunes) if own else None
+
+    @property
+    def image_name(self) -> str | None:
+        """Returns the image as a manifest records it, or None for no container."""
+        try:
+            if own := self.own_software():
+                return own
+        except UserError:  # A run refuses it and says why, but `status` must still work.
+            return str(self.software)
+        return self.software.stem if self.boxed else None
 
     def container(self) -> str | None:
         return str(self.software) if self.boxed else None

@@ -10,13 +10,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 
+from surefoot.artifacts.files import backup_of
 from surefoot.artifacts.forecasts import forecast_lines
+from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import duration, progress_in_words, size
 from surefoot.artifacts.state import read_state
 from surefoot.errors import UserError
 from surefoot.graph.node import Node
-from surefoot.store.public import backup_of
-from surefoot.workflow import summary
+from surefoot.store.currency import Currency, Need
+from surefoot.workflow import reasons, summary
 from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
 
@@ -38,6 +40,8 @@ class Screen(logging.Handler):
         """With `quiet`, Snakemake's own account of a run goes only to its log file."""
         super().__init__()
         self.plan, self.logger, self.quiet = plan, logger, quiet
+        self.currency = Currency(plan.store)
+        """What was current when the run was planned."""
         self.planned: list[PlannedJob] = []
         self.asked_for: list[Node] = []
         self.notices: list[str] = []
@@ -74,7 +78,7 @@ class Screen(logging.Handler):
         threading.Thread(target=self._show_progress, daemon=True).start()
 
     def explain_plan(self) -> None:
-        say(*summary.restarts(self.plan, list(dict.fromkeys(self.planned))))
+        say(*reasons.of_plan(self.plan, self.currency, list(dict.fromkeys(self.planned))))
 
     def emit(self, record: logging.LogRecord) -> None:
         fields = vars(record)
@@ -103,18 +107,30 @@ class Screen(logging.Handler):
             elif link.exists():
                 link.rename(backup_of(link))
             link.symlink_to(job.log.relative_to(link.parent))
-        if step := summary.resumed_step(job):
+        need = self.currency.need_of(job.node)
+        if need not in (Need("forced"), Need("follows")) and (step := reasons.resumed_step(job)):
             say(f"{job.title}: resuming after step {step}")
 
     def _finished(self, job: PlannedJob) -> None:
         if job.node.rehearses and (rehearsed := self.plan.store.find(job.node)):
             lines = forecast_lines(rehearsed.facts)
             say(*(f"{job.title}: {line}" for line in lines[-1 if self.plan.runs else 0 :]))
-        self.outcome.finished += 1
-        line = f"[{self.outcome.finished}/{len(set(self.planned))}] {job.title}: done"
+        self.outcome.finished.add(job)
+        line = f"[{len(self.outcome.finished)}/{len(set(self.planned))}] {job.title}:"
+        earlier, now = self.currency.artifacts(job.node), Artifact.readable(job.out)
+        before = earlier[job.shard] if earlier else None
+        if before == now and self.currency.need_of(job.node) == Need("follows"):
+            say(f"{line} still holds")
+            return
+        line += " done"
         if (state := read_state(job.out)) and state.peak_memory:
             line += f" in {duration(state.updated - state.started)}"
             line += f", peak memory {size(state.peak_memory)}"
+        # Pages and rehearsals hold times, which never repeat.
+        if before and now and now.manifest.kind not in ("report", "rehearsal"):
+            self.outcome.is_identical[job.title] = is_identical = before.digest == now.digest
+            line += "; identical to" if is_identical else "; differs from"
+            line += " the earlier result"
         say(line)
 
     def _show_progress(self) -> None:

@@ -86,7 +86,7 @@ def _pin_hub_models(plan: Plan) -> None:
 
 
 def _run_here(job: PlannedJob) -> None:
-    command = shlex.split(job.command)
+    command = shlex.split(job.command())
     if image := job.runtime.container():
         command = ["apptainer", "exec", "--home", str(Path.cwd()), image, *command]
     for each in (shlex.split(job.runtime.provide_command), command):
@@ -147,9 +147,9 @@ def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
     _pin_hub_models(plan)
     for files in plan.users_files:
         plan.store.note_files(files)
-    nodes = plan.nodes_to_migrate()
-    plan.splits.save()
-    if taken := plan.migration.migrate(nodes, lambda node: _reread(plan, node)):
+    if carried := plan.upgrade.carry_over(plan.graphs):
+        print(f"Gave {carried} earlier result(s) their new keys.", file=sys.stderr)
+    if taken := plan.migration.migrate(plan.nodes_to_migrate(), lambda node: _reread(plan, node)):
         print(f"Took {taken} earlier result(s) into {plan.store.root}.", file=sys.stderr)
     _stop_unwanted_jobs(plan)
     # This lets `status` and `clean` find the config, and know what a live run needs.
@@ -158,6 +158,7 @@ def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
         "config_files": [os.path.relpath(path) for path in plan.config_files],
         "overrides": overrides,
         "started": time.time(),
+        "on_slurm": plan.placement.slurm,
         "runs": list(plan.runs),
         "jobs": [f"{job.node.rule}/{name}" for name, job in plan.jobs.items()],
     }

@@ -1,4 +1,4 @@
-"""What a run says of its plan, and how it ends."""
+"""What a run says when it ends."""
 
 import errno
 import os
@@ -10,17 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from surefoot.artifacts.progress import duration
-from surefoot.artifacts.resuming import (
-    resume_folder_of,
-    stable_checkpoints,
-    stable_folder_name,
-    step_of,
-)
+from surefoot.artifacts.replacing import REPLACED
 from surefoot.artifacts.state import read_state
 from surefoot.artifacts.verdict import verdict
 from surefoot.config.keys import lookup
-from surefoot.config.sections.base import Training
 from surefoot.graph.node import Node, with_ancestors
+from surefoot.store.currency import Currency
 from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
 
@@ -32,7 +27,9 @@ NO_ROOM = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT)]
 @dataclass
 class Outcome:
     started: float
-    finished: int = 0
+    finished: set[PlannedJob] = field(default_factory=set)
+    is_identical: dict[str, bool] = field(default_factory=dict)
+    """For each job that made a stored result again, whether that came out the same."""
     failed: bool = False
     interrupted: bool = False
     unfinished: list[PlannedJob] = field(default_factory=list)
@@ -45,39 +42,14 @@ def is_full(folder: Path) -> bool:
     return shutil.disk_usage(folder).free < FULL_BYTES
 
 
-def resumed_step(job: PlannedJob) -> int:
-    """Returns the step after which the job's last begun training will go on, or 0."""
-    node, folder = job.node, resume_folder_of(job.out)
-    for name, section in reversed(list(node.trainings.items())):
-        saved = list(folder.glob(f"{name}-{node.key}/step-*.pt"))
-        if stable_key := node.provenance.stable_keys.get(name):
-            values = {key: node.flat_settings[f"{section}.{key}"] for key in Training.model_fields}
-            start = Training(**values).decay_start
-            saved += stable_checkpoints(folder, stable_folder_name(name, stable_key), start)
-        if saved:
-            return max(map(step_of, saved))
-    return 0
-
-
-def restarts(plan: Plan, jobs: list[PlannedJob]) -> Iterator[str]:
-    """Names each trainer that has an earlier result, and what makes it train again."""
-    if plan.store.elsewhere:
-        yield f"A run will first take {len(plan.store.elsewhere)} earlier result(s) into the store."
-    changes = plan.changes()
-    for job in (job for job in jobs if job.node.trainings):
-        if reasons := changes.of(job.node.provenance):
-            step, why = resumed_step(job), "; ".join(reasons)
-            what = f"goes on after step {step}" if step else "will start again from step 1"
-            line = f"{job.title} {what}, as {why}. The earlier model is kept."
-            is_longer = any(f"{each}.steps was" in why for each in job.node.trainings.values())
-            if is_longer and not step:
-                line += " Only `decay_method: wsd` with `warmup_steps` set can train on."
-            yield line
-
-
 def end_of_log(log: Path) -> str:
     lines = log.read_text("utf-8", "replace").splitlines() if log.is_file() else []
     return "\n".join([f"{log} ends with:", *lines[-LAST_LINES:]]) if lines else f"{log} is empty."
+
+
+def _has_succeeded(job: PlannedJob, started: float) -> bool:
+    state = read_state(job.out)
+    return bool(state and state.status == "done" and state.updated >= started)
 
 
 def _cause(job: PlannedJob, started: float) -> str:
@@ -96,11 +68,19 @@ def _cause(job: PlannedJob, started: float) -> str:
     )
 
 
-def _results(plan: Plan, asked_for: list[Node], notices: list[str]) -> Iterator[str]:
+def _remade(plan: Plan, outcome: Outcome) -> Iterator[str]:
+    for wanted, words in ((True, "identical"), (False, "different")):
+        if titles := [title for title, each in outcome.is_identical.items() if each == wanted]:
+            yield f"Made again, and {words}: {', '.join(titles)}."
+    if not all(outcome.is_identical.values()):
+        yield f"The earlier results are in {plan.store.root / REPLACED}, which `clean` lists."
+
+
+def _results(plan: Plan, now: Currency, asked_for: list[Node], notices: list[str]) -> Iterator[str]:
     wanted, told = {node.key for node in with_ancestors(asked_for)}, dict[str, str]()
     for graph in plan.graphs:
         steps = (node for node in graph.steps.values() if node.key in wanted and not node.shards)
-        found = {node.name: each for node in steps if (each := plan.store.find(node))}
+        found = {node.name: now.artifacts(node)[0] for node in steps if not now.need_of(node)}
         start = f"{graph.run}: " * bool(graph.run)
         yield from (start + line for line in verdict({n: each.facts for n, each in found.items()}))
         for notice in (notice for each in found.values() for notice in each.manifest.notices):
@@ -109,8 +89,8 @@ def _results(plan: Plan, asked_for: list[Node], notices: list[str]) -> Iterator[
     yield from (f"notice: {notice}" for notice in notices)
 
 
-def _next(plan: Plan, asked_for: list[Node]) -> Iterator[str]:
-    if not (plan.page in asked_for and plan.store.has(plan.page)):
+def _next(plan: Plan, now: Currency, asked_for: list[Node]) -> Iterator[str]:
+    if plan.page not in asked_for or now.need_of(plan.page):
         results = shlex.quote(str(plan.results))
         yield f"`./run surefoot status {results}` shows what is still to run."
         return
@@ -128,9 +108,10 @@ def closing_lines(
         return [
             f"Interrupted after {took}. Nothing finished is lost, and the same command resumes."
         ]
-    unfinished = (job for job in outcome.unfinished if not plan.store.has(job.node))
+    unfinished = (job for job in outcome.unfinished if not _has_succeeded(job, outcome.started))
     causes = [*outcome.causes, *(_cause(job, outcome.started) for job in unfinished)]
-    has_all = bool(asked_for) and all(map(plan.store.has, asked_for))
+    now = Currency(plan.store)
+    has_all = bool(asked_for) and not any(map(now.need_of, asked_for))
     is_done = (has_all or outcome.finished) and not (causes or outcome.failed)
     if not is_done:
         full = next(filter(is_full, (plan.results, Path.cwd())), None)
@@ -144,11 +125,11 @@ def closing_lines(
             ]
     if not (is_done or causes or outcome.failed):
         return []  # Snakemake has refused the DAG, and said why.
-    lines = ["", *_results(plan, asked_for, notices)]
+    lines = ["", *_results(plan, now, asked_for, notices), *_remade(plan, outcome)]
     if is_done:
         return [
             *lines,
             f"{'Done in' if has_all else 'Stopped after'} {took}.",
-            *_next(plan, asked_for),
+            *_next(plan, now, asked_for),
         ]
     return [*lines, f"Failed after {took}.", *causes]

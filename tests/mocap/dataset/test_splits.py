@@ -11,6 +11,7 @@ from harness import build_dataset, verify_dataset
 from surefoot.artifacts.drawn_splits import DRAWN, read_splits
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.dataset import DatasetSettings
+from surefoot.errors import UserError
 from surefoot.mocap import features
 from surefoot.mocap.body.landmarks import humanml3d_joints
 from surefoot.mocap.dataset.splits import split_clips
@@ -119,34 +120,41 @@ def test_with_enough_takes_a_new_study_draws_the_same_and_near_the_shares():
     assert shares == pytest.approx([0.8, 0.05, 0.15], abs=0.02)
 
 
-def test_a_study_hands_its_splits_on_and_finds_each_dataset_again(source, tmp_path):
+def test_a_split_is_a_function_of_the_config_and_the_files_unless_a_draw_is_kept(source, tmp_path):
     rows = table(source / "captions.tsv")
     write_table(source, "id caption", rows[:6])
     small = build_dataset(tmp_path, [source])
-    for name, _ in rows[:6]:  # These ids come first, and would draw for their originals.
-        shutil.copy(source / f"{name}.bvh", source / f"a_{name}.bvh")
-    write_table(source, "id caption", rows + [(f"a_{name}", text) for name, text in rows[:6]])
-    grown = build_dataset(tmp_path, [source])
-    assert split_of(small).items() <= split_of(grown).items()
-    assert not split_of(small).items() <= split_of(build_dataset(tmp_path / "b", [source])).items()
-    assert build_dataset(tmp_path, [source]) == grown
-    for path in source.glob("a_*"):
-        path.unlink()
-    write_table(source, "id caption", rows[:6])
-    assert build_dataset(tmp_path, [source]) == small
+    write_table(source, "id caption", rows)
+    grown, fresh = (build_dataset(tmp_path / name, [source]) for name in ("", "fresh"))
+    assert Artifact.open(grown).digest == Artifact.open(fresh).digest
+    assert not split_of(small).items() <= split_of(grown).items()
+
+    kept = build_dataset(tmp_path, [source], splits=str(small / DRAWN))
+    assert split_of(small).items() < split_of(kept).items()
+    assert "6 of the 20 takes have their split from motion.dataset.splits" in notices(kept)
+    again = build_dataset(tmp_path / "fresh", [source], splits=str(kept))
+    assert Artifact.open(again).digest == Artifact.open(kept).digest
 
 
-def test_a_study_hands_on_its_latest_splits_whatever_the_dates_of_its_files(source, tmp_path):
-    rows, made = table(source / "captions.tsv"), []
-    for count in (6, 9, 12):
-        write_table(source, "id caption", rows[:count])
-        made.append(build_dataset(tmp_path / "study", [source], mirror=False))
-    for age, dataset in enumerate(made):
-        os.utime(dataset / "manifest.json", (1000 - age, 1000 - age))
-    write_table(source, "id caption", rows[3:8])
-    add_row(source, *rows[-1])
-    record = read_splits(build_dataset(tmp_path / "study", [source], mirror=False) / DRAWN)
-    assert record.keys() == {*split_of(made[-1]), NAMES[-1]}
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("take001,test", "is not JSON"),
+        ('{"take001": "test"}', "has no `takes`"),
+        ('{"takes": {"take001": "exam"}}', "'take001' has 'exam', which is not a split"),
+        ('{"takes": {"walk": "test"}}', "has none of this study's takes"),
+        ('{"format_version": 2, "takes": {}}', "is of a later surefoot"),
+    ],
+)
+def test_a_file_of_splits_that_cannot_be_kept_is_refused(source, tmp_path, text, words):
+    (tmp_path / "splits.json").write_text(text)
+    with pytest.raises(UserError, match=f"motion.dataset.splits: .*{words}"):
+        build_dataset(tmp_path, [source], splits=str(tmp_path / "splits.json"))
+
+
+def test_a_file_of_splits_may_be_edited_by_hand(tmp_path):
+    (tmp_path / DRAWN).write_text('{"takes": {"a": "Test", "b": " dev"}}', encoding="utf-8-sig")
+    assert read_splits(tmp_path / DRAWN) == {"a": "test", "b": "val"}
 
 
 def exported_again(source, name, kind):

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from surefoot.artifacts.drawn_splits import DRAWN, read_splits
 from surefoot.artifacts.facts import RecordsFacts, VaeFacts
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import MANIFEST, Artifact
@@ -20,6 +21,7 @@ WORD_VECTOR_FILES = ("our_vab_data.npy", "our_vab_idx.pkl", "our_vab_words.pkl")
 GPT2_FILES = ("config.json", "model.safetensors", "tokenizer.json")
 TEXT_ENCODER_FILES, TEXT_ENCODER_FOLDER = GPT2_FILES, "text_encoder"
 DATASET_FILES = ("Mean.npy", "Std.npy", "train.txt", "val.txt", "test.txt")
+UNCAPTIONED_LIST = "uncaptioned.txt"
 
 
 class RecordLayout(BaseModel):
@@ -109,6 +111,8 @@ def all_of(path: str | Path, names: tuple[str, ...]) -> list[Path]:
 def _dataset_files(path: str) -> list[Path]:
     folders = [Path(path, name) for name in ("new_joint_vecs", "texts")]
     files = all_of(path, DATASET_FILES)
+    if (more := Path(path, UNCAPTIONED_LIST)).exists() and more.stat().st_size:
+        files.append(more)
     for folder in folders:
         if not folder.is_dir():
             raise UserError(f"{folder} is missing. The dataset must have HumanML3D's layout.")
@@ -136,6 +140,7 @@ FILES_OF: dict[str, Callable[[str], list[Path]]] = {
     "xlnet.records.path": _record_files,
     "xlnet.model.path": lambda path: XlnetFiles.under(path).all,
     "motion.dataset.path": _dataset_files,
+    "motion.dataset.splits": lambda path: [file_in(path, DRAWN)],
     "motion.evaluator.path": evaluator_files,
     "motion.evaluator.text_encoder.path": lambda path: all_of(path, TEXT_ENCODER_FILES),
     "motion.model.text_encoder.path": lambda path: all_of(path, TEXT_ENCODER_FILES),
@@ -171,6 +176,8 @@ def facts_of(key: str, path: str) -> Iterator[tuple[str, Any]]:
     elif key == "motion.vae.path" and first.name == MANIFEST:
         for name, value in Artifact.open(first, "vae").facts_as(VaeFacts)["shape"].items():
             yield f"motion.vae.{name}", value
+    elif key == "motion.dataset.splits":
+        read_splits(first)
     elif key.endswith(".text_encoder.path"):
         token_width(first.parent)
     elif key == "motion.text_model.path":

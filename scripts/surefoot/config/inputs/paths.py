@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from surefoot.artifacts.files import checksum
 from surefoot.artifacts.outline import OUTLINE
 from surefoot.artifacts.splits import splits_of_files
 from surefoot.config.inputs.scene_files import SCENE_SUFFIXES, is_scene
@@ -92,25 +93,43 @@ class CorpusFiles(NamedTuple):
     held_out: list[Path]
     unread: list[Path]
     """Files that are named as a test split, where others serve for validation."""
+    copies: list[Path]
+    """Files that would be trained on, had they not the same bytes as one of those kept from it."""
 
     @classmethod
     def of(cls, patterns: Iterable[str], held_out_patterns: Iterable[str]) -> Self:
         files, given = text_files(patterns), text_files(held_out_patterns)
-        taken, named = {file.resolve() for file in given}, defaultdict(list)
+        named = defaultdict(list)
         for file, split in zip(files, splits_of_files(files), strict=True):
-            if file.resolve() not in taken:
-                named[split or "train"].append(file)
-        if held_out := given + named["val"]:
-            return cls(named["train"], held_out, named["test"])
-        return cls(named["train"], named["test"], [])
+            named[split or "train"].append(file)
+        # A key knows files by their bytes, so a file and its copy must be treated alike.
+        val, test = (_without(named[split], given) for split in ("val", "test"))
+        training = _without(named["train"], [*given, *val, *test])
+        used = {file.resolve() for file in (*given, *training)}
+        copies = [file for file in named["train"] if file.resolve() not in used]
+        if held_out := given + val:
+            return cls(training, held_out, test, copies)
+        return cls(training, test, [], copies)
 
     @property
     def summary(self) -> str:
         def listed(files: list[Path]) -> str:
             return str(files[0]) + f" and {len(files) - 1} more file(s)" * (len(files) > 1)
 
-        unread = f" Kept for testing, and not read: {listed(self.unread)}." if self.unread else ""
-        return f"Held out for validation, and not trained on: {listed(self.held_out)}.{unread}"
+        parts = {
+            "Held out for validation, and not trained on": self.held_out,
+            "Kept for testing, and not read": self.unread,
+            "Left out as a copy of such a file": self.copies,
+        }
+        return " ".join(f"{what}: {listed(files)}." for what, files in parts.items() if files)
+
+
+def _without(files: list[Path], others: list[Path]) -> list[Path]:
+    """Returns the files that have not the same bytes as any of the others."""
+    sizes = {other.stat().st_size for other in others}
+    alike = {file for file in files if sizes and file.stat().st_size in sizes}
+    known = set(map(checksum, others)) if alike else set()
+    return [file for file in files if file not in alike or checksum(file) not in known]
 
 
 def _one_export_each(files: list[Path]) -> list[Path]:

@@ -62,7 +62,13 @@ Seed = Annotated[int, Field(ge=0, lt=2**63), Number]
 Weight = Annotated[float, Field(ge=0), Number, Bounded]
 Positive = Annotated[float, Field(gt=0), Number, Bounded]
 Share = Annotated[float, Field(ge=0, lt=1), Number]
-Location = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(_as_location)]
+LOCATES = object()
+"""Marks a type whose values say where something lies. In a key, what lies there counts instead."""
+Location = Annotated[
+    str, Field(min_length=1, max_length=2000), AfterValidator(_as_location), LOCATES
+]
+OnTheHub = Annotated[str, LOCATES]
+"""A model's name on the hub, or its revision."""
 Columns = dict[str, Annotated[str, Field(min_length=1)]]
 """The user's heading for each of our columns that a table names otherwise."""
 

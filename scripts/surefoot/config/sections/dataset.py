@@ -132,6 +132,9 @@ class DatasetSettings(Section):
     """The share of takes for testing."""
     seed: Seed = 0
     """The seed that chooses the splits."""
+    splits: Location | None = None
+    """An earlier dataset's `drawn_splits.json`. Its takes keep their splits, and only the others
+    draw one."""
 
     @property
     def is_given(self) -> bool:

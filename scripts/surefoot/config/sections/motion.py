@@ -10,6 +10,7 @@ from surefoot.config.sections.base import (
     Count,
     LearningRate,
     Location,
+    OnTheHub,
     Optimiser,
     Positive,
     RecipeName,
@@ -83,9 +84,9 @@ class MatchingTraining(MotionTraining):
 
 
 class TextEncoderSettings(Section):
-    hub: str | None = None
+    hub: OnTheHub | None = None
     """The name of a pretrained, BERT-like sentence encoder on the Hugging Face hub."""
-    revision: str = "main"
+    revision: OnTheHub = "main"
     """The branch, tag or commit of `hub`."""
     path: Location | None = None
     """A folder with such an encoder's `config.json`, `model.safetensors` and `tokenizer.json`."""
@@ -194,10 +195,10 @@ class VaeSettings(VaeShape, MotionTraining):
 
 
 class TextModelSettings(MotionTraining):
-    hub: str | None = None
+    hub: OnTheHub | None = None
     """The name of a GPT-2 on the Hugging Face hub to start from. With it, `steps` is 0 unless you
     set it."""
-    revision: str = "main"
+    revision: OnTheHub = "main"
     """The branch, tag or commit of `hub`."""
     path: Location | None = None
     """A GPT-2 to start from: a folder with `config.json`, `model.safetensors` and
@@ -315,10 +316,10 @@ class Stages(Section):
 
 
 class BertScoreSettings(Section):
-    hub: str | None = None
+    hub: OnTheHub | None = None
     """The name of the hub model that BERTScore uses. Setting it turns BERTScore on. Papers use
     `FacebookAI/roberta-large`."""
-    revision: str = "main"
+    revision: OnTheHub = "main"
     """The branch, tag or commit of `hub`."""
     layer: Size = 17
     """The layer whose states are compared."""

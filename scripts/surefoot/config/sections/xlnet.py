@@ -12,6 +12,7 @@ from surefoot.config.sections.base import (
     LearningRate,
     Location,
     Number,
+    OnTheHub,
     Positive,
     RecipeName,
     SaveSteps,
@@ -148,9 +149,9 @@ class ModelSettings(Section):
 class StartSettings(ModelSettings):
     path: Location | None = None
     """Starting weights: the original's checkpoint, or a folder of transformers' or of ours."""
-    hub: str | None = None
+    hub: OnTheHub | None = None
     """The name of an XLNet on the Hugging Face hub to start from."""
-    revision: str = "main"
+    revision: OnTheHub = "main"
     """The branch, tag or commit of `hub`."""
 
     @property

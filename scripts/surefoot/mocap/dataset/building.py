@@ -1,15 +1,16 @@
 """Joins the imported shards into a dataset, and lists what the user should know of it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from surefoot.artifacts.drawn_splits import DRAWN, EARLIER_SPLITS, read_splits, write_splits
+from surefoot.artifacts.drawn_splits import DRAWN, read_splits, write_splits
 from surefoot.artifacts.facts import DatasetFacts
 from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.dataset import DatasetSettings
+from surefoot.errors import UserError
 from surefoot.mocap.dataset.duplicates import same_frames
 from surefoot.mocap.dataset.leaks import Leaks
 from surefoot.mocap.dataset.preview import PREVIEW, write_preview
@@ -18,7 +19,7 @@ from surefoot.mocap.dataset.writing import FAR_OUT, Row, outliers, write_dataset
 from surefoot.mocap.importing.clips import Imported
 from surefoot.mocap.importing.shards import Shards
 from surefoot.mocap.importing.sources import check_ids, check_source
-from surefoot.mocap.samples import fingerprint
+from surefoot.mocap.samples import SPLITS, fingerprint
 from surefoot.mocap.skeleton import HUMANML3D
 
 log = logging.getLogger(__name__)
@@ -65,12 +66,31 @@ def _list_outliers(job: Job, rows: list[Row], folder: Path) -> None:
         )
 
 
+def _kept_splits(job: Job, path: Path, takes: Sequence[Imported]) -> dict[str, str]:
+    kept = read_splits(path)
+    known = sum(take.id in kept for take in takes)
+    if kept and not known:
+        raise UserError(
+            f"motion.dataset.splits: {path} has none of this study's takes. It has ids such as "
+            f"{min(kept)!r}, and the sources {takes[0].id!r}. Name this study's file, or remove "
+            "the key."
+        )
+    job.notice(f"{known} of the {len(takes)} takes have their split from motion.dataset.splits.")
+    return kept
+
+
 def build_dataset(
-    job: Job, *, imported: list[Path], joint_maps: Path | None = None, pinned: Path | None = None
+    job: Job,
+    *,
+    imported: list[Path],
+    kept: Path | None,
+    joint_maps: Path | None,
+    check_draw: Callable[[dict[str, str]], None],
 ) -> None:
     """Builds the dataset.
 
-    The folders are for maps that the user may have to fill in, and of the earlier splits.
+    `kept` has the splits of an earlier draw. `joint_maps` is the folder for maps that the user may
+    have to fill in. `check_draw` may refuse the takes' splits, before anything is written.
     """
     settings = job.setting("dataset", DatasetSettings)
     artifacts = [Artifact.open(path, "imported") for path in imported]
@@ -85,9 +105,10 @@ def build_dataset(
     job.inputs["clips"] = digest_of({name: fingerprint(clip) for name, clip in clips.items()})
 
     copies = same_frames(takes, clips, job.scratch)
-    earlier = job.recipe.settings.get(EARLIER_SPLITS)
-    drawn = read_splits(pinned / f"{earlier}.json") if earlier and pinned else {}
+    drawn = _kept_splits(job, kept, takes) if kept else {}
     splits = split_clips(takes, copies, settings, drawn, job.notice)
+    split_of = {clip: split for split in SPLITS for clip in splits[split]}
+    check_draw({t.id: split_of[c.id] for t in takes for c in t.clips if c.id in split_of})
     leaks = Leaks.of(takes, copies, splits)
     remedy = "with `split_column: none` surefoot makes a split that keeps them together"
     for sentence in leaks.notices(remedy):

@@ -1,9 +1,10 @@
 """Checks an evaluator of ours, or one in the official layout, and adopts it."""
 
+import shutil
 from pathlib import Path
 
 from surefoot.artifacts.facts import EvaluatorFacts
-from surefoot.artifacts.files import checksum, link_or_copy
+from surefoot.artifacts.files import checksum
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.inputs.artifacts import EvaluatorFiles, evaluator_files
@@ -39,7 +40,7 @@ def run(job: Job) -> None:
             ours = job.read(folder, "evaluator")
             for name in ours.manifest.checksums:
                 (draft.folder / name).parent.mkdir(exist_ok=True)
-                link_or_copy(ours.file(name), draft.folder / name)
+                shutil.copyfile(ours.file(name), draft.folder / name)
             draft.facts = ours.facts
         else:
             job.notice("The evaluator has no manifest, so it was checked by its shapes alone.")

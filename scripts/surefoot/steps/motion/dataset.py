@@ -3,11 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-from surefoot.artifacts.drawn_splits import EARLIER_SPLITS, PINNED
+from surefoot.artifacts.drawn_splits import splits_of, write_splits
+from surefoot.artifacts.files import atomic
 from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import Artifact
+from surefoot.errors import UserError
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
-from surefoot.graph.files import DATASET
+from surefoot.graph.files import DATASET, SPLITS
 from surefoot.graph.node import Input, Node
 from surefoot.steps.motion import humanml3d, import_mocap
 
@@ -20,14 +23,16 @@ def node(given: Context) -> Node:
         version=2,
         rule="build_dataset",
         settings={"dataset": given.setting("motion.dataset")},
-        inputs={"imported": import_mocap.node(given)},
-        folders={"joint_maps": "motion", "pinned": PINNED},
+        inputs={"imported": import_mocap.node(given), "splits": given.files(SPLITS)},
+        folders={"joint_maps": "motion"},
         public={"motion/dataset": ""},
         minutes=10 + megabytes / 200,
         gb=2 + megabytes / 10_000,
     )
-    if earlier := given.earlier_splits(dataset):
-        return replace(dataset, settings={**dataset.settings, EARLIER_SPLITS: earlier})
+    if not given.motion.dataset.splits and (inherited := given.inherited_draw(dataset)):
+        told = f"store/splits/earlier-{dataset.key}.json"
+        folders = {**dataset.folders, "inherited": inherited, "inherited_splits": told}
+        return replace(dataset, folders=folders)
     return dataset
 
 
@@ -36,8 +41,35 @@ def own_or_brought(given: Context) -> Input:
 
 
 def run(
-    job: Job, *, imported: list[Path], joint_maps: Path | None = None, pinned: Path | None = None
+    job: Job,
+    *,
+    imported: list[Path],
+    splits: Path | None = None,
+    joint_maps: Path | None = None,
+    inherited: Path | None = None,
+    inherited_splits: Path | None = None,
 ) -> None:
+    """`inherited` is this config's dataset as an earlier release drew it, from the study's history.
+
+    If the draw differs now, the job stops once, and leaves the earlier one in `inherited_splits`.
+    """
     from surefoot.mocap.dataset.building import build_dataset
 
-    build_dataset(job, imported=imported, joint_maps=joint_maps, pinned=pinned)
+    def check(drawn: dict[str, str]) -> None:
+        if inherited and inherited_splits and not inherited_splits.exists():
+            _stop_if_moved(drawn, splits_of(Artifact.open(inherited)), inherited_splits)
+
+    build_dataset(job, imported=imported, kept=splits, joint_maps=joint_maps, check_draw=check)
+
+
+def _stop_if_moved(drawn: dict[str, str], earlier: dict[str, str], file: Path) -> None:
+    if not (moved := [take for take, split in drawn.items() if earlier.get(take, split) != split]):
+        return
+    with atomic(file) as partial:
+        write_splits(partial, earlier)
+    raise UserError(
+        f"This study's split depends on its history. From the config and the files alone, "
+        f"{len(moved)} take(s) get another: {moved[0]} was in {earlier[moved[0]]}, and would be in "
+        f"{drawn[moved[0]]}.\nTo keep the split and the models, set {SPLITS} to {file}.\nTo let "
+        "them go, run the same command again: the motion models are then trained anew."
+    )

@@ -19,6 +19,11 @@ def baseline_weights(given: Context) -> Input | None:
 def _repeat(given: Context, arm: str, repeat: int, first: Node | None = None) -> Node:
     training = given.setting("xlnet.finetune", without=("repeats", *TABLE_KEYS))
     has_choice = len(given.xlnet.finetune.rate_factors) > 1
+    settings: dict[str, object] = {"finetune": training, "arm": arm, "repeat": repeat}
+    # A baseline needs only the shape, so that variants of the pretraining share it. With no
+    # pretraining, the shape may be that of a model which is yet to be downloaded.
+    if needs_only_shape := arm == "baseline" and given.xlnet.train.steps > 0:
+        settings["shape"] = given.setting("xlnet.model", without=("path", "hub", "revision"))
     return Node(
         run,
         version=2,
@@ -26,9 +31,9 @@ def _repeat(given: Context, arm: str, repeat: int, first: Node | None = None) ->
         # A job that tries all rates takes longer, and a rehearsal times one job of each rule.
         rule="choose_rates" if has_choice and not first else "finetune",
         seed=given.study.seed,
-        settings={"finetune": training, "arm": arm, "repeat": repeat},
+        settings=settings,
         inputs={
-            "model": pretrain.node(given),
+            "model": None if needs_only_shape else pretrain.node(given),
             "tokenizer": tokenizer.node(given),
             "labelled": read_labels.node(given),
             "start": baseline_weights(given) if arm == "baseline" else None,
@@ -51,9 +56,9 @@ def nodes(given: Context) -> list[Node]:
 def run(
     job: Job,
     *,
-    model: Path,
     tokenizer: Path,
     labelled: Path,
+    model: Path | None = None,
     start: Path | None = None,
     first: Path | None = None,
 ) -> None:

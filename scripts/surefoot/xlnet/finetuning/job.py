@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.artifacts.facts import ClassifierFacts
+from surefoot.artifacts.facts import ClassifierFacts, TokenizerFacts
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact, folder_of
-from surefoot.config.sections.xlnet import FinetuneSettings, PretrainSettings
+from surefoot.config.sections.xlnet import FinetuneSettings, ModelSettings, PretrainSettings
 from surefoot.errors import UserError
 from surefoot.runner.device import device_for
 from surefoot.runner.history import DivergedError, Trained
@@ -42,10 +42,12 @@ class _Trial(NamedTuple):
     result: Trained
 
 
-def _starting_point(job: Job, trained: Artifact, start: Path | None, dropout: float) -> XLNet:
-    if job.setting("arm", str) == "pretrained":
+def _starting_point(
+    job: Job, trained: Artifact | None, start: Path | None, pieces: int, dropout: float
+) -> XLNet:
+    if trained and job.setting("arm", str) == "pretrained":
         return weights.load(trained, dropout)
-    shape, pieces = weights.settings_of(trained)
+    shape = weights.settings_of(trained)[0] if trained else job.setting("shape", ModelSettings)
     if start:
         return load_pretrained(
             job, folder_of(start), shape, PretrainSettings(dropout=dropout), pieces
@@ -82,9 +84,9 @@ def _trials(
 def finetune(
     job: Job,
     *,
-    model: Path,
     tokenizer: Path,
     labelled: Path,
+    model: Path | None = None,
     start: Path | None = None,
     first: Path | None = None,
 ) -> None:
@@ -93,8 +95,10 @@ def finetune(
     Both arms of a repeat get the same batches. `first` is the repeat that chose the rates.
     """
     settings, repeat = job.setting("finetune", FinetuneSettings), job.setting("repeat", int)
-    trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
-    trained.require("tokenizer", pieces.digest)
+    pieces = job.read(tokenizer, "tokenizer")
+    vocab_size = pieces.facts_as(TokenizerFacts)["vocab_size"]
+    if trained := job.read(model, "xlnet") if model else None:
+        trained.require("tokenizer", pieces.digest)
     table = Labelled.of(job.read(labelled, "labelled"))
     task, words = TASKS[settings.task](table.labels), export.tokenizer_of(Encoder.of(pieces))
     data = Encoded(task, table, words, settings.max_len, few=bool(job.rehearsal))
@@ -102,7 +106,7 @@ def finetune(
 
     def begin(scaled: FinetuneSettings) -> Supervised:
         reseed(seed)
-        xlnet = _starting_point(job, trained, start, settings.dropout)
+        xlnet = _starting_point(job, trained, start, vocab_size, settings.dropout)
         network = WithHead(xlnet, task, settings.dropout, task.scale(table.splits["train"]))
         if settings.even_top_layer and not task.reads_every_token:
             network.even_out_top_layer()

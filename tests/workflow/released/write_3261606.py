@@ -1,6 +1,6 @@
-"""Writes `studies.tar.xz` beside this file, with the release whose studies it holds.
+"""Writes `3261606.tar.xz` beside this file, with the release whose studies it holds.
 
-In a copy of release 0.1.0 (`git archive 3261606`): `./run dev python /path/to/write.py`.
+In a copy of release 0.1.0 (`git archive 3261606`): `./run dev python /path/to/this.py`.
 """
 
 import os
@@ -105,6 +105,6 @@ def write(name, config, archive):
 
 
 if __name__ == "__main__":
-    with tarfile.open(Path(__file__).with_name("studies.tar.xz"), "w:xz") as archive:
+    with tarfile.open(Path(__file__).with_name("3261606.tar.xz"), "w:xz") as archive:
         for name, config in STUDIES.items():
             write(name, config, archive)

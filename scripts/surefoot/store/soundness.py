@@ -1,0 +1,59 @@
+"""Tells whether an artifact's files are as they were written, and reads each only once for that."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from surefoot.artifacts.files import checksum, digest_of
+from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.graph.files import state_of
+
+
+def has_checksum(path: Path, written: str) -> bool:
+    return path.is_file() and checksum(path) == written
+
+
+def _state(artifact: Artifact) -> str | None:
+    folder, names = artifact.folder.resolve(), (MANIFEST, *artifact.manifest.checksums)
+    try:
+        return state_of(f"{folder}/{name}" for name in names)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+@dataclass(frozen=True)
+class Soundness:
+    memory: Path | None = None
+    """The folder that notes in which state each artifact was found sound. It only saves time."""
+
+    def _note(self, artifact: Artifact) -> Path | None:
+        name = digest_of(os.path.realpath(artifact.folder))[:16]
+        return self.memory and self.memory / f"{name}.sound"
+
+    def damaged_files(self, artifact: Artifact) -> list[str]:
+        """Names the files that are missing, or differ from their checksums."""
+        state, note = _state(artifact), self._note(artifact)
+        with suppress(OSError):
+            if note and note.read_text() == state:
+                return []
+        checksums = artifact.manifest.checksums.items()
+        found = [name for name, each in checksums if not has_checksum(artifact.folder / name, each)]
+        if not found:
+            self._write(note, state)
+        return found
+
+    def remember(self, artifact: Artifact) -> None:
+        """Notes that the checksums have just been computed or confirmed."""
+        self._write(self._note(artifact), _state(artifact))
+
+    def forget(self, artifact: Artifact) -> None:
+        """Has the files read again, since damage on a disk changes neither size nor date."""
+        self._write(self._note(artifact), "")
+
+    @staticmethod
+    def _write(note: Path | None, state: str | None) -> None:
+        if note and state is not None:
+            with suppress(OSError):
+                note.parent.mkdir(parents=True, exist_ok=True)
+                note.write_text(state)

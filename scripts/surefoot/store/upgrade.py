@@ -1,0 +1,176 @@
+"""Gives the results and checkpoints of release 7a8df68 their present keys, where those differ.
+
+A result whose key covered too much is carried over as it is. One whose key covered too little is
+made again. What follows from either is carried over, and the digests that it noted tell if it
+holds.
+"""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from surefoot.artifacts.files import atomic, digest_of, link_or_copy, write_json
+from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.artifacts.resuming import inputs_suffix, resume_folder_of, stable_folder_name
+from surefoot.artifacts.state import state_file_of
+from surefoot.config.inputs.artifacts import UNCAPTIONED_LIST
+from surefoot.graph.files import DATASET, Files
+from surefoot.graph.graph import Graph
+from surefoot.graph.node import KEY_LENGTH, Node
+from surefoot.store.store import STORE, Store
+
+RECORD = "upgrade"
+DOUBTS = {
+    "corpus": "the earlier surefoot could train on a copy of a held-out file",
+    "build_dataset": "the earlier surefoot let its split depend on the study's history",
+    "verify_dataset": "the earlier surefoot missed some changes to a brought dataset",
+}
+"""Why a rule's result is made again, if its own part of the key has changed."""
+
+
+def is_of_earlier_release(origin: dict[str, Any]) -> bool:
+    """Returns whether that release wrote this record of a study's last run."""
+    return bool(origin) and "on_slurm" not in origin
+
+
+class _DatasetAsReleased(Files):
+    @cached_property
+    def key(self) -> str:
+        unlisted = self.path / UNCAPTIONED_LIST
+        parts = sorted(
+            (path.name, each) for path, each in self.checksums.items() if path != unlisted
+        )
+        return digest_of(parts)[:KEY_LENGTH]
+
+
+class Upgrade:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.doubts: dict[str, str] = {}
+        """By key, why a step whose result the release has stored is run again."""
+
+    @cached_property
+    def _carried(self) -> set[str] | None:
+        """Returns the addresses that were filled before, or None if the release never ran here."""
+        if (record := self.store.read(RECORD)) is not None:
+            return set(record["carried"])
+        return set() if is_of_earlier_release(self.store.read("origin") or {}) else None
+
+    @cached_property
+    def _pins(self) -> dict[str, str | None]:
+        """Returns the digest of the splits that each dataset inherited, by its key without them."""
+        return dict((self.store.read("splits") or {}).get("datasets", {}))
+
+    def _with_pin(self, dataset: Node) -> Node:
+        dataset = replace(dataset, inputs={**dataset.inputs, "splits": None})
+        if not (pin := self._pins.get(dataset.key)):
+            return dataset
+        return replace(dataset, settings={**dataset.settings, "earlier_splits": pin})
+
+    def inherited_draw(self, dataset: Node) -> str | None:
+        """Returns the folder under `results` of this dataset as it was with an inherited draw."""
+        earlier = self._with_pin(dataset)
+        is_stored = earlier.key != dataset.key and self.store.has(earlier)
+        return f"{STORE}/{earlier.address}" if is_stored else None
+
+    def as_released(self, graph: Graph) -> dict[Node, Node]:
+        """Returns each step as the release declared it."""
+        then: dict[Node, Node] = {}
+
+        def released(given: Any) -> Any:
+            if isinstance(given, list):
+                return list(map(released, given))
+            if isinstance(given, Files) and given.setting == DATASET:
+                return _DatasetAsReleased(given.setting, given.locations, given.memory)
+            if not isinstance(given, Node):
+                return given
+            if given not in then:
+                node = with_model(given, graph.steps.get("pretrain"))
+                inputs = {role: released(each) for role, each in node.inputs.items()}
+                settings = {name: each for name, each in node.settings.items() if name != "copies"}
+                if node.rule == "convert":
+                    settings["train"] = graph.given.setting("xlnet.train")
+                node = replace(node, inputs=inputs, settings=settings)
+                then[given] = self._with_pin(node) if node.rule == "build_dataset" else node
+            return then[given]
+
+        released(list(graph.steps.values()))
+        return then
+
+    def _results(self, then: dict[Node, Node]) -> Iterator[tuple[Node, Artifact]]:
+        """Yields each step that lacks a result, with the one that it had under its earlier key."""
+        for node, earlier in then.items():
+            if node.key == earlier.key or node.shards or self.store.has(node):
+                continue
+            if node.address in (self._carried or ()) or not (found := self.store.find(earlier)):
+                continue
+            files = [[each.key for each in step.users_files] for step in (node, earlier)]
+            if node.rule in ("corpus", "build_dataset") or (
+                files[0] != files[1] and not node.rehearses
+            ):
+                self.doubts[node.key] = DOUBTS.get(node.rule, DOUBTS["verify_dataset"])
+            # An export holds a manifest with the earlier key, and takes seconds to make.
+            elif not any(name.endswith(MANIFEST) for name in found.manifest.checksums):
+                yield node, found
+
+    def foresee(self, graphs: Iterable[Graph]) -> None:
+        """Lets a plan count on what a run would carry over, and writes nothing."""
+        for graph in graphs if self._carried is not None else ():
+            for node, found in self._results(self.as_released(graph)):
+                self.store.elsewhere[node.key] = found.folder
+
+    def carry_over(self, graphs: Iterable[Graph]) -> int:
+        """Returns how many results it has linked to their new keys. `clean` lists the originals."""
+        if (carried := self._carried) is None:
+            return 0
+        before = len(carried)
+        for graph in graphs:
+            then = self.as_released(graph)
+            for node, found in self._results(then):
+                self._link_result(node, found)
+                carried.add(node.address)
+            for node in (each for each in then if each.trainings):
+                self._link_checkpoints(node, then)
+        self.store.write(RECORD, {"carried": sorted(carried)})
+        return len(carried) - before
+
+    def _link_result(self, node: Node, found: Artifact) -> None:
+        made = found.manifest.model_copy(update={"provenance": node.provenance})
+        with atomic(folder := self.store.root / node.address) as partial:
+            shutil.copytree(found.folder, partial, symlinks=True, copy_function=link_or_copy)
+            (partial / MANIFEST).unlink()
+            write_json(partial / MANIFEST, made.model_dump(mode="json"))
+            if (state := state_file_of(found.folder)).exists():
+                shutil.copyfile(state, state_file_of(folder))
+
+    def _link_checkpoints(self, node: Node, then: dict[Node, Node]) -> None:
+        """Names checkpoints after their inputs, while those are still the release's own."""
+        earlier = then[node]
+        inputs = [self.store.find(then[each]) or self.store.find(each) for each in node.sources]
+        if not all(each and each.is_of_earlier_release for each in inputs):
+            return
+        suffix = inputs_suffix(each.digest for each in inputs if each)
+        rule, names = self.store.root / node.rule, dict[Path, str]()
+        if not self.store.has(node):
+            for saved in resume_folder_of(rule / earlier.key).glob(f"*-{earlier.key}"):
+                names[saved] = saved.name.replace(earlier.key, node.key)
+        for name, key in earlier.provenance.stable_keys.items():
+            for saved in rule.glob(f".*.resume/{stable_folder_name(name, key)}"):
+                names[saved] = stable_folder_name(name, node.provenance.stable_keys[name])
+        for saved, name in names.items():
+            # A stable checkpoint stays with its own job, which `clean` may delete.
+            owner = saved.parent.name.replace(earlier.key, node.key)
+            if not (target := rule / owner / (name + suffix)).exists():
+                with atomic(target) as partial:
+                    shutil.copytree(saved, partial, copy_function=link_or_copy)
+
+
+def with_model(node: Node, pretrain: Node | None) -> Node:
+    """Earlier releases gave a fine-tuning's baseline the pretrained model, to read its shape."""
+    if "shape" not in node.settings:
+        return node
+    settings = {name: each for name, each in node.settings.items() if name != "shape"}
+    return replace(node, settings=settings, inputs={**node.inputs, "model": pretrain})

@@ -1,0 +1,109 @@
+"""Studies of release 7a8df68 open whole. What was sound stays, and what was wrong is named."""
+
+import re
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+from harness import Study, contents, jobs_in
+from surefoot.artifacts.drawn_splits import DRAWN
+from surefoot.artifacts.files import checksum
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.keys import merged, nested
+
+VAE = "results/motion/vae/manifest.json"
+
+
+@pytest.fixture
+def released(tmp_path):
+    with tarfile.open(Path(__file__).with_name("released") / "7a8df68.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return lambda name: Study(tmp_path / name)
+
+
+def change(study, key, value):
+    config = yaml.safe_load((study.folder / "study.yaml").read_text())
+    return study.configure(**merged(config, nested(key, value)))
+
+
+def models(study):
+    found = (*study.results.glob("motion/*/manifest.json"), study.results / "xlnet/model")
+    made = [Artifact.open(path) for path in found if path.exists()]
+    return {each.folder.name + each.manifest.kind: each.manifest.checksums for each in made}
+
+
+def test_a_sound_study_retrains_nothing_and_can_train_on(released):
+    study = released("finished")
+    before, whole = models(study), contents(study.results)
+    scores = study.read("xlnet/finetune/metrics.json")
+    assert "will start again" not in study.run("--dry-run")
+    assert contents(study.results) == whole
+    study.surefoot("clean", "--yes")
+
+    screen = study.run()
+    cheap = r"corpus|encode|write_records|dataset|export|judge|report"
+    assert {job for job in jobs_in(screen) if not re.match(cheap, job)} == set()
+    assert (models(study), study.read("xlnet/finetune/metrics.json")) == (before, scores)
+    assert not list(study.results.glob("[xm]*/**/*.bak*"))
+    assert {p.stat().st_nlink for p in study.results.glob("motion/dataset/texts/*")} == {1}
+    status = study.status()
+    assert ({step["status"] for step in status["steps"]}, status["kept"]) == ({"done"}, [])
+    study.surefoot("clean", "--yes")
+    assert "Nothing to be done" in study.run()
+    change(study, "xlnet.train.steps", 20).run("results/xlnet/model/manifest.json")
+    assert "resuming after step 2 of 20" in (study.results / "logs/pretrain.log").read_text()
+
+
+def test_an_unfinished_baseline_resumes_under_its_new_key(released):
+    study = released("unfinished")
+    (saved,) = study.results.glob("store/finetune/.*.resume/finetune_baseline_*")
+    name = saved.name.partition("-")[0]
+    assert "pretrain" not in jobs_in(study.run("xlnet"))
+    assert "resuming after step 100 of 300" in (study.results / f"logs/{name}.log").read_text()
+
+
+def test_an_inherited_draw_stops_the_study_once_and_can_be_kept_or_let_go(released, tmp_path):
+    study = released("inherited")
+    before, drawn = models(study), study.read(f"motion/dataset/{DRAWN}")
+    status, screen = study.attempt(VAE)
+    assert (status, models(study)) == (1, before), screen
+    assert "To let them go, run the same command again" in screen
+    other = Study(shutil.copytree(study.folder, tmp_path / "other", symlinks=True))
+
+    key, path = re.search(
+        r"To keep the split and the models, set (\S+) to (\S+)\.\n", screen
+    ).groups()
+    assert "vae" not in jobs_in(change(study, key, path).run(VAE))
+    assert (models(study), study.read(f"motion/dataset/{DRAWN}")) == (before, drawn)
+
+    assert "vae" in jobs_in(other.run(VAE))
+    shutil.rmtree(study.results)
+    change(study, key, None).run("motion_dataset")
+    assert other.read(f"motion/dataset/{DRAWN}") == study.read(f"motion/dataset/{DRAWN}") != drawn
+
+
+def test_a_model_that_trained_on_its_held_out_file_is_named_and_trained_again(released):
+    study = released("leaky")
+    assert "leaks" in " ".join(
+        Artifact.open(*study.results.glob("store/corpus/[!.]*")).manifest.notices
+    )
+    screen = study.run("xlnet")
+    assert "corpus is made again, as the earlier surefoot could train on a copy" in screen
+    assert re.search("Made again, and different: .*pretrain", screen)
+    assert "leaks" not in screen
+
+
+def test_an_export_of_weights_that_were_trained_again_is_named_and_made_again(released):
+    study = released("stale")
+    model, export = (
+        study.results / f"xlnet/{n}/model.safetensors" for n in ("model", "huggingface")
+    )
+    weights = checksum(model)
+    assert checksum(export) != weights
+    screen = study.run()
+    assert "export is made again, as it rests on an earlier result of pretrain." in screen
+    assert jobs_in(screen) == {"export", "fill_in", "report"}
+    assert checksum(export) == checksum(model) == weights
