@@ -7,12 +7,11 @@ from snakemake.utils import min_version
 min_version("9.27")
 ROOT = Path(workflow.current_basedir.get_path_or_uri(secret_free=True))
 sys.path.insert(0, str(ROOT / "scripts"))
-# The executor plugin has imported the package of the `./run` in use, which may be another copy's.
-if "surefoot" in sys.modules and sys.modules["surefoot"].ROOT != ROOT.resolve():
-    for name in [name for name in sys.modules if name.partition(".")[0] == "surefoot"]:
-        del sys.modules[name]
 
 from surefoot import USUAL_CONFIG
+from surefoot.workflow.requirements import require_python
+
+require_python()
 
 # A workflow that uses this one as a module hands it a section, and its files are its own affair.
 is_module = not workflow.modifier.is_main_snakefile()
@@ -24,10 +23,13 @@ if is_module or not workflow.overwrite_configfiles:
 
 
 include: "rules/common.smk"
-include: "rules/step.smk"
 include: "rules/study.smk"
-include: "rules/text.smk"
-include: "rules/motion.smk"
+include: "rules/text_records.smk"
+include: "rules/xlnet.smk"
+include: "rules/finetuning.smk"
+include: "rules/motion_dataset.smk"
+include: "rules/motion_evaluator.smk"
+include: "rules/motion_model.smk"
 include: "rules/targets.smk"
 
 

@@ -1,61 +1,86 @@
-# The plan, and the helpers that the rules share.
-
-from snakemake.settings.types import DeploymentMethod
+# This run, and the functions through which the rules ask it about a job.
+#
+# A step's module says which step makes each of its inputs, and so what its key is. A rule serves all
+# keys of its step, for any variant and seed, and looks its job up by that wildcard.
 
 from surefoot.errors import explained
-from surefoot.workflow.plan import Plan
-from surefoot.workflow.run import Forced, Run
-from surefoot.workflow.runtime import RESOURCES
-from surefoot.workflow.screen import Screen
+from surefoot.workflow.invocation import Invocation
+from surefoot.workflow.job_spec import RESOURCES, RUN_ID
+from surefoot.workflow.run import Run
+from surefoot.workflow.submitted import SubmittedRun
 
 GATE = 10  # Steps that can reveal a mistake go before those that train.
 EARLY = 5  # The longest trainings that the stages wait for start first, and others run beside them.
 
-
-def mode():
-    if not workflow.is_main_process:
-        return "job"
-    return "dry run" if workflow.dryrun else "run" if workflow.executor_plugin else "inspect"
-
-
-def uses_slurm():
-    """A dry run is not told its executor, but `--jobs` gives a cluster's profile away."""
-    if workflow.dryrun:
-        return (workflow.resource_settings.nodes or 1) > 1
-    return bool(workflow.executor_plugin) and workflow.executor_plugin.name == "surefoot"
-
-
-def forced(rule_name=workflow.modifier.modify_rulename):
-    asked = workflow.dag_settings
-    targets = (asked.targets or [workflow.default_target]) if asked.forcetargets else []
-    return Forced(asked.forceall, {*asked.forcerun, *targets}, rule_name)
-
-
 with explained():
-    plan = Plan(config, config_files, workflow.resource_settings.cores or 1, uses_slurm)
-    this_run = Run(
-        plan,
-        Screen(plan, logger, quiet=not (is_module or workflow.output_settings.verbose)),
-        workflow.config_settings.config,
-        mode,
-        forced,
-        snakemake_uses_apptainer=DeploymentMethod.APPTAINER
-        in workflow.deployment_settings.deployment_method,
-    )
-    SMALL_TEXT, FEW_CAPTURES = plan.is_small("xlnet"), plan.is_small("motion")
+    if workflow.is_main_process:
+        this_run = Run(config, config_files, Invocation(workflow, logger))
+    else:
+        this_run = SubmittedRun(config)
 
 
-JOB_LOGS = plan.results / "logs" / "jobs"
+envvars:
+    RUN_ID,
 
 
-def stored(rule):
-    """Snakemake deletes a job's outputs when it likes, so it is given only a mark in the artifact."""
-    return touch(plan.store.root / rule / "{key}" / this_run.done)
+# Little data is prepared on the login node, in less time than its jobs would queue.
+SMALL_TEXT, FEW_CAPTURES = this_run.is_small("xlnet"), this_run.is_small("motion")
+BRINGS_TOKENIZER = this_run.brings_tokenizer()
+JOB_LOGS = this_run.results / "logs" / "jobs"
+JOB_LOG = JOB_LOGS / "{key}.log"
 
 
-def resource(name):
+def artifact(role):
+    """The input of that role: other steps' artifacts, a file of the user's, or nothing."""
+    return lambda wildcards: this_run.spec(wildcards.key).inputs.get(role, [])
+
+
+def all_artifacts(wildcards):
+    return sum(this_run.spec(wildcards.key).inputs.values(), [])
+
+
+def prerequisites(wildcards):
+    """What a job waits for without reading it: its image, and a trainer's rehearsal."""
+    return this_run.spec(wildcards.key).after
+
+
+def stored(step):
+    """Snakemake deletes a job's outputs when it likes, so it is given only a mark in the artifact.
+
+    `step` is the step's fixed id, which names its folder in the store and counts in its keys.
+    """
+    return touch(this_run.results / "store" / step / "{key}" / this_run.done)
+
+
+def image(runtime=None):
+    """The image of `data`, `tagger` or a branch. The `host` and `containers: false` have none."""
+    return lambda wildcards: this_run.spec(wildcards.key).container_of(runtime)
+
+
+def job_threads(wildcards):
+    return this_run.spec(wildcards.key).threads
+
+
+def request(name):
     # With `input`, Snakemake asks again once the rehearsal has given its forecast.
-    return lambda wildcards, input: this_run.job(wildcards).resources[name]
+    return lambda wildcards, input: this_run.resources(wildcards.key)[name]
+
+
+REQUESTS = {name: request(name) for name in RESOURCES}
+
+
+def python(wildcards):
+    """The image's Python, or what starts another: a locked environment's, your own, or srun."""
+    return this_run.spec(wildcards.key).python
+
+
+def job_options(wildcards, input):
+    """The step's settings, its folder in the store, its key and its share of the machine."""
+    return this_run.spec(wildcards.key).options_for(input.keys())
+
+
+def rehearsed_steps(wildcards):
+    return this_run.spec(wildcards.key).rehearsed_steps
 
 
 def target(name):

@@ -9,6 +9,7 @@ import pytest
 
 from browser import open_offline
 from harness import MotionBranch, TextBranch, build_dataset, verify_dataset
+from installing import Installation
 from surefoot import ROOT
 from surefoot.demo.mocap import write_takes
 from surefoot.demo.text import write_stories
@@ -71,6 +72,12 @@ def need():
             pytest.skip(f"needs {program}, from the system package {package}")
 
     return skip_without
+
+
+@pytest.fixture(scope="session")
+def stock(tmp_path_factory):
+    """What `pip install ".[workflow]"` gives, beside an Apptainer of the system's."""
+    return Installation.of(tmp_path_factory.mktemp("stock"), f"{ROOT}[workflow]")
 
 
 @pytest.fixture(scope="session")

@@ -9,9 +9,16 @@ permissions:
   contents: read
 
 jobs:
+  dag:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    steps:
+      - uses: actions/checkout@v4
+      - run: .ci/check-dags
+
   ci:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 75
     env:
       COPY: /srv/surefoot
     steps:

@@ -18,6 +18,8 @@ ROOT = Path(__file__).resolve().parents[2]
 
 OWN_COPY = ".surefoot"
 """The name of the workflow's folder in a study that `surefoot init` has made."""
+INCLUDE = f'include: "{OWN_COPY}/Snakefile"'
+"""The line by which such a study's own Snakefile takes that workflow in."""
 USUAL_CONFIG = (ROOT.parent if ROOT.name == OWN_COPY else ROOT / "config") / "config.yaml"
 
 

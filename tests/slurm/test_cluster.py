@@ -53,6 +53,9 @@ def test_both_branches_run_through_the_profile_with_two_ranks(study, cluster):
     # Only the checkpoint from before the decay stays, from which the model can train on.
     assert [path.parent.name[:15] for path in study.checkpoints()] == ["pretrain-stable"]
     assert "Nothing to be done" in study.run()
+    # What rests on a result that comes out identical never enters the queue.
+    assert "stage3: still holds" in study.run("--forcerun", "latents")
+    assert (len(cluster.jobs(study, "latents")), len(cluster.jobs(study, "stage3"))) == (2, 1)
 
 
 def test_two_nodes_stop_before_each_time_limit_and_end_with_one_devices_loss(

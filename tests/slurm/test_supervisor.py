@@ -84,7 +84,10 @@ def slurm(tmp_path, monkeypatch):
     limits.partitions.cache_clear()
 
 
-def exits(work, job, outcome):
+def exits(work, job, outcome, *, is_shown=True):
+    if outcome == "done" and is_shown:
+        work.out.mkdir(exist_ok=True)
+        (work.out / "manifest.json").touch()
     work.exit_file.write_text(Exit(slurm_job=job, outcome=outcome).model_dump_json())
 
 
@@ -109,6 +112,15 @@ def test_ten_minutes_of_failed_polls_lose_no_job_and_hide_no_success(slurm):
     assert not slurm.wait(1, late)
     assert "--time=200" in slurm.calls("sbatch")[2]
     assert (slurm.times_said("Unable to contact"), slurm.times_said("answers again")) == (1, 1)
+
+
+def test_a_success_counts_only_once_the_file_server_shows_its_artifact(slurm):
+    slurm.answers("squeue", "", "7|COMPLETED|None|model")
+    slurm.wait(1, work := slurm.work())
+    exits(work, "7", "done", is_shown=False)
+    assert not slurm.wait(45, work)
+    exits(work, "7", "done")
+    assert (slurm.wait(1, work), len(slurm.calls("sbatch"))) == ({work: None}, 1)
 
 
 def test_a_run_waits_for_a_controller_but_not_for_a_slurm_that_never_worked(slurm):

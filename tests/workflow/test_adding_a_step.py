@@ -27,7 +27,7 @@ def test_the_manuals_module_and_rule_are_planned_and_shown(tmp_path):
         ROOT, tmp_path / "tree", ignore=shutil.ignore_patterns(".*", "results", "tests")
     )
     (tree / "scripts/surefoot/steps/text/count_pieces.py").write_text(example("python"))
-    with (tree / "rules/text.smk").open("a") as rules:
+    with (tree / "rules/text_records.smk").open("a") as rules:
         rules.write(f"\n\n{example('snakemake')}")
     study = Study(tmp_path / "study").configure(xlnet=TINY_XLNET)
 

@@ -1,10 +1,11 @@
 """One run of a step: it reads artifacts and publishes one."""
 
+import fnmatch
 import logging
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -103,6 +104,8 @@ class Job:
     """The artifact's provenance, if it goes into a study's store."""
     input_digests: dict[str, str] | None = None
     """The digests of its stored inputs by address, if it goes into a study's store."""
+    writes: Sequence[str] = ()
+    """The files that its rule promises to later steps, as names or patterns."""
     is_forced: bool = False
     """Whether it is to compute everything itself, and go on from no other job's checkpoints."""
     check_files: Callable[[], None] = lambda: None
@@ -168,6 +171,11 @@ class Job:
             yield draft
             self.check_files()
             names = sorted(str(path.relative_to(folder)) for path in files_under(folder))
+            if lacking := [each for each in self.writes if not fnmatch.filter(names, each)]:
+                raise UserError(
+                    f"{self.name} has not written {', '.join(lacking)}, which its rule promises. "
+                    "Nothing was stored. Mend the step, or the rule's `writes`."
+                )
             manifest = Manifest(
                 **self.recipe.model_dump(),
                 kind=kind,

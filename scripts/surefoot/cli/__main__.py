@@ -8,6 +8,7 @@ from pathlib import Path
 from cyclopts import App, CycloptsError
 
 from surefoot import ROOT, __version__
+from surefoot.cli.dag import dag
 from surefoot.cli.doctor import doctor
 from surefoot.cli.init import init
 from surefoot.cli.inventory import clean, status
@@ -22,6 +23,7 @@ from surefoot.images.environments import Environment
 MISUSED = 2
 NEED_LOCKS: list[Callable[..., object]] = [
     doctor,
+    dag,
     selftest,
     status,
     clean,

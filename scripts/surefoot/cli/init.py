@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from surefoot import OWN_COPY, ROOT, __version__
+from surefoot import INCLUDE, OWN_COPY, ROOT, __version__
 from surefoot.errors import UserError
 
 PARTS = (
@@ -22,11 +22,16 @@ RUN = f"""#!/bin/sh
 # Runs this study with its own copy of surefoot {__version__}. See ./run --help.
 exec python3 "$(dirname "$0")/{OWN_COPY}/run" "$@"
 """
+SNAKEFILE = f"""# This study's workflow. Rules of your own can follow.
+
+
+{INCLUDE}
+"""
 IGNORED = "/results/\n/.snakemake/\n__pycache__/\n"
 
 
 def init(folder: Path, /) -> None:
-    """Make a study: a commented config, a copy of the workflow, and the `run` that starts it.
+    """Make a study: a commented config, a copy of the workflow, its Snakefile and `run`.
 
     The study needs neither this installation nor a checkout afterwards.
 
@@ -53,6 +58,11 @@ def init(folder: Path, /) -> None:
     (folder / "run").chmod(0o755)
     if not os.path.lexists(folder / ".gitignore"):
         (folder / ".gitignore").write_text(IGNORED, encoding="utf-8")
+    if os.path.lexists(folder / "Snakefile") or os.path.lexists(folder / "profiles"):
+        print("Your Snakefile or profiles stay as they are, so only ./run starts this study.")
+    else:
+        (folder / "Snakefile").write_text(SNAKEFILE, encoding="utf-8")
+        (folder / "profiles").symlink_to(f"{OWN_COPY}/profiles")
     print(
         f"Made {folder} with surefoot {__version__}. Its config.yaml is the demo until you edit it."
     )

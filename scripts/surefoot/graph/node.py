@@ -27,7 +27,8 @@ class Node:
     name: str = ""
     """The name of its job on the screen and in the report, if that is not the module's."""
     rule: str = ""
-    """The Snakemake rule that runs it, if that is not named like the job."""
+    """The step's fixed id, if that is not the job's name. It names the step's rule and its folder
+    in the store, and counts in its keys."""
     seed: int | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Every setting that the step reads, by the name that it asks for."""

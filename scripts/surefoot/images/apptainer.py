@@ -33,10 +33,17 @@ def cannot_run(why: str) -> UserError:
     return UserError(f"Apptainer cannot run here: {why}\n{UNBOXED}")
 
 
+def require_apptainer() -> None:
+    if shutil.which("apptainer") is None:
+        raise UserError(
+            "Apptainer is not on PATH. Load or install it, use `./run snakemake`, which provides "
+            "it, or set `containers: false` to run the same locked environments without it."
+        )
+
+
 def check_host() -> None:
     """Fails in a second where a build would fail after minutes."""
-    if shutil.which("apptainer") is None:
-        raise cannot_run("it is not on PATH. `./run snakemake` provides it.")
+    require_apptainer()
     enter = "from surefoot.images.apptainer import become_root; become_root()"
     trial = subprocess.run(
         [sys.executable, "-c", enter], capture_output=True, text=True, check=False
@@ -64,6 +71,11 @@ def become_root() -> None:
     ):
         Path("/proc/self", name).write_text(line, encoding="ascii")
     os.unshare(os.CLONE_NEWNS)
+
+
+def _has_locked_python() -> bool:
+    version = f"python=={sys.version_info.major}.{sys.version_info.minor}."
+    return version in Environment("workflow").conda_lock.read_text(encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -94,10 +106,15 @@ class Image:
     def _build(self) -> None:
         print(f"Building {self.path}, once for all studies. It takes minutes.", file=sys.stderr)
         copied_in = self.path.with_suffix(".sif")  # Unpacking it needs no network.
+        python = Path(sys.executable)
+        # The builder picks wheels and compiles bytecode, so it must have the image's version.
+        if not (copied_in.exists() or (_has_locked_python() and python.with_name("uv").exists())):
+            (builder := Environment("workflow")).install()
+            python = builder.python
         programs = {
             "MICROMAMBA": "" if copied_in.exists() else micromamba(),
-            "UV": Path(sys.executable).with_name("uv"),
-            "PYTHON": sys.executable,
+            "UV": python.with_name("uv"),
+            "PYTHON": python,
             "CONDA_TURN": lock_of(conda_downloads()),
             "CONDA_LOCK": self.environment.conda_lock,
             "PIP_LOCK": self.environment.pip_lock,

@@ -56,10 +56,9 @@ class Batch(BaseModel):
         return f"#!/bin/sh\nexec {shlex.join(words)}\n"
 
 
-def _find_deadline(minutes: int) -> None:
+def find_deadline(minutes: int) -> None:
+    """Tells the step when its job ends. `minutes` is the time that the job has asked for."""
     started = time.time()
-    if int(os.environ.get("SLURM_JOB_NUM_NODES", 1)) > 1:  # srun fails without the controller.
-        ask_patiently("squeue", "--jobs", os.environ["SLURM_JOB_ID"])
     try:
         export_deadline(ask)
     except SlurmError as error:
@@ -67,7 +66,7 @@ def _find_deadline(minutes: int) -> None:
         os.environ[END_TIME] = str(int(started + 60 * minutes))
 
 
-def _adapt_apptainer() -> None:
+def adapt_apptainer() -> None:
     """Adapts Apptainer to a node, which may lack the login node's temporary folder and its FUSE."""
     if "APPTAINER_BIND" in os.environ:
         binds = [*os.environ["APPTAINER_BIND"].split(","), tempfile.gettempdir()]
@@ -130,9 +129,11 @@ def _exit_of(batch: Batch, status: int, last_lines: str) -> Exit:
 def main(batch: Batch) -> int:
     """Runs the job. A trainer that pauses has done what it should, so its job ends as COMPLETED."""
     batch.exit_file.unlink(missing_ok=True)  # SLURM may have requeued this job under the same id.
-    _adapt_apptainer()
+    adapt_apptainer()
     if batch.out:
-        _find_deadline(batch.minutes)
+        if int(os.environ.get("SLURM_JOB_NUM_NODES", 1)) > 1:  # srun fails without the controller.
+            ask_patiently("squeue", "--jobs", os.environ["SLURM_JOB_ID"])
+        find_deadline(batch.minutes)
     # SLURM signals every process, and kills the rest when this one ends. A trainer must save first.
     signal.signal(signal.SIGTERM, lambda *_: None)
     status, last_lines = _run(batch)

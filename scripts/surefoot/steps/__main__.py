@@ -5,7 +5,9 @@ import importlib
 import json
 import logging
 import os
+import re
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -15,7 +17,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from surefoot.artifacts.job import Job, Machine
-from surefoot.artifacts.manifest import Artifact, Provenance, Recipe, folder_of
+from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact, Provenance, Recipe, folder_of
 from surefoot.artifacts.progress import duration, peak_memory, size
 from surefoot.artifacts.replacing import is_current
 from surefoot.artifacts.resuming import start_afresh
@@ -31,6 +33,18 @@ GC_THRESHOLDS = 700, 10, 100
 """Python's own, with fewer full collections: each searches all objects of the libraries."""
 
 
+def _given(inputs: Sequence[str]) -> list[str]:
+    """Returns a rule's inputs without its empty roles, and with manifests for the run's marks."""
+    words = []
+    for word, following in zip(inputs, [*inputs[1:], "--"], strict=False):
+        if word.startswith("--"):
+            words += [word] if "=" in word or not following.startswith("--") else []
+        else:
+            is_mark = re.fullmatch(rf".*/{re.escape(DONE)}-\w+", word)
+            words.append(str(Path(word).with_name(MANIFEST)) if is_mark else word)
+    return words
+
+
 def main(
     step: str,
     recipe: str,
@@ -43,6 +57,7 @@ def main(
     sources_json: str = "[]",
     checksums: Path = Path(),
     forced_by: str | None = None,
+    writes: Annotated[Sequence[str], Parameter(consume_multiple=True, negative=())] = (),
 ) -> None:
     """Runs a module of `surefoot.steps`, such as `text.encode`, with a recipe given as JSON.
 
@@ -58,12 +73,14 @@ def main(
         The folder in which files' checksums are remembered.
     forced_by
         The id of a run that has the step computed again, from no checkpoint of another run.
+    writes
+        The files, or patterns, without which the artifact is not stored.
     """
     started = time.monotonic()
     out = folder_of(out)
     machine = replace(machine, deadline=machine.deadline or deadline())
     job = Job(name or step, Recipe.model_validate_json(recipe), out, machine)
-    job.is_forced = bool(forced_by)
+    job.is_forced, job.writes = bool(forced_by), writes
     if provenance_json:
         job.provenance = made = Provenance.model_validate_json(provenance_json)
         job.check_files = partial(require_unchanged, made, json.loads(locations_json), checksums)
@@ -97,7 +114,7 @@ def main(
         app = App(
             default_command=run, default_parameter=Parameter(consume_multiple=True, negative=())
         )
-        _, given, _ = app.parse_args(inputs)
+        _, given, _ = app.parse_args(_given(inputs))
         try:
             run(**given.kwargs)
         except (MemoryError, RuntimeError) as error:

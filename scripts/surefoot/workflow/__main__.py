@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from surefoot import ROOT, USUAL_CONFIG
+from surefoot import INCLUDE, OWN_COPY, ROOT, USUAL_CONFIG
 from surefoot.config.files import read_config
 from surefoot.errors import explained
 
@@ -17,6 +17,13 @@ def _own_profile(word: str) -> str:
     option, equals, value = word.rpartition("=")
     is_ours = Path(value) == Path("profiles/slurm") and not Path(value).exists()
     return f"{option}{equals}{ROOT / value}" if is_ours else word
+
+
+def _snakefile() -> Path:
+    """Returns the study's own Snakefile, which may have further rules, if it includes ours."""
+    own = ROOT.parent / "Snakefile"
+    includes_ours = ROOT.name == OWN_COPY and own.is_file() and INCLUDE.encode() in own.read_bytes()
+    return own if includes_ours else ROOT / "Snakefile"
 
 
 def main(arguments: list[str]) -> None:
@@ -32,7 +39,7 @@ def main(arguments: list[str]) -> None:
     if known.snakefile:  # It may use ours as a module, whose rules need our profile.
         ours = [] if known.workflow_profile else [f"--workflow-profile={ROOT}/profiles/default"]
     else:
-        ours = [f"--snakefile={ROOT}/Snakefile"]
+        ours = [f"--snakefile={_snakefile()}"]
         if not known.configfile:
             read_config(USUAL_CONFIG)
     os.execvp("snakemake", ["snakemake", *ours, *arguments])

@@ -7,7 +7,8 @@ from typing import Literal
 
 from surefoot.config.sections.study import Hardware, Study
 from surefoot.workflow import sizes
-from surefoot.workflow.runtime import OVERHEAD_GB, Resources, Runtime, scratch
+from surefoot.workflow.job_spec import Resources
+from surefoot.workflow.runtime import OVERHEAD_GB, Runtime, scratch
 
 CLUSTER_THREADS_A_DEVICE = 4
 

@@ -2,12 +2,14 @@
 
 import json
 import shlex
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from surefoot.graph.node import Node
 from surefoot.store.store import Store
-from surefoot.workflow.runtime import Resources, Runtime, scratch
+from surefoot.workflow.job_spec import Resources
+from surefoot.workflow.runtime import Runtime, scratch
 
 UNREHEARSED_MINUTES, STARTING_MINUTES = 30, 10
 SAFETY = 1.5  # A forecast leaves out the traffic between devices, and nodes differ.
@@ -15,6 +17,11 @@ SAFETY = 1.5  # A forecast leaves out the traffic between devices, and nodes dif
 
 def checksum_memory() -> Path:
     return scratch() / "checksums"
+
+
+def as_argument(path: Path) -> str:
+    """Keeps a command from taking a path for an option."""
+    return str(path.absolute() if str(path).startswith("-") else path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,20 +59,32 @@ class PlannedJob:
             minutes = STARTING_MINUTES + SAFETY * forecast["seconds"] / 60
         return self.runtime.resources(minutes, self.node.gb)
 
-    def command(self, forced_by: str | None = None) -> str:
-        """`forced_by` is the id of a run that has the job compute, whatever is stored."""
-        node, runtime = self.node, self.runtime
-        words = [*runtime.start_of_command(), "-m", "surefoot.steps", node.module]
-        words += [node.recipe.model_dump_json(), self.out, "--name", node.name, *runtime.options()]
-        words += ["--provenance-json", node.provenance.model_dump_json()]
+    @property
+    def python(self) -> str:
+        return shlex.join(map(str, self.runtime.start_of_command()))
+
+    def options(self, forced_by: str | None = None, given: Collection[str] = ()) -> str:
+        """Returns the arguments of the step's command, but for those that its rule has `given`.
+
+        `forced_by` is the id of a run that has the job compute, whatever is stored.
+        """
+        node = self.node
+        words: list[object] = [
+            node.recipe.model_dump_json(),
+            as_argument(self.out),
+            "--name",
+            node.name,
+        ]
+        words += [*self.runtime.options(), "--provenance-json", node.provenance.model_dump_json()]
         words += ["--sources-json", json.dumps([each.address for each in node.sources])]
-        words += ["--checksums", checksum_memory()]
+        words += [f"--checksums={checksum_memory()}"]
         if forced_by:
             words += [f"--forced-by={forced_by}"]
         if node.trainings:
             words += [f"--machine.curves={self.store.results}/logs/tensorboard"]
         if locations := {files.setting: files.locations for files in node.users_files}:
             words += ["--locations-json", json.dumps(locations)]
-        for option, given in self.store.arguments(node, self.shard).items():
-            words += [f"--{option}={each}" for each in (given if type(given) is list else [given])]
+        for option, value in self.store.arguments(node, self.shard).items():
+            if option not in given:
+                words += [f"--{option}={v}" for v in (value if type(value) is list else [value])]
         return shlex.join(map(str, words))

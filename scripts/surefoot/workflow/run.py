@@ -9,15 +9,14 @@ import atexit
 import os
 import re
 import shutil
-import sys
 import tempfile
+import threading
 import uuid
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from surefoot.artifacts.files import files_under
 from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact
@@ -29,82 +28,83 @@ from surefoot.graph.node import Node, with_ancestors
 from surefoot.store.currency import Currency, Need
 from surefoot.store.mending import Damage
 from surefoot.store.public import is_shown, show
-from surefoot.workflow.jobs import PlannedJob
+from surefoot.workflow.invocation import OWN_EXECUTOR, Invocation
+from surefoot.workflow.job_spec import RUN_ID, JobSpec, Resources, marks_of
+from surefoot.workflow.jobs import PlannedJob, as_argument
 from surefoot.workflow.plan import Plan
 from surefoot.workflow.runtime import HOST
 from surefoot.workflow.screen import Screen, say
-from surefoot.workflow.start import set_environment, start
+from surefoot.workflow.start import check_snakemake, set_environment, start
+from surefoot.workflow.submitted import Submission
 
-RUN_ID = "SUREFOOT_RUN_ID"
 FILES_TO_ASK_FOR = (MANIFEST, "spiece.model", "corpus_info.json", "model.safetensors", "finest.tar")
 """The files of a public folder that may be targets. Other names are left to a user's own rules."""
-Mode = Literal["run", "dry run", "inspect", "job"]
-"""`inspect` is for `--dag` and the like, and `job` for a Snakemake that runs another's job."""
-
-
-@dataclass(frozen=True)
-class Forced:
-    """What Snakemake's command line asks to have run again."""
-
-    everything: bool
-    names: Collection[str]
-    """Rules, by the names that the user's workflow gives them, and files."""
-    rule_name: Callable[[str], str]
-    """Gives that name for one of our rules, as a workflow may rename a module's."""
+ID = uuid.uuid4().hex[:8]
+"""This run's id, which all studies share that one workflow uses as modules."""
 
 
 class Run:
     def __init__(
-        self,
-        plan: Plan,
-        screen: Screen,
-        overrides: dict[str, Any],
-        mode: Callable[[], Mode],
-        forced: Callable[[], Forced],
-        *,
-        snakemake_uses_apptainer: bool,
+        self, config: Mapping[str, Any], config_files: Sequence[Path], invocation: Invocation
     ) -> None:
-        self.plan, self.screen, self.overrides, self.store = plan, screen, overrides, plan.store
-        self._mode, self._uses_apptainer = mode, snakemake_uses_apptainer
-        if mode() != "job":
-            os.environ[RUN_ID] = uuid.uuid4().hex[:8]
-        self.id, self._forced = os.environ[RUN_ID], forced
-        self.marks = plan.results / "work" / "marks" / self.id
-        """The outputs of the rules that store nothing. No later run can take them for its own."""
-        self.done = f"{DONE}-{self.id}"
-        """The name of the mark in an artifact that this run has made, or found to hold."""
-        self.currency = screen.currency = Currency(self.store, self._is_forced, self._mend)
+        def on_cluster() -> bool:
+            return invocation.cluster_executor is not None
 
-    @cached_property
-    def mode(self) -> Mode:
-        """Returns the mode, and on first use starts the run: modules get no `onstart`."""
-        mode = self._mode()
+        self.invocation = invocation
+        self.plan = Plan(config, config_files, invocation.cores, on_cluster)
+        self.store, self.results = self.plan.store, self.plan.results
+        self.currency = Currency(self.store, self._is_forced, self._mend)
+        self.screen = Screen(self.plan, self.currency, invocation)
+        os.environ[RUN_ID] = ID
+        self.marks = marks_of(self.results, ID)
+        self.done = f"{DONE}-{ID}"
+        """The name of the mark in an artifact that this run has made, or found to hold."""
+        self.is_small = self.plan.is_small
+        self.spec, self._resources = cache(self._spec), dict[tuple[str, bool], Resources]()
+        self._inherited, self._has_begun = dict(os.environ), False
+        self._publishing = threading.Lock()
+
+    def brings_tokenizer(self) -> bool:
+        xlnets = filter(None, (given.study.xlnet for given in self.plan.contexts.values()))
+        return all(xlnet.tokenizer.path or xlnet.model.hub for xlnet in xlnets)
+
+    def begin(self) -> None:
+        """Begins the run, unless it has begun.
+
+        The first question about the DAG calls this. Before it Snakemake has not said what it will
+        do, `onstart` comes after the DAG is built, and a module has no `onstart` at all.
+        """
+        if self._has_begun:
+            return
+        self._has_begun, mode = True, self.invocation.mode
         with explained():
-            if mode in ("run", "dry run"):
-                set_environment(self.plan, snakemake_uses_apptainer=self._uses_apptainer)
+            self.invocation.refuse_misleading_options()
+            if mode != "inspect":
+                check_snakemake(self.plan, self.invocation)
+                set_environment(self.plan)
                 self.plan.check_results()
             if mode == "run":
                 atexit.register((held := ExitStack()).close)
-                start(self.plan, self.overrides, held)
+                start(self.plan, self.invocation.overrides, held)
                 held.callback(shutil.rmtree, self.marks.parent, ignore_errors=True)
                 held.callback(self._remove_marks)
                 held.callback(self.screen.close_run)
                 self.screen.open_run()
             elif repeated := self.plan.foresee():
                 names = ", ".join(dict.fromkeys(node.name for node in repeated))
-                print(
+                say(
                     f"A run first reads your files again ({names}). This plan holds if they read "
-                    "as before; CHANGELOG.md says where they do not.",
-                    file=sys.stderr,
+                    "as before; CHANGELOG.md says where they do not."
                 )
             if mode == "dry run":
                 atexit.register(self.screen.explain_plan)
-        return mode
 
-    def job(self, wildcards: Any) -> PlannedJob:
-        if not (self.mode and wildcards.key in self.plan.jobs):
-            sys.exit(f"error: No step of the present config has the key {wildcards.key}.")
-        return self.plan.jobs[wildcards.key]
+    def _job(self, key: str) -> PlannedJob:
+        self.begin()
+        with explained():
+            if key not in self.plan.jobs:
+                raise UserError(f"No step of the present config has the key {key}.")
+        return self.plan.jobs[key]
 
     def _remove_marks(self) -> None:
         for mark in self.store.root.glob(f"*/*/{DONE}-*"):
@@ -113,47 +113,38 @@ class Run:
     @cached_property
     def _forced_keys(self) -> set[str]:
         """Returns the keys that a rule's name, a target's name or a public file has forced."""
-        forced, plan = self._forced(), self.plan
+        plan, forced, named = self.plan, self.invocation.forced, self.invocation.rule_name
         nodes = {job.node.key: job.node for job in plan.jobs.values()}
-        if forced.everything or self.mode == "job":
-            return set() if self.mode == "job" else set(nodes)
+        if self.invocation.forces_all:
+            return set(nodes)
         asked = {
-            key
-            for key, node in nodes.items()
-            if any(forced.rule_name(name) in forced.names for name in (node.rule, node.name))
+            key for key, node in nodes.items() if {named(node.rule), named(node.name)} & forced
         }
         for name in ("all", "prepare", *(name for each in TARGETS.values() for name in each)):
-            if forced.rule_name(name) in forced.names:
+            if named(name) in forced:
                 asked |= {node.key for node in plan.target(name)}
-        behind = (self._key_behind(Path(os.path.normpath(name))) for name in forced.names)
-        return asked | set(filter(None, behind))
+        shown = (self._key_shown_at(Path(os.path.normpath(name))) for name in forced)
+        return asked | set(filter(None, shown))
 
     def _is_forced(self, node: Node) -> bool:
         return node.key in self._forced_keys
 
     def _mend(self, damage: Damage) -> None:
         copy = next(iter(damage.copies.values()))
-        if self.mode == "run":
+        if self.invocation.mode == "run":
             damage.mend()
             self.screen.notices.append(f"{damage.cause}. It was mended from {copy}.")
-        elif self.mode == "dry run":
+        elif self.invocation.mode == "dry run":
             say(f"{damage.cause}. A run will mend it from {copy}.")
 
     def need_of(self, node: Node) -> Need | None:
         """Stops the run at a damaged model, which only the user may have trained again."""
-        if self.mode == "inspect":
+        if self.invocation.mode == "inspect":
             return Need("missing")
         with explained():
             if (need := self.currency.need_of(node)) and need.kind == "lost":
                 raise DamagedError(need.cause)
         return need
-
-    def command(self, wildcards: Any) -> str:
-        need = self.need_of((job := self.job(wildcards)).node)
-        return job.command(self.id if need and need.overrules_the_store else None)
-
-    def follows(self, wildcards: Any) -> bool:
-        return self.need_of(self.job(wildcards).node) == Need("follows")
 
     def _outputs(self, node: Node) -> list[str]:
         own = self.store.own_folders(node)
@@ -163,19 +154,57 @@ class Run:
         found = (each.folder for each in self.currency.artifacts(node))
         return [str(folder / MANIFEST if folder in own else folder) for folder in found]
 
-    def inputs(self, wildcards: Any) -> dict[str, list[str]]:
-        """Returns the edges into a step's job: what it reads by role, and what it waits for."""
-        node, named = self.job(wildcards).node, dict[str, list[str]]()
-        self.screen.planned.append(self.job(wildcards))
+    def outputs_of_job(self, wildcards: Any) -> list[str]:
+        return self._outputs(self._job(wildcards.key).node)
+
+    def _inputs(self, node: Node) -> dict[str, list[str]]:
+        if node.rehearses:
+            return {"read": [path for each in node.reads for path in self._outputs(each)]}
+        named = dict[str, list[str]]()
         for role, given in node.edges():
             if isinstance(given, Node):
                 named.setdefault(role.partition(".")[0], []).extend(self._outputs(given))
-        after = [f"images/{node.runtime}"] * (node.runtime != HOST)
-        after += [f"disk/{node.rehearsal.key}"] if node.rehearsal else []
-        return named | {"after": [str(self.marks / name) for name in after]}
+            # Snakemake would take braces for a wildcard, so such a path goes with the options.
+            elif "{" not in str(given.path):
+                named[role] = [as_argument(given.path)]
+        return named
 
-    def artifact(self, wildcards: Any) -> list[str]:
-        return self._outputs(self.job(wildcards).node)
+    def _spec(self, key: str) -> JobSpec:
+        job = self._job(key)
+        node, need, inputs = job.node, self.need_of(job.node), self._inputs(job.node)
+        self.screen.planned.append(job)
+        after = [] if node.runtime == HOST else [self.marks / "images" / node.runtime]
+        if node.rehearsal:
+            after.append(self.marks / "disk" / node.rehearsal.key)
+        forced_by = ID if need and need.overrules_the_store else None
+        spec = JobSpec(
+            step=node.rule,
+            inputs=inputs,
+            after=list(map(str, after)),
+            runtime=node.runtime,
+            container=job.runtime.container(),
+            threads=job.runtime.threads(),
+            python=job.python,
+            options=job.options(forced_by, given={*inputs, "steps"}),
+            rehearsed_steps=self.store.arguments(node)["steps"] if node.rehearses else [],
+        )
+        is_stock = self.plan.placement.slurm and self.invocation.cluster_executor != OWN_EXECUTOR
+        if is_stock and self.invocation.mode == "run":
+            added = dict(os.environ.items() - self._inherited.items())
+            Submission(spec=spec, resources=self.resources(key), variables=added).leave(
+                self.marks, key
+            )
+        return spec
+
+    def resources(self, key: str) -> Resources:
+        """Returns what a job asks a cluster for. That changes once its rehearsal has finished."""
+        job = self._job(key)
+        rehearsal = job.node.rehearsal
+        state = key, bool(self.plan.placement.slurm and rehearsal and self.store.has(rehearsal))
+        if state not in self._resources:
+            follows = self.need_of(job.node) == Need("follows")
+            self._resources[state] = job.resources | {"follows": 1 if follows else None}
+        return self._resources[state]
 
     def _is_published(self, node: Node) -> bool:
         if self.need_of(node):
@@ -194,8 +223,9 @@ class Run:
         ]
 
     def target(self, name: str) -> list[str]:
+        self.begin()
         with explained():
-            nodes = self.plan.target(name) if self.mode else []
+            nodes = self.plan.target(name)
         images = self.plan.placement.environments if name == "prepare" else ()
         outputs = [path for node in nodes for path in self._outputs(node)]
         return outputs + self._publications(nodes) + [f"{self.marks}/images/{n}" for n in images]
@@ -207,38 +237,48 @@ class Run:
         runs = "".join(re.escape(f"runs/{run}/") + "|" for run in self.plan.runs)
         return f"({runs})({'|'.join(sorted(paths))})"
 
-    def _key_behind(self, file: Path) -> str | None:
+    def _key_shown_at(self, file: Path) -> str | None:
         shown = {file.absolute(), file.absolute().parent}
         places = self.plan.places.items()
         return next((key for key, paths in places if shown & set(map(Path.absolute, paths))), None)
 
-    def behind(self, wildcards: Any) -> list[str]:
+    def inputs_of_public_file(self, wildcards: Any) -> list[str]:
         """Returns what must happen before a public file shows the present config's result."""
-        wanted = self.plan.results / wildcards.path
-        if self.mode == "job":
-            return []
-        if not (key := self._key_behind(wanted)):
+        self.begin()
+        if not (key := self._key_shown_at(wanted := self.results / wildcards.path)):
             raise FileNotFoundError(f"No step of the present config writes {wanted}.")
-        steps = self._publications([self.plan.jobs[key].node])
-        is_stale = wanted.exists() and any(step.endswith(key) for step in steps)
-        return steps + ([self._newer_than(wanted)] if is_stale else [])
+        node, own = self.plan.jobs[key].node, str(self.marks / "published" / key)
+        marks = self._publications([node])
+        if own not in marks:
+            return marks
+        # Snakemake keeps an output whose inputs are merely missing, unless one input is newer.
+        return [*(mark for mark in marks if mark != own), *self._outputs(node), self._start_record]
 
-    def _newer_than(self, path: Path) -> str:
-        """Snakemake keeps an output whose inputs are merely missing, unless one input is newer."""
-        descriptor, name = tempfile.mkstemp(prefix="surefoot-out-of-date-")
+    @cached_property
+    def _start_record(self) -> str:
+        """Returns a file that this run wrote when it began. A dry run writes none in `results`."""
+        if self.invocation.mode == "run":
+            return str(self.store.root / "origin.json")
+        descriptor, name = tempfile.mkstemp(prefix="surefoot-dry-run-")
         os.close(descriptor)
         atexit.register(os.remove, name)
-        os.utime(name, (path.stat().st_mtime + 0.01,) * 2)
         return name
 
-    def publish(self, wildcards: Any, log: Path) -> None:
-        with self.screen.reporting("publish"), log.open("w", encoding="utf-8") as lines:
-            node = self.job(wildcards).node
+    def publish(self, key: str, log: Path) -> None:
+        node = self._job(key).node
+        with (
+            self._publishing,
+            self.screen.reporting("publish"),
+            log.open("w", encoding="utf-8") as lines,
+        ):
             artifact = Artifact.open(self.store.folders(node)[0])
             for path, part in self.plan.places[node.key].items():
                 self.screen.notices += show(self.store, artifact, part, path)
                 source = artifact.folder / part
                 print(f"{path} shows {source if source.exists() else 'nothing'}", file=lines)
+
+    def publish_file(self, path: str, log: Path) -> None:
+        self.publish(str(self._key_shown_at(self.results / path)), log)
 
     def check_disk(self, log: Path) -> None:
         """Adds up the planned jobs of all runs and branches, as far as they are rehearsed."""

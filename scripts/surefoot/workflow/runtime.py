@@ -12,17 +12,13 @@ from surefoot.images.apptainer import Image
 from surefoot.images.environments import Environment, cache
 from surefoot.images.own import IMAGES_PYTHON, check_own
 from surefoot.workflow.code import CODE
+from surefoot.workflow.job_spec import Resources
 from surefoot.workflow.placement import Placement
 
 HOST = "host"
 """The workflow's own environment, for the steps that need the network."""
+NO_USER_SITE = "PYTHONNOUSERSITE"
 OVERHEAD_GB = 0.5  # A SLURM job also holds Apptainer, and the process that watches its step.
-
-RESOURCES = (
-    "runtime", "mem_mb", "gres", "nodes", "slurm_partition", "slurm_account", "qos", "constraint",
-    "max_minutes", "image", "results",
-)  # fmt: skip
-type Resources = dict[str, str | int | None]
 
 
 def step_variables() -> dict[str, str]:
@@ -40,7 +36,7 @@ def step_variables() -> dict[str, str]:
     )
     return {name: str(scratch() / name.split("_")[0].lower()) for name in caches} | {
         "PYTHONPATH": str(CODE),
-        "PYTHONNOUSERSITE": "1",
+        NO_USER_SITE: "1",
         "PYTHONSAFEPATH": "1",  # A study's folder named `tokenizers` must not be imported.
         "PYTHONUTF8": "1",
         # By default glibc returns each freed tensor to the system, and faults its pages in again.
@@ -121,11 +117,16 @@ class Runtime:
         return shlex.join(words if self.boxed else [*words, "--unboxed"])
 
     def start_of_command(self) -> list[object]:
-        if self.placement.own(self.name):
-            return [IMAGES_PYTHON if self.boxed else self.software]
+        is_own = self.placement.own(self.name)
+        if self.boxed:
+            return [IMAGES_PYTHON if is_own else "python"]
         if self.name == HOST:
             return [sys.executable]
-        return ["python" if self.boxed else self.software / "bin" / "python"]
+        return [
+            "env",
+            f"{NO_USER_SITE}=1",
+            self.software if is_own else self.software / "bin/python",
+        ]
 
     def options(self) -> list[object]:
         return [f"--machine.image={own}"] if (own := self.own_software()) else []
@@ -151,14 +152,13 @@ class Runtime:
         """
         place, study = self.place(), self.placement.study
         return {
-            "runtime": math.ceil(minutes),
+            "runtime": min(math.ceil(minutes), study.site.max_minutes),
             "mem_mb": self.requested_mb(gb),
             "slurm_partition": place["partition"],
             "slurm_account": place["account"],
             "qos": place["qos"],
             "constraint": place["constraint"],
             "max_minutes": study.site.max_minutes,
-            "image": self.container(),
             "results": study.results,
             "gres": None,
             "nodes": None,

@@ -19,6 +19,7 @@ from surefoot.errors import UserError
 from surefoot.graph.node import Node
 from surefoot.store.currency import Currency, Need
 from surefoot.workflow import reasons, summary
+from surefoot.workflow.invocation import Invocation
 from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
 
@@ -36,12 +37,9 @@ def say(*lines: str) -> None:
 class Screen(logging.Handler):
     """The screen. It follows the events of Snakemake's logger, and the states that jobs record."""
 
-    def __init__(self, plan: Plan, logger: logging.Logger, *, quiet: bool) -> None:
-        """With `quiet`, Snakemake's own account of a run goes only to its log file."""
+    def __init__(self, plan: Plan, currency: Currency, invocation: Invocation) -> None:
         super().__init__()
-        self.plan, self.logger, self.quiet = plan, logger, quiet
-        self.currency = Currency(plan.store)
-        """What was current when the run was planned."""
+        self.plan, self.currency, self.invocation = plan, currency, invocation
         self.planned: list[PlannedJob] = []
         self.asked_for: list[Node] = []
         self.notices: list[str] = []
@@ -50,7 +48,7 @@ class Screen(logging.Handler):
         self.is_open = False
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, self._interrupt)
-        for handler in logger.handlers if quiet else ():
+        for handler in () if invocation.is_verbose else invocation.logger.handlers:
             if not isinstance(handler, logging.FileHandler):
                 handler.addFilter(self._is_worth_showing)
 
@@ -59,22 +57,23 @@ class Screen(logging.Handler):
         raise KeyboardInterrupt
 
     def _is_worth_showing(self, record: logging.LogRecord) -> bool:
-        event, text = getattr(record, "event", None), str(record.msg)
+        """Leaves Snakemake's own account of our jobs to its log file, by events and levels."""
+        event = getattr(record, "event", None)
+        if self.invocation.has_other_rules:
+            return True
         if not self.is_open:
-            return event != "workflow_started" and not text.startswith("Building DAG")
+            return event != "workflow_started"
         if event == "shellcmd" or "snakemake" not in Path(record.pathname).parts[-4:-1]:
             return True
         # The summary gives the causes of these, in the failed jobs' own words.
         is_of_a_job = event == "job_error" or getattr(record, "exception", "") == "RuleException"
         if is_of_a_job or self.outcome.failed or self.outcome.interrupted:
             return False
-        if summary.is_full(self.plan.results) or "not present when the DAG" in text:
-            return False
-        return record.levelno >= logging.WARNING or text.startswith("Nothing to be done")
+        return record.levelno >= logging.WARNING and not summary.is_full(self.plan.results)
 
     def open_run(self) -> None:
         self.is_open, logging.raiseExceptions = True, False  # A full disk is told once, at the end.
-        self.logger.addHandler(self)
+        self.invocation.logger.addHandler(self)
         threading.Thread(target=self._show_progress, daemon=True).start()
 
     def explain_plan(self) -> None:
@@ -83,7 +82,10 @@ class Screen(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         fields = vars(record)
         match fields.get("event"):
+            case "error":
+                self.outcome.has_error = True
             case "run_info":
+                self.outcome.has_jobs = True
                 self.explain_plan()
             case "job_info" if job := self.plan.jobs.get(fields["wildcards"].get("key")):
                 if any(job.log.name in log for log in fields["log"]):

@@ -11,13 +11,14 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from surefoot import ROOT
 from surefoot.artifacts.files import atomic, is_locked, shared_lock, try_lock
 from surefoot.artifacts.outline import OUTLINE
 from surefoot.artifacts.resuming import successor_mark_of
 from surefoot.config.keys import lookup
 from surefoot.errors import UserError
 from surefoot.graph.node import Node, with_ancestors
-from surefoot.images.apptainer import ROOTLESS, UNBOXED, can_mount, cannot_run
+from surefoot.images.apptainer import ROOTLESS, can_mount, cannot_run, require_apptainer
 from surefoot.images.environments import cache
 from surefoot.images.unused import use_mark_of
 from surefoot.slurm.deadline import export_deadline
@@ -26,9 +27,10 @@ from surefoot.store.migration import only_reads_data
 from surefoot.store.outlines import outline_of
 from surefoot.workflow.binds import folders_to_bind
 from surefoot.workflow.code import revision, take_snapshot
+from surefoot.workflow.invocation import OWN_EXECUTOR, Invocation
 from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
-from surefoot.workflow.runtime import HOST, scratch, step_variables
+from surefoot.workflow.runtime import HOST, NO_USER_SITE, scratch, step_variables
 
 HUB_SECTIONS = (
     "xlnet.model",
@@ -39,9 +41,33 @@ HUB_SECTIONS = (
 )
 
 
-def set_environment(plan: Plan, *, snakemake_uses_apptainer: bool) -> None:
+def check_snakemake(plan: Plan, invocation: Invocation) -> None:
+    """Refuses a Snakemake that is set up so that it cannot run this study."""
+    boxed = plan.study.containers
+    if (boxed and not invocation.uses_apptainer) or not invocation.uses_threads:
+        raise UserError(
+            "Snakemake would ignore the rules' containers, or start itself again for each of them, "
+            f"as surefoot's profile is not in use. Add --workflow-profile {ROOT}/profiles/default."
+        )
+    if boxed:
+        require_apptainer()
+    executor = invocation.cluster_executor
+    for branch, hardware in plan.study.resources:
+        can_launch = executor == OWN_EXECUTOR if executor else "SLURM_JOB_ID" in os.environ
+        is_planning = not executor and invocation.mode == "dry run"
+        if branch in plan.study.branches and hardware.nodes > 1 and not (can_launch or is_planning):
+            raise UserError(
+                f"resources.{branch}.nodes: {hardware.nodes} needs SLURM, and surefoot's own "
+                "executor. Use --profile profiles/slurm with no --executor, or use 1."
+            )
+
+
+def set_environment(plan: Plan) -> None:
     """Sets the variables that jobs inherit, and refuses software in which they could not run."""
-    os.environ.update(step_variables())
+    # Snakemake itself may be installed in the user's site-packages.
+    os.environ.update(
+        {name: each for name, each in step_variables().items() if name != NO_USER_SITE}
+    )
     os.environ.pop("SUREFOOT_IMAGE", None)
     for branch in plan.study.branches:
         plan.runtime(branch).own_software()
@@ -49,11 +75,6 @@ def set_environment(plan: Plan, *, snakemake_uses_apptainer: bool) -> None:
             os.environ["APPTAINER_NV"] = "1"
     if not plan.study.containers:
         return
-    if not snakemake_uses_apptainer:
-        raise UserError(
-            "Snakemake would ignore the rules' containers, as profiles/default is not in use. "
-            f"Add --software-deployment-method apptainer. Or: {UNBOXED}"
-        )
     if any(character.isspace() for character in str(cache())):
         raise cannot_run(
             f"Snakemake takes no image path with a space. Move {cache()} with SUREFOOT_CACHE."
@@ -86,7 +107,7 @@ def _pin_hub_models(plan: Plan) -> None:
 
 
 def _run_here(job: PlannedJob) -> None:
-    command = shlex.split(job.command())
+    command = shlex.split(f"{job.python} -m surefoot.steps {job.node.module} {job.options()}")
     if image := job.runtime.container():
         command = ["apptainer", "exec", "--home", str(Path.cwd()), image, *command]
     for each in (shlex.split(job.runtime.provide_command), command):
@@ -124,13 +145,6 @@ def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
 
     `overrides` are the keys given with `--config`. Locks last as long as `held`.
     """
-    for branch, hardware in plan.study.resources:
-        has_cluster = plan.placement.slurm or "SLURM_JOB_ID" in os.environ
-        if branch in plan.study.branches and hardware.nodes > 1 and not has_cluster:
-            raise UserError(
-                f"resources.{branch}.nodes: {hardware.nodes} needs SLURM. Add --profile "
-                "profiles/slurm, or use 1."
-            )
     if not (lock := try_lock(plan.results / "work" / ".lock")):
         raise UserError(f"Another run is still using {plan.results}. Wait for it, or end it.")
     held.enter_context(lock)

@@ -30,6 +30,9 @@ class Outcome:
     finished: set[PlannedJob] = field(default_factory=set)
     is_identical: dict[str, bool] = field(default_factory=dict)
     """For each job that made a stored result again, whether that came out the same."""
+    has_jobs: bool = False
+    has_error: bool = False
+    """Whether Snakemake has reported an error, which need not be a job's."""
     failed: bool = False
     interrupted: bool = False
     unfinished: list[PlannedJob] = field(default_factory=list)
@@ -112,7 +115,7 @@ def closing_lines(
     causes = [*outcome.causes, *(_cause(job, outcome.started) for job in unfinished)]
     now = Currency(plan.store)
     has_all = bool(asked_for) and not any(map(now.need_of, asked_for))
-    is_done = (has_all or outcome.finished) and not (causes or outcome.failed)
+    is_done = (has_all or outcome.finished) and not (causes or outcome.failed or outcome.has_error)
     if not is_done:
         full = next(filter(is_full, (plan.results, Path.cwd())), None)
         for cause in causes:
@@ -128,6 +131,7 @@ def closing_lines(
     lines = ["", *_results(plan, now, asked_for, notices), *_remade(plan, outcome)]
     if is_done:
         return [
+            *([] if outcome.has_jobs else ["Nothing to be done: all is present and up to date."]),
             *lines,
             f"{'Done in' if has_all else 'Stopped after'} {took}.",
             *_next(plan, now, asked_for),

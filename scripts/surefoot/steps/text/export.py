@@ -48,7 +48,9 @@ def run(job: Job, *, model: Path, tokenizer: Path) -> None:
                 f"({settings.n_head} x {settings.d_head}) to equal d_model ({settings.d_model})."
             )
             return
-        with replace(job, out=whole.folder / "huggingface").publish("huggingface") as draft:
+        with replace(job, out=whole.folder / "huggingface", writes=()).publish(
+            "huggingface"
+        ) as draft:
             export.write_config(
                 settings, vocab_size, trained.facts_as(XlnetFacts)["dropout"], draft.folder
             )

@@ -167,7 +167,7 @@ def judge(
     with job.publish("verdict") as draft:
         _write_predictions(draft.folder / "predictions.csv", task, table, best)
         if weights.settings_of(trained)[0].fits_transformers:
-            exporting = replace(job, out=draft.folder / "classifier", notices=[])
+            exporting = replace(job, out=draft.folder / "classifier", notices=[], writes=())
             _export(exporting, task, best, trained, pieces, result)
         write_scores(draft.folder / "metrics.json", result)
         draft.facts = result

@@ -1,17 +1,20 @@
 """Turns a job of Snakemake's into work for SLURM."""
 
+import re
 import shlex
 import uuid
 from pathlib import Path
 from typing import Any
 
 from surefoot.artifacts.files import digest_of
-from surefoot.artifacts.manifest import folder_of
+from surefoot.artifacts.manifest import DONE, MANIFEST, folder_of
 from surefoot.slurm.endings import Request
 from surefoot.slurm.leftovers import logs_of, name_prefix
 from surefoot.slurm.work import Place, Work
 
 OWN_RULES_LOGS = Path(".snakemake/slurm_logs")
+NAMES_AN_ARTIFACT = re.compile(rf"/({re.escape(DONE)}-\w+|{re.escape(MANIFEST)})")
+"""An input is a run's mark until it is finished. A later run names the same one by its manifest."""
 
 
 def is_step(job: Any) -> bool:
@@ -49,21 +52,22 @@ def _asked_for(job: Any) -> dict[str, Any]:
 
 
 def work_of_step(job: Any, apptainer_options: str) -> Work:
-    """The step's command runs by itself, so the node reads neither the Snakefile nor the config."""
+    """The rule's shell line runs by itself, so the node reads neither Snakefile nor config."""
     results, out = Path(job.resources.get("results")), folder_of(Path(job.output[0]))
-    command = ["bash", "-c", job.format_wildcards("{params.command}")]
-    if image := job.resources.get("image"):
+    # A run that takes a job over deletes its log, so the job's batch script writes that.
+    command = ["bash", "-c", job.format_wildcards(job.rule.shellcmd, log="/dev/stdout")]
+    if image := job.container_img_url:
         options = ["--home", str(Path.cwd()), *shlex.split(apptainer_options)]
         command = ["apptainer", "exec", *options, image, *command]
     asked = _asked_for(job) | {"max_minutes": job.resources.get("max_minutes")}
     return Work(
         title=job.name,
         prefix=name_prefix(results, out),
-        fingerprint=digest_of([command, repr(asked)])[:10],
+        fingerprint=digest_of([NAMES_AN_ARTIFACT.sub("", repr(command)), repr(asked)])[:10],
         command=command,
         logs=logs_of(results) / f"rule_{job.name}",
         out=out,
-        follows=job.params.follows,
+        follows=bool(job.resources.get("follows")),
         log=Path(job.log[0]),
         **asked,
     )

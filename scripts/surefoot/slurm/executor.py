@@ -6,15 +6,15 @@ from typing import Any
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 
-from snakemake_executor_plugin_surefoot.jobs import is_step, work_of_other_rule, work_of_step
 from surefoot.artifacts.state import State, write_state
+from surefoot.slurm.snakemake_jobs import is_step, work_of_other_rule, work_of_step
 from surefoot.slurm.supervisor import Supervisor
 from surefoot.slurm.work import Work
 
 SECONDS_BETWEEN_LOOKS = 1  # A look reads one small file for each job, and does not ask SLURM.
 
 
-class Executor(RemoteExecutor):  # type: ignore[misc]
+class SlurmExecutor(RemoteExecutor):  # type: ignore[misc]
     def __init__(self, workflow: Any, logger: Any) -> None:
         # The base class starts the thread that checks jobs, which needs the supervisor at once.
         poll_seconds = workflow.remote_execution_settings.seconds_between_status_checks

@@ -1,0 +1,3 @@
+xlnet:
+  preset: base
+  corpus: {files: text.txt}

@@ -1,0 +1,2 @@
+xlnet: {preset: demo}
+motion: {preset: demo}

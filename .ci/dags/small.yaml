@@ -1,0 +1,3 @@
+motion:
+  preset: small
+  dataset: {sources: {path: mocap, captions: mocap/captions.tsv}}

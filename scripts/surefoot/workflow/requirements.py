@@ -1,0 +1,29 @@
+"""What the plan needs of the Python that runs Snakemake. This module runs under any that can."""
+
+import sys
+from importlib.util import find_spec
+
+LIBRARIES = {
+    "cyclopts": "cyclopts",
+    "httpx2": "httpx2",
+    "huggingface_hub": "huggingface-hub",
+    "pydantic": "pydantic",
+    "sentencepiece": "sentencepiece",
+    "spython": "spython",
+}
+"""The distribution of each module that Snakemake does not bring."""
+NEEDS_NOTHING = "Or start it with `./run snakemake`, which installs all that it needs."
+
+
+def require_python() -> None:
+    """Ends the program with one line, if this Python cannot plan a study."""
+    if sys.version_info < (3, 12):  # noqa: UP036
+        sys.exit(
+            f"error: surefoot's workflow needs Python 3.12 or newer, and Snakemake runs under "
+            f"{sys.version.split()[0]}. Install Snakemake under a newer one. {NEEDS_NOTHING}"
+        )
+    if missing := [name for module, name in LIBRARIES.items() if not find_spec(module)]:
+        sys.exit(
+            f"error: surefoot's workflow needs more than Snakemake. Run `pip install "
+            f'{" ".join(missing)}`, or in a checkout `pip install ".[workflow]"`. {NEEDS_NOTHING}'
+        )
