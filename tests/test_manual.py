@@ -49,7 +49,7 @@ def test_a_config_has_no_mistake_but_for_the_files_that_it_names(text, tmp_path,
 
 def test_every_command_line_parses():
     lines = [line for block in blocks("sh") for line in block.splitlines()]
-    commands = [found[1] for line in lines if (found := re.search(r"surefoot (\w[^&#]*)", line))]
+    commands = [found[1] for line in lines if (found := re.search(r"surefoot (\w[^&#|>]*)", line))]
     chosen = {
         app.parse_args(shlex.split(each), exit_on_error=False)[0].__name__ for each in commands
     }

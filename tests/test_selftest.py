@@ -15,7 +15,7 @@ from surefoot.images.environments import Environment, installer_variables
 
 DEPEND_ON_THE_CLOCK = "tokens a second", "share of the matrix rate"
 NOT_ON_A_BARE_MACHINE = (
-    "snakemake spython numba xopen sentencex openpyxl tensorboard matplotlib PIL bert_score".split()
+    "snakemake numba xopen sentencex openpyxl tensorboard matplotlib PIL bert_score".split()
 )
 WAY_IN = "-m", "surefoot.cli", "selftest"
 

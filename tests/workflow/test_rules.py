@@ -58,7 +58,9 @@ def test_a_step_that_lacks_a_promised_file_is_not_stored(study, tmp_path):
 
 
 def test_a_rule_that_leaves_out_an_input_is_refused_before_any_job(study, tmp_path):
-    tree = with_rules_edited(tmp_path, "rules/text_records.smk", 'demo=artifact("demo"),', "")
+    tree = with_rules_edited(
+        tmp_path, "rules/text_records.smk", '        demo=artifact("demo"),\n', ""
+    )
     status, screen = study.attempt("--dry-run", f"-s{tree}/Snakefile")
     assert (status, "the rule of corpus lacks the input demo" in screen) == (1, True), screen
 
@@ -94,7 +96,7 @@ def test_a_dry_run_takes_the_cluster_from_its_profile_and_not_from_its_jobs(stud
 
 
 def test_the_check_of_the_dags_fails_on_a_lost_edge(tmp_path):
-    tree = with_rules_edited(tmp_path, "rules/xlnet.smk", "after=prerequisites,", "")
+    tree = with_rules_edited(tmp_path, "rules/xlnet.smk", "after=prerequisites", "after=[]")
     shutil.copytree(ROOT / ".ci", tree / ".ci")
     done = subprocess.run([tree / ".ci/check-dags"], capture_output=True, text=True, check=False)
     assert done.returncode == 1

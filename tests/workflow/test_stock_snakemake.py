@@ -34,7 +34,8 @@ def errors_in(screen):
 
 def test_a_bare_snakemake_runs_a_study_with_a_rule_of_the_users_own(stock, folder):
     manual = (ROOT / "docs/rules.md").read_text()
-    (folder / "Snakefile").write_text(re.search(r"```python\n(include: .*?)```", manual, re.S)[1])
+    with (folder / "Snakefile").open("a") as snakefile:
+        snakefile.write(re.search(r"```python\n(.*?)```", manual, re.S)[1])
     screen = stock.run("snakemake", "--cores", "all", cwd=folder)
     assert {"write_records_0_of_1", "pretrain", "report"} < jobs_in(screen)
     assert json.loads((folder / "results/xlnet/model/manifest.json").read_text())["image"]
@@ -52,7 +53,7 @@ def test_a_bare_snakemake_runs_a_study_with_a_rule_of_the_users_own(stock, folde
 
 
 def test_a_bare_snakemake_plans_the_demo_in_the_checkout(stock):
-    for options in ([], ["--profile", "profiles/slurm"]):
+    for options in ([], ["--profile", "profiles/slurm"], ["--snakefile", "workflow/Snakefile"]):
         assert "rule stage3:" in stock.run(
             "snakemake", "--dry-run", "--forceall", *options, cwd=ROOT
         )

@@ -26,6 +26,13 @@ SNAKEFILE = f"""# This study's workflow. Rules of your own can follow.
 
 
 {INCLUDE}
+
+
+# Snakemake takes no default target from an included file.
+rule study:
+    default_target: True
+    input:
+        rules.all.input,
 """
 IGNORED = "/results/\n/.snakemake/\n__pycache__/\n"
 

@@ -120,8 +120,6 @@ class Image:
             "PIP_LOCK": self.environment.pip_lock,
         }
         become_root()
-        from spython.main import Client  # Imported late: a dry run should not pay for it.
-
         os.environ.update(installer_variables())
         # The image is empty while it is built, so it has nowhere to mount a study's folders.
         for name in ("APPTAINER_BIND", "APPTAINER_BINDPATH", "APPTAINER_NV", *ROOTLESS):
@@ -129,40 +127,34 @@ class Image:
         with tempfile.NamedTemporaryFile("w") as installers, atomic(self.path) as partial:
             installers.writelines(f"{k}={shlex.quote(str(v))}\n" for k, v in programs.items())
             installers.flush()
-            _, output = Client.build(
-                recipe=str(copied_in if copied_in.exists() else DEFINITION),
-                image=str(partial),
-                sandbox=self.path.suffix == ".sandbox",
-                sudo=False,
-                quiet=True,
-                stream=True,  # The only mode in which spython reports a failure.
-                options=[
-                    "--ignore-fakeroot-command",
-                    "--mksquashfs-args=-comp lz4",  # Each job unpacks its libraries anew.
-                    "--warn-unused-build-args",
-                    f"--build-arg=INSTALLERS={installers.name}",
-                    f"--build-arg=NAME={self.name}",
-                ],
-            )
-            try:
-                sys.stderr.writelines(output)
-            except subprocess.CalledProcessError as error:
+            command = [
+                "apptainer",
+                "--quiet",
+                "build",
+                *(["--sandbox"] if self.path.suffix == ".sandbox" else []),
+                "--ignore-fakeroot-command",
+                "--mksquashfs-args=-comp lz4",  # Each job unpacks its libraries anew.
+                "--warn-unused-build-args",
+                f"--build-arg=INSTALLERS={installers.name}",
+                f"--build-arg=NAME={self.name}",
+                str(partial),
+                str(copied_in if copied_in.exists() else DEFINITION),
+            ]
+            if subprocess.run(command, stdout=sys.stderr, check=False).returncode:
                 raise UserError(
                     f"Apptainer could not build {self.name}; its message is above. It needs PyPI, "
                     f"conda-forge, and room in {tempfile.gettempdir()} (TMPDIR) and in {cache()} "
                     f"(SUREFOOT_CACHE). Without a network, build it elsewhere with the target "
                     f"`prepare`, and copy it into {self.path.parent}.\n{UNBOXED}"
-                ) from error
+                )
 
     def check(self) -> None:
-        from spython.main import Client
-
-        os.environ.update(ROOTLESS)
-        result = Client.execute(
-            str(self.path), ["printenv", "SUREFOOT_IMAGE"], return_result=True, quiet=True
+        command = ["apptainer", "--quiet", "exec", str(self.path), "printenv", "SUREFOOT_IMAGE"]
+        done = subprocess.run(
+            command, env=os.environ | ROOTLESS, capture_output=True, text=True, check=False
         )
-        said = "".join(result["message"]).strip()
-        if result["return_code"]:
+        said = (done.stdout + done.stderr).strip()
+        if done.returncode:
             raise cannot_run(f"{said}\nIf {self.path} is damaged, delete it and it is built again.")
         if self.name not in said.split():
             raise UserError(f"{self.path} was built from other locks ({said}). Delete it.")

@@ -85,10 +85,10 @@ class Invocation:
 
     @cached_property
     def has_other_rules(self) -> bool:
-        files = (Path(str(rule.snakefile)).resolve() for rule in self._workflow.rules)
-        return not all(
-            file == ROOT / "Snakefile" or file.parent == ROOT / "rules" for file in files
-        )
+        """Returns whether the workflow has jobs that are not surefoot's."""
+        running = (rule for rule in self._workflow.rules if not rule.norun)
+        files = (Path(str(rule.snakefile)).resolve() for rule in running)
+        return any(file.parent != ROOT / "rules" for file in files)
 
     @property
     def forces_all(self) -> bool:

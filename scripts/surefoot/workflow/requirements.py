@@ -9,7 +9,6 @@ LIBRARIES = {
     "huggingface_hub": "huggingface-hub",
     "pydantic": "pydantic",
     "sentencepiece": "sentencepiece",
-    "spython": "spython",
 }
 """The distribution of each module that Snakemake does not bring."""
 NEEDS_NOTHING = "Or start it with `./run snakemake`, which installs all that it needs."

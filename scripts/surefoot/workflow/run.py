@@ -191,6 +191,7 @@ class Run:
         is_stock = self.plan.placement.slurm and self.invocation.cluster_executor != OWN_EXECUTOR
         if is_stock and self.invocation.mode == "run":
             added = dict(os.environ.items() - self._inherited.items())
+            added["PATH"] = os.environ.get("PATH", os.defpath)  # It leads to Apptainer.
             Submission(spec=spec, resources=self.resources(key), variables=added).leave(
                 self.marks, key
             )
