@@ -88,6 +88,7 @@ def test_the_old_model_stays_while_a_forced_training_is_unfinished(study):
         assert statuses(study)["pretrain"]["status"] == "running"
     assert (model_of(study), before & study.checkpoints()) == (first, set())
     assert "Nothing to be done" in study.run()
+    study.surefoot("clean", "--yes")
     assert "goes on after step 80" in configure(study, train__steps=200).run("--dry-run")
 
 
@@ -103,6 +104,7 @@ def test_a_paused_fine_tuning_does_not_resume_from_weights_that_were_replaced(st
     assert "it will resume after step" in statuses(study)["finetune_pretrained_0"]["message"]
     study.run("--force", MODEL, **ROUNDS_OTHERWISE)
     assert statuses(study)["finetune_pretrained_0"]["step"] is None
+    assert f"{min(paused).relative_to(study.folder)}  (checkpoints)" in study.surefoot("clean")
 
     def has_saved_anew():
         return {path.parent for path in study.results.glob(pattern)} - paused

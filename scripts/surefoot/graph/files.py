@@ -46,15 +46,11 @@ def _signature(path: str) -> list[int]:
 
 
 def _state(signatures: Iterable[tuple[str, list[int]]]) -> str:
+    """Returns a digest that changes when any of these files does."""
     digest = hashlib.sha256()
     for named in signatures:
         digest.update(ascii(named).encode())
     return digest.hexdigest()
-
-
-def state_of(paths: Iterable[str]) -> str:
-    """Returns a digest that changes when any of these files does, without reading them."""
-    return _state((name, _signature(name)) for name in paths)
 
 
 def _checksums(paths: list[Path], memory: Path) -> tuple[list[str], str | None]:
@@ -205,7 +201,7 @@ class Files:
 
         Unchanged ones need no checksum in memory.
         """
-        state = state_of(map(str, self._counted))
+        state = _state((name, _signature(name)) for name in map(str, self._counted))
         with suppress(OSError):
             if self._note(".key").read_text() == f"{state} {key}":
                 return True

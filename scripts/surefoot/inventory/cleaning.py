@@ -13,9 +13,15 @@ from surefoot.artifacts.manifest import MANIFEST
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.ownership import foreign_files
 from surefoot.artifacts.replacing import REPLACED
-from surefoot.artifacts.resuming import resume_folder_of, stable_folder_name
+from surefoot.artifacts.resuming import (
+    resume_folder_of,
+    stable_checkpoints,
+    stable_folder_name,
+    usable_suffixes,
+)
 from surefoot.config.inputs.artifacts import FILES_OF
 from surefoot.config.keys import lookup
+from surefoot.config.sections.base import LARGEST
 from surefoot.graph.node import KEY_LENGTH
 from surefoot.inventory.present import Present
 from surefoot.store.public import public_paths, show, shown_at
@@ -74,16 +80,10 @@ def _needed(present: Present, is_busy: bool) -> set[Path]:
 
 
 def _stored(
-    present: Present, entries: dict[Path, list[Path]], needed: set[Path]
+    present: Present, entries: dict[Path, list[Path]], needed: set[Path], resumable: set[Path]
 ) -> Iterator[Unneeded]:
     logs = present.store.results / "logs"
     links = list(filter(Path.is_symlink, logs.glob("*.log")))
-    stable = tuple(
-        stable_folder_name(*named)
-        for outline in present.outlines.values()
-        for step in outline.steps.values()
-        for named in (step.provenance.stable_keys.items() if step.provenance else ())
-    )
     for out, paths in entries.items():
         key, found = out.name.partition("-")[0], shown_at(out)
         if {out.resolve(), out.resolve().with_name(f"{key}-*")} & needed or present.is_alive(out):
@@ -91,12 +91,8 @@ def _stored(
         if found and foreign_files(out):
             continue
         saved = list((resume := resume_folder_of(out)).glob("*"))
-        # The present config can go on from these.
-        if any(each.name.startswith(stable) for each in saved):
-            paths = [
-                *(p for p in paths if p != resume),
-                *(s for s in saved if not s.name.startswith(stable)),
-            ]
+        if resumable.intersection(saved):
+            paths = [*(p for p in paths if p != resume), *(s for s in saved if s not in resumable)]
         if paths:
             paths = sorted(paths, key=lambda path: path != out)
             paths += [link for link in links if link.readlink().stem == out.name]
@@ -105,9 +101,41 @@ def _stored(
             yield Unneeded(made.name if made else f"{out.parent.name}, unfinished", paths)
 
 
-def _replaced(store: Store, needed: set[Path]) -> Iterator[Unneeded]:
+def _resumable(present: Present) -> set[Path]:
+    """Returns the folders of checkpoints from which the present config can go on, or train on."""
+    found = set()
+    for folder, outline in present.outlines.items():
+        stored, finished = outline.stored(folder), outline.finished(folder)
+        for name, step in outline.steps.items():
+            if not ((made := step.provenance) and (step.trains or made.stable_keys)):
+                continue
+            sources = outline.sources(name)
+            # An input that is yet to be made may come out as any earlier one.
+            are_known = finished.keys() >= set(sources)
+            suffixes = usable_suffixes([stored[s] for s in sources]) if are_known else ["*"]
+            resume = resume_folder_of(present.store.root / made.address)
+            for suffix in suffixes:
+                found |= set() if name in finished else {*resume.glob(f"*-{made.key}{suffix}")}
+                for named in made.stable_keys.items():
+                    saved = stable_checkpoints(resume, stable_folder_name(*named) + suffix, LARGEST)
+                    kept = (path for path in saved if REPLACED not in path.parts[-4:-3])
+                    found |= {path.parent for path in (*kept, *saved[-1:])}
+    return found
+
+
+def _unusable_checkpoints(present: Present, resumable: set[Path]) -> Iterator[Unneeded]:
+    """Yields the checkpoints that rest on replaced inputs, or are of an abandoned forcing."""
+    steps = (step for outline in present.outlines.values() for step in outline.steps.values())
+    for address in sorted({step.provenance.address for step in steps if step.provenance}):
+        for folder in sorted(resume_folder_of(present.store.root / address).glob("*")):
+            if folder not in resumable and any(folder.glob("step-*")):
+                yield Unneeded("checkpoints", [folder])
+
+
+def _replaced(store: Store, needed: set[Path], resumable: set[Path]) -> Iterator[Unneeded]:
     for folder in sorted(store.root.glob(f"{REPLACED}/[!.]*")):
-        if folder.resolve() not in needed and not (shown_at(folder) and foreign_files(folder)):
+        is_needed = folder.resolve() in needed or resumable.intersection(folder.glob("*"))
+        if not (is_needed or (shown_at(folder) and foreign_files(folder))):
             yield Unneeded("replaced", [folder])
 
 
@@ -133,7 +161,9 @@ def unneeded(present: Present) -> list[Unneeded]:
     for path in sorted(store.root.glob("*/*")):
         if (named := ENTRY.fullmatch(path.name)) and path.parent.name not in (FILES, "splits"):
             entries.setdefault(path.with_name(named[1]), []).append(path)
-    needed = _needed(present, present.is_running or any(map(present.is_alive, entries)))
+    is_busy = present.is_running or any(map(present.is_alive, entries))
+    needed, resumable = _needed(present, is_busy), _resumable(present)
+    can_judge = not (is_busy or is_of_earlier_release(present.origin))
     runs = (path.parent for path in sorted(store.results.glob(f"runs/*/{OUTLINE}")))
     return [
         *(
@@ -143,8 +173,9 @@ def unneeded(present: Present) -> list[Unneeded]:
             and folder.resolve() not in needed
             and Outline.of(folder)
         ),
-        *_stored(present, entries, needed),
-        *_replaced(store, needed),
+        *_stored(present, entries, needed, resumable),
+        *(_unusable_checkpoints(present, resumable) if can_judge else ()),
+        *_replaced(store, needed, resumable),
         *_left_by_the_release(store, needed),
     ]
 

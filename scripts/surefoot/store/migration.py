@@ -32,7 +32,8 @@ from surefoot.errors import UserError
 from surefoot.graph.files import SPLITS, Files
 from surefoot.graph.node import Node, with_ancestors
 from surefoot.graph.settings import Setting, counted, flattened
-from surefoot.store.public import LINKED, shown_at
+from surefoot.store.public import shown_at
+from surefoot.store.soundness import LINKED
 from surefoot.store.store import STORE, UNKEYED, Store
 from surefoot.store.upgrade import with_model
 

@@ -10,13 +10,11 @@ from surefoot.artifacts.files import atomic, backup_of, link_or_copy, recover
 from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.artifacts.ownership import foreign_files, is_our_page
 from surefoot.errors import DamagedError, UserError
-from surefoot.store.soundness import has_checksum
+from surefoot.store.soundness import LINKED, has_checksum, signature
 from surefoot.store.store import UNKEYED, Store
 
-LINKED = ".tfrecords"
-"""These files are hard-linked and read-only, as they can fill a disk. All others are copied, so
-that no edit reaches the store."""
 WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+_confirmed_links = set[object]()
 
 
 def public_paths(run: Path) -> Iterator[Path]:
@@ -67,13 +65,25 @@ def is_shown(store: Store, artifact: Artifact | None, part: str, path: Path) -> 
     return not (store.soundness.damaged_files(shown) or _shares_clips(source, shown))
 
 
+def _is_confirmed(path: Path, written: str) -> bool:
+    """Reads a file only once, though each of a study's variants gets a link to it."""
+    if path.suffix != LINKED:
+        return has_checksum(path, written)
+    if (seen := (signature(path), written)) not in _confirmed_links and has_checksum(path, written):
+        _confirmed_links.add(seen)
+    return seen in _confirmed_links
+
+
 def _copy_confirmed(store: Store, whole: Artifact, name: Path, target: Path) -> None:
-    """Copies a file of a stored artifact, and confirms the copy's checksum."""
+    """Copies a file of a stored artifact, and confirms the copy's checksum.
+
+    No edit of a copy reaches the store. What is linked instead becomes read-only.
+    """
     source, written = whole.folder / name, whole.manifest.checksums.get(str(name))
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_file():
         (link_or_copy if source.suffix == LINKED else shutil.copyfile)(source, target)
-    if written and not has_checksum(target, written):
+    if written and not (target.exists() and _is_confirmed(target, written)):
         store.soundness.forget(whole)
         raise DamagedError(
             f"{source} is damaged, and was not published. Run the same command again: it mends the "
@@ -105,7 +115,6 @@ def _show_folder(store: Store, whole: Artifact | None, part: str, path: Path) ->
         if not old and path.exists() and (path.is_file() or any(path.iterdir())):
             yield f"{path} was not as surefoot wrote it, and is now {path.rename(backup_of(path))}."
         if old:
-            store.soundness.forget(old)
             edited = {path / name for name in store.soundness.damaged_files(old)}
             for file in [*sorted(filter(Path.is_file, edited)), *foreign_files(path)]:
                 target = partial / file.relative_to(path)
@@ -114,10 +123,8 @@ def _show_folder(store: Store, whole: Artifact | None, part: str, path: Path) ->
                     yield f"Your {file} is now {file.with_name(target.name)}."
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(file, target, follow_symlinks=False)
-    if whole and new:
+    if new:
         store.soundness.remember(Artifact(path, new.manifest))
-        if not part:  # A link changes the state of the stored file.
-            store.soundness.remember(whole)
     elif not (path.is_symlink() or any(path.iterdir())):
         path.rmdir()
 

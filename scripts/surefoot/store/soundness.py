@@ -7,17 +7,26 @@ from pathlib import Path
 
 from surefoot.artifacts.files import checksum, digest_of
 from surefoot.artifacts.manifest import MANIFEST, Artifact
-from surefoot.graph.files import state_of
+
+LINKED = ".tfrecords"
+"""Public paths have hard links to these files, as they can fill a disk."""
 
 
 def has_checksum(path: Path, written: str) -> bool:
     return path.is_file() and checksum(path) == written
 
 
+def signature(path: str | Path) -> tuple[int, ...]:
+    """Returns what changes with a file. Each new link changes `st_ctime`, and harms nothing."""
+    found = os.stat(path)  # noqa: PTH116
+    changed = 0 if str(path).endswith(LINKED) else found.st_ctime_ns
+    return found.st_size, found.st_mtime_ns, found.st_ino, changed
+
+
 def _state(artifact: Artifact) -> str | None:
-    folder, names = artifact.folder.resolve(), (MANIFEST, *artifact.manifest.checksums)
+    names = (MANIFEST, *artifact.manifest.checksums)
     try:
-        return state_of(f"{folder}/{name}" for name in names)
+        return digest_of([signature(f"{artifact.folder}/{name}") for name in names])
     except (FileNotFoundError, NotADirectoryError):
         return None
 

@@ -73,6 +73,7 @@ class Screen(logging.Handler):
 
     def open_run(self) -> None:
         self.is_open, logging.raiseExceptions = True, False  # A full disk is told once, at the end.
+        self.outcome.is_forced = self.invocation.forces_all or bool(self.invocation.forced)
         self.invocation.logger.addHandler(self)
         threading.Thread(target=self._show_progress, daemon=True).start()
 

@@ -30,6 +30,7 @@ class Outcome:
     finished: set[PlannedJob] = field(default_factory=set)
     is_identical: dict[str, bool] = field(default_factory=dict)
     """For each job that made a stored result again, whether that came out the same."""
+    is_forced: bool = False
     has_jobs: bool = False
     has_error: bool = False
     """Whether Snakemake has reported an error, which need not be a job's."""
@@ -108,9 +109,8 @@ def closing_lines(
 ) -> list[str]:
     took = duration(time.time() - outcome.started)
     if outcome.interrupted:
-        return [
-            f"Interrupted after {took}. Nothing finished is lost, and the same command resumes."
-        ]
+        resuming = "the same command without forcing" if outcome.is_forced else "the same command"
+        return [f"Interrupted after {took}. Nothing finished is lost, and {resuming} resumes."]
     unfinished = (job for job in outcome.unfinished if not _has_succeeded(job, outcome.started))
     causes = [*outcome.causes, *(_cause(job, outcome.started) for job in unfinished)]
     now = Currency(plan.store)
