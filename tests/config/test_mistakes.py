@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from surefoot.config import manual
-from surefoot.config.files import repeated_keys
+from surefoot.config.files import misread_in
 from surefoot.config.inputs.artifacts import DATASET_FILES, WORD_VECTOR_FILES
 from surefoot.config.keys import merged, nested
 from surefoot.config.resolve import ConfigError, resolve
@@ -152,7 +152,7 @@ def test_a_key_that_stands_twice_is_a_mistake(tmp_path):
     (tmp_path / "c.yaml").write_text(
         "xlnet:\n  train: {steps: 5}\n  model: {}\n  train: {clip: 1}\n"
     )
-    (mistake,) = repeated_keys(tmp_path / "c.yaml")
+    (mistake,) = misread_in(tmp_path / "c.yaml")
     assert "xlnet.train: stands twice" in str(mistake)
     assert "lines 2 and 4" in str(mistake)
 

@@ -55,7 +55,8 @@ def test_both_branches_run_through_the_profile_with_two_ranks(study, cluster):
     assert "Nothing to be done" in study.run()
     # What rests on a result that comes out identical never enters the queue.
     assert "stage3: still holds" in study.run("--forcerun", "latents")
-    assert (len(cluster.jobs(study, "latents")), len(cluster.jobs(study, "stage3"))) == (2, 1)
+    assert cluster.jobs(study, "latents").count("COMPLETED") == 2
+    assert cluster.jobs(study, "stage3") == ["COMPLETED"]
 
 
 def test_two_nodes_stop_before_each_time_limit_and_end_with_one_devices_loss(

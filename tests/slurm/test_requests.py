@@ -17,7 +17,7 @@ REQUEUED = "CANCELLED AT 2025-06-01T10:00:00 DUE TO JOB REQUEUE"
 def pretraining(xlnet=TINY_XLNET, takes="all", **config):
     devices = Plan({"xlnet": xlnet, **config}, [], 64, lambda: True).devices("xlnet", takes)
     asked = devices.resources(minutes=1, gb=1)
-    for name in ("runtime", "max_minutes", "image", "results"):
+    for name in ("runtime", "max_minutes", "results"):
         del asked[name]
     return {name: value for name, value in asked.items() if value is not None} | {
         "threads": devices.threads()

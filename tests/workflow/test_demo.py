@@ -195,7 +195,9 @@ def test_a_run_stays_finished_when_other_cores_have_removed_its_shards(finished,
         shutil.rmtree(results / "store" / rule)
     assert Results.of(results).pending == []
     shutil.rmtree(results / "store/gather_records")
-    assert Results.of(results).pending == ["encode", "write_records", "records"]
+    assert set(Results.of(results).pending) == {
+        "encode", "write_records", "records", "verify_records", "pretrain", "fill_in", "export",
+    }  # fmt: skip
 
 
 def test_the_manuals_commands_run_on_a_finished_study(finished, takes, tmp_path):
@@ -226,7 +228,7 @@ def test_compare_warns_of_another_evaluator(finished, tmp_path):
     other = shutil.copytree(finished.results, tmp_path / "other")
     scores = next(other.glob("store/evaluate/*/manifest.json"))
     scores.write_text(
-        scores.read_text().replace(finished.read("motion/metrics.json")["evaluator"], "0")
+        scores.read_text().replace(finished.read("motion/metrics.json")["evaluator"], "0", 1)
     )
     done = surefoot("compare", finished.results, other, cwd=tmp_path)
     assert re.findall("warning: (.*) \\(", done.stdout) == [
@@ -272,8 +274,9 @@ def test_a_second_run_has_nothing_to_do(finished):
             },
         ),
         ({"resources.xlnet": {"devices": 2, "shards": 3, "threads": 1, "memory_gb": 9}}, set()),
-        ({"resources.motion": {"devices": 2, "shards": 2, "accelerator": "gpu"}}, set()),
-        ({"containers": False}, set()),
+        # The report names the results that were made in another image than today's.
+        ({"resources.motion": {"devices": 2, "shards": 2, "accelerator": "gpu"}}, {"write_report"}),
+        ({"containers": False}, {"write_report"}),
     ],
     ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
 )

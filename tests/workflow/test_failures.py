@@ -90,7 +90,7 @@ def test_containers_are_never_dropped_silently(study):
     status, screen = study.configure(xlnet=TINY_XLNET).attempt(
         "--dry-run", "--workflow-profile=none"
     )
-    assert (status, "containers: false" in screen) == (1, True)
+    assert (status, "Add --workflow-profile" in screen) == (1, True)
 
 
 def test_a_gpu_that_is_asked_for_selects_the_cuda_image(study):

@@ -1,5 +1,8 @@
 """A hub model is resolved to a commit once, and the study keeps to it."""
 
+import os
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -65,3 +68,13 @@ def test_all_files_come_from_one_commit_which_a_later_push_does_not_move(hub, tm
     assert hub.main == SECOND
     assert fetched("main")[:2] == fetched(FIRST)[:2] == (0, [[FIRST]])
     assert fetched(SECOND)[:2] == (0, [[FIRST], [SECOND]])
+
+
+def test_offline_a_cached_file_is_found_under_its_second_name(hub):
+    program = "import sys; from surefoot.store.hub import first_of; "
+    program += f"print(first_of(sys.argv[1:], 'a/b', '{FIRST}')[0])"
+    command = [sys.executable, "-c", program]
+    subprocess.run([*command, "pytorch_model.bin"], check=True)
+    names, offline = ["model.safetensors", "pytorch_model.bin"], {"HF_HUB_OFFLINE": "1"}
+    found = subprocess.check_output([*command, *names], env=os.environ | offline, text=True)
+    assert found == "pytorch_model.bin\n"

@@ -2,8 +2,10 @@
 
 import os
 import subprocess
+import tempfile
 import threading
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +15,8 @@ from surefoot.doctor.machine import gpus
 from surefoot.errors import UserError
 from surefoot.images.apptainer import Image
 from surefoot.images.environments import Environment, cache
-from surefoot.steps.device_assignment import own_gpus
+from surefoot.steps.device_assignment import own_compiler_caches, own_gpus
+from surefoot.workflow.runtime import step_variables
 
 
 def test_two_jobs_never_hold_the_same_gpu(tmp_path, monkeypatch):
@@ -92,4 +95,15 @@ def test_a_copied_image_runs_without_a_network_and_one_of_other_locks_is_refused
 def test_several_nodes_without_slurm_are_refused(tmp_path):
     study = Study(tmp_path / "study").configure(xlnet=TINY_XLNET, resources={"xlnet": {"nodes": 2}})
     status, screen = study.attempt("xlnet")
-    assert (status, "needs SLURM. Add --profile" in screen) == (1, True), screen
+    assert (status, "Use --profile profiles/slurm" in screen) == (1, True), screen
+
+
+def test_each_rank_compiles_into_a_folder_of_its_own_unless_the_user_names_one(monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ | {"TRITON_CACHE_DIR": "/mine"})
+    os.environ.update(step_variables())
+    with own_compiler_caches():
+        first = Path(os.environ["TORCHINDUCTOR_CACHE_DIR"])
+        with own_compiler_caches():  # Further ranks inherit the first one's variables.
+            assert Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]) != first
+        assert first.is_relative_to(tempfile.gettempdir())
+    assert (os.environ["TRITON_CACHE_DIR"], first.parent.exists()) == ("/mine", False)

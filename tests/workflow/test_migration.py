@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from harness import Study, contents, jobs_in
+from surefoot.artifacts.drawn_splits import splits_of, write_splits
 from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged, nested
@@ -26,6 +27,9 @@ def released(tmp_path):
         change(Study(tmp_path / name), "xlnet.recipe", "original")
     change(Study(tmp_path / "finished"), "motion.recipe", "original")
     change(Study(tmp_path / "finished"), "xlnet.finetune.rate_factors", [[1, 1]])
+    drawn = splits_of(Artifact.open(tmp_path / "finished/results/motion/dataset"))
+    write_splits(tmp_path / "finished/splits.json", drawn)
+    change(Study(tmp_path / "finished"), "motion.dataset.splits", "splits.json")
     return lambda name: Study(tmp_path / name)
 
 
@@ -64,6 +68,15 @@ def test_a_finished_study_is_migrated_once_and_keeps_every_byte(released):
     assert {path.parent.name for path in study.results.glob("[xm]*/**/*.bak")} == {"finetune"}
     study.surefoot("predict", "results/xlnet/finetune/classifier", "table.tsv", "--out=new.csv")
     study.surefoot("generate", "results/motion/model", "--text=walks", "--frames=8", "--out=walks")
+
+
+def test_a_draw_that_a_fresh_one_would_change_stops_the_study_and_is_handed_over(released):
+    study = change(released("finished"), "motion.dataset.splits", None)
+    status, screen = study.attempt("motion_dataset")
+    (offered,) = study.results.glob("store/splits/*.json")
+    assert (status, f"to {offered.relative_to(study.folder)}" in screen) == (1, True), screen
+    change(study, "motion.dataset.splits", str(offered)).run("motion_dataset")
+    assert study.planned() == CHEAP - {"report"} | {"write_report"}
 
 
 def test_the_fair_verdict_fine_tunes_again_and_trains_nothing_else(released):

@@ -46,6 +46,13 @@ for place, command in enumerate([init, *NEED_LOCKS]):
     app.command(command, sort_key=place)
 
 
+def _with_home(value: object) -> object:
+    """Expands the `~` of `--out=~/x`, which a shell leaves as it is."""
+    if isinstance(value, list | tuple):
+        return type(value)(map(_with_home, value))
+    return Path(os.path.expanduser(value)) if isinstance(value, Path) else value  # noqa: PTH111
+
+
 def main() -> None:
     try:
         chosen, given, _ = app.parse_args(exit_on_error=False, print_error=True)
@@ -57,7 +64,8 @@ def main() -> None:
     if chosen in NEED_LOCKS and not stays_here:
         os.execv(sys.executable, [sys.executable, "-I", f"{ROOT}/run", "surefoot", *sys.argv[1:]])
     with explained():
-        sys.exit(chosen(*given.args, **given.kwargs))
+        arguments = {name: _with_home(value) for name, value in given.kwargs.items()}
+        sys.exit(chosen(*map(_with_home, given.args), **arguments))
 
 
 if __name__ == "__main__":

@@ -54,6 +54,8 @@ def compare(*results: Path, out: Path = Path("comparison.html")) -> int:
     from surefoot.inventory.present import Present
 
     folders = [folder for each in results for folder in Present.of_last_run(each).outlines]
+    if len({folder.resolve() for folder in folders}) < len(folders):
+        raise UserError("One run is named twice. Name each run once.")
     if len(folders) < 2:
         raise UserError("Name at least two runs, or a study with variants or seeds.")
     return _write(out, "comparison.html", folders)

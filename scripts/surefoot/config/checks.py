@@ -374,7 +374,11 @@ def nearest_existing(location: str) -> Path:
 
 
 def _results(study: Study) -> Mistakes:
-    if not (nearest := nearest_existing(study.results)).is_dir():
+    given = Path(study.results)
+    if dangling := [p for p in (given, *given.parents) if p.is_symlink() and not p.exists()]:
+        reason = f"leads through the link {dangling[0]} to {dangling[0].readlink()}, which"
+        yield Mistake("results", study.results, f"{reason} is not there. Mount it, or make it.")
+    elif not (nearest := nearest_existing(study.results)).is_dir():
         reason = f"cannot be written, as {nearest} is no folder. Name another."
         yield Mistake("results", study.results, reason)
     if set("{}") & set(study.results):

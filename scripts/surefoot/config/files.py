@@ -1,13 +1,14 @@
 """Config files and the site file, and the mistakes in them that their values do not show."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from surefoot.config.keys import merged
+from surefoot.config.keys import location_keys, merged
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.sections.base import Mistake
 from surefoot.config.sections.study import Study
@@ -32,6 +33,26 @@ def _repeated(node: yaml.Node | None, prefix: str, path: Path) -> Iterator[Mista
             yield from _repeated(value, f"{prefix}{name}.", path)
 
 
+def _rewritten(node: yaml.Node | None, key: str, path: Path) -> Iterator[Mistake]:
+    """Finds the paths and names that YAML would change, such as `2024_01_05` and `no`."""
+    if isinstance(node, yaml.SequenceNode):
+        for entry in node.value:
+            yield from _rewritten(entry, key, path)
+    elif isinstance(node, yaml.MappingNode):
+        for name, value in node.value:
+            if key == "variants" and not any(each.value == "name" for each, _ in node.value):
+                yield from _rewritten(name, "variants.name", path)
+            yield from _rewritten(value, f"{key}.{name.value}".lstrip("."), path)
+    elif isinstance(node, yaml.ScalarNode) and node.tag.endswith((":int", ":float", ":bool")):
+        is_name = key == "variants.name" or key in location_keys()
+        is_octal = re.fullmatch(r"0\d+", node.value) and int(node.value) > 7
+        read = str(yaml.safe_load(node.value))
+        if read != node.value and (is_name or is_octal):
+            way_out = "Put it in quotes." if is_name else "Leave out the leading 0."
+            where = f"in line {node.start_mark.line + 1} of {path}"
+            yield Mistake(key, node.value, f"{where} would be read as {read}. {way_out}")
+
+
 def read_config(path: Path, first_key: str = "`xlnet:` or `motion:`") -> dict[str, Any]:
     if not path.is_file():
         raise UserError(
@@ -44,9 +65,9 @@ def read_config(path: Path, first_key: str = "`xlnet:` or `motion:`") -> dict[st
     return config
 
 
-def repeated_keys(path: Path, prefix: str = "") -> list[Mistake]:
+def misread_in(path: Path, prefix: str = "") -> list[Mistake]:
     document, _ = read_yaml(path)
-    return list(_repeated(document, prefix, path))
+    return [*_repeated(document, prefix, path), *_rewritten(document, prefix.rstrip("."), path)]
 
 
 def site_file() -> Path:
@@ -56,12 +77,12 @@ def site_file() -> Path:
 
 def load_study(config: Mapping[str, Any], config_files: Sequence[Path]) -> Study:
     """Resolves the config. The site file gives the keys of `site` that the study leaves out."""
-    mistakes = [mistake for file in config_files for mistake in repeated_keys(Path(file))]
+    mistakes = [mistake for file in config_files for mistake in misread_in(Path(file))]
     path = site_file()
     if not (path.exists() or os.environ.get("SUREFOOT_SITE")):
         return resolve(config, mistakes)
     site = read_config(path, "`partition:`")
-    mistakes += repeated_keys(path, "site.")
+    mistakes += misread_in(path, "site.")
     try:
         return resolve(merged(site if set(site) == {"site"} else {"site": site}, config), mistakes)
     except ConfigError as error:

@@ -24,6 +24,9 @@ checkout the one beside this page, which runs the demo.
 `snakemake -n` lists every mistake at once, and unknown keys are refused. For completion in an
 editor, start the file with `# yaml-language-server: $schema=PATH/TO/config/schema.json`.
 
+A path may start with `~`. Variables such as `$HOME` are not expanded, and are refused. So is a path
+or a variant's name that YAML would rewrite, such as `2024_01_05` or `no`: put it in quotes.
+
 A value comes from the first of these that has one:
 
 1. an artifact that you bring with `path:`; a key that contradicts it is refused

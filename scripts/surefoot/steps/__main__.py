@@ -25,7 +25,12 @@ from surefoot.artifacts.state import recorded, report_progress
 from surefoot.errors import UserError, explained
 from surefoot.graph.files import require_unchanged
 from surefoot.slurm.deadline import deadline
-from surefoot.steps.device_assignment import join_other_nodes, only_writer, own_gpus
+from surefoot.steps.device_assignment import (
+    join_other_nodes,
+    only_writer,
+    own_compiler_caches,
+    own_gpus,
+)
 from surefoot.store.soundness import Soundness
 
 log = logging.getLogger("surefoot")
@@ -110,6 +115,8 @@ def main(
             start_afresh(out, forced_by)
         if is_first_here and machine.gpu_locks:  # CUDA reads its devices once, when it starts.
             held.enter_context(own_gpus(machine.gpus, machine.gpu_locks))
+        if machine.gpu or machine.compile:
+            held.enter_context(own_compiler_caches())
         run = partial(importlib.import_module(f"surefoot.steps.{step}").run, job)
         app = App(
             default_command=run, default_parameter=Parameter(consume_multiple=True, negative=())

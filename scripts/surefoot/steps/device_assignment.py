@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import socket
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,6 +17,9 @@ from surefoot.errors import UserError
 
 log = logging.getLogger(__name__)
 FIRST_PORT, PORTS = 20_000, 10_000  # below those that Linux hands out
+COMPILER_CACHES = "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"
+CACHES_TO_MOVE = "SUREFOOT_CACHES_TO_MOVE"
+"""The variable that lists those of the compilers' caches which the user has not placed."""
 
 
 def _interface_to(host: str) -> str | None:
@@ -75,6 +79,15 @@ def own_gpus(count: int, locks: Path) -> Iterator[None]:
                 told = True
                 time.sleep(1)
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(taken)
+        yield
+
+
+@contextmanager
+def own_compiler_caches() -> Iterator[None]:
+    """Gives this rank caches on its node's own disk. Ranks that share one over NFS crash."""
+    with tempfile.TemporaryDirectory(prefix="surefoot-compiler-") as folder:
+        for name in os.environ.get(CACHES_TO_MOVE, "").split():
+            os.environ[name] = f"{folder}/{name}"
         yield
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import httpx2
 from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import RemoteEntryNotFoundError
+from huggingface_hub.errors import EntryNotFoundError
 
 from surefoot.errors import UserError
 
@@ -25,7 +25,7 @@ def commit_of(name: str, revision: str) -> str:
 def first_of(files: list[str], name: str, revision: str) -> tuple[str, str]:
     try:
         return files[0], hf_hub_download(name, files[0], revision=revision)
-    except RemoteEntryNotFoundError:
+    except EntryNotFoundError:  # Offline, this means that the cache lacks it.
         if len(files) == 1:
             raise
         return first_of(files[1:], name, revision)

@@ -23,12 +23,11 @@ from surefoot.graph.node import KEY_LENGTH, Node
 from surefoot.store.store import STORE, Store
 
 RECORD = "upgrade"
-DOUBTS = {
-    "corpus": "the earlier surefoot could train on a copy of a held-out file",
-    "build_dataset": "the earlier surefoot let its split depend on the study's history",
-    "verify_dataset": "the earlier surefoot missed some changes to a brought dataset",
+CORRECTIONS = {
+    "copies": "the earlier surefoot could train on a copy of a held-out file",
+    "fbx": "the earlier surefoot left out every FBX file",
 }
-"""Why a rule's result is made again, if its own part of the key has changed."""
+"""The entries that a recipe has only where the release's result may be wrong, with the reason."""
 
 
 def is_of_earlier_release(origin: dict[str, Any]) -> bool:
@@ -90,7 +89,9 @@ class Upgrade:
             if given not in then:
                 node = with_model(given, graph.steps.get("pretrain"))
                 inputs = {role: released(each) for role, each in node.inputs.items()}
-                settings = {name: each for name, each in node.settings.items() if name != "copies"}
+                settings = {
+                    name: each for name, each in node.settings.items() if name not in CORRECTIONS
+                }
                 if node.rule == "convert":
                     settings["train"] = graph.given.setting("xlnet.train")
                 node = replace(node, inputs=inputs, settings=settings)
@@ -107,11 +108,8 @@ class Upgrade:
                 continue
             if node.address in (self._carried or ()) or not (found := self.store.find(earlier)):
                 continue
-            files = [[each.key for each in step.users_files] for step in (node, earlier)]
-            if node.rule in ("corpus", "build_dataset") or (
-                files[0] != files[1] and not node.rehearses
-            ):
-                self.doubts[node.key] = DOUBTS.get(node.rule, DOUBTS["verify_dataset"])
+            if doubt := _doubt_about(node, earlier):
+                self.doubts[node.key] = doubt
             # An export holds a manifest with the earlier key, and takes seconds to make.
             elif not any(name.endswith(MANIFEST) for name in found.manifest.checksums):
                 yield node, found
@@ -166,6 +164,21 @@ class Upgrade:
             if not (target := rule / owner / (name + suffix)).exists():
                 with atomic(target) as partial:
                     shutil.copytree(saved, partial, copy_function=link_or_copy)
+
+
+def _doubt_about(node: Node, earlier: Node) -> str | None:
+    """Says why a step must run again, if its own part of the key covered too little."""
+    if node.rehearses:
+        return None
+    readers = (node, *(each for each in node.reads if each.shards))
+    corrected = [name for each in readers for name in each.settings if name in CORRECTIONS]
+    if corrected:
+        return CORRECTIONS[corrected[0]]
+    if node.rule == "build_dataset":
+        return "the earlier surefoot let its split depend on the study's history"
+    if [each.key for each in node.users_files] != [each.key for each in earlier.users_files]:
+        return "the earlier surefoot missed some changes to a brought dataset"
+    return None
 
 
 def with_model(node: Node, pretrain: Node | None) -> Node:

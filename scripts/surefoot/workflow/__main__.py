@@ -5,18 +5,36 @@ Snakemake opens those before any Snakefile, and names neither the file nor the l
 
 import argparse
 import os
+import re
+import shlex
 import sys
 from pathlib import Path
 
 from surefoot import INCLUDE, OWN_COPY, ROOT, USUAL_CONFIG
 from surefoot.config.files import read_config
-from surefoot.errors import explained
+from surefoot.errors import UserError, explained
 
 
 def _own_profile(word: str) -> str:
     option, equals, value = word.rpartition("=")
     is_ours = Path(value) == Path("profiles/slurm") and not Path(value).exists()
     return f"{option}{equals}{ROOT / value}" if is_ours else word
+
+
+def _check_override(entry: str) -> None:
+    key, equals, value = entry.partition("=")
+    if not equals:
+        raise UserError(f"--config {entry} has no value. Write KEY=VALUE, and targets before it.")
+    first, *sections = key.split(".")
+    if sections:
+        nested = "".join(f"{{{name}: " for name in sections) + value + "}" * len(sections)
+        raise UserError(f"--config takes no dotted key. Write {shlex.quote(f'{first}={nested}')}.")
+    if (
+        key == "results"
+        and re.fullmatch(r"[\d_.]+", value)
+        and not re.fullmatch(r"[1-9]\d*", value)
+    ):
+        raise UserError(f"--config {entry} would be read as a number. Write results=./{value}.")
 
 
 def _snakefile() -> Path:
@@ -29,11 +47,14 @@ def _snakefile() -> Path:
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("snakemake", add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="+", type=Path, default=[])
+    parser.add_argument("--config", "-C", nargs="*", default=[])
     parser.add_argument("--snakefile", "-s")
     parser.add_argument("--workflow-profile")
     known, _ = parser.parse_known_args(arguments)
     for path in known.configfile:
         read_config(path)
+    for entry in known.config:
+        _check_override(entry)
     # From a study's folder, `--profile profiles/slurm` still means ours.
     arguments = [_own_profile(word) for word in arguments]
     if known.snakefile:  # It may use ours as a module, whose rules need our profile.

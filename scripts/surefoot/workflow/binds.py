@@ -14,7 +14,9 @@ MOST_LINKS = 40  # Linux's own limit
 def _spellings(path: Path) -> Iterator[Path]:
     """Yields the path, and what it becomes as each link in it is followed."""
     for _ in range(MOST_LINKS):
-        yield Path(os.path.normpath(path))
+        # The folder before a `..` must be there too, or the path leads nowhere.
+        left = (parent.parent for parent in (path, *path.parents) if parent.name == "..")
+        yield from (Path(os.path.normpath(each)) for each in (path, *left))
         link = next((part for part in (*reversed(path.parents), path) if part.is_symlink()), None)
         if link is None:
             return

@@ -4,6 +4,7 @@ import io
 import logging
 import sys
 from argparse import Namespace
+from collections.abc import Mapping
 from contextlib import redirect_stderr
 from functools import cached_property
 from pathlib import Path
@@ -30,13 +31,21 @@ REFUSED = {
 """The options that go by Snakemake's own outputs, each with what to do instead."""
 
 
+def _with_nulls(given: Any) -> Any:
+    """Snakemake leaves `null` in `--config` as text, where a file would give no value."""
+    if isinstance(given, Mapping):
+        return {name: _with_nulls(value) for name, value in given.items()}
+    return None if given in ("null", "Null", "NULL") else given
+
+
 class Invocation:
     def __init__(self, workflow: Any, logger: logging.Logger) -> None:
         self._workflow, self.logger = workflow, logger
         self.rule_name = workflow.modifier.modify_rulename
         """Gives the name that one of our rules has, as a workflow may rename a module's."""
         self.cores: int = workflow.resource_settings.cores or 1
-        self.overrides: dict[str, Any] = workflow.config_settings.config
+        self.overrides: dict[str, Any] = _with_nulls(workflow.config_settings.config)
+        """The keys that were given with `--config`."""
         self.is_verbose: bool = workflow.output_settings.verbose
 
     @property

@@ -22,6 +22,7 @@ from surefoot.artifacts.files import files_under
 from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact
 from surefoot.artifacts.progress import size
 from surefoot.artifacts.resuming import resume_folder_of
+from surefoot.config.keys import merged
 from surefoot.errors import DamagedError, UserError, explained
 from surefoot.graph.declaring import TARGETS
 from surefoot.graph.node import Node, with_ancestors
@@ -51,6 +52,7 @@ class Run:
             return invocation.cluster_executor is not None
 
         self.invocation = invocation
+        config = merged(config, invocation.overrides)
         self.plan = Plan(config, config_files, invocation.cores, on_cluster)
         self.store, self.results = self.plan.store, self.plan.results
         self.currency = Currency(self.store, self._is_forced, self._mend)

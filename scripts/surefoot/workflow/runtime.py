@@ -1,6 +1,7 @@
 """Where a step runs: in which image or environment, and with which share of a cluster."""
 
 import math
+import os
 import shlex
 import sys
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from surefoot.errors import UserError
 from surefoot.images.apptainer import Image
 from surefoot.images.environments import Environment, cache
 from surefoot.images.own import IMAGES_PYTHON, check_own
+from surefoot.steps.device_assignment import CACHES_TO_MOVE, COMPILER_CACHES
 from surefoot.workflow.code import CODE
 from surefoot.workflow.job_spec import Resources
 from surefoot.workflow.placement import Placement
@@ -21,20 +23,18 @@ NO_USER_SITE = "PYTHONNOUSERSITE"
 OVERHEAD_GB = 0.5  # A SLURM job also holds Apptainer, and the process that watches its step.
 
 
-def step_variables() -> dict[str, str]:
-    """Returns the variables that steps get.
+def _cache_variables() -> dict[str, str]:
+    """A container's home is the working directory, where libraries would leave their caches."""
+    names = "NUMBA_CACHE_DIR", "MPLCONFIGDIR", "KERAS_HOME", "CUDA_CACHE_PATH", *COMPILER_CACHES
+    folders = {name: str(scratch() / name.split("_")[0].lower()) for name in names}
+    ours = [name for name in COMPILER_CACHES if os.environ.get(name) in (None, folders[name])]
+    users = {name: os.environ[name] for name in COMPILER_CACHES if name not in ours}
+    return folders | users | {CACHES_TO_MOVE: " ".join(ours)}
 
-    A container's home is the working directory, where libraries would leave their caches.
-    """
-    caches = (
-        "NUMBA_CACHE_DIR",
-        "MPLCONFIGDIR",
-        "KERAS_HOME",
-        "TRITON_CACHE_DIR",
-        "TORCHINDUCTOR_CACHE_DIR",
-        "CUDA_CACHE_PATH",
-    )
-    return {name: str(scratch() / name.split("_")[0].lower()) for name in caches} | {
+
+def step_variables() -> dict[str, str]:
+    """Returns the variables that steps get."""
+    return _cache_variables() | {
         "PYTHONPATH": str(CODE),
         NO_USER_SITE: "1",
         "PYTHONSAFEPATH": "1",  # A study's folder named `tokenizers` must not be imported.

@@ -25,7 +25,7 @@ HOLDS_NO_MOTION = re.compile(r"(shape|.*_stagei)\.npz")
 DESCRIBES_ITS_FOLDER = re.compile(r"(readme|licen[cs]e|copying)(\.\w+)?", re.IGNORECASE)
 LEFT_BY_PROGRAMS = re.compile(
     r"\..*|(eh)?thumbs\.db|desktop\.ini|__MACOSX|Icon\r|~\$.*|.*:Zone\.Identifier|_SUCCESS"
-    r"|dataset_(info|dict)\.json|cache-\w+\.arrow",
+    r"|dataset_(info|dict)\.json|cache-\w+\.arrow|.*(~|\.bak\d*|\.orig)|#.*#",
     re.IGNORECASE,
 )
 
@@ -37,7 +37,7 @@ def _is_results(folder: Path) -> bool:
 
 
 def _is_users(path: Path) -> bool:
-    """Returns False for files that a system, a spreadsheet or `datasets` keeps for itself."""
+    """Returns False for files that a system, an editor or `datasets` keeps for itself."""
     is_state = path.name == "state.json" and path.with_name("dataset_info.json").exists()
     return not (is_state or LEFT_BY_PROGRAMS.fullmatch(path.name))
 

@@ -7,7 +7,8 @@ from urllib.parse import unquote
 
 from surefoot.errors import UserError
 
-SCENE_SUFFIXES = (".glb", ".gltf", ".fbx")
+SCENE_SUFFIXES = (".glb", ".gltf", ".fbx", ".vrm", ".vrma")
+"""VRM and VRMA files are GLB inside."""
 C3D_ADVICE = (
     "C3D holds markers and no skeleton. Solve them in the capture system's own program, such as "
     "Shogun, Motive or QTM, and export BVH or FBX"

@@ -49,7 +49,14 @@ def _as_location(path: str) -> str:
         )
     if os.path.realpath(re.split(r"[*?[]", path)[0]) == "/":
         raise PydanticCustomError("path", "Input should lie within a folder, and not be all of /")
-    return str(Path(path).expanduser()) if path.startswith("~/") else path
+    if re.search(r"(^|/)\$(\w+|\{\w+})(/|$)", path) and not path.startswith("./"):
+        raise PydanticCustomError(
+            "path",
+            "Input should have no variable, as none is expanded: write the path out, or start it "
+            "with ~/. If a folder really has that name, start with ./",
+        )
+    expanded = os.path.expanduser(path)  # noqa: PTH111
+    return path if expanded == path else str(Path(expanded))
 
 
 Number = BeforeValidator(_not_a_switch)

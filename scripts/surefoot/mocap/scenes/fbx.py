@@ -6,10 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from surefoot import ROOT
+import surefoot
 from surefoot.errors import UserError
 
 log = logging.getLogger(__name__)
+UNREADABLE = 65
+"""The converter's status for a fault in the file. Python's own is 1, and is never the file's."""
 
 
 def as_glb(path: Path, with_meshes: bool) -> bytes:
@@ -24,12 +26,15 @@ def as_glb(path: Path, with_meshes: bool) -> bytes:
             path,
             *["meshes"] * with_meshes,
         ],
-        env=os.environ | {"PYTHONPATH": str(ROOT / "scripts")},
+        # A job runs a copy of the code, whose folder has another name than in the checkout.
+        env=os.environ | {"PYTHONPATH": str(Path(surefoot.__file__).parents[1])},
         capture_output=True,
         check=False,
     )
     said = done.stderr.decode(errors="replace").splitlines()
-    if done.returncode:
+    if done.returncode > 0 and done.returncode != UNREADABLE:
+        raise RuntimeError("\n".join([f"the converter failed to start on {path}:", *said]))
+    if done.returncode:  # A damaged file may also crash ufbx.
         why = said[-1] if said else f"ufbx ended with status {done.returncode}"
         raise UserError(f"it is no FBX file that can be read ({why}). Export it again, or as GLB")
     for line in said:

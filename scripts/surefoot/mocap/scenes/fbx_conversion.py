@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import ufbx
 
+from surefoot.mocap.scenes.fbx import UNREADABLE
 from surefoot.mocap.scenes.fbx_meshes import Meshes
 from surefoot.mocap.scenes.gltf import Gltf
 
@@ -107,6 +108,6 @@ if __name__ == "__main__":
         sys.stdout.buffer.write(convert(Path(sys.argv[1]), "meshes" in sys.argv[2:]).as_glb())
     except Exception as error:  # The caller shows it. An ordinary exit would crash.
         print(" ".join(str(error).split()) or repr(error), file=sys.stderr)
-        status = 1
+        status = UNREADABLE
     sys.stdout.flush()
     os._exit(status)
