@@ -42,12 +42,13 @@ def write(study, edits, stories, takes):
 
 
 def harm(study, how, rng):
-    """Harms a stored result that is in use, or a public one."""
-    outline = study.read("outline.json")["steps"].values()
-    folders = [study.results / step["artifact"] for step in outline]
+    """Harms a public result, or a stored one: one of the present config, if that has any."""
+    stored = sorted(path.parent for path in study.results.glob("store/*/*/manifest.json"))
+    keys = {step["key"] for step in study.status()["steps"]}
+    folders = [folder for folder in stored if folder.name in keys] or stored
     if how == "edit":
         folders = [study.results / name for name in ("xlnet/model", "motion/dataset")]
-    folder = rng.choice([each for each in folders if (each / "manifest.json").exists()])
+    folder = rng.choice(folders)
     files = sorted(p for p in folder.rglob("[!.]*") if p.is_file() and p.stat().st_size)
     if how == "half-copy":
         files = [folder / "manifest.json", *rng.sample(files, len(files) // 2)]
@@ -73,12 +74,12 @@ def digests(study):
 
 
 def public_bytes(study):
-    """Manifests name the revision, which a commit during this test would change."""
+    """Leaves out what an edit or a kill has left, and the revision, which a commit changes."""
     return {
         f"{branch}/{name}": re.sub(rb'"revision": .*', b"", data)
         for branch in ("xlnet", "motion")
         for name, data in contents(study.results / branch).items()
-        if ".bak" not in name
+        if ".bak" not in name and not name.startswith(".")
     }
 
 
@@ -103,7 +104,7 @@ def test_any_sequence_of_edits_kills_damage_forcing_and_cleaning_ends_as_a_fresh
         write(study, history[-1], stories, takes)
         os.utime(study.folder / "text/stories.txt", (rng.randrange(10**9),) * 2)
         if move in HARMS:
-            harm(study, move, rng)
+            harm(study, move, random.Random(rng.random()))
         elif move == "clean":
             study.surefoot("clean", "--yes")
         elif move in ("run", "force"):
