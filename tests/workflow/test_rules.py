@@ -80,6 +80,7 @@ def test_a_users_file_of_any_name_reaches_its_step(study, name):
         ("--containerize", "`prepare`"),
         ("--summary", "`surefoot status`"),
         ("-D", "`surefoot status`"),
+        ("--report=page.html", "results/report.html"),
         ("--touch", "by their content"),
     ],
 )

@@ -11,6 +11,7 @@ from harness import TINY_XLNET, jobs_in
 from installing import Installation
 from surefoot import ROOT
 from surefoot.config.keys import merged
+from surefoot.config.sections.motion import Stages
 from surefoot.images.environments import (
     CONDA_FORGE_ONLY,
     conda_downloads,
@@ -94,3 +95,32 @@ def test_so_is_an_old_python_whose_other_workflows_still_run(folder, tmp_path):
     assert (status, "needs Python 3.12 or newer" in line) == (1, True)
     (tmp_path / "Snakefile").write_text("rule other:\n    shell: 'true'\n")
     old.run("snakemake", "--cores", "1", cwd=tmp_path)
+
+
+@pytest.mark.slow
+def test_a_bare_snakemake_trains_and_scores_both_branches_on_real_data(stock, folder, shared):
+    clips = shared / "data/humanml3d-cmu"
+    source = {
+        "path": str(clips),
+        "captions": str(clips / "captions.tsv"),
+        "split_column": "take_split",
+    }
+    stages = {name: {"steps": 30, "guidance": 2} for name in Stages.model_fields}
+    config = {
+        "xlnet": {"corpus": {"files": str(shared / "data/text/novels")}, "train": {"steps": 100}},
+        "motion": {
+            "dataset": {"sources": source},
+            "evaluator": {"contrastive": {"steps": 200}},
+            "vae": {"steps": 200},
+            "text_model": {"steps": 30},
+            "stages": stages | {"stage1": {"steps": 200, "guidance": 2}},
+            "scoring": {"replications": 2, "multimodality": "none"},
+        },
+    }
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    print(stock.run("snakemake", "--cores", "all", cwd=folder))
+    xlnet, motion = (json.loads((folder / f"results/{b}/metrics.json").read_text()) for b in config)
+    assert xlnet["val_loss"] < xlnet["unigram_entropy"]
+    precision = {row: scores["r_precision_3"]["mean"] for row, scores in motion["rows"].items()}
+    assert min(precision["real"], precision["stage3"]) > precision["shuffled"]
+    assert "Nothing to be done" in stock.run("snakemake", "--cores", "all", cwd=folder)

@@ -26,6 +26,7 @@ REFUSED = {
     "containers/image.def and envs/locks.",
     "summary": _STATUS,
     "detailed_summary": _STATUS,
+    "report": "would hold no results and no times. results/report.html has both.",
     "touch": "would change nothing, as results are known by their content and not by their dates.",
 }
 """The options that go by Snakemake's own outputs, each with what to do instead."""
@@ -68,7 +69,8 @@ class Invocation:
     def refuse_misleading_options(self) -> None:
         if self.mode == "inspect" or self._workflow.touch:
             for name, reason in REFUSED.items():
-                if getattr(self._arguments, name, None):
+                is_of_use = name == "report" and self.has_other_rules
+                if getattr(self._arguments, name, None) and not is_of_use:
                     raise UserError(f"--{name.replace('_', '-')} {reason}")
 
     @property
