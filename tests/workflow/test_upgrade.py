@@ -107,3 +107,16 @@ def test_an_export_of_weights_that_were_trained_again_is_named_and_made_again(re
     assert "export is made again, as it rests on an earlier result of pretrain." in screen
     assert jobs_in(screen) == {"export", "fill_in", "report"}
     assert checksum(export) == checksum(model) == weights
+
+
+@pytest.mark.parametrize("first_is_upgraded", [False, True])
+def test_a_study_that_brings_anothers_records_retrains_nothing(released, first_is_upgraded):
+    study = released("brought")
+    manifest = study.folder / "first/results/xlnet/records/manifest.json"
+    before = manifest.read_bytes()
+    if first_is_upgraded:
+        Study(study.folder / "first").run("records")
+    assert (manifest.read_bytes() != before) == first_is_upgraded
+    assert jobs_in(study.run()) == {"export", "report"}
+    manifest.write_text(manifest.read_text().replace('"revision": "', '"revision": "later '))
+    assert "Nothing to be done" in study.run()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from surefoot.artifacts.files import checksum, digest_of
 from surefoot.artifacts.lines import PACKED_SUFFIXES, unpacking_of
-from surefoot.artifacts.manifest import MANIFEST, Provenance
+from surefoot.artifacts.manifest import MANIFEST, Artifact, Provenance
 from surefoot.artifacts.sheets import table_files
 from surefoot.artifacts.splits import splits_of_files
 from surefoot.config.inputs.artifacts import FILES_OF, WORD_VECTOR_FILES
@@ -171,26 +171,41 @@ class Files:
         return dict(zip(self._counted, self._read[0], strict=True))
 
     @cached_property
-    def key(self) -> str:
+    def contents(self) -> dict[Path, str]:
+        """Returns the checksums, with the artifact's digest in place of a manifest's.
+
+        A manifest also says where and by which code it was made, and no step reads that.
+        """
+        manifests = (path for path in self.checksums if path.name == MANIFEST)
+        found = {
+            path: Artifact.readable(path.parent) for path in manifests if self.setting in FILES_OF
+        }
+        return self.checksums | {path: each.digest for path, each in found.items() if each}
+
+    def key_of(self, contents: dict[Path, str]) -> str:
         """Returns a digest of the contents, and of as much of each name as a step reads."""
         if self.setting in (CORPUS, HELD_OUT) or (self._are_table and self.path.is_dir()):
-            named = zip(self.checksums.items(), self.splits, strict=True)
+            named = zip(contents.items(), self.splits, strict=True)
             parts = [(f"{format_by_name(path)} {split}", each) for (path, each), split in named]
         elif self._are_clips:
-            names = ("/".join(telling_parts(path, self.locations[0])) for path in self.checksums)
-            parts = sorted(zip(names, self.checksums.values(), strict=True))
+            names = ("/".join(telling_parts(path, self.locations[0])) for path in contents)
+            parts = sorted(zip(names, contents.values(), strict=True))
         elif self._are_body_models:
-            parts = [(m.gender, self.checksums[m.path]) for m in model_files(self.locations[0])]
+            parts = [(m.gender, contents[m.path]) for m in model_files(self.locations[0])]
         elif self.setting == DATASET:
             # A clip's id may name a folder within `texts` and `new_joint_vecs`.
             depth = len(self.path.parts) + 1
-            names = ("/".join(path.parts[depth:]) or path.name for path in self.checksums)
-            parts = sorted(zip(names, self.checksums.values(), strict=True))
+            names = ("/".join(path.parts[depth:]) or path.name for path in contents)
+            parts = sorted(zip(names, contents.values(), strict=True))
         elif self.setting in (RECORDS, REPOSITORY):
-            parts = sorted((path.name, each) for path, each in self.checksums.items())
+            parts = sorted((path.name, each) for path, each in contents.items())
         else:
-            parts = [(path.suffix.lower(), each) for path, each in self.checksums.items()]
-        key, (_, state) = digest_of(parts)[:16], self._read
+            parts = [(path.suffix.lower(), each) for path, each in contents.items()]
+        return digest_of(parts)[:16]
+
+    @cached_property
+    def key(self) -> str:
+        key, (_, state) = self.key_of(self.contents), self._read
         if state:
             with suppress(OSError):  # The note only saves time and memory.
                 self._note(".key").write_text(f"{state} {key}")

@@ -7,8 +7,8 @@ holds.
 
 import shutil
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,11 @@ from surefoot.artifacts.files import atomic, digest_of, link_or_copy, write_json
 from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.artifacts.resuming import inputs_suffix, resume_folder_of, stable_folder_name
 from surefoot.artifacts.state import state_file_of
-from surefoot.config.inputs.artifacts import UNCAPTIONED_LIST
+from surefoot.config.inputs.artifacts import FILES_OF, UNCAPTIONED_LIST
 from surefoot.graph.files import DATASET, Files
 from surefoot.graph.graph import Graph
 from surefoot.graph.node import KEY_LENGTH, Node
-from surefoot.store.store import STORE, Store
+from surefoot.store.store import FILES, STORE, Store
 
 RECORD = "upgrade"
 CORRECTIONS = {
@@ -35,14 +35,27 @@ def is_of_earlier_release(origin: dict[str, Any]) -> bool:
     return bool(origin) and "on_slurm" not in origin
 
 
-class _DatasetAsReleased(Files):
-    @cached_property
+@dataclass(frozen=True)
+class _AsReleased(Files):
+    released_key: str = ""
+
+    @property
     def key(self) -> str:
-        unlisted = self.path / UNCAPTIONED_LIST
-        parts = sorted(
-            (path.name, each) for path, each in self.checksums.items() if path != unlisted
-        )
-        return digest_of(parts)[:KEY_LENGTH]
+        return self.released_key
+
+
+def _released_key(files: Files, contents: dict[Path, str]) -> str:
+    """The release knew a dataset's clips by their last names, and missed one of its lists."""
+    if files.setting != DATASET:
+        return files.key_of(contents)
+    unlisted = files.path / UNCAPTIONED_LIST
+    parts = sorted((path.name, each) for path, each in contents.items() if path != unlisted)
+    return digest_of(parts)[:KEY_LENGTH]
+
+
+def _data_files(checksums: dict[Any, str]) -> list[tuple[str, str]]:
+    named = ((Path(path).name, each) for path, each in checksums.items())
+    return sorted(pair for pair in named if pair[0] not in (MANIFEST, UNCAPTIONED_LIST))
 
 
 class Upgrade:
@@ -50,6 +63,7 @@ class Upgrade:
         self.store = store
         self.doubts: dict[str, str] = {}
         """By key, why a step whose result the release has stored is run again."""
+        self._files_as_released = cache(self._with_released_key)
 
     @cached_property
     def _carried(self) -> set[str] | None:
@@ -62,6 +76,16 @@ class Upgrade:
     def _pins(self) -> dict[str, str | None]:
         """Returns the digest of the splits that each dataset inherited, by its key without them."""
         return dict((self.store.read("splits") or {}).get("datasets", {}))
+
+    def _with_released_key(self, files: Files) -> Files:
+        """The release counted a manifest's bytes, which its own study's upgrade may change."""
+        key, noted = _released_key(files, files.checksums), self.store.root / FILES
+        if files.contents != files.checksums and not (noted / f"{key}.json").exists():
+            for path in sorted(noted.glob("*.json")):
+                then = (self.store.read(f"{FILES}/{path.stem}") or {}).get("checksums", {})
+                if path.stem != files.key and _data_files(then) == _data_files(files.checksums):
+                    key = path.stem
+        return _AsReleased(files.setting, files.locations, files.memory, key)
 
     def _with_pin(self, dataset: Node) -> Node:
         dataset = replace(dataset, inputs={**dataset.inputs, "splits": None})
@@ -82,8 +106,8 @@ class Upgrade:
         def released(given: Any) -> Any:
             if isinstance(given, list):
                 return list(map(released, given))
-            if isinstance(given, Files) and given.setting == DATASET:
-                return _DatasetAsReleased(given.setting, given.locations, given.memory)
+            if isinstance(given, Files) and given.setting in FILES_OF:
+                return self._files_as_released(given)
             if not isinstance(given, Node):
                 return given
             if given not in then:
@@ -94,7 +118,8 @@ class Upgrade:
                 }
                 if node.rule == "convert":
                     settings["train"] = graph.given.setting("xlnet.train")
-                node = replace(node, inputs=inputs, settings=settings)
+                files = released(list(node.files))
+                node = replace(node, inputs=inputs, files=files, settings=settings)
                 then[given] = self._with_pin(node) if node.rule == "build_dataset" else node
             return then[given]
 
@@ -108,7 +133,7 @@ class Upgrade:
                 continue
             if node.address in (self._carried or ()) or not (found := self.store.find(earlier)):
                 continue
-            if doubt := _doubt_about(node, earlier):
+            if doubt := _doubt_about(node):
                 self.doubts[node.key] = doubt
             # An export holds a manifest with the earlier key, and takes seconds to make.
             elif not any(name.endswith(MANIFEST) for name in found.manifest.checksums):
@@ -166,7 +191,7 @@ class Upgrade:
                     shutil.copytree(saved, partial, copy_function=link_or_copy)
 
 
-def _doubt_about(node: Node, earlier: Node) -> str | None:
+def _doubt_about(node: Node) -> str | None:
     """Says why a step must run again, if its own part of the key covered too little."""
     if node.rehearses:
         return None
@@ -176,7 +201,7 @@ def _doubt_about(node: Node, earlier: Node) -> str | None:
         return CORRECTIONS[corrected[0]]
     if node.rule == "build_dataset":
         return "the earlier surefoot let its split depend on the study's history"
-    if [each.key for each in node.users_files] != [each.key for each in earlier.users_files]:
+    if any(_released_key(each, each.contents) != each.key for each in node.users_files):
         return "the earlier surefoot missed some changes to a brought dataset"
     return None
 

@@ -134,6 +134,15 @@ def stale(folder, scratch):
     run(folder, config, ATEN_CPU_CAPABILITY="default")
 
 
+def brought(folder, scratch):
+    """It trains on the records of another study, which lies within it."""
+    (first := folder / "first").mkdir()
+    write_text(first, scratch)
+    run(first, {"xlnet": XLNET}, "records")
+    paths = {name: {"path": f"first/results/xlnet/{name}"} for name in ("records", "tokenizer")}
+    run(folder, {"xlnet": {name: XLNET[name] for name in ("preset", "model", "train")} | paths})
+
+
 def portable(member):
     """Leaves out the logs, which name this machine."""
     member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
@@ -143,12 +152,12 @@ def portable(member):
 def write(make, archive):
     with tempfile.TemporaryDirectory() as study, tempfile.TemporaryDirectory() as scratch:
         make(folder := Path(study), Path(scratch))
-        for path in folder.glob("results/store/*/.*.state.json"):
+        for path in folder.rglob(".*.state.json"):
             path.write_text(json.dumps(json.loads(path.read_text()) | {"host": None}))
         archive.add(folder, make.__name__, filter=portable)
 
 
 if __name__ == "__main__":
     with tarfile.open(Path(__file__).with_name("7a8df68.tar.xz"), "w:xz") as archive:
-        for make in (finished, unfinished, inherited, leaky, stale):
+        for make in (finished, unfinished, inherited, leaky, stale, brought):
             write(make, archive)
