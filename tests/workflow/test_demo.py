@@ -195,9 +195,10 @@ def test_a_run_stays_finished_when_other_cores_have_removed_its_shards(finished,
         shutil.rmtree(results / "store" / rule)
     assert Results.of(results).pending == []
     shutil.rmtree(results / "store/gather_records")
-    assert set(Results.of(results).pending) == {
-        "encode", "write_records", "records", "verify_records", "pretrain", "fill_in", "export",
-    }  # fmt: skip
+    pending = Results.of(results).pending
+    assert pending[:4] == ["encode", "write_records", "records", "verify_records"]
+    # What was made from the records holds only if they come out as before.
+    assert ("pretrain" in pending, "vae" in pending) == (True, False)
 
 
 def test_the_manuals_commands_run_on_a_finished_study(finished, takes, tmp_path):

@@ -99,7 +99,7 @@ def test_several_nodes_without_slurm_are_refused(tmp_path):
 
 
 def test_each_rank_compiles_into_a_folder_of_its_own_unless_the_user_names_one(monkeypatch):
-    monkeypatch.setattr(os, "environ", os.environ | {"TRITON_CACHE_DIR": "/mine"})
+    monkeypatch.setattr(os, "environ", {"HOME": str(Path.home()), "TRITON_CACHE_DIR": "/mine"})
     os.environ.update(step_variables())
     with own_compiler_caches():
         first = Path(os.environ["TORCHINDUCTOR_CACHE_DIR"])

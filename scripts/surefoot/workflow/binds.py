@@ -14,9 +14,7 @@ MOST_LINKS = 40  # Linux's own limit
 def _spellings(path: Path) -> Iterator[Path]:
     """Yields the path, and what it becomes as each link in it is followed."""
     for _ in range(MOST_LINKS):
-        # The folder before a `..` must be there too, or the path leads nowhere.
-        left = (parent.parent for parent in (path, *path.parents) if parent.name == "..")
-        yield from (Path(os.path.normpath(each)) for each in (path, *left))
+        yield Path(os.path.normpath(path))
         link = next((part for part in (*reversed(path.parents), path) if part.is_symlink()), None)
         if link is None:
             return
@@ -29,6 +27,9 @@ def folders_to_bind(folders: Iterable[Path], files: Iterable[Path]) -> list[Path
     for file in files:
         spellings = _spellings(file.absolute()) if file.is_symlink() else [file.absolute()]
         wanted.update(spelling.parent for spelling in spellings)
+    # The folder before a `..` must be there too, or the path leads nowhere.
+    left = {at.parent for folder in wanted for at in (folder, *folder.parents) if at.name == ".."}
+    wanted |= {folder for folder in left if folder.name != ".."}
     needed = {spelling for folder in wanted for spelling in _spellings(folder)} | {Path.cwd()}
     outermost = sorted(folder for folder in needed if needed.isdisjoint(folder.parents))
     for folder in outermost:
