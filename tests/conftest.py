@@ -10,6 +10,7 @@ import pytest
 from browser import open_offline
 from harness import MotionBranch, TextBranch, build_dataset, verify_dataset
 from installing import Installation
+from mock_hub import Hub
 from surefoot import ROOT
 from surefoot.demo.mocap import write_takes
 from surefoot.demo.text import write_stories
@@ -123,3 +124,14 @@ def stages(tmp_path_factory, motion_branch):
 def browse(need, tmp_path):
     need("chromium", "chromium")
     return partial(open_offline, scratch=tmp_path)
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """It stands in for the real one in every process that the test starts."""
+    server = Hub()
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    yield server
+    server.close()

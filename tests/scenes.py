@@ -3,6 +3,7 @@
 import json
 import subprocess
 import textwrap
+from pathlib import Path
 
 from harness import PATIENCE
 from surefoot.animation.character import Character
@@ -10,6 +11,7 @@ from surefoot.animation.rig import Rig
 from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.images.environments import cache, only_builder_of
 from surefoot.mocap.formats import bvh
+from surefoot.mocap.scenes.gltf import Gltf
 
 VALIDATOR = "gltf-validator@2.0.0-dev.3.10"
 VALIDATING = """
@@ -39,6 +41,13 @@ def as_glb(text, name="take"):
     """A BVH file's own motion."""
     character = Character.of_rig(Rig.of(text.encode(), CaptureSettings()))
     return character.as_glb(bvh.parse(text), name)
+
+
+def changed_glb(text, change):
+    """That motion as GLB, after `change(document, nodes by name)`."""
+    document = Gltf.parse(as_glb(text), Path())
+    change(document, {node.get("name"): node for node in document.all("nodes")})
+    return document.as_glb()
 
 
 def validator_faults(content):

@@ -4,13 +4,13 @@ import csv
 import gzip
 import json
 import random
-import struct
 
 import openpyxl
 import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
 
+from made_up_tasks import xls
 from surefoot.artifacts.scores import as_cell
 from surefoot.artifacts.tables import read_table, split_named
 from surefoot.errors import UserError
@@ -36,25 +36,6 @@ def workbook(path, **sheets):
         for row in rows:
             sheet.append(row)
     book.save(path)
-
-
-def xls(path, rows):
-    """A bare BIFF8 stream, with one sheet."""
-
-    def record(code, data=b""):
-        return struct.pack("<HH", code, len(data)) + data
-
-    def cell(row, column, value):
-        place = struct.pack("<HHH", row, column, 0)
-        if isinstance(value, str):
-            text = struct.pack("<HB", len(value), 1) + value.encode("utf-16-le")
-            return record(0x204, place + text)
-        return record(0x203, place + struct.pack("<d", value))
-
-    book, sheet = (record(0x809, struct.pack("<HH12x", 0x600, kind)) for kind in (5, 0x10))
-    named = record(0x85, struct.pack("<IHBB", len(book) + 17, 0, 1, 0) + b"a")
-    cells = b"".join(cell(r, c, v) for r, row in enumerate(rows) for c, v in enumerate(row))
-    path.write_bytes(book + named + record(0xA) + sheet + cells + record(0xA))
 
 
 def saved_by_datasets(folder, table):

@@ -7,8 +7,9 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from surefoot.runner import linear
+from surefoot.runner import linear, muon
 from surefoot.runner.muon import MuonWithAdamW, hidden_matrices, orthogonalised
+from surefoot.selftest.pretend_gpu import PretendGpu
 
 
 def model_and_optimiser():
@@ -64,3 +65,27 @@ def test_onednn_orthogonalises_as_pytorchs_own_products_do(shape, monkeypatch):
     monkeypatch.setattr(linear, "PREFERS_ONEDNN", True)
     assert linear.goes_to_onednn(matrix, min(shape))
     assert_close(orthogonalised(matrix), wanted, atol=1e-4, rtol=0)
+
+
+def test_a_gpu_takes_matrices_of_one_shape_together_and_gets_the_same_updates(monkeypatch):
+    def trained(device):
+        torch.manual_seed(0)
+        layers = (nn.Linear(*shape, bias=False) for shape in [(64, 96), (96, 64)] * 3)
+        model = nn.Sequential(*layers).to(device)
+        groups = [{"params": list(model.parameters())}]
+        optimiser = MuonWithAdamW(groups, hidden_matrices(model), weight_decay=0.1, fused=True)
+        for factor in (1, torch.nan, 1):
+            for weight in model.parameters():
+                weight.grad = (factor * torch.randn(weight.shape)).to(device)
+            optimiser.found_inf = torch.tensor(float(factor != 1)).to(device)
+            optimiser.step()
+        return [weight.detach().cpu() for weight in model.parameters()]
+
+    alone, shapes = trained("cpu"), []
+    monkeypatch.setattr(
+        muon, "orthogonalised", lambda m: shapes.append(m.shape) or orthogonalised(m)
+    )
+    with PretendGpu():
+        stacked = trained(torch.device("cuda"))
+    assert shapes == [(3, 96, 64), (3, 64, 96)] * 3
+    assert_close(stacked, alone, atol=1e-6, rtol=0)

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -77,6 +78,17 @@ def test_two_nodes_stop_before_each_time_limit_and_end_with_one_devices_loss(
     assert (metrics["steps"], metrics["world_size"]) == (3, 2)
     for loss in ("train_loss", "val_loss", "unigram_entropy"):
         assert metrics[loss] == pytest.approx(alone[loss], rel=1e-5)
+
+
+def test_a_users_defaults_for_sbatch_hold_for_limits_and_for_following(study, cluster, large_text):
+    defaults = {"PARTITION": "brief", "CLUSTERS": "test", "WAIT": "1", "ERROR": "/dev/null"}
+    screen = study.run(*CORPUS, **{f"SBATCH_{name}": value for name, value in defaults.items()})
+    assert cluster.jobs(study, "corpus", "%P %l, %C cores") == ["brief 9:00, 2 cores"], screen
+    program = "from surefoot.slurm.commands import ask; print(ask('squeue', '--noheader'))"
+    elsewhere = ["env", "SBATCH_CLUSTERS=other", sys.executable, "-c", program]
+    done = subprocess.run([*cluster.on_login_node(), *elsewhere], capture_output=True, text=True)
+    assert "squeue failed" in done.stderr
+    assert "other" in done.stderr.splitlines()[-1]
 
 
 def test_a_preempted_trainer_is_resubmitted_and_a_cancelled_one_is_not(

@@ -1,17 +1,20 @@
 """What is asked of SLURM, and what is asked next when a job ends early."""
 
 import math
+import subprocess
 
 import pytest
 
 from harness import TINY_XLNET
 from surefoot.errors import UserError
+from surefoot.slurm.commands import ask
 from surefoot.slurm.endings import Ending, Request, ending_of, next_request
 from surefoot.slurm.limits import seconds_in
 from surefoot.workflow.plan import Plan
 
 MOST = Request(60, 8000)
 REQUEUED = "CANCELLED AT 2025-06-01T10:00:00 DUE TO JOB REQUEUE"
+SIGNALLED = "*** JOB 7 ON a CANCELLED AT 2026-01-01T10:00:00 DUE to SIGNAL Terminated ***"
 
 
 def pretraining(xlnet=TINY_XLNET, takes="all", **config):
@@ -58,6 +61,28 @@ def test_gpu_jobs_have_their_own_account_and_qos_and_memory_may_go_unasked():
     assert (on_cpus["slurm_account"], on_cpus["qos"]) == ("lab", "short")
 
 
+def test_a_feature_that_picks_the_gpu_holds_for_gpu_jobs_alone():
+    config = {"xlnet": TINY_XLNET, "site": {"gpu_constraint": "a100"}}
+    asked = pretraining(**config)
+    assert (asked["constraint"], asked["gres"]) == ("a100", "gpu:1")
+    assert Plan(config, [], 1, lambda: True).runtime("data").place()["constraint"] is None
+
+
+@pytest.mark.parametrize(("cores", "first"), [("3", "--cpus-per-task=3"), ("", "--nodes=2")])
+def test_srun_is_told_the_cores_that_the_job_really_got(cores, first, tmp_path):
+    (tmp_path / "srun").symlink_to("/bin/echo")
+    config = {"xlnet": TINY_XLNET, "resources": {"xlnet": {"nodes": 2}}}
+    command = Plan(config, [], 1, lambda: True).devices("xlnet", "all").start_of_command()
+    variables = {"PATH": f"{tmp_path}:/bin", "SLURM_CPUS_PER_TASK": cores}
+    assert subprocess.check_output(command, env=variables, text=True).split()[0] == first
+
+
+def test_a_list_of_clusters_is_refused(monkeypatch):
+    monkeypatch.setenv("SBATCH_CLUSTERS", "north,south")
+    with pytest.raises(UserError, match="one cluster only"):
+        ask("squeue")
+
+
 def test_a_larger_model_asks_for_more_memory():
     asked = [
         pretraining({"preset": preset, "corpus": {"files": __file__}})["mem_mb"]
@@ -86,6 +111,7 @@ def test_slurms_durations_are_read(text, seconds):
         ("CANCELLED", "paused", "", Ending.CANCELLED),
         (None, "paused", "slurmstepd: error: *** JOB 7 ON a CANCELLED AT 1 ***", Ending.CANCELLED),
         (None, "paused", f"slurmstepd: error: *** JOB 7 ON a {REQUEUED} ***", Ending.PAUSED),
+        (None, "paused", f"[2026-01-01T10:00:00.123] error: {SIGNALLED}", Ending.CANCELLED),
         ("TIMEOUT", None, "", Ending.TIMEOUT),
         ("TIMEOUT", "done", "", Ending.DONE),
         ("NODE_FAIL", None, "", Ending.LOST),

@@ -7,6 +7,7 @@
 #   account lab (the default)   none
 #   account capped              MaxWall of 7 minutes
 #   QOS limited                 MaxWall of 5 minutes, and 2 submitted jobs
+#   partition brief             9 minutes, and 1500 MB for each core
 #   QOS strict                  MaxWall of 5 minutes, with DenyOnLimit
 set -euo pipefail
 if [ $$ != 1 ]; then
@@ -88,6 +89,7 @@ AccountingStoragePass=$state/munge
 AccountingStorageEnforce=associations,limits,qos
 NodeName=node[1-2] CPUs=2 RealMemory=8000 Gres=gpu:fake-80gb:2 Features=fast
 PartitionName=main Nodes=ALL Default=YES MaxTime=${MAX_MINUTES:-120} PriorityTier=1
+PartitionName=brief Nodes=ALL MaxTime=9 MaxMemPerCPU=1500
 PartitionName=urgent Nodes=ALL PriorityTier=2
 CONF
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -191,7 +192,18 @@ def test_stored_studies_keep_their_keys():
         (one_pair, "finetune_baseline_1", "b43de8df4f75fc87"),
     ):
         graph = graph_of(context(config))
-        assert Upgrade(Store(Path("results"))).as_released(graph)[graph.steps[name]].key == key
+        released = Upgrade(Store(Path("results"))).as_released(graph)[graph.steps[name]]
+        if name == "judge":  # It writes another model card today, from the same fine-tunings.
+            then = {key: each for key, each in released.settings.items() if key != "base_model"}
+            released = replace(released, version=5, settings=then)
+        assert released.key == key
+
+
+def test_only_a_tagger_of_the_earlier_release_is_trained_again():
+    for task, is_kept in (("tagging", False), ("answering", True)):
+        graph = graph_of(context(merged(CONFIG, nested("xlnet.finetune.task", task))))
+        node = graph.steps["finetune_pretrained_0"]
+        assert (Upgrade(Store(Path("results"))).as_released(graph)[node].key == node.key) == is_kept
 
 
 def test_variants_of_the_pretraining_share_their_baselines_and_other_shapes_do_not():

@@ -54,6 +54,7 @@ READ_WITHOUT_EFFECT = {
 }
 READ_OTHERWISE = {
     "judge": ["xlnet.finetune.repeats"],  # as the number of its inputs
+    "read_labels": ["xlnet.finetune.tag_names"],  # only for tagging
     "train_evaluator": ["motion.evaluator.seed"],  # as the job's seed
     "evaluate": ["motion.scoring.bertscore.layer"],  # only with a model from the hub
     # A brought GPT-2 settles these, and the config then refuses them.

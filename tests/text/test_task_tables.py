@@ -71,7 +71,7 @@ def test_numbers_are_read_with_decimal_commas_unless_those_may_mark_thousands(tm
 
 def test_every_format_of_tagged_sentences_gives_the_same_splits(tmp_path):
     clean = read("tagging", tmp_path / "a.conll", as_conll(SENTENCES)).labelled
-    assert clean.labels == ["O", "B-LOC", "B-PER", "I-PER"]
+    assert clean.labels == ["O", "B-LOC", "I-LOC", "B-PER", "I-PER"]
     wide = [[(word, "NN", "B-NP", tag) for word, tag in each] for each in SENTENCES]
     numbered = [[(str(n), *pair) for n, pair in enumerate(each, 1)] for each in SENTENCES]
     records = [
@@ -117,7 +117,8 @@ def test_the_sentences_of_a_document_share_a_split(tmp_path):
         ("a.conll", "\n", "is empty"),
         ("a.conll", as_conll([[(w, "O") for w, _ in s] for s in SENTENCES]), "has an entity"),
         ("a.jsonl", '{"tokens": ["a", "b"], "tags": ["O"]}', r"2 token\(s\) and 1 tag"),
-        ("a.jsonl", '{"tokens": ["a", "b"], "tags": [0, 1]}', "tags by name"),
+        ("a.jsonl", '{"tokens": ["a", "b"], "tags": [0, 1]}', "tag_names has 0"),
+        ("a.csv", "tokens,tags\n['a' ... 'b'],O O\n", "broken or shortened"),
         ("a.csv", "tokens,tags\na,O\nb,B-X\n", "more than one token"),
     ],
     ids=lambda each: each[:20],

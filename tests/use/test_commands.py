@@ -1,6 +1,8 @@
 """`surefoot generate` and `surefoot caption`, from a copied model folder."""
 
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +10,12 @@ from PIL import Image
 
 from harness import contents, surefoot
 from made_up_amass import write_body_models
+from scenes import changed_glb
 from surefoot.config.sections.dataset import CaptureSettings
+from surefoot.mocap.body.landmarks import humanml3d_joints
 from surefoot.mocap.formats import bvh
+from surefoot.mocap.readers import read_recording
+from surefoot.mocap.scenes.scene import Scene
 from surefoot.mocap.skeleton import HUMANML3D
 from surefoot.motion_lm.generation.continuation import bridged, continued
 from surefoot.motion_lm.model import MotionModel
@@ -108,3 +114,60 @@ def test_no_prompt_overwrites_anothers_files_or_the_users_own(model, tmp_path):
         assert before.items() <= contents(tmp_path).items()
     assert len(contents(tmp_path)) == 1 + 3 * 3
     assert f"{tmp_path}/a-walk-2_seed0_0.bvh" in done.stdout.splitlines()
+
+
+def without_mesh(document, nodes):
+    del document.json["skins"], document.json["meshes"]
+    nodes["figure"].clear()
+
+
+def with_ik_feet(document, nodes):
+    """Hangs both feet beside the hips, where they were."""
+    scene = Scene(document)
+    world = dict(scene.in_world(scene.default_pose))
+    feet = [n for n, node in enumerate(scene.nodes) if "Foot" in node["name"]]
+    for foot in feet:
+        del scene.nodes[scene.parents[foot]]["children"]
+        scene.nodes[foot]["translation"] = world[foot][0, :3, 3].tolist()
+    without_mesh(document, nodes)
+    document.all("scenes")[0]["nodes"] = [document.add("nodes", name="Root", children=[0, *feet])]
+
+
+def test_feet_that_are_ik_bones_stay_at_the_ends_of_the_shins(model, takes, tmp_path):
+    text, joints = (takes / "take001.bvh").read_text(), {}
+    (tmp_path / "path.csv").write_text("x,z\n0,0\n2,2\n")
+    for name, change in (("plain", without_mesh), ("ik", with_ik_feet)):
+        (rig := tmp_path / f"{name}.glb").write_bytes(changed_glb(text, change))
+        options = f"--rig={rig}", f"--path={tmp_path}/path.csv", f"--out={tmp_path / name}"
+        done = surefoot(
+            "generate", model, "--text=walks", "--frames=60", "--format=glb,bvh", *options
+        )
+        assert done.returncode == 0, done.stderr
+        glb, written = map(Path, done.stdout.split())
+        joints[name] = read_recording(glb, CaptureSettings()).joints
+        assert humanml3d_joints(bvh.read(written)) == pytest.approx(joints[name], abs=1e-3)
+    assert joints["ik"] == pytest.approx(joints["plain"], abs=1e-3)
+
+
+def test_a_rig_of_no_size_and_a_path_on_a_map_are_refused_with_the_cause(model, takes, tmp_path):
+    def shrink(document, _):
+        document.all("nodes")[0]["scale"] = [0, 0, 0]
+
+    (tmp_path / "rig.glb").write_bytes(changed_glb((takes / "take001.bvh").read_text(), shrink))
+    (tmp_path / "map.csv").write_text("x,z\n500000,5400000\n500002,5400001\n")
+    for option, words in (
+        ("--rig=rig.glb", "scale of 0"),
+        ("--path=map.csv", "Subtract the first"),
+    ):
+        done = surefoot("generate", model, "--text=walks", option, "--out=out", cwd=tmp_path)
+        assert (done.returncode, words in done.stderr) == (1, True), done.stderr
+    assert not contents(tmp_path / "out")
+
+
+def test_any_name_of_a_file_or_a_folder_is_read_and_a_text_must_be_utf8(model, takes, tmp_path):
+    (folder := tmp_path / "a, b").mkdir()
+    shutil.copy(takes / "take001.bvh", clip := folder / os.fsdecode(b"caf\xe9.bvh"))
+    done = surefoot("caption", model, clip)
+    assert (done.returncode, done.stdout.count("\n")) == (0, 1), done.stderr
+    done = surefoot("generate", model, "--text", clip.stem, f"--out={tmp_path}")
+    assert (done.returncode, r"not UTF-8: caf\xe9" in done.stderr) == (1, True), done.stderr

@@ -78,3 +78,8 @@ def test_a_path_through_a_link_and_back_is_read_as_a_shell_reads_it(tmp_path, st
     # Apptainer would otherwise show all of /tmp.
     hidden = {"TMPDIR": str(tmp_path / "temporary"), "APPTAINER_NO_MOUNT": "tmp"}
     assert "corpus" in jobs_in(study.run("tokenizer", **hidden))
+
+
+def test_a_page_goes_into_a_folder_that_is_yet_to_be_made(study):
+    study.surefoot("report", "--out", "pages/")
+    assert (study.folder / "pages/report.html").is_file()

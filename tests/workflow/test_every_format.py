@@ -17,7 +17,7 @@ from pyarrow import parquet
 
 from harness import TINY_XLNET, contents, surefoot
 from made_up_amass import save, take, write_body_models
-from made_up_tasks import write_rows
+from made_up_tasks import write_rows, xls
 from scenes import as_glb, in_blender
 from surefoot.mocap.body.landmarks import humanml3d_joints
 from surefoot.mocap.formats import bvh
@@ -49,6 +49,9 @@ TEXTS = {
     "csv": lambda path, text: write_rows(path, [(text, 1)], ("text", "page")),
     "tsv": lambda path, text: write_rows(path, [(text, 1)], ("text", "page"), delimiter="\t"),
     "xlsx": lambda path, text: write_workbook(path, [["text"], [text]]),
+    "xlsm": lambda path, text: write_workbook(path, [["text"], [text]]),
+    "xls": lambda path, text: xls(path, [["text"], [text]]),
+    "srt": lambda path, text: path.write_text(f"1\n00:00:01,000 --> 00:00:02,000\n{text}\n"),
     "parquet": lambda path, text: parquet.write_table(pa.table({"text": [text]}), path),
     "arrow": lambda path, text: write_arrow(path, pa.table({"text": [text]})),
 }
@@ -88,6 +91,8 @@ def test_every_format_reaches_the_corpus_or_the_dataset(tmp_path, stories, takes
         write(text / f"a.{suffix}", f"This was saved as {suffix}.")
     for name in ("a.txt.bak", "a.txt~"):
         (text / name).write_text("This is an editor's backup.")
+    (text / "saved").mkdir()
+    write_arrow(text / "saved/data-00000-of-00001.arrow", pa.table({"text": ["By `datasets`."]}))
     write_captures(study / "mocap", takes, tmp_path)
     write_body_models(study / "models")
     rows = [("id", "caption"), *((kind, "a person moves") for kind in CAPTURES)]
@@ -104,7 +109,7 @@ def test_every_format_reaches_the_corpus_or_the_dataset(tmp_path, stories, takes
     assert done.returncode == 0, done.stderr
     corpus = b"".join(contents(study / "results/store/corpus").values()).decode()
     assert [suffix for suffix in TEXTS if f"saved as {suffix}." not in corpus] == []
-    assert "backup" not in corpus
+    assert ("backup" in corpus, "By `datasets`." in corpus) == (False, True)
     dataset = study / "results/motion/dataset"
     clips = {name.rpartition("/")[2] for name in (dataset / "all.txt").read_text().split()}
     assert clips == set(CAPTURES), (dataset / "rejected.tsv").read_text()

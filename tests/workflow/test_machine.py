@@ -107,3 +107,23 @@ def test_each_rank_compiles_into_a_folder_of_its_own_unless_the_user_names_one(m
             assert Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]) != first
         assert first.is_relative_to(tempfile.gettempdir())
     assert (os.environ["TRITON_CACHE_DIR"], first.parent.exists()) == ("/mine", False)
+
+
+def test_gpus_are_found_where_the_driver_has_no_device_files(tmp_path):
+    if Path("/dev/nvidiactl").exists():
+        pytest.skip("this machine's driver has device files")
+    (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: A card (UUID: GPU-1)'\n")
+    tool.chmod(0o755)
+    study = Study(tmp_path / "study").configure(xlnet={"preset": "demo"})
+    plan = study.run("--dry-run", "-p", PATH=f"{tmp_path}:{os.environ['PATH']}")
+    assert "--machine.gpus=1" in plan
+
+
+def test_a_wrong_image_is_named_with_the_file_that_it_was_unpacked_from(tmp_path, monkeypatch):
+    other, wanted = Image(Environment("data")), Image(Environment("cpu"))
+    subprocess.run([ROOT / "run", "python", "-m", "surefoot.images", "data"], check=True)
+    (folder := tmp_path / f"{wanted.name}.sandbox").symlink_to(other.path)
+    (copied := folder.with_suffix(".sif")).touch()
+    monkeypatch.setattr(Image, "path", folder)
+    with pytest.raises(UserError, match=f"other locks.*delete {folder} and {copied}"):
+        wanted.check()

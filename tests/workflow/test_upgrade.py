@@ -1,10 +1,12 @@
 """Studies of release 7a8df68 open whole. What was sound stays, and what was wrong is named."""
 
+import json
 import re
 import shutil
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
@@ -39,12 +41,14 @@ def test_a_sound_study_retrains_nothing_and_can_train_on(released):
     study = released("finished")
     before, whole = models(study), contents(study.results)
     scores = study.read("xlnet/finetune/metrics.json")
-    assert "will start again" not in study.run("--dry-run")
+    plan = study.run("--dry-run")
+    assert ("will start again" in plan, "rule pretrain:" in plan) == (False, False)
+    assert "A run first reads your files again (corpus, read_labels)" in plan
     assert contents(study.results) == whole
     study.surefoot("clean", "--yes")
 
     screen = study.run()
-    cheap = r"corpus|encode|write_records|dataset|export|judge|report"
+    cheap = r"corpus|read_labels|import_mocap|encode|write_records|dataset|export|judge|report"
     assert {job for job in jobs_in(screen) if not re.match(cheap, job)} == set()
     assert (models(study), study.read("xlnet/finetune/metrics.json")) == (before, scores)
     assert not list(study.results.glob("[xm]*/**/*.bak*"))
@@ -55,6 +59,22 @@ def test_a_sound_study_retrains_nothing_and_can_train_on(released):
     assert "Nothing to be done" in study.run()
     change(study, "xlnet.train.steps", 20).run("results/xlnet/model/manifest.json")
     assert "resuming after step 2 of 20" in (study.results / "logs/pretrain.log").read_text()
+
+
+@pytest.mark.parametrize(("error", "is_kept"), [(1e-6, True), (0.01, False)])
+def test_the_releases_dataset_is_kept_if_it_differs_by_rounding_alone(released, error, is_kept):
+    study, name = released("finished"), "new_joint_vecs/take004.npy"
+    # Another processor rounds otherwise, and a toe in the wrong place moves the features further.
+    theirs = np.load(study.results / "motion/dataset" / name) + np.float32(error)
+    for stored in study.results.glob("store/build_dataset/[!.]*"):
+        (stored / name).unlink()
+        np.save(stored / name, theirs)
+        manifest = study.read(f"{stored}/manifest.json")
+        manifest["checksums"][name] = checksum(stored / name)
+        (stored / "manifest.json").write_text(json.dumps(manifest))
+    screen = study.run("motion_dataset")
+    assert re.search("import_mocap.* is made again, as the earlier surefoot .* misread", screen)
+    assert np.array_equal(np.load(study.results / "motion/dataset" / name), theirs) == is_kept
 
 
 def test_an_unfinished_baseline_resumes_under_its_new_key(released):
@@ -91,7 +111,7 @@ def test_a_model_that_trained_on_its_held_out_file_is_named_and_trained_again(re
         Artifact.open(*study.results.glob("store/corpus/[!.]*")).manifest.notices
     )
     screen = study.run("xlnet")
-    assert "corpus is made again, as the earlier surefoot could train on a copy" in screen
+    assert re.search("corpus is made again, as the earlier surefoot .* held-out copies", screen)
     assert re.search("Made again, and different: .*pretrain", screen)
     assert "leaks" not in screen
 
@@ -104,8 +124,8 @@ def test_an_export_of_weights_that_were_trained_again_is_named_and_made_again(re
     weights = checksum(model)
     assert checksum(export) != weights
     screen = study.run()
-    assert "export is made again, as it rests on an earlier result of pretrain." in screen
-    assert jobs_in(screen) == {"export", "fill_in", "report"}
+    assert "fill_in is made again, as it rests on an earlier result of pretrain." in screen
+    assert jobs_in(screen) == {"corpus", "export", "fill_in", "report"}
     assert checksum(export) == checksum(model) == weights
 
 
@@ -115,7 +135,7 @@ def test_a_study_that_brings_anothers_records_retrains_nothing(released, first_i
     manifest = study.folder / "first/results/xlnet/records/manifest.json"
     before = manifest.read_bytes()
     if first_is_upgraded:
-        Study(study.folder / "first").run("records")
+        Study(study.folder / "first").run("records", "--forcerun", "gather_records")
     assert (manifest.read_bytes() != before) == first_is_upgraded
     assert jobs_in(study.run()) == {"export", "report"}
     manifest.write_text(manifest.read_text().replace('"revision": "', '"revision": "later '))

@@ -1,11 +1,7 @@
 """Starting from the original's checkpoints, from transformers' folders, and from the hub."""
 
-import hashlib
-import http.server
 import json
 import shutil
-import threading
-from functools import partial
 
 import numpy as np
 import pytest
@@ -13,8 +9,9 @@ import torch
 from numpy.testing import assert_allclose
 from safetensors.torch import load_file
 
-from harness import Study, run_step
+from harness import Steps, Study, run_step
 from surefoot.artifacts.manifest import Artifact, recipe
+from surefoot.config.keys import merged
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.errors import UserError
 from surefoot.xlnet import weights
@@ -193,36 +190,15 @@ def test_a_key_against_the_checkpoint_is_refused(xlnet_reference, changes, messa
         resolve({"xlnet": {key: own | changes.get(key, {}) for key, own in xlnet.items()}})
 
 
-class Hub(http.server.SimpleHTTPRequestHandler):
-    """Serves one folder as every repository."""
-
-    def translate_path(self, path):
-        return f"{self.directory}/{path.rpartition('/')[2]}"
-
-    def end_headers(self):
-        self.send_header("X-Repo-Commit", "1" * 40)
-        self.send_header("ETag", hashlib.sha256(self.path.encode()).hexdigest())
-
-        self.send_header("X-Error-Code", "EntryNotFound")
-        super().end_headers()
-
-
-def test_a_hub_model_brings_its_shape_and_its_tokenizer(theirs, tmp_path):
+def test_a_hub_model_brings_its_shape_and_its_tokenizer(theirs, tmp_path, hub):
     (tmp_path / "theirs/model.safetensors").unlink()
     torch.save(theirs.state_dict(), tmp_path / "theirs/pytorch_model.bin")
+    hub.models["some/xlnet"] = tmp_path / "theirs"
     study = Study(tmp_path / "study").configure(
         xlnet={"model": {"hub": "some/xlnet"}, "train": {"steps": 0}}
     )
-    with http.server.HTTPServer(
-        ("127.0.0.1", 0), partial(Hub, directory=tmp_path / "theirs")
-    ) as hub:
-        threading.Thread(target=hub.serve_forever).start()
-        address = f"http://127.0.0.1:{hub.server_port}"
-        status, screen = study.attempt(
-            "prepare", HF_ENDPOINT=address, HF_HOME=str(tmp_path / "hf"), no_proxy="127.0.0.1"
-        )
-        hub.shutdown()
-    assert status == 0, screen
+    study.run("prepare")
+    hub.close()
     study.run("xlnet")
     exported = study.read("xlnet/huggingface/config.json")
     assert (exported["d_inner"], exported["ff_activation"], exported["vocab_size"]) == (
@@ -231,3 +207,21 @@ def test_a_hub_model_brings_its_shape_and_its_tokenizer(theirs, tmp_path):
         120,
     )
     assert study.read("xlnet/tokenizer/manifest.json")["facts"]["strip_marks"]
+    assert 'base_model: "some/xlnet"' in (study.results / "xlnet/huggingface/README.md").read_text()
+
+
+@pytest.mark.parametrize("states_it", [True, False], ids=["today's", "an earlier release's"])
+def test_our_export_comes_back_from_the_hub_with_its_marks_and_its_case(
+    text_branch, tmp_path, hub, states_it
+):
+    uncased = merged(text_branch.config, {"xlnet": {"tokenizer": {"uncased": True}}})
+    export = Steps(text_branch.folder, uncased).make("export") / "huggingface"
+    hub.models["our/xlnet"] = shutil.copytree(export, tmp_path / "uploaded")
+    if not states_it:
+        config = json.loads((path := tmp_path / "uploaded/tokenizer_config.json").read_text())
+        del config["keep_accents"], config["do_lower_case"]
+        path.write_text(json.dumps(config))
+    study = Study(tmp_path / "study")
+    study.configure(xlnet={"model": {"hub": "our/xlnet"}, "train": {"steps": 0}}).run("tokenizer")
+    facts = study.read("xlnet/tokenizer/manifest.json")["facts"]
+    assert (facts["strip_marks"], facts["uncased"]) == (False, True)

@@ -25,6 +25,16 @@ from surefoot.mocap.skeleton import Floats
 UNCHANGED = 1e-6
 
 
+def _require_size(scene: Scene, settings: CaptureSettings) -> None:
+    """Refuses a scale of 0 on the body. Elsewhere it only hides a part, such as a weapon."""
+    whole = {n: own._replace(scale=np.ones((1, 3))) for n, own in scene.rest_pose.items()}
+    tree = Hierarchy(scene.hierarchy(whole), settings.joint_names)
+    body = {scene.joints[n] for joint in tree.found.values() for n in tree.path_to(joint)}
+    for node, own in scene.rest_pose.items():
+        if (node in body or node not in scene.joints) and not own.scale.all():
+            raise UserError(f"its node {scene.name_of(node)} has a scale of 0. Set that to 1")
+
+
 def _reference_pose(scene: Scene, settings: CaptureSettings) -> Pose:
     """Returns the rest pose, or if it is no human pose, the straightest of the first animation."""
     pose = scene.rest_pose
@@ -61,6 +71,7 @@ class Character:
         with refusing_damage():
             scene = Scene.read(path, with_meshes=True)
             scene.require_one_figure(settings.joint_names)
+            _require_size(scene, settings)
             reference = _reference_pose(scene, settings)
             fps = next(map(scene.fps_of, scene.animations.values()), USUAL_FPS)
             tree = Hierarchy(scene.hierarchy(reference), settings.joint_names)

@@ -8,6 +8,7 @@ from PIL import ImageColor
 
 from surefoot.animation.geometry import frame, length, unit
 from surefoot.animation.picture import LEFT, RIGHT, TRUNK
+from surefoot.mocap.body.hierarchy import BONES
 from surefoot.mocap.body.landmarks import NUMBERS
 from surefoot.mocap.scenes.scene import Scene
 from surefoot.mocap.skeleton import Floats
@@ -33,9 +34,14 @@ def _bones(
     """Yields each bone's part of the body, the node that carries it, and its corners."""
     leg = float(length(np.diff(pose[[1, 4, 7]], axis=0)).sum())
 
-    def path(node: int) -> list[int]:
-        return [*path(scene.parents[node]), node] if node != scene.joints[0] else [node]
+    parents = dict(scene.parents)
 
+    def path(node: int) -> list[int]:
+        return [*path(parents[node]), node] if node != scene.joints[0] else [node]
+
+    for inner, outer in BONES:  # An IK foot is drawn at the end of its shin.
+        if {inner, outer} <= found.keys() and found[inner] not in path(found[outer]):
+            parents[found[outer]] = found[inner]
     ends = {"trunk": [found["head"]]} | {
         side: [found[f"{side}_{end}"] for end in ("ankle", "wrist") if f"{side}_{end}" in found]
         for side in ("left", "right")
@@ -44,7 +50,7 @@ def _bones(
     for part, nodes in ends.items():
         for node in (node for end in nodes for node in path(end) if node not in drawn):
             drawn.add(node)
-            start, end = places[parent := scene.parents[node]], places[node]
+            start, end = places[parent := parents[node]], places[node]
             if length(end - start) > 0.01 * leg:
                 yield part, parent, _corners(start, end, (BODY if part == "trunk" else LIMB) * leg)
     skull = 2 * HEAD * leg * unit(pose[12] - pose[0])
@@ -81,7 +87,9 @@ def add_figure(scene: Scene, world: dict[int, Floats], found: dict[str, int], po
         surface = {"baseColorFactor": [*linear, 1], "metallicFactor": 0}
         material = document.add("materials", name=part, pbrMetallicRoughness=surface)
         primitives.append(primitive | {"material": material})
-    skin = document.add_skin(scene.joints, np.linalg.inv([world[node] for node in scene.joints]))
+    # A joint that a scale of 0 hides has no inverse, and carries none of the figure.
+    binds = [world[n] if np.linalg.det(world[n]) else np.eye(4) for n in scene.joints]
+    skin = document.add_skin(scene.joints, np.linalg.inv(binds))
     mesh = document.add("meshes", name="figure", primitives=primitives)
     figure = document.add("nodes", name="figure", mesh=mesh, skin=skin)
     top = scene.lineage[0]

@@ -1,6 +1,7 @@
 """A stick figure over a floor grid, as a GIF. The camera follows it, so the grid shows travel."""
 
 import io
+from collections.abc import Iterable
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -10,6 +11,8 @@ from scipy.spatial.transform import Rotation
 from surefoot.mocap.skeleton import Floats, Skeleton
 
 SIZE, FINER = 320, 2  # pixels; drawn finer, then reduced, for smooth lines
+MOST_FRAMES, EXCERPT_FRAMES = 1200, 40
+"""A longer motion is shown in excerpts at its own speed, as a GIF is held in memory whole."""
 METRES_SHOWN, GRID_METRES, GRID_LINES = 2.7, 0.5, 7
 CAMERA = Rotation.from_euler("yx", (-35, 14), degrees=True).as_matrix()
 PAPER, GRID, SHADOW, TRUNK, LEFT, RIGHT = "#fff", "#dde1e6", "#c8ccd2", "#333", "#d9631e", "#1f6fb5"
@@ -41,12 +44,27 @@ def _frame(pose: Floats, centre: Floats, skeleton: Skeleton, size: int) -> Image
     return image.reduce(FINER)
 
 
+def _shown_frames(count: int) -> Iterable[int]:
+    if count <= MOST_FRAMES:
+        return range(count)
+    starts = np.linspace(0, count - EXCERPT_FRAMES, MOST_FRAMES // EXCERPT_FRAMES).astype(int)
+    return (start + step for start in starts for step in range(EXCERPT_FRAMES))
+
+
 def as_gif(joints: Floats, skeleton: Skeleton, size: int = SIZE) -> bytes:
     """Draws the motion. Left limbs are orange, and the grid's lines lie half a metre apart."""
     joints = joints * skeleton.metres
     centres = gaussian_filter1d(joints[:, 0] * (1, 0, 1), 3, axis=0, mode="nearest")
-    frames = [_frame(*pair, skeleton, size) for pair in zip(joints, centres, strict=True)]
-    palette = frames[0].quantize(16)
+
+    def drawn(frame: int) -> Image.Image:
+        image = _frame(joints[frame], centres[frame], skeleton, size)
+        if len(joints) > MOST_FRAMES:
+            minutes, seconds = divmod(int(frame / skeleton.fps), 60)
+            ImageDraw.Draw(image).text((6, 4), f"excerpt at {minutes}:{seconds:02}", TRUNK)
+        return image
+
+    palette = drawn(0).quantize(16)
+    frames = map(drawn, _shown_frames(len(joints)))
     first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
     content = io.BytesIO()
     first.save(

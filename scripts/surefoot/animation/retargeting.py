@@ -141,6 +141,8 @@ def _turns(
         for right, side in enumerate(("left", "right")):
             if f"{side}_toe" in found:
                 turns[found[f"{side}_toe"]] = bends[:, right] @ turns[found[f"{side}_ankle"]]
+    for joint, carrier in rig.tree.detached.items():
+        turns.setdefault(joint, turns[carrier])
     return turns, joints[:, 1:3].mean(1)
 
 
@@ -152,6 +154,14 @@ def resampled(joints: Floats, fps: float) -> Floats:
     return np.asarray(make_interp_spline(np.arange(len(joints)), joints.astype(float))(wanted))
 
 
+def _move(moved: Bvh, joint: int, place: Floats) -> None:
+    """Sets the joint's position channels so that it lies at `place` [T, 3] in the world."""
+    (places, facing), own = moved.transforms({joint}), moved.joints[joint]
+    shift = np.matvec(facing[own.parent].mT, place - places[own.parent])
+    axes = ["xyz".index(name[0]) for name in own.channels if name.endswith("position")]
+    moved.values[:, moved.columns(joint, "position")] = shift[:, axes]
+
+
 def retarget(joints: Floats, rig: Rig, *, keeps_path: bool = False) -> Bvh:
     """Turns joints [T, 22, 3] at 20 fps with Y up into the rig's channels at its own rate.
 
@@ -160,7 +170,7 @@ def retarget(joints: Floats, rig: Rig, *, keeps_path: bool = False) -> Bvh:
     reference = rig.reference
     turns, path = _turns(rig, resampled(joints, reference.fps), reference.fps, keeps_path)
     moved = replace(reference, values=np.tile(reference.values, (len(path), 1)))
-    _, at_rest = reference.transforms(set(turns))
+    rest_places, at_rest = reference.transforms(set(turns))
     for number in sorted(n for n in turns if rig.can(n, "rotation")):
         joint = reference.joints[number]
         above = moved.transforms({number})[1][joint.parent]
@@ -170,10 +180,10 @@ def retarget(joints: Floats, rig: Rig, *, keeps_path: bool = False) -> Bvh:
         )
 
     hips, mover = {rig.tree.found[f"{side}_hip"] for side in ("left", "right")}, rig.mover
-    places, facing = moved.transforms(hips)
-    parent = reference.joints[mover].parent
-    place = places[mover] + path @ rig.axes - np.mean([places[hip] for hip in hips], 0)
-    shift = np.matvec(facing[parent].mT, place - places[parent])
-    axes = ["xyz".index(c[0]) for c in reference.joints[mover].channels if c.endswith("position")]
-    moved.values[:, moved.columns(mover, "position")] = shift[:, axes]
+    places, _ = moved.transforms(hips)
+    _move(moved, mover, places[mover] + path @ rig.axes - np.mean([places[h] for h in hips], 0))
+    for end, carrier in rig.tree.detached.items():
+        places, facing = moved.transforms({carrier})
+        bone = np.matvec(at_rest[carrier].mT, rest_places[end] - rest_places[carrier])
+        _move(moved, end, places[carrier] + np.matvec(facing[carrier], bone))
     return moved

@@ -70,12 +70,13 @@ def reference_frame(poses: Floats) -> int:
 
 
 def unmoved_bvh(tree: Hierarchy, fps: float) -> bytes:
-    """Returns a file of that skeleton at rest, in which each joint can turn and the hips can
-    travel.
+    """Returns a file of that skeleton at rest, in which each joint can turn, and the hips and
+    detached joints can travel.
     """
     lines, depth, values = ["HIERARCHY"], 0, list[float]()
+    travelling = {0, tree.above_legs[-1], *tree.detached}
     for number, joint in enumerate(tree.joints):
-        travels = number in (0, tree.above_legs[-1])
+        travels = number in travelling
         values += [*joint.offset.tolist() * travels, 0, 0, 0]
         channels = "6 Xposition Yposition Zposition" if travels else "3"
         own = [
@@ -159,6 +160,12 @@ class Rig:
         for kind in ("position", "rotation"):
             if not any(self.can(joint, kind) for joint in self.tree.above_legs):
                 raise UserError(f"no joint above its legs has three {kind} channels")
+        for joint, carrier in self.tree.detached.items():
+            if not self.can(joint, "position"):
+                raise UserError(
+                    f"its joint {self.tree.joints[joint].name} does not hang on "
+                    f"{self.tree.joints[carrier].name}, and has no position channels to follow it"
+                )
         for name, joint in self.tree.found.items():
             if name.endswith(("hip", "knee", "shoulder", "elbow")) and not self.can(
                 joint, "rotation"

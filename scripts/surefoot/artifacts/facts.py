@@ -107,6 +107,7 @@ class ClassifierFacts(TypedDict):
 
 
 class FinetunedExportFacts(TypedDict):
+    format_version: NotRequired[int]
     task: NotRequired[str]
     labels: NotRequired[list[str]]
 

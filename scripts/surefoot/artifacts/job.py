@@ -5,9 +5,12 @@ import logging
 import math
 import os
 import re
+import shutil
+import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -74,10 +77,20 @@ class Machine:
         return self.gpus > 0
 
 
+@cache
+def count_gpus() -> int:
+    """Counts the machine's NVIDIA GPUs. WSL2 has no device files for them, but has the tool."""
+    if Path("/dev/nvidiactl").exists():
+        return len(list(Path("/dev").glob("nvidia[0-9]*")))
+    if not (tool := shutil.which("nvidia-smi") or shutil.which("/usr/lib/wsl/lib/nvidia-smi")):
+        return 0
+    listed = subprocess.run([tool, "-L"], capture_output=True, text=True, check=False).stdout
+    return len(re.findall(r"^GPU \d", listed, re.MULTILINE))
+
+
 def visible_gpus() -> list[str]:
     """Returns the GPUs that CUDA_VISIBLE_DEVICES names, up to the first invalid entry."""
-    present = len(list(Path("/dev").glob("nvidia[0-9]*")))
-    named = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(present))))
+    named = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count_gpus()))))
     return list(takewhile(re.compile(r"\d+$|GPU-|MIG-").match, map(str.strip, named.split(","))))
 
 

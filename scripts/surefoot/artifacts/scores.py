@@ -82,7 +82,9 @@ def shown(score: Mapping[str, float] | None, sign: str = "±") -> str:
 
 def as_cell(text: str) -> str:
     """A spreadsheet would run text that starts like a formula. A signed number is none."""
-    is_number = re.fullmatch(r"[-+][0-9]*[.]?[0-9]+", text)
+    is_number = re.fullmatch(
+        r"[-+]([$€£]?[0-9.,]*[0-9][.]?([eE][-+]?[0-9]+)? ?[%€]?)?", text.strip()
+    )
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number else text
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,11 +14,14 @@ from typing import Any, NamedTuple
 from surefoot.artifacts import delimited
 from surefoot.artifacts.lines import (
     JSON_SUFFIXES,
+    SAMPLE_BYTES,
     Lines,
     first_bytes,
     json_objects,
+    json_value,
     most_unpacked_bytes,
     numbered_lines,
+    text_of,
     unpacked_suffix,
     unpacks_too_far,
 )
@@ -34,6 +38,8 @@ PARQUET, ARROW_FILE, ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 ZIP, XLS = b"PK\x03\x04", (b"\xd0\xcf\x11\xe0", b"\x09\x08\x10\0")
 COLUMNAR_SUFFIXES = (".parquet", ".arrow", ".feather")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
+JSON_LIST = re.compile(r'\s*(\{.*?(?<!\\)"data"\s*:\s*)?\[', re.DOTALL)
+OTHER_JSON = "A table may also be one whole list of objects, alone or under the key `data`."
 OTHER_ENCODING = "Save it as UTF-8, or set the `encoding` beside its key, or the option --encoding."
 
 
@@ -196,14 +202,25 @@ def table_files(path: Path) -> list[Path]:
     )
 
 
-def _json_lines(path: Path, lines: Callable[[], Lines]) -> Sheet:
-    keys = list({key: None for _, record in json_objects(path, lines()) for key in record})
+def _json_rows(records: Callable[[], Iterable[tuple[int, dict[str, object]]]], unit: str) -> Sheet:
+    keys = list({key: None for _, record in records() for key in record})
 
     def rows(_: Header) -> Iterator[Row]:
-        for number, record in json_objects(path, lines()):
+        for number, record in records():
             yield number, [_text_of(record.get(key)) for key in keys]
 
-    return Sheet([(0, list(map(_text_of, keys)))], rows, unit="line")
+    return Sheet([(0, list(map(_text_of, keys)))], rows, unit=unit)
+
+
+def _json(path: Path, encoding: str) -> Sheet:
+    """Reads JSON Lines, or else one list of objects, which may stand under the key `data`."""
+    if JSON_LIST.match(text_of(path, encoding, OTHER_ENCODING, SAMPLE_BYTES)):
+        whole = json_value(text_of(path, encoding, OTHER_ENCODING))
+        rows = whole.get("data") if isinstance(whole, dict) else whole
+        if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+            return _json_rows(lambda: enumerate(rows, 1), "row")
+    lines = partial(numbered_lines, path, encoding, OTHER_ENCODING)
+    return _json_rows(lambda: json_objects(path, lines(), OTHER_JSON), "line")
 
 
 def _delimited(path: Path, lines: Callable[[], Lines], separator: str) -> Sheet:
@@ -229,7 +246,7 @@ def sheets_of(path: Path, encoding: str) -> list[Sheet]:
         return _xls(path)
     if first_bytes(path).startswith(ZIP) or path.suffix.lower() in (".xlsx", ".xlsm"):
         return _xlsx(path)
-    lines = partial(numbered_lines, path, encoding, OTHER_ENCODING)
     if unpacked_suffix(path) in JSON_SUFFIXES:
-        return [_json_lines(path, lines)]
+        return [_json(path, encoding)]
+    lines = partial(numbered_lines, path, encoding, OTHER_ENCODING)
     return [_delimited(path, lines, separator) for separator in delimited.SEPARATORS]

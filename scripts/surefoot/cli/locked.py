@@ -3,12 +3,13 @@
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from surefoot.images.apptainer import ROOTLESS, Image
 from surefoot.images.environments import Environment
-from surefoot.workflow.binds import folders_to_bind
+from surefoot.workflow.binds import UnbindableError, folders_to_bind
 from surefoot.workflow.code import CODE
 from surefoot.workflow.runtime import scratch, step_variables
 
@@ -31,10 +32,12 @@ def _python(
     environments = list(map(Environment, names))
     for environment in environments:
         if (image := Image(environment).path).exists() and shutil.which("apptainer"):
-            return [
-                *in_image(image, folders, files, gpu=gpu and environment.name == "cuda"),
-                "python",
-            ]
+            try:
+                entry = in_image(image, folders, files, gpu=gpu and environment.name == "cuda")
+            except UnbindableError as error:
+                print(f"notice: {error.cause} It runs without Apptainer.", file=sys.stderr)
+                break
+            return [*entry, "python"]
     chosen = next((each for each in environments if each.python.exists()), environments[0])
     chosen.install()
     return [chosen.python]

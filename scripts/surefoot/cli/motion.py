@@ -1,5 +1,6 @@
 """`surefoot generate` and `surefoot caption`."""
 
+import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -69,7 +70,8 @@ def _run(command: str, reading: Reading, **request: Any) -> int:
     if out := request.get("out"):
         out.mkdir(parents=True, exist_ok=True)
         folders.append(out)
-    arguments = ["surefoot.use", command, checked.model_dump_json()]
+    # Unlike pydantic, `json` keeps a file's name that is not UTF-8.
+    arguments = ["surefoot.use", command, json.dumps(checked.model_dump(), default=str)]
     gpu = checked.device != "cpu" and has_gpu()
     if checked.device == "cuda" and not gpu:
         raise UserError("--device is cuda, and this machine has no NVIDIA GPU. Leave it out.")

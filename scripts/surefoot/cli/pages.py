@@ -10,7 +10,8 @@ def _write(out: Path, usual_name: str, folders: list[Path]) -> int:
     from surefoot.artifacts.ownership import check_page
     from surefoot.cli.locked import run_locked
 
-    out = out / usual_name if out.is_dir() else out
+    is_page = out.is_file() or (out.suffix.lower() in (".html", ".htm") and not out.is_dir())
+    out = out if is_page else out / usual_name
     check_page(out)
     # A run shares artifacts with its study, and may have brought others from anywhere.
     needed = [out.parent]
@@ -32,7 +33,7 @@ def report(results: Path = Path("results"), /, *, out: Path | None = None) -> in
     results
         A run's folder.
     out
-        The page to write, or a folder for it. By default `report.html` in the run's folder.
+        The `.html` page to write, or a folder for it. By default the run's folder.
     """
     return _write(out or results / "report.html", "report.html", [results])
 
@@ -49,7 +50,7 @@ def compare(*results: Path, out: Path = Path("comparison.html")) -> int:
     results
         Folders of runs. One with variants or seeds stands for all its runs.
     out
-        The page to write, or a folder for it.
+        The `.html` page to write, or a folder for it.
     """
     from surefoot.inventory.present import Present
 

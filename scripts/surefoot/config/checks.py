@@ -161,6 +161,9 @@ def _finetune(finetune: FinetuneSettings, given: Given) -> Mistakes:
     for name in TABLES:
         if table := getattr(finetune, name):
             yield from _table(f"xlnet.finetune.{name}", table)
+    if finetune.tag_names and finetune.task != "tagging":
+        reason = "has no effect, as {0} is not tagging. Change one of them."
+        yield _conflict("xlnet.finetune.tag_names", ..., reason, "xlnet.finetune.task")
     if not finetune.table and (lookup(given, "xlnet.finetune") or {}).keys() - {"table"}:
         yield Mistake(key, ..., "is missing, so the keys beside it have no effect. Name a table.")
 

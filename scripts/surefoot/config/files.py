@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from surefoot.config.keys import location_keys, merged
-from surefoot.config.resolve import ConfigError, resolve
+from surefoot.config.resolve import ConfigError, HubModels, resolve
 from surefoot.config.sections.base import Mistake
 from surefoot.config.sections.study import Study
 from surefoot.config.yaml_files import read_yaml
@@ -75,16 +75,19 @@ def site_file() -> Path:
     return Path(os.environ.get("SUREFOOT_SITE") or usual).expanduser()
 
 
-def load_study(config: Mapping[str, Any], config_files: Sequence[Path]) -> Study:
+def load_study(
+    config: Mapping[str, Any], config_files: Sequence[Path], hub_models: HubModels | None = None
+) -> Study:
     """Resolves the config. The site file gives the keys of `site` that the study leaves out."""
     mistakes = [mistake for file in config_files for mistake in misread_in(Path(file))]
     path = site_file()
     if not (path.exists() or os.environ.get("SUREFOOT_SITE")):
-        return resolve(config, mistakes)
+        return resolve(config, mistakes, hub_models)
     site = read_config(path, "`partition:`")
     mistakes += misread_in(path, "site.")
     try:
-        return resolve(merged(site if set(site) == {"site"} else {"site": site}, config), mistakes)
+        whole = merged(site if set(site) == {"site"} else {"site": site}, config)
+        return resolve(whole, mistakes, hub_models)
     except ConfigError as error:
         if any(mistake.key.startswith("site.") for mistake in error.mistakes):
             raise UserError(f"{error}\nThe keys of `site` also come from {path}.") from error

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import starmap
@@ -18,6 +18,7 @@ from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.config.checks import conflicts
 from surefoot.config.inputs.artifacts import FILES_OF, checkpoint_or_ours, facts_of, records_folder
 from surefoot.config.inputs.checkpoints import XlnetFiles
+from surefoot.config.inputs.starting_model import StartingModel, normalisation_in
 from surefoot.config.keys import lookup, merged, nested, way_out_of_unknown
 from surefoot.config.presets import (
     CONTINUED_FINETUNE_RATE,
@@ -52,6 +53,8 @@ IN_PLACE_OF_ENCODER = {"motion.evaluator": ("path", *OF_GRU_EVALUATOR), "motion.
 """The keys of a section with which a preset's text encoder gives way."""
 NO_ENCODER = TextEncoderSettings().model_dump()
 REQUIRED = {name for name, field in Source.model_fields.items() if field.is_required()}
+type HubModels = Callable[[Study], StartingModel | None]
+"""Describes the hub XLNet that a study starts from, or gives None if the hub is out of reach."""
 
 
 class ConfigError(UserError):
@@ -194,7 +197,22 @@ def _add_tokenizer_of_model(given: dict[str, Any]) -> None:
                 given.update(merged(given, nested("xlnet.tokenizer.path", os.path.normpath(found))))
 
 
-def _usual_with_brought(given: Mapping[str, Any]) -> dict[str, Any]:
+def _starting_model(
+    study: Study, hub_models: HubModels | None, mistakes: list[Mistake]
+) -> StartingModel | None:
+    if study.xlnet and study.xlnet.model.path:
+        return StartingModel.of(XlnetFiles.under(study.xlnet.model.path).config)
+    if study.xlnet and study.xlnet.model.hub and hub_models:
+        try:
+            return hub_models(study)
+        except UserError as error:
+            mistakes.append(
+                Mistake("xlnet.model.hub", study.xlnet.model.hub, f"cannot be used. {error}")
+            )
+    return None
+
+
+def _defaults_for_brought(given: Mapping[str, Any], start: StartingModel | None) -> dict[str, Any]:
     """Returns defaults that follow from what is brought, and that the user's keys overrule."""
     usual: dict[str, Any] = {}
     records, dataset = (lookup(given, f"{key}.path") for key in ("xlnet.records", "motion.dataset"))
@@ -207,6 +225,13 @@ def _usual_with_brought(given: Mapping[str, Any]) -> dict[str, Any]:
         records and not (records_folder(Path(str(records)).expanduser()) / MANIFEST).exists()
     ):
         usual["xlnet.tokenizer.strip_marks"] = True  # as the original does; our tokenizers say
+    if start and not lookup(given, "xlnet.preset"):
+        usual |= start.preset_keys()
+    stated = start.normalisation if start else {}
+    if tokenizer := lookup(given, "xlnet.tokenizer.path"):
+        pieces = FILES_OF["xlnet.tokenizer.path"](str(Path(str(tokenizer)).expanduser()))[0]
+        stated = normalisation_in(pieces.parent) or stated
+    usual |= {f"xlnet.tokenizer.{name}": value for name, value in stated.items()}
     if dataset and lookup(given, "motion.preset") == "paper":
         with Path(str(dataset), "Mean.npy").expanduser().open("rb") as header:
             if b"(251,)" in header.readline():
@@ -236,7 +261,11 @@ def as_json(value: Any) -> Any:
     return str(value).encode(errors="backslashreplace").decode()  # YAML allows lone surrogates.
 
 
-def resolve(written: Mapping[str, Any], already_found: Sequence[Mistake] = ()) -> Study:
+def resolve(
+    written: Mapping[str, Any],
+    already_found: Sequence[Mistake] = (),
+    hub_models: HubModels | None = None,
+) -> Study:
     """Returns the checked study.
 
     The facts of the user's own artifacts come first, then the user's keys, what follows from those,
@@ -250,7 +279,8 @@ def resolve(written: Mapping[str, Any], already_found: Sequence[Mistake] = ()) -
     _validate(given, mistakes)
     _add_tokenizer_of_model(given)
     facts = _brought(given, _validate(given, mistakes), mistakes)
-    config = merged(_presets(given), _usual_with_brought(given))
+    start = _starting_model(_validate(given, mistakes), hub_models, mistakes)
+    config = merged(_presets(given), _defaults_for_brought(given, start))
     study = _validate(merged(merged(config, given), facts), mistakes)
 
     # A faulty key was replaced by its default, so what follows from it says nothing.

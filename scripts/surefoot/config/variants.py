@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any
 
 from surefoot.config.keys import merged, nested
-from surefoot.config.resolve import ConfigError, resolve
+from surefoot.config.resolve import ConfigError, HubModels, resolve
 from surefoot.config.sections.base import Mistake
 from surefoot.config.sections.study import Study
 
@@ -27,17 +27,21 @@ def _undotted(keys: Mapping[str, Any]) -> dict[str, Any]:
     return reduce(merged, parts, {})
 
 
-def _variant(common: Mapping[str, Any], keys: Mapping[str, Any]) -> Study:
+def _variant(
+    common: Mapping[str, Any], keys: Mapping[str, Any], hub_models: HubModels | None
+) -> Study:
     if deep := [key for key in _dotted_keys(keys) if key.count(".") > MOST_LEVELS]:
         raise ConfigError([Mistake(deep[0][:60], ..., "has more levels than any key. Remove it.")])
     changes, branches = _undotted(keys), [name for name in ("xlnet", "motion") if name in common]
     reason = f"cannot differ between variants. Only keys under {' or '.join(branches)} can."
     if refused := [Mistake(key, ..., reason) for key in changes if key not in branches]:
         raise ConfigError(refused)
-    return resolve(merged(common, changes))
+    return resolve(merged(common, changes), hub_models=hub_models)
 
 
-def runs_of(study: Study, written: Mapping[str, Any]) -> dict[str, Study]:
+def runs_of(
+    study: Study, written: Mapping[str, Any], hub_models: HubModels | None = None
+) -> dict[str, Study]:
     """Returns the runs by their folders' names. A study without variants or seeds has none."""
     seeds = list(dict.fromkeys(study.seeds))
     if (count := max(1, len(seeds)) * max(1, len(study.variants))) > MOST_RUNS:
@@ -47,7 +51,7 @@ def runs_of(study: Study, written: Mapping[str, Any]) -> dict[str, Study]:
     variants, mistakes = {}, list[Mistake]()
     for name, keys in study.variants.items():
         try:
-            variants[name] = _variant(common, keys or {})
+            variants[name] = _variant(common, keys or {}, hub_models)
         except ConfigError as error:
             mistakes += (replace(m, key=f"variants.{name}.{m.key}") for m in error.mistakes)
     if mistakes:
@@ -57,6 +61,6 @@ def runs_of(study: Study, written: Mapping[str, Any]) -> dict[str, Study]:
     return {
         f"{name}-seed{seed}".lstrip("-"): variant.model_copy(update={"seed": seed})
         for (name, variant), seed in itertools.product(
-            (variants or {"": resolve(common)}).items(), seeds
+            (variants or {"": resolve(common, hub_models=hub_models)}).items(), seeds
         )
     }

@@ -19,16 +19,23 @@ from torch import nn
 from surefoot.artifacts.files import digest_of, read_json, write_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
-from surefoot.config.inputs.artifacts import TEXT_ENCODER_FILES, TEXT_ENCODER_FOLDER, token_width
+from surefoot.config.inputs.artifacts import (
+    TEXT_ENCODER_FILES,
+    TEXT_ENCODER_FOLDER,
+    model_files,
+    token_width,
+)
 from surefoot.errors import UserError
 from surefoot.mocap.array_file import ArrayFile, Clips
 from surefoot.mocap.english import words_of
 from surefoot.mocap.skeleton import Floats
 from surefoot.runner.linear import Linear
 from surefoot.runner.task import on_device
+from surefoot.runner.weights import read_foreign, save_weights
 
 MOST_TOKENS = 192
 TOKENS_AT_ONCE = 2048
+COUNT_FROM_PADDING = "roberta", "xlm-roberta", "camembert", "mpnet"
 STATES, INDEX = "token_states.f16", "token_states.json"
 OPPOSITES = (
     (r"\bleft", r"\bright"),
@@ -104,14 +111,18 @@ class TextEncoder:
         places = {caption: place for place, caption in enumerate(lengths)}
         return replace(self, places=places, stored=Clips(states, bounds))
 
-    def remembering(self, captions: Sequence[str]) -> Self:
+    def remembering(self, captions: Sequence[str], device: torch.device | None = None) -> Self:
         """Computes these captions' states now, and keeps them in memory."""
-        return replace(self, in_memory=dict(zip(captions, self.states(captions), strict=True)))
+        states = self.states(captions, device)
+        return replace(self, in_memory=dict(zip(captions, states, strict=True)))
 
     def save(self, folder: Path) -> None:
         (folder / TEXT_ENCODER_FOLDER).mkdir()
-        for name in TEXT_ENCODER_FILES:
-            shutil.copyfile(self.folder / name, folder / TEXT_ENCODER_FOLDER / name)
+        for path, name in zip(model_files(self.folder), TEXT_ENCODER_FILES, strict=True):
+            if path.name == name:
+                shutil.copyfile(path, folder / TEXT_ENCODER_FOLDER / name)
+            else:
+                save_weights(read_foreign(path), folder / TEXT_ENCODER_FOLDER / name)
 
     def save_states(self, captions: Iterable[str], folder: Path, device: torch.device) -> None:
         wanted, lengths = sorted(set(captions)), dict[str, int]()
@@ -128,6 +139,17 @@ class TextEncoder:
         return token_width(self.folder) + len(OPPOSITES)
 
     @cached_property
+    def longest(self) -> int:
+        """Returns the most tokens that it reads. RoBERTa's positions begin after its padding's."""
+        config = read_json(self.folder / "config.json")
+        unused = 2 if config.get("model_type") in COUNT_FROM_PADDING else 0
+        positions: int = config.get("max_position_embeddings", 0)
+        return min(MOST_TOKENS, positions - unused) if positions > 0 else MOST_TOKENS
+
+    def cuts(self, caption: str) -> bool:
+        return bool(self.tokenizer.encode(caption).overflowing)
+
+    @cached_property
     def tokenizer(self) -> Tokenizer:
         try:
             tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
@@ -136,7 +158,7 @@ class TextEncoder:
                 f"{self.folder}/tokenizer.json is damaged ({error}). Download it again."
             ) from error
         tokenizer.no_padding()
-        tokenizer.enable_truncation(MOST_TOKENS)
+        tokenizer.enable_truncation(self.longest)
         tokenizer.encode_special_tokens = True  # A caption's "[SEP]" is only text.
         return tokenizer
 
@@ -168,7 +190,7 @@ class TextEncoder:
             ) from error
         if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
             raise UserError(
-                f"{self.folder}/model.safetensors lacks {missing[0]}, which would stay random. "
+                f"{model_files(self.folder)[1]} lacks {missing[0]}, which would stay random. "
                 "Download it again."
             )
         for layer in network.modules():

@@ -154,7 +154,13 @@ class Image:
             command, env=os.environ | ROOTLESS, capture_output=True, text=True, check=False
         )
         said = (done.stdout + done.stderr).strip()
+        # A folder would be unpacked again from the file that was copied in beside it.
+        copies = filter(Path.exists, dict.fromkeys([self.path, self.path.with_suffix(".sif")]))
+        way_out = f"delete {' and '.join(map(str, copies))}, and it is built again."
         if done.returncode:
-            raise cannot_run(f"{said}\nIf {self.path} is damaged, delete it and it is built again.")
+            raise cannot_run(f"{said}\nIf the image is damaged, {way_out}")
         if self.name not in said.split():
-            raise UserError(f"{self.path} was built from other locks ({said}). Delete it.")
+            raise UserError(
+                f"{self.path} was built from other locks ({said}). To mend that, {way_out} "
+                "Without a network, copy it in again from this release's `prepare`."
+            )

@@ -63,6 +63,12 @@ FOREIGN_SIDES = re.compile(
     r"|(?:v|do)?(?:lew|lev|praw|prav)(?:[aąáeéouyýi]|ou|ej|ym)|vase[nm]\w*|oikea\w*|balra|jobb\w*"
     r"|sol[ae]?|sağ\w*|st[aâ]ng[aă]|dreapt\w+|kiri|kanan|trái|phải|hidari|migi)\b"
 )
+ON_THE_SPOT = re.compile(
+    r"\b(?:(?:in|on) ?(?:the )?(?:same |one |a single )?(?:place|spot)|tread ?mill|stationary"
+    r"|(?:without|not) (?:moving|going|travel+ing)|auf der stelle|laufband|sur place|sul posto"
+    r"|en el (?:mismo )?(?:sitio|lugar)|no (?:mesmo )?lugar|на месте)\b|原地|その場|제자리"
+)
+"""The words by which a caption says that the body does not travel."""
 
 
 def words_of(caption: str) -> list[str]:

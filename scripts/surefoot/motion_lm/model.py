@@ -23,7 +23,7 @@ from surefoot.motion_lm.network.diffusion import Captions, DiffusionHead, Predic
 from surefoot.motion_lm.network.latent_layers import LatentPooler
 from surefoot.motion_lm.network.packing import Packed, pack
 from surefoot.motion_lm.prompts.phrasings import generates_from_caption
-from surefoot.motion_lm.prompts.vocabulary import HOLDERS, Exchange, Vocabulary
+from surefoot.motion_lm.prompts.vocabulary import HOLDERS, MOST_TOKENS, Exchange, Vocabulary
 from surefoot.motion_lm.vae.codec import Codec
 from surefoot.runner.sequences import PackedSequences, pack_sequences
 from surefoot.runner.task import device_of, on_device
@@ -99,7 +99,9 @@ class MotionModel:
         encoder = encoder.knowing(captions) if encoder and captions else encoder
         network = Network(text, head, codec.vae.shape, encoder.width if encoder else 0)
         load_weights(network.eval(), artifact)
-        return cls(network, codec, Vocabulary.of(artifact), Usage(**config["usage"]), encoder)
+        longest = min(MOST_TOKENS, text.shape.positions)
+        vocabulary = replace(Vocabulary.of(artifact), longest=longest)
+        return cls(network, codec, vocabulary, Usage(**config["usage"]), encoder)
 
     def save(self, folder: Path) -> TextModelFacts:
         shape, head = asdict(self.network.backbone.text.shape), self.network.settings.model_dump()
@@ -124,6 +126,12 @@ class MotionModel:
             return self.vocabulary.exchange(prompt, answer, slots)
         exchange = self.vocabulary.exchange(prompt, answer, slots | {"caption": ""})
         return replace(exchange, caption=slots["caption"])
+
+    def reads_whole(self, caption: str) -> bool:
+        if self.text_encoder:
+            return not self.text_encoder.cuts(caption)
+        prompt = self.usage.prompts.get("motion", "{caption}")
+        return not self.exchange(prompt, "<motion>", {"caption": caption}).is_cut
 
     def encoded(
         self, captions: Sequence[str], device: torch.device | None = None, *, guided: bool = False
@@ -157,6 +165,12 @@ class MotionModel:
             states, network.null_condition, self.usage.guidance, packing, encoded
         )
 
+    def _noise(self, lengths: Sequence[int], rng: np.random.Generator) -> Iterator[Tensor]:
+        shape, device = self.codec.vae.shape, device_of(self.network)
+        size = sum(map(shape.latent_count, lengths)), shape.latent
+        while True:
+            yield on_device(torch.from_numpy(rng.standard_normal(size, np.float32)), device)
+
     def _sample(
         self,
         asked: Sequence[Exchange],
@@ -164,32 +178,37 @@ class MotionModel:
         lengths: Sequence[int],
         rng: np.random.Generator,
     ) -> Sequence[Floats]:
-        shape, device = self.codec.vae.shape, device_of(self.network)
-        counts = list(map(shape.latent_count, lengths))
-        size = sum(counts), shape.latent
-        noise = (
-            on_device(torch.from_numpy(rng.standard_normal(size, np.float32)), device)
-            for _ in itertools.count()
-        )
-        scaled = self.network.head.sample(self.predictor(asked, read, counts), noise)
+        counts = list(map(self.codec.vae.shape.latent_count, lengths))
+        predictor = self.predictor(asked, read, counts)
+        scaled = self.network.head.sample(predictor, self._noise(lengths, rng))
         latents = (scaled / self.usage.latent_scale).cpu().split(counts)
         return self.codec.decode([run.numpy() for run in latents], lengths)
 
-    def _generated(
-        self, captions: Sequence[str], lengths: Sequence[int], rng: np.random.Generator
+    def generated(
+        self,
+        captions: Sequence[str],
+        lengths: Sequence[int],
+        rng: np.random.Generator,
+        rank: int = 0,
+        ranks: int = 1,
     ) -> Iterator[tuple[int, Floats]]:
+        """Yields one rank's share of the motions, each with its caption's place."""
         prompt = self.usage.prompts["motion"]
-        for rows in by_similar_length(lengths, PROMPTS_AT_ONCE):
+        for number, rows in enumerate(by_similar_length(lengths, PROMPTS_AT_ONCE)):
+            own = [lengths[row] for row in rows]
+            if number % ranks != rank:
+                # Its noise is drawn all the same, so that a motion is the same on any rank.
+                self.network.head.sample(lambda latents, _: latents, self._noise(own, rng))
+                continue
             asked = [self.exchange(prompt, "<motion>", {"caption": captions[row]}) for row in rows]
-            clips = self._sample(asked, [], [lengths[row] for row in rows], rng)
-            yield from zip(rows, clips, strict=True)
+            yield from zip(rows, self._sample(asked, [], own, rng), strict=True)
 
     @torch.no_grad()
     def generate(
         self, captions: Sequence[str], lengths: Sequence[int], rng: np.random.Generator
     ) -> Sequence[Floats]:
         """Generates features as they are on disk, [length, F] for each caption."""
-        return gathered(self._generated(captions, lengths, rng))
+        return gathered(self.generated(captions, lengths, rng))
 
     @torch.no_grad()
     def answer(

@@ -60,6 +60,7 @@ class Loop:
             range(task.batch_size), machine.devices * machine.nodes if task.divisible else 1
         )
         task.to(self.device).start(shares[-1 if job.rehearsal else ranks.own])
+        task.rank, task.ranks = ranks.own, ranks.count
         with self._autocast():
             self.memory = fit_micro_batch(
                 task, machine, ranks.on_this_node, updates=settings.steps > 0

@@ -1,8 +1,10 @@
 """Muon for a model's hidden matrices, and AdamW for its other weights."""
 
 import math
-from collections.abc import Collection
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import batched
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +14,7 @@ from surefoot.runner.linear import goes_to_onednn, linear
 MOMENTUM = 0.95
 NEWTON_SCHULZ_STEPS, COEFFICIENTS = 5, (3.4445, -4.7750, 2.0315)
 NARROWEST_MATRIX = 64
+MOST_STACKED = 2**24  # numbers, beyond which one stack fills a GPU and only costs memory
 ADAMW_RMS = 0.2
 """The usual size of AdamW's update. Muon's is scaled to it, so that one rate serves both."""
 
@@ -19,6 +22,9 @@ ADAMW_RMS = 0.2
 def _iterated(tall: Tensor) -> Tensor:
     """Takes one Newton-Schulz step: aX + X(bG + cGG), where G is the Gram matrix of X."""
     a, b, c = COEFFICIENTS
+    if tall.dim() == 3:
+        gram = tall.mT @ tall
+        return tall.baddbmm(tall, gram.baddbmm(gram, gram, beta=b, alpha=c), beta=a)
     if not goes_to_onednn(tall, tall.shape[1]):
         gram = tall.T @ tall
         return tall.addmm(tall, gram.addmm(gram, gram, beta=b, alpha=c), beta=a)
@@ -31,13 +37,30 @@ def _iterated(tall: Tensor) -> Tensor:
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
-    """Takes the singular values near 1. It stays in fp32, as many CPUs only emulate bf16."""
-    is_tall = matrix.shape[0] > matrix.shape[1]
-    tall = matrix if is_tall else matrix.T
-    tall = (tall / (tall.norm() + 1e-7)).contiguous()
+    """Takes the singular values of a matrix, or of each in a stack, near 1.
+
+    It stays in fp32, as many CPUs only emulate bf16.
+    """
+    is_tall = matrix.shape[-2] > matrix.shape[-1]
+    tall = matrix if is_tall else matrix.mT
+    norm = tall.norm(dim=(1, 2), keepdim=True) if tall.dim() == 3 else tall.norm()
+    tall = (tall / (norm + 1e-7)).contiguous()
     for _ in range(NEWTON_SCHULZ_STEPS):
         tall = _iterated(tall)
-    return tall if is_tall else tall.T
+    return tall if is_tall else tall.mT
+
+
+def _stacks(weights: Iterable[Tensor]) -> Iterator[Sequence[Tensor]]:
+    """Groups matrices of one shape, since a GPU would wait for each one's thirty kernels."""
+    by_shape = defaultdict(list)
+    for weight in weights:
+        by_shape[weight.shape].append(weight)
+    for shape, alike in by_shape.items():
+        yield from batched(alike, 1 if alike[0].is_cpu else max(1, MOST_STACKED // shape.numel()))
+
+
+def _stacked(matrices: Sequence[Tensor]) -> Tensor:
+    return torch.stack(list(matrices)) if len(matrices) > 1 else matrices[0]
 
 
 def hidden_matrices(model: nn.Module) -> set[Tensor]:
@@ -61,19 +84,23 @@ class MuonWithAdamW(torch.optim.AdamW):
     def step(self) -> None:  # type: ignore[override]
         taken = 1 - self.found_inf
         for group in self.param_groups:
-            for weight in group["params"]:
-                if weight in self.matrices and weight.grad is not None:
-                    self._update(weight, weight.grad.where(taken > 0, 0), group, taken)
-                    weight.grad = None  # AdamW passes over a weight that has no gradient.
+            own = (w for w in group["params"] if w in self.matrices and w.grad is not None)
+            for weights in _stacks(own):
+                self._update(weights, group, taken)
         super().step()
 
-    def _update(
-        self, weight: nn.Parameter, gradient: Tensor, group: dict[str, Any], taken: Tensor
-    ) -> None:
-        state = self.state[weight]
-        if not state:  # AdamW expects a step in each state that it loads.
-            state.update(step=torch.zeros_like(taken), momentum=torch.zeros_like(weight))
-        momentum = state["momentum"].lerp_(gradient, (1 - MOMENTUM) * taken)
+    def _update(self, weights: Sequence[Tensor], group: dict[str, Any], taken: Tensor) -> None:
+        gradients, momenta = [], []
+        for weight in weights:
+            if not (state := self.state[weight]):  # AdamW expects a step in each state it loads.
+                state.update(step=torch.zeros_like(taken), momentum=torch.zeros_like(weight))
+            gradients.append(cast("Tensor", weight.grad))
+            momenta.append(state["momentum"])
+            weight.grad = None  # AdamW passes over a weight that has no gradient.
+        gradient, values = _stacked(gradients).where(taken > 0, 0), _stacked(weights)
+        momentum = _stacked(momenta).lerp_(gradient, (1 - MOMENTUM) * taken)
         update = orthogonalised(gradient.lerp(momentum, MOMENTUM))
-        update = update.mul_(ADAMW_RMS * math.sqrt(max(weight.shape)))
-        weight.addcmul_(update.add_(weight, alpha=group["weight_decay"]), taken, value=-group["lr"])
+        update = update.mul_(ADAMW_RMS * math.sqrt(max(weights[0].shape)))
+        values.addcmul_(update.add_(values, alpha=group["weight_decay"]), taken, value=-group["lr"])
+        if len(weights) > 1:
+            torch._foreach_copy_([*weights, *momenta], [*values.unbind(), *momentum.unbind()])

@@ -26,6 +26,8 @@ class Task[Batch](nn.Module, ABC):
     """The validation metric whose best weights are handed on, in place of the last."""
     validation_share = 1.0
     """How much of the validation data a rehearsal sees."""
+    rank, ranks = 0, 1
+    """Which of how many processes this is, for a task that shares out its validation."""
     is_trained = False
     """Whether the last step has been taken, so that the next validation is the one to report."""
 
@@ -48,16 +50,19 @@ class Task[Batch](nn.Module, ABC):
         """
 
     @abstractmethod
-    def validate(self) -> dict[str, float]:
-        """Runs on every rank, in eval mode and without gradients. It may be abandoned midway."""
+    def validate(self) -> Any:
+        """Returns the metrics, or this rank's part for `combine_validations`.
+
+        It runs on every rank, in eval mode and without gradients, and may be abandoned midway.
+        """
 
     @abstractmethod
     def samples_of(self, step: int) -> list[str]:
         """Names what that step's batch is made of, in words by which a user can find it."""
 
-    def combine_validations(self, of_each_rank: Sequence[dict[str, float]]) -> dict[str, float]:
+    def combine_validations(self, of_each_rank: Sequence[Any]) -> dict[str, float]:
         """Returns the metrics to report. By default every rank has computed the same ones."""
-        return of_each_rank[0]
+        return dict(of_each_rank[0])
 
     def forward(self, batch: Batch) -> Tensor:
         return self.loss(batch)

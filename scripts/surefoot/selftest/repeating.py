@@ -82,9 +82,10 @@ class Repeating:
 
     def two_ranks(self, name: str) -> Verdict:
         step, gpu = self.study.step(name, dropout=0), self.machine.gpu
+        machine = Machine(devices=2, gpus=2 * gpu, compile=self._machine_for(name).compile)
         runs = (
             step.run(self.study.new_folder(), Machine(gpus=int(gpu))),
-            _in_new_process(step, self.study.new_folder(), Machine(devices=2, gpus=2 * gpu)),
+            _in_new_process(step, self.study.new_folder(), machine),
         )
         one, two = (torch.tensor(read_json(run.file("history.json"))["losses"]) for run in runs)
         error = float((two / one - 1).abs().max())

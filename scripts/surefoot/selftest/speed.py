@@ -90,10 +90,10 @@ class Stopwatch(Callback):
 
 
 class Speed:
-    def __init__(self, folder: Path, machine: Machine) -> None:
-        self.folder, self.machine = folder, machine
+    def __init__(self, folder: Path, machine: Machine, precision: str) -> None:
+        self.folder, self.machine = folder / precision, machine
         # With this many steps, the losses are read back as seldom as in a real run.
-        self.xlnet = timed_xlnet(gpu=machine.gpu, train={"steps": 500_000})
+        self.xlnet = timed_xlnet(gpu=machine.gpu, train={"steps": 500_000, "precision": precision})
 
     @cached_property
     def measured(self) -> tuple[Stopwatch, int]:
@@ -131,7 +131,7 @@ class Speed:
         return Verdict(achieved / rate >= LEAST_SHARE, detail, figures)
 
     def checks(self) -> Iterator[tuple[str, Check]]:
-        name = "XLNet base in bf16" if self.machine.gpu else "XLNet small in fp32"
+        name = f"XLNet {'base' if self.machine.gpu else 'small'} in {self.xlnet.train.precision}"
         yield f"{name}, tokens a second", self.tokens
         yield f"{name}, peak memory", self.memory
         yield f"{name}, share of the matrix rate", self.share

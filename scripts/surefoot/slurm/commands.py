@@ -16,6 +16,8 @@ OUTAGE = re.compile(
     re.IGNORECASE,
 )
 NAME_THE_CLUSTER = {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT"}
+BREAK_FOLLOWING = "SBATCH_WAIT", "SBATCH_ERROR", "SBATCH_ARRAY_INX"
+"""These would block `sbatch`, move SLURM's lines out of the log, or run a job several times."""
 
 
 class SlurmError(UserError):
@@ -33,11 +35,20 @@ def _variables() -> dict[str, str]:
     which the workflow runs, such as its end, would pass for a new job's own.
     """
     misleading = ("SLURM_", "SQUEUE_", "SINFO_", "SCANCEL_", "SACCT_")
-    return {
+    kept = {
         name: value
         for name, value in os.environ.items()
-        if name in NAME_THE_CLUSTER or not name.startswith(misleading)
+        if name in NAME_THE_CLUSTER or not (name.startswith(misleading) or name in BREAK_FOLLOWING)
     }
+    # Only `sbatch` reads the first of these, and all commands read the second.
+    if cluster := kept.get("SBATCH_CLUSTERS") or kept.get("SLURM_CLUSTERS"):
+        if "," in cluster or cluster == "all":
+            raise SlurmError(
+                f"SBATCH_CLUSTERS or SLURM_CLUSTERS is {cluster}, and jobs can be followed on one "
+                "cluster only. Name one."
+            )
+        kept["SLURM_CLUSTERS"] = cluster
+    return kept
 
 
 def ask(*command: str, given: str = "") -> str:

@@ -45,7 +45,8 @@ def ending_of(state: str | None, outcome: str | None, log: str) -> Ending | None
     if state in ("PREEMPTED", "NODE_FAIL", "BOOT_FAIL") or re.search("DUE TO (PREEMPT|NODE)", said):
         return Ending.LOST
     # The log of a job that SLURM has requeued may also hold the end of its earlier run.
-    if state == "CANCELLED" or re.search(r"\*\*\* JOB \d+ .*CANCELLED AT \S+ \*\*\*", said):
+    cancelled = r"\*\*\* JOB \d+ .*CANCELLED AT \S+ (DUE to SIGNAL [^*]*)?\*\*\*"
+    if state == "CANCELLED" or re.search(cancelled, said):
         return Ending.CANCELLED
     return OUTCOMES[outcome] if outcome else None
 

@@ -2,6 +2,7 @@
 
 import getpass
 import math
+import os
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -37,9 +38,11 @@ class Partition:
     nodes: int
     gpus: dict[str, int]
     """The GPUs on one node, by type. The empty name stands for any type."""
+    mb_a_core: int = 0
+    """The most memory that a job gets for each of its cores. 0 is no limit."""
 
 
-def _partition(line: str, machines: list[list[str]]) -> Partition:
+def _partition(line: str, machines: list[list[str]], usual_mb_a_core: int) -> Partition:
     fields = dict(word.split("=", 1) for word in line.split() if "=" in word)
     own = [machine[1:] for machine in machines if machine[0] == fields["PartitionName"]]
 
@@ -51,15 +54,20 @@ def _partition(line: str, machines: list[list[str]]) -> Partition:
     for kind, count in re.findall(r"\bgpu:(?:([^:,(]+):)?(\d+)", ",".join(m[2] for m in own)):
         gpus |= {name: max(gpus.get(name, 0), int(count)) for name in (kind, "")}
     cores = least(max((int(m[0]) for m in own), default=0), "MaxCPUsPerNode")
+    memory_mb = least(max((int(m[1]) for m in own), default=0), "MaxMemPerNode")
+    has_own_limit = fields.get("MaxMemPerNode", "").isdigit()
+    mb_a_core = int(fields.get("MaxMemPerCPU", "0").replace("UNLIMITED", "0"))
+    mb_a_core = mb_a_core or (0 if has_own_limit else usual_mb_a_core)
     return Partition(
         name=fields["PartitionName"],
         is_default=fields["Default"] == "YES",
         is_up=fields["State"] == "UP",
         minutes=seconds_in(fields["MaxTime"]) / 60,
         cores=cores,
-        memory_mb=least(max((int(m[1]) for m in own), default=0), "MaxMemPerNode"),
+        memory_mb=min(memory_mb, cores * mb_a_core) if mb_a_core else memory_mb,
         nodes=least(len(own), "MaxNodes"),
         gpus=gpus,
+        mb_a_core=mb_a_core,
     )
 
 
@@ -67,12 +75,16 @@ def _partition(line: str, machines: list[list[str]]) -> Partition:
 def partitions() -> list[Partition]:
     machines = [row.split("|") for row in ask("sinfo", "-haN", "-o", "%R|%c|%m|%G").splitlines()]
     lines = ask("scontrol", "--all", "--oneliner", "show", "partition").splitlines()
-    return [_partition(line, machines) for line in lines if line.startswith("PartitionName=")]
+    limit = re.search(r"^MaxMemPerCPU\s*=\s*(\d+)", ask("scontrol", "show", "config"), re.M)
+    usual = int(limit[1]) if limit else 0
+    return [
+        _partition(each, machines, usual) for each in lines if each.startswith("PartitionName=")
+    ]
 
 
 def partition(name: str | None) -> Partition:
     """Returns a partition's limits; the default one's for None, and the first one's for `a,b`."""
-    wanted = name and name.split(",")[0]
+    wanted = (name or os.environ.get("SBATCH_PARTITION", "")).split(",")[0]
     for found in partitions():
         if found.name == wanted or (not wanted and found.is_default):
             return found

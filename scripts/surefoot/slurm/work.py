@@ -1,5 +1,6 @@
 """One of Snakemake's jobs, and what its next SLURM job asks for."""
 
+import math
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,6 +51,8 @@ class Work:
     """Whether the stored artifact holds, as long as its inputs have come out as before."""
     log: Path | None = None
     max_minutes: int = 0
+    mb_a_core: int = 0
+    """The most memory that its partition gives for each core. 0 is no limit."""
 
     @property
     def name(self) -> str:
@@ -81,15 +84,17 @@ class Work:
         memory_mb = found.memory_mb if found.memory_mb > 1 else 0
         most = Request(int(min(found.minutes, self.max_minutes)), memory_mb)
         self.cores, self.request = min(self.cores, found.cores), self.request.within(most)
+        self.mb_a_core = found.mb_a_core
         return most
 
     def sbatch_options(self) -> list[str]:
+        for_memory = math.ceil(self.request.memory_mb / self.mb_a_core) if self.mb_a_core else 0
         options = vars(self.place) | {
             "job-name": self.name,
             "comment": f"rule_{self.rule}",
             "output": os.fspath(self.logs.absolute()).replace("%", "%%") + "/%j.log",
             "export": "ALL",
-            "cpus-per-task": self.cores,
+            "cpus-per-task": max(self.cores, for_memory),
             "time": self.request.minutes,
             "mem": self.request.memory_mb,
         }

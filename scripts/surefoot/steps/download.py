@@ -4,6 +4,9 @@ import shutil
 from collections.abc import Sequence
 
 from surefoot.artifacts.job import Job
+from surefoot.config.inputs.artifacts import SAVE_AGAIN
+from surefoot.config.inputs.checkpoints import TORCH_WEIGHTS
+from surefoot.config.keys import location_keys
 from surefoot.errors import UserError
 from surefoot.graph.context import Context
 from surefoot.graph.node import Node
@@ -34,23 +37,30 @@ def node(given: Context, name: str, section: str, files: Sequence[Sequence[str]]
 
 
 def run(job: Job) -> None:
-    from surefoot.store.hub import FAULTS, commit_of, first_of
+    from surefoot.store.hub import HubError, commit_of, first_of
 
     name, revision, section = (job.setting(key, str) for key in ("hub", "revision", "section"))
     commit = job.recipe.settings["commit"]
     with job.publish("download") as draft:
-        for files in job.setting("files", list[list[str]]):
+        for listed in job.setting("files", list[list[str]]):
+            files = list(TORCH_WEIGHTS) if listed[0] in TORCH_WEIGHTS else listed
             try:
                 if commit is None:  # The key stands for no commit, so nothing may be stored.
                     commit_of(name, revision)
-                    raise UserError("the hub did not answer when this run began")
+                    raise UserError(
+                        f"{section}.hub: the hub did not answer when this run began. Run it again."
+                    )
                 if commit.startswith("content-"):  # Release 0.1.0 did not record the commit.
                     commit = commit_of(name, revision)
                 file, cached = first_of(files, name, commit)
-            except (UserError, *FAULTS) as error:
+            except HubError as error:
+                way_out = ""
+                if error.lacks_file and f"{section}.path" in location_keys():
+                    way_out = f" {SAVE_AGAIN} Then name that in {section}.path."
+                elif error.lacks_file:
+                    way_out = " Name another model."
                 raise UserError(
                     f"{section}.hub: {' or '.join(files)} of {name!r} at revision {revision!r} "
-                    f"could not be downloaded ({str(error).splitlines()[0]}). Check the name and "
-                    f"the network, or download it elsewhere and set {section}.path."
+                    f"could not be downloaded. {error}{way_out}"
                 ) from error
             shutil.copyfile(cached, draft.folder / file)

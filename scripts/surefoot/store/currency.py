@@ -8,6 +8,7 @@ from surefoot.artifacts.manifest import Artifact
 from surefoot.graph.node import Node
 from surefoot.store.mending import Damage, Inspector
 from surefoot.store.store import Store
+from surefoot.store.upgrade import MISREAD
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,13 @@ class Currency:
         store: Store,
         is_forced: Callable[[Node], bool] = lambda node: False,
         mend: Callable[[Damage], None] = lambda damage: None,
+        rereads: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`mend` is called for each artifact that sound copies can restore."""
+        """`mend` is called for each artifact that sound copies can restore.
+
+        Unless it `rereads`, it counts on users' files reading as they did in an earlier release.
+        """
+        self._rereads = rereads
         self.store, self._is_forced, self._mend = store, is_forced, mend
         self._inspector, self._needs = Inspector(store), dict[str, Need | None]()
         self._found: dict[str, list[Artifact]] = {}
@@ -88,13 +94,23 @@ class Currency:
             source = sources.get(address)
             return self.artifacts(source)[0] if source and source not in awaited else None
 
+        def stored(address: str) -> Artifact | None:
+            source = sources.get(address)
+            follows = source and self.need_of(source) == Need("follows")
+            return self.artifacts(source)[0] if source and follows else settled(address)
+
         for artifact in self._found[node.key]:
-            if changed := artifact.changed_inputs(settled):
+            if changed := artifact.changed_inputs(stored):
                 names = ", ".join(sources[address].name for address in changed)
                 return Need("stale", f"it rests on an earlier result of {names}")
+            if not artifact.is_of_earlier_release:
+                continue
+            misread = MISREAD if self._rereads() else {}
+            if cause := misread.get(node.rule):
+                return Need("unconfirmed", cause)
             # Earlier releases did not note what a step read through another's shards.
             unnoted = (settled(each.address) for each in node.sources if each not in node.reads)
-            if artifact.is_of_earlier_release and not all(
+            if any(each.shards and each.rule in misread for each in node.reads) or not all(
                 each and each.is_of_earlier_release for each in unnoted
             ):
                 return Need("unconfirmed")

@@ -1,31 +1,81 @@
 """Asks the Hugging Face hub for a model's commit and its files."""
 
 import re
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import httpx2
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import EntryNotFoundError
+from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
 from surefoot.errors import UserError
 
 FAULTS = OSError, ValueError, httpx2.HTTPError
+TOKEN = "set HF_TOKEN to your access token"
+CAUSES: dict[type[Exception], str] = {
+    errors.GatedRepoError: f"The model is gated. Accept its terms on its page, and {TOKEN}.",
+    errors.RepositoryNotFoundError: f"Check the name. If the model is private, {TOKEN}.",
+    errors.HFValidationError: "That is no name of a hub model. A folder goes under `path`.",
+    errors.RevisionNotFoundError: "The model has no such branch, tag or commit. Check `revision`.",
+    errors.RemoteEntryNotFoundError: "The model has no such file.",
+    errors.LocalEntryNotFoundError: (
+        "The hub is out of reach, and its cache lacks the file. Run the target `prepare` on a "
+        "machine that has a network and sees this study, such as a login node."
+    ),
+}
+
+
+class HubError(UserError):
+    def __init__(self, error: Exception) -> None:
+        known = (cause for kind, cause in CAUSES.items() if isinstance(error, kind))
+        super().__init__(next(known, f"The hub says: {str(error).splitlines()[0]}"))
+        self.lacks_file = isinstance(error, errors.RemoteEntryNotFoundError)
+        self.is_offline = isinstance(error, errors.LocalEntryNotFoundError)
+
+
+@cache
+def _is_offline(name: str) -> bool:
+    """Asks once, since a download would try for most of a minute."""
+    try:
+        with suppress(errors.HfHubHTTPError, ValueError):  # The download explains such an answer.
+            url = hf_hub_url(name, "config.json")
+            get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    except (errors.OfflineModeIsEnabled, httpx2.TransportError):
+        return True
+    return False
+
+
+def fetch(name: str, file: str, revision: str) -> Path:
+    """Returns where the hub's cache keeps the file, in a folder that is named after the commit."""
+    try:
+        offline = _is_offline(name)
+        return Path(hf_hub_download(name, file, revision=revision, local_files_only=offline))
+    except FAULTS as error:
+        raise HubError(error) from error
 
 
 def commit_of(name: str, revision: str) -> str:
-    """Returns a revision's commit, which names the folder in which the hub's cache keeps a file."""
     if re.fullmatch("[0-9a-f]{40}", revision):
         return revision
-    try:
-        return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
-    except FAULTS as error:
-        raise UserError(str(error).splitlines()[0]) from error
+    return fetch(name, "config.json", revision).parent.name
 
 
-def first_of(files: list[str], name: str, revision: str) -> tuple[str, str]:
+def first_of(files: list[str], name: str, revision: str) -> tuple[str, Path]:
     try:
-        return files[0], hf_hub_download(name, files[0], revision=revision)
-    except EntryNotFoundError:  # Offline, this means that the cache lacks it.
-        if len(files) == 1:
+        return files[0], fetch(name, files[0], revision)
+    except HubError as error:
+        if len(files) == 1 or not (error.lacks_file or error.is_offline):
             raise
         return first_of(files[1:], name, revision)
+
+
+def described(name: str, revision: str) -> Path:
+    """Fetches the small files that describe a model and its tokenizer, and returns its config."""
+    config = fetch(name, "config.json", revision)
+    for file in ("tokenizer_config.json", "tokenizer.json"):
+        try:
+            fetch(name, file, config.parent.name)
+        except HubError as error:
+            if not (error.lacks_file or error.is_offline):
+                raise
+    return config

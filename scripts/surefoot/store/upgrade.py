@@ -23,11 +23,15 @@ from surefoot.graph.node import KEY_LENGTH, Node
 from surefoot.store.store import FILES, STORE, Store
 
 RECORD = "upgrade"
-CORRECTIONS = {
-    "copies": "the earlier surefoot could train on a copy of a held-out file",
-    "fbx": "the earlier surefoot left out every FBX file",
+MISREAD = {
+    "corpus": "the earlier surefoot misread subtitles and abstracts, and missed held-out copies",
+    "read_labels": "the earlier surefoot misread some tags, and misjudged answers without spaces",
+    "import_mocap": "the earlier surefoot left out FBX files, and misread some clips and captions",
 }
-"""The entries that a recipe has only where the release's result may be wrong, with the reason."""
+"""The steps that read users' files again under the same key, with the reason. No plan can tell
+whether the release misread a file, but the new result's digest does."""
+CORRECTIONS = {"tagged_pieces": "the earlier surefoot's taggers gave other tags in transformers"}
+"""The entries that a recipe has only where the release's result is wrong, with the reason."""
 
 
 def is_of_earlier_release(origin: dict[str, Any]) -> bool:
@@ -145,6 +149,14 @@ class Upgrade:
             for node, found in self._results(self.as_released(graph)):
                 self.store.elsewhere[node.key] = found.folder
 
+    def to_read_again(self, graphs: Iterable[Graph]) -> Iterator[Node]:
+        """Yields the steps of `MISREAD`, or those that join their shards, that are unconfirmed."""
+        for node in (node for graph in graphs for node in graph.steps.values() if not node.shards):
+            readers = (node, *(each for each in node.reads if each.shards))
+            if any(each.rule in MISREAD for each in readers):
+                found = self.store.find(node)
+                yield from [node] if found and found.is_of_earlier_release else []
+
     def carry_over(self, graphs: Iterable[Graph]) -> int:
         """Returns how many results it has linked to their new keys. `clean` lists the originals."""
         if (carried := self._carried) is None:
@@ -155,7 +167,7 @@ class Upgrade:
             for node, found in self._results(then):
                 self._link_result(node, found)
                 carried.add(node.address)
-            for node in (each for each in then if each.trainings):
+            for node in (each for each in then if each.trainings and not _doubt_about(each)):
                 self._link_checkpoints(node, then)
         self.store.write(RECORD, {"carried": sorted(carried)})
         return len(carried) - before
@@ -195,10 +207,8 @@ def _doubt_about(node: Node) -> str | None:
     """Says why a step must run again, if its own part of the key covered too little."""
     if node.rehearses:
         return None
-    readers = (node, *(each for each in node.reads if each.shards))
-    corrected = [name for each in readers for name in each.settings if name in CORRECTIONS]
-    if corrected:
-        return CORRECTIONS[corrected[0]]
+    if corrected := CORRECTIONS.keys() & node.settings:
+        return CORRECTIONS[min(corrected)]
     if node.rule == "build_dataset":
         return "the earlier surefoot let its split depend on the study's history"
     if any(_released_key(each, each.contents) != each.key for each in node.users_files):

@@ -35,7 +35,13 @@ def _normalisers(normalise: Normaliser, charsmap: bytes) -> list[normalizers.Nor
     return [*steps, normalizers.Replace(Regex(" +"), " "), normalizers.Strip()]
 
 
-def convert(encoder: Encoder) -> Tokenizer:
+def word_splitter(word: str) -> pre_tokenizers.PreTokenizer:
+    """Keeps each match of the regular expression as a word of its own."""
+    return pre_tokenizers.Split(Regex(word), "removed", invert=True)
+
+
+def convert(encoder: Encoder, word: str | None = None) -> Tokenizer:
+    """With `word`, running text gets the same pieces as the list of its words."""
     model = sentencepiece_model_pb2.ModelProto.FromString(  # type: ignore[attr-defined]
         encoder.pieces.serialized_model_proto()
     )
@@ -48,6 +54,7 @@ def convert(encoder: Encoder) -> Tokenizer:
     # Text must never produce a control piece, so each one's spelling is cut after its "<".
     names = (re.escape(p.piece[1:]) for p in model.pieces if p.type in (p.CONTROL, p.UNKNOWN))
     cut = pre_tokenizers.Split(Regex(f"<(?={'|'.join(names)})"), "merged_with_previous")
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Metaspace(WORD_MARK), cut])
+    splits = [*([word_splitter(word)] if word else []), pre_tokenizers.Metaspace(WORD_MARK), cut]
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(splits)
     tokenizer.decoder = decoders.Metaspace(WORD_MARK)
     return tokenizer

@@ -8,7 +8,7 @@ from pathlib import Path
 from surefoot.errors import UserError
 
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?%?")
-TAG = re.compile(r"O|[BIESLU](-.+)?", re.IGNORECASE)
+TAG = re.compile(r"O|[BIESLUMW](-.+)?", re.IGNORECASE)
 """A token's place in an entity and the entity's type, as in B-PER, or O outside of entities."""
 MOST_FRACTIONS = 3
 """As many values, such as 0, 0.5 and 1, are still classes."""

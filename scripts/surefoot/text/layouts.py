@@ -4,15 +4,29 @@ import html
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, pairwise
 
-from surefoot.config.inputs.layout import DOC_TAG, GUTENBERG_START, WIKI_HEADING, WIKI_TITLE, Line
+from surefoot.config.inputs.layout import (
+    CUE_TIMES,
+    DOC_TAG,
+    ENDS_SENTENCE,
+    GUTENBERG_START,
+    WIKI_HEADING,
+    WIKI_TITLE,
+    Line,
+)
 
 CHAPTER = re.compile(r"(chapter|book|part|chapitre|kapitel|cap[ií]tulo)\s+\S+.{0,70}", re.I)
 NUMBERED = re.compile(r"\S+\s+(\d+|[IVXLC]+)\b")
 GUTENBERG_END = re.compile(r"\*\*\* ?END OF (THE|THIS) PROJECT GUTENBERG")
 BLANK_LINES_BEFORE_A_CHAPTER = 3
 LONGEST_HEADING = 100
+NO_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)(\s.*)?")
+WORD_TIME = re.compile(r"<[\d:]+\.\d+>")
+CUE_MARKUP = re.compile(rf"</?[a-zA-Z][^<>]*>|\{{\\[^}}]*\}}|{WORD_TIME.pattern}")
+LONGEST_SENTENCE = 300
+"""Automatic captions have no stops, so their cues are joined up to this many characters."""
 
 
 def _lines(lines: Iterable[Line], *, in_records: bool) -> Iterator[str]:
@@ -68,8 +82,10 @@ def without_gutenberg_frame(lines: Iterable[Line]) -> Iterator[Line]:
             yield line
 
 
-def _wrapped(lines: Iterable[Line], *, in_records: bool) -> Iterator[str]:
-    """A blank line ends a paragraph. A document is a record, or else a chapter."""
+def _wrapped(
+    lines: Iterable[Line], *, in_records: bool, gap: int = BLANK_LINES_BEFORE_A_CHAPTER
+) -> Iterator[str]:
+    """A blank line ends a paragraph. A record, a chapter or `gap` blank lines end a document."""
     pending, blanks, has_prose = list[str](), 0, False
     for line in chain(lines, [None]):
         if line:
@@ -80,7 +96,7 @@ def _wrapped(lines: Iterable[Line], *, in_records: bool) -> Iterator[str]:
             is_heading = CHAPTER.fullmatch(paragraph) and (
                 paragraph.split()[0].isupper() or NUMBERED.match(paragraph)
             )
-            starts_chapter = is_heading or blanks >= BLANK_LINES_BEFORE_A_CHAPTER
+            starts_chapter = is_heading or blanks >= gap
             if starts_chapter and has_prose and not in_records:
                 has_prose = False
                 yield ""
@@ -93,9 +109,46 @@ def _wrapped(lines: Iterable[Line], *, in_records: bool) -> Iterator[str]:
             yield ""
 
 
+def _speech(lines: Iterable[Line]) -> Iterator[str]:
+    """Yields the lines that subtitles show, and an empty one wherever a film ends."""
+    before, is_note, is_rolling, last = "", False, False, ""
+    for line, after in pairwise(chain(lines, [None])):
+        is_id = CUE_TIMES.fullmatch(after or "") and line and (line.isdigit() or not before)
+        is_note = bool(line and (is_note or (not before and NO_CUE.fullmatch(line))))
+        if line is None or (is_id and line == "1") or (is_note and line.startswith("WEBVTT")):
+            yield ""
+        elif not (is_id or is_note or CUE_TIMES.fullmatch(line)):
+            # Captions that time each word show each line again while the next one grows.
+            is_rolling = is_rolling or bool(WORD_TIME.search(line))
+            text = html.unescape(CUE_MARKUP.sub("", line)).strip()
+            if text and not (is_rolling and text == last):
+                yield (last := text)
+        before = line or ""
+
+
+def _subtitles(lines: Iterable[Line], *, in_records: bool) -> Iterator[str]:
+    """A sentence may go on over several cues. A film is a document."""
+    pending = list[str]()
+    for line in chain(_speech(lines), [""]):
+        if pending and (
+            not line
+            or line.startswith("-")
+            or ENDS_SENTENCE.search(pending[-1][-9:])
+            or sum(map(len, pending)) > LONGEST_SENTENCE
+        ):
+            yield _joined(pending)
+            pending = []
+        if line:
+            pending.append(line)
+        else:
+            yield ""
+
+
 PARAGRAPHS: dict[str, Callable[..., Iterator[str]]] = {
     "lines": _lines,
     "wrapped": _wrapped,
+    "abstracts": partial(_wrapped, gap=2),
+    "subtitles": _subtitles,
     "doc_tags": _doc_tags,
     "wikitext": _wikitext,
 }

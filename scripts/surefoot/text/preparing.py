@@ -27,6 +27,10 @@ from surefoot.text.reading import USUAL_LANGUAGE, Reader
 log = logging.getLogger(__name__)
 
 BYTES_OF_A_LONG_SENTENCE = 600  # in any script
+ENDS_OF_DOCUMENTS = {
+    "lines": "A blank line ends a document; or set xlnet.corpus.document_a_line",
+    "wrapped": "Three blank lines end a document; for two, set xlnet.corpus.layout to `abstracts`",
+}
 MOST_SENTENCES_CHECKED = 20_000
 SENTENCES_FOR_AN_UNK = 100
 """In a corpus that has `<unk>` this often, it marks a word that was removed."""
@@ -66,12 +70,13 @@ def _report_leak(job: Job, draft: Draft, chunks: int) -> None:
         )
 
 
-def _advise(job: Job, settings: CorpusSettings, documents: Documents, held_out: int) -> None:
+def _advise(job: Job, reader: Reader, documents: Documents, held_out: int) -> None:
+    settings = reader.settings
     if settings.held_out and not held_out:
+        ending = ENDS_OF_DOCUMENTS.get(reader.layouts.most_common(1)[0][0], "Add more files")
         job.notice(
             f"The corpus has {len(documents.sizes)} document(s), none short enough to hold out, so "
-            "there will be no held-out loss. A blank line ends a document; or set "
-            "xlnet.corpus.document_a_line, or name xlnet.corpus.held_out_files."
+            f"there will be no held-out loss. {ending}, or name xlnet.corpus.held_out_files."
         )
     mean = documents.sizes.sum() / documents.lines
     if mean > BYTES_OF_A_LONG_SENTENCE and not settings.split_sentences:
@@ -114,7 +119,7 @@ def prepare_corpus(job: Job, *, demo: Path | None = None) -> None:
             job.notice(files.summary)
         held_out = given + int(np.sum(is_held_out))
         _describe_reading(job, reader)
-        _advise(job, settings, documents, held_out)
+        _advise(job, reader, documents, held_out)
         if given or not is_clean:
             _report_leak(job, draft, chunks)
         draft.facts = facts = CorpusFacts(

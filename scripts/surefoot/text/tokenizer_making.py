@@ -38,8 +38,9 @@ def _brought(job: Job, settings: TokenizerSettings, path: Path) -> bytes:
         ours.file(brought.name)
     else:
         job.notice(
-            f"{brought.name} has no manifest. Its special ids are right; that it suits "
-            f"uncased: {settings.uncased} and strip_marks: {settings.strip_marks} is up to you."
+            f"{brought.name} has no manifest. Its special ids are right. Text is read with "
+            f"uncased: {settings.uncased} and strip_marks: {settings.strip_marks}, which by "
+            "default follow its tokenizer_config.json, or else the original XLNet."
         )
     job.inputs["tokenizer"] = checksum(brought)
     return brought.read_bytes()

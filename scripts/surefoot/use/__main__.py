@@ -1,5 +1,6 @@
 """`python -m surefoot.use generate|caption REQUEST`, with the request as JSON."""
 
+import json
 import sys
 
 from surefoot.errors import explained
@@ -11,6 +12,6 @@ if __name__ == "__main__":
     command, request = sys.argv[1:]
     with explained():
         if command == "generate":
-            generate(Generation.model_validate_json(request))
+            generate(Generation.model_validate(json.loads(request)))
         else:
-            caption(Request.model_validate_json(request))
+            caption(Request.model_validate(json.loads(request)))

@@ -19,6 +19,9 @@ from surefoot.mocap.samples import UNIT
 from surefoot.mocap.skeleton import HUMANML3D, Floats, Skeleton
 from surefoot.motion_lm.generation.paths import Points
 
+FARTHEST_METRES = 10_000
+"""Motions are 32-bit floats, as in glTF. Beyond this, those are coarser than a millimetre."""
+
 
 @contextmanager
 def naming(path: Path | str) -> Iterator[None]:
@@ -73,10 +76,23 @@ def read_clip(path: Path, settings: CaptureSettings, skeleton: Skeleton) -> Floa
         return clip
 
 
+def as_array(given: ArrayLike, what: str) -> Floats:
+    try:
+        array = np.asarray(given)
+    except ValueError as error:
+        raise UserError(f"{what} has rows of different lengths. Give each the same.") from error
+    if array.dtype.kind not in "fiu":
+        raise UserError(f"{what} is no array of numbers. For a clip, `read` makes one of a file.")
+    return array
+
+
 def _checked_clip(clip: ArrayLike, skeleton: Skeleton) -> Floats:
-    array, shapes = np.asarray(clip), [(skeleton.width,), *[(22, 3)] * (skeleton == HUMANML3D)]
+    array, shapes = (
+        as_array(clip, "The clip"),
+        [(skeleton.width,), *[(22, 3)] * (skeleton == HUMANML3D)],
+    )
     with naming("The clip"):
-        if array.dtype.kind not in "fiu" or array.shape[1:] not in shapes:
+        if array.shape[1:] not in shapes:
             wanted = " or ".join(f"[frames, {str(list(shape))[1:]}" for shape in shapes)
             raise UserError(f"it is no array of numbers {wanted}. `read` makes one of a file")
         if not np.isfinite(array).all():
@@ -99,9 +115,15 @@ def as_joints(clip: ArrayLike) -> Floats:
 
 def checked_path(path: ArrayLike) -> tuple[Points, Floats | None]:
     """Returns a path's points, and their seconds if it has any."""
-    rows = np.asarray(path, np.float64)
+    rows = as_array(path, "The path").astype(np.float64)
     if rows.shape[1:] not in ((2,), (3,)) or len(rows) < 2 or not np.isfinite(rows).all():
         raise UserError("A path needs two or more rows of x and z, or of x, z and seconds.")
+    if (farthest := np.abs(rows[:, :2]).max()) > FARTHEST_METRES:
+        raise UserError(
+            f"The path lies up to {farthest:,.0f} m from the origin, and the limit is "
+            f"{FARTHEST_METRES:,}, as a motion's numbers would be too coarse for a body. Subtract "
+            "the first row's x and z from all rows, and place the motion there afterwards."
+        )
     seconds = rows[:, 2] if rows.shape[1] == 3 else None
     if seconds is not None and (seconds[0] < 0 or (np.diff(seconds) <= 0).any()):
         raise UserError("A path's seconds count from its start, and must rise from row to row.")

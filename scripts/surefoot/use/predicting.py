@@ -1,5 +1,6 @@
 """`python -m surefoot.use.predicting REQUEST` labels a table's rows with a fine-tuned XLNet."""
 
+import json
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import batched, chain, count
@@ -21,6 +22,7 @@ from surefoot.xlnet import export
 from surefoot.xlnet.finetuning.heads import WithHead, predict
 from surefoot.xlnet.model import XLNet
 from surefoot.xlnet.tasks import TASKS
+from surefoot.xlnet.tasks.base import EXPORT_VERSION
 
 BATCH_SIZE, ROWS_IN_MEMORY = 16, 2048
 
@@ -39,12 +41,11 @@ class Predictor:
 
     def __init__(self, exported: Artifact) -> None:
         config = read_json(exported.file("config.json"))
-        labels = exported.facts_as(FinetunedExportFacts).get("labels") or list(
-            config["id2label"].values()
-        )
-        self.task = TASKS[exported.facts_as(FinetunedExportFacts).get("task", "classification")](
-            labels
-        )
+        facts = exported.facts_as(FinetunedExportFacts)
+        if (version := facts.get("format_version", 1)) > EXPORT_VERSION:
+            raise UserError(f"{exported.folder} was written by a newer surefoot. Upgrade it here.")
+        labels = facts.get("labels") or list(config["id2label"].values())
+        self.task = TASKS[facts.get("task", "classification")](labels, version)
         xlnet = XLNet(export.settings_in(config), config["vocab_size"])
         self.model = WithHead(xlnet, self.task, dropout=0).eval()
         stored = safetensors.torch.load_file(exported.file(WEIGHTS))
@@ -120,4 +121,4 @@ def _notice(message: str) -> None:
 
 if __name__ == "__main__":
     with explained():
-        label_table(Request.model_validate_json(sys.argv[1]))
+        label_table(Request.model_validate(json.loads(sys.argv[1])))

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,7 @@ from surefoot.motion_lm.generation.directing import Part, directed, frames_a_lat
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.prompts.known_words import known_and_unknown
 from surefoot.runner.device import device_for
+from surefoot.text.symbols import RESERVED
 from surefoot.use import inputs
 from surefoot.use.editing import edited
 from surefoot.use.formats import Formats
@@ -32,6 +34,7 @@ from surefoot.use.limits import FEWEST_FRAMES, MOST_FRAMES, MOST_SECONDS, USUAL_
 from surefoot.use.requests import formats_in
 
 log = logging.getLogger("surefoot")
+SPECIAL_TOKEN = re.compile("|".join(RESERVED))
 
 type Joints = NDArray[np.float32]
 type Seed = int | tuple[int, int]
@@ -63,6 +66,8 @@ class TrainedModel:
         if frames is not None:
             self._counted(frames, MOST_FRAMES, "The motion")
         if (text := checked_text(text)) not in self._checked:
+            if not self._model.reads_whole(text):
+                raise UserError(f"The model cannot read to the end of {text!r}. Shorten it.")
             known, unknown = known_and_unknown(self._model, text)
             if not known:
                 why = f"does not know {', '.join(unknown)}" if unknown else "finds no action"
@@ -240,8 +245,11 @@ class TrainedModel:
         """
         features = inputs.as_features(clip, self.skeleton)
         pieces = np.array_split(features, -(-len(features) // LONGEST_CLIP))
-        said = self._for("caption", None).caption(pieces)
-        return "; then ".join(text for text, _ in itertools.groupby(said))
+        raw = self._for("caption", None).caption(pieces)
+        said = [" ".join(SPECIAL_TOKEN.sub(" ", each).split()) for each in raw]
+        if not all(said):
+            log.warning("notice: the model finds no words for a clip. Has it trained enough?")
+        return "; then ".join(text for text, _ in itertools.groupby(filter(None, said)))
 
     def read(self, file: File, **settings: Any) -> Floats:
         """Reads a clip from a file, as the commands do. `settings` are a source's, such as `up`."""
@@ -254,7 +262,8 @@ class TrainedModel:
         path, capture = Path(file), inputs.capture_settings(settings)
         names = formats_in([path.suffix or path.name])
         formats = Formats(names, self.skeleton, Path(rig) if rig else None, capture)
-        joints = inputs.as_joints(motion) if self.skeleton == HUMANML3D else np.asarray(motion)
+        array = inputs.as_array(motion, "The motion")
+        joints = inputs.as_joints(array) if self.skeleton == HUMANML3D else array
         (content,) = formats.files(joints, path.stem).values()
         with atomic(path) as partial:
             partial.write_bytes(content)

@@ -11,6 +11,15 @@ IMAGES_OWN = {Path(name) for name in ("/", "/opt", "/usr", "/etc", "/bin", "/lib
 MOST_LINKS = 40  # Linux's own limit
 
 
+class UnbindableError(UserError):
+    def __init__(self, folder: Path) -> None:
+        self.cause = (
+            f"Apptainer cannot bind {folder}: its name has a comma or a colon, or the image has a "
+            "folder of that name."
+        )
+        super().__init__(f"{self.cause} Move what it holds. Or: {UNBOXED}")
+
+
 def _spellings(path: Path) -> Iterator[Path]:
     """Yields the path, and what it becomes as each link in it is followed."""
     for _ in range(MOST_LINKS):
@@ -34,8 +43,5 @@ def folders_to_bind(folders: Iterable[Path], files: Iterable[Path]) -> list[Path
     outermost = sorted(folder for folder in needed if needed.isdisjoint(folder.parents))
     for folder in outermost:
         if folder in IMAGES_OWN or set(",:") & set(str(folder)):
-            raise UserError(
-                f"Apptainer cannot bind {folder}: its name has a comma or a colon, or the image "
-                f"has a folder of that name. Move what it holds. Or: {UNBOXED}"
-            )
+            raise UnbindableError(folder)
     return [folder for folder in outermost if folder != Path.cwd()]

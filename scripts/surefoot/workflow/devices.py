@@ -11,6 +11,10 @@ from surefoot.workflow.job_spec import Resources
 from surefoot.workflow.runtime import OVERHEAD_GB, Runtime, scratch
 
 CLUSTER_THREADS_A_DEVICE = 4
+_CORES = "${SLURM_CPUS_PER_TASK:+--cpus-per-task=$SLURM_CPUS_PER_TASK}"
+SRUN = "sh", "-c", f'exec srun {_CORES} "$@"', "srun"
+"""Names the cores that the job really got. Where the controller has raised them for its memory,
+SLURM 23.11 to 24.11 leave two variables that disagree, and `srun` would stop."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ class Devices(Runtime):
     def start_of_command(self) -> list[object]:
         if self.nodes == 1:
             return super().start_of_command()
-        srun = ["srun", f"--nodes={self.nodes}", f"--ntasks={self.nodes}", "--ntasks-per-node=1"]
+        srun = [*SRUN, f"--nodes={self.nodes}", f"--ntasks={self.nodes}", "--ntasks-per-node=1"]
         srun += ["--kill-on-bad-exit", "--cpu-bind=none"]
         srun += ["--wait=0"]  # A site's WaitTime would kill the first rank while it publishes.
         enter = ["apptainer", "exec", "--home", Path.cwd(), super().container()]

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
-from surefoot.artifacts.job import visible_gpus
+from surefoot.artifacts.job import count_gpus, visible_gpus
 from surefoot.config.sections.study import Hardware, Study
 
 
 def has_gpu() -> bool:
-    return bool(visible_gpus()) and Path("/dev/nvidiactl").exists()
+    return bool(visible_gpus()) and count_gpus() > 0
 
 
 def uses_gpu(study: Study, hardware: Hardware, *, slurm: bool) -> bool:

@@ -26,6 +26,7 @@ from surefoot.store.changes import Changes
 from surefoot.store.migration import Migration
 from surefoot.store.public import shown_at
 from surefoot.store.soundness import Soundness
+from surefoot.store.starting_models import StartingModels
 from surefoot.store.store import Store
 from surefoot.store.upgrade import Upgrade
 from surefoot.workflow.devices import Devices
@@ -53,12 +54,10 @@ class Plan:
         cores: int = 1,
         uses_slurm: Callable[[], bool] = lambda: False,
     ) -> None:
-        self.study, self.cores, self.uses_slurm = (
-            load_study(config, config_files),
-            cores,
-            uses_slurm,
-        )
-        self.runs, self.results = runs_of(self.study, config), Path(self.study.results)
+        self.cores, self.uses_slurm, self.starting_models = cores, uses_slurm, StartingModels()
+        self.study = load_study(config, config_files, self.starting_models)
+        self.runs = runs_of(self.study, config, self.starting_models)
+        self.results = Path(self.study.results)
         for study in self.runs.values() or [self.study]:
             if study.motion:
                 require_readable_captions(study.motion)
@@ -100,6 +99,8 @@ class Plan:
         On one machine, cores are shared by `jobs`, and by branches that run side by side.
         """
         study = self.contexts[run].study
+        if study.xlnet and (start := self.starting_models(study)):
+            study = study.model_copy(update={"xlnet": start.sized(study.xlnet)})
         chained = study.motion and study.motion.evaluator.word_vectors.source == "xlnet"
         cores = self.cores // jobs // (1 if chained else len(study.branches))
         return Devices(branch, self.placement, takes, cores, study)
@@ -192,7 +193,8 @@ class Plan:
         Returns the steps that a run would repeat before it plans.
         """
         self.upgrade.foresee(self.graphs)
-        return self.migration.foresee(self.nodes_to_migrate())
+        repeated = self.migration.foresee(self.nodes_to_migrate())
+        return [*repeated, *self.upgrade.to_read_again(self.graphs)]
 
     def check_results(self) -> None:
         """Checks that a run can use the results folder. `status` only reads it.

@@ -55,7 +55,7 @@ class Run:
         config = merged(config, invocation.overrides)
         self.plan = Plan(config, config_files, invocation.cores, on_cluster)
         self.store, self.results = self.plan.store, self.plan.results
-        self.currency = Currency(self.store, self._is_forced, self._mend)
+        self.currency = Currency(self.store, self._is_forced, self._mend, self._rereads)
         self.screen = Screen(self.plan, self.currency, invocation)
         os.environ[RUN_ID] = ID
         self.marks = marks_of(self.results, ID)
@@ -127,6 +127,9 @@ class Run:
                 asked |= {node.key for node in plan.target(name)}
         shown = (self._key_shown_at(Path(os.path.normpath(name))) for name in forced)
         return asked | set(filter(None, shown))
+
+    def _rereads(self) -> bool:
+        return self.invocation.mode == "run"
 
     def _is_forced(self, node: Node) -> bool:
         return node.key in self._forced_keys

@@ -138,7 +138,7 @@ class Runtime:
             "partition": (self.gpu and site.gpu_partition) or site.partition,
             "account": (self.gpu and site.gpu_account) or site.account,
             "qos": (self.gpu and site.gpu_qos) or site.qos,
-            "constraint": site.constraint,
+            "constraint": (self.gpu and site.gpu_constraint) or site.constraint,
         }
 
     def requested_mb(self, gb: float) -> int:

@@ -96,6 +96,7 @@ def _pin_hub_models(plan: Plan) -> None:
     """
     if plan.migration.commits:
         plan.store.pin(plan.migration.commits)
+    plan.starting_models.keep_in(plan.store)
     configs = [given.config for given in plan.contexts.values()]
     sections = filter(None, (lookup(config, key) for config in configs for key in HUB_SECTIONS))
     for hub, moving in {(each["hub"], each["revision"]) for each in sections}:

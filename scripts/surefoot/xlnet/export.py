@@ -52,8 +52,8 @@ def settings_in(config: Mapping[str, Any]) -> ModelSettings:
     return ModelSettings(**shape | {"ff_activation": ours})
 
 
-def tokenizer_of(encoder: Encoder) -> Tokenizer:
-    tokenizer = fast_tokenizer.convert(encoder)
+def tokenizer_of(encoder: Encoder, word: str | None = None) -> Tokenizer:
+    tokenizer = fast_tokenizer.convert(encoder, word)
     tokenizer.add_special_tokens([AddedToken(t, special=True) for t in SPECIAL_TOKENS.values()])
     tokenizer.post_processor = processors.TemplateProcessing(
         single="$A:0 <sep>:0 <cls>:2",
@@ -64,12 +64,16 @@ def tokenizer_of(encoder: Encoder) -> Tokenizer:
     return tokenizer
 
 
-def write_tokenizer(encoder: Encoder, folder: Path, **more: object) -> None:
-    (folder / "tokenizer.json").write_text(tokenizer_of(encoder).to_str(), encoding="utf-8")
+def write_tokenizer(
+    encoder: Encoder, folder: Path, word: str | None = None, **more: object
+) -> None:
+    (folder / "tokenizer.json").write_text(tokenizer_of(encoder, word).to_str(), encoding="utf-8")
     config = SPECIAL_TOKENS | {
         # XLNetTokenizer would replace our normalisation with one that strips marks.
         "tokenizer_class": "PreTrainedTokenizerFast",
         "split_special_tokens": True,  # As in the records, "<sep>" in a text is only text.
+        "keep_accents": not encoder.normalise.strip_marks,
+        "do_lower_case": encoder.normalise.uncased,
         "padding_side": "left",  # XLNet's heads read the last position.
         "model_input_names": ["input_ids", "token_type_ids", "attention_mask"],
     }

@@ -22,6 +22,12 @@ PIPELINES = {
     "answering": "question-answering",
 }
 MOST_LABELS = 50
+LOADING = """\
+from transformers import AutoTokenizer, XLNetLMHeadModel
+
+tokenizer = AutoTokenizer.from_pretrained(folder)
+model = XLNetLMHeadModel.from_pretrained(folder)
+"""
 LIMITS = (
     "## Limits\n\nThe model has the biases and the licence terms of its training data, which this "
     "card cannot name. Add both before you share it."
@@ -38,7 +44,7 @@ def _table(header: list[str], rows: Mapping[str, list[object]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *body])
 
 
-def _of_pretraining(model: Artifact) -> Iterator[str]:
+def _of_model(model: Artifact, *, is_pretrained_here: bool) -> Iterator[str]:
     shape, metrics = read_json(model.file("config.json")), model.facts_as(XlnetFacts)["metrics"]
     rows: dict[str, list[object]] = {
         "Parameters": [f"{model.facts_as(XlnetFacts)['parameters']:,}"],
@@ -46,12 +52,13 @@ def _of_pretraining(model: Artifact) -> Iterator[str]:
         "Width": [shape["d_model"]],
         "Attention heads": [shape["n_head"]],
         "Vocabulary": [f"{shape['n_token']:,} SentencePiece pieces"],
-        "Pretraining steps in surefoot": [f"{metrics['steps']:,}"],
     }
-    for name in ("val_loss", "unigram_entropy"):
-        if metrics[name] is not None:
-            rows[heading(name)] = [f"{metrics[name]:.3f} nats"]
-    yield "## Pretraining"
+    if is_pretrained_here:
+        rows["Pretraining steps in surefoot"] = [f"{metrics['steps']:,}"]
+        for name in ("val_loss", "unigram_entropy"):
+            if metrics[name] is not None:
+                rows[heading(name)] = [f"{metrics[name]:.3f} nats"]
+    yield "## Pretraining" if is_pretrained_here else "## Architecture"
     yield _table(["Property", "Value"], rows)
 
 
@@ -70,28 +77,40 @@ def _of_finetuning(verdict: Mapping[str, Any]) -> Iterator[str]:
         ["Model", *map(heading, metrics)],
         {name: [shown(scores.get(metric)) for metric in metrics] for name, scores in rows.items()},
     )
+    if protocol["exported"]["arm"] == "baseline":
+        yield f"So it starts from {protocol['baseline']}, and had no pretraining in surefoot."
     if labels[1:]:
         more = " and more" * (len(labels) > MOST_LABELS)
         yield f"Its labels are {', '.join(map(_as_text, labels[:MOST_LABELS]))}{more}."
 
 
-def write_card(folder: Path, model: Artifact, verdict: Mapping[str, Any] | None = None) -> None:
-    """Describes the export in `folder`. `verdict` has the scores of a fine-tuned one."""
-    (architecture,) = read_json(folder / "config.json")["architectures"]
+def write_card(
+    folder: Path,
+    model: Artifact,
+    base_model: str,
+    verdict: Mapping[str, Any] | None = None,
+    example: str = LOADING,
+) -> None:
+    """Describes the export in `folder`.
+
+    `base_model` names the hub model that it started from, if any. `verdict` has the scores of a
+    fine-tuned one.
+    """
     metadata = {"library_name": "transformers", "tags": ["xlnet", "surefoot"]}
+    if base_model:
+        metadata["base_model"] = base_model
     if verdict:
         metadata["pipeline_tag"] = PIPELINES[verdict["protocol"]["task"]]
+    is_baseline = verdict and verdict["protocol"]["exported"]["arm"] == "baseline"
     parts = [
         "\n".join(
             ["---", *(f"{key}: {json.dumps(each)}" for key, each in metadata.items()), "---"]
         ),
         f"# XLNet, {'fine-tuned' if verdict else 'pretrained'} with surefoot",
-        "```python\n"
-        f"from transformers import AutoTokenizer, {architecture}\n\n"
-        "tokenizer = AutoTokenizer.from_pretrained(folder)\n"
-        f"model = {architecture}.from_pretrained(folder)\n```",
+        "Set `folder` to the path of this folder, or to its name on the hub.",
+        f"```python\n{example}```",
         *(_of_finetuning(verdict) if verdict else ()),
-        *_of_pretraining(model),
+        *_of_model(model, is_pretrained_here=not is_baseline),
         LIMITS,
     ]
     (folder / CARD).write_text("\n\n".join(parts) + "\n", encoding="utf-8")

@@ -7,7 +7,7 @@ from surefoot.mocap.captions import Annotation
 from surefoot.mocap.importing.caption_table import CaptionRow, read_captions
 
 FIRST, SECOND = 'walks, then says "hi" #1', "bückt sich; schnell"
-EXPECTED = {"a": [CaptionRow(FIRST, 0.5, 2)], "b": [CaptionRow(SECOND)]}
+EXPECTED = {"a": [CaptionRow(FIRST.replace("#", ""), 0.5, 2)], "b": [CaptionRow(SECOND)]}
 QUOTED = '"walks, then says ""hi"" #1"'
 
 

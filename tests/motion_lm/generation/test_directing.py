@@ -13,11 +13,13 @@ import pytest
 import torch
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from PIL import Image, ImageSequence
 
 import surefoot
 from harness import contents
 from harness import surefoot as command
 from surefoot import ROOT, UserError
+from surefoot.animation import picture
 from surefoot.animation.own_rig import on_own_rig
 from surefoot.animation.rig import own_joints
 from surefoot.evaluator.text_encoder import TextEncoder
@@ -320,3 +322,42 @@ model.caption(walk), model.save(walk, "walk.glb"), model.save(walk, "walk.gif")
 """
     assert "snakemake" in absent
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
+def test_a_ragged_path_or_clip_is_the_callers_mistake(model):
+    with pytest.raises(UserError, match="The path has rows of different lengths"):
+        model.generate("walks", path=[[0, 0], [1, 1, 2]])
+    with pytest.raises(UserError, match="The clip has rows of different lengths"):
+        model.caption([[0] * 263, [0]])
+
+
+def test_a_caption_has_no_special_tokens(model, clip, monkeypatch, caplog):
+    monkeypatch.setattr(MotionModel, "caption", lambda self, clips: ["<sep><sep>"] * len(clips))
+    assert (model.caption(clip), "finds no words" in caplog.text) == ("", True)
+
+
+def test_a_long_motion_is_previewed_in_excerpts(model, clip, tmp_path, monkeypatch):
+    monkeypatch.setattr(picture, "MOST_FRAMES", 80)
+    model.save(np.tile(clip, (100, 1, 1)), tmp_path / "long.gif")
+    with Image.open(tmp_path / "long.gif") as gif:
+        assert sum(frame.info["duration"] for frame in ImageSequence.Iterator(gif)) == 80 * 50
+
+
+def test_a_text_encoder_of_few_positions_refuses_a_prompt_that_it_cannot_hold(inner, tmp_path):
+    from transformers import AutoConfig, AutoModel
+
+    folder = write_text_encoder(tmp_path, ["a person walks"])
+    config = AutoConfig.from_pretrained(folder, max_position_embeddings=8)
+    AutoModel.from_config(config).save_pretrained(folder)
+    encoder, long = TextEncoder(folder), "a person walks " * 5
+    assert len(encoder.states([long])[0]) == 8
+    with pytest.raises(UserError, match="cannot read to the end"):
+        surefoot.TrainedModel(replace(inner, text_encoder=encoder)).check(long)
+
+
+def test_a_caption_gives_way_to_a_text_model_of_few_positions(inner):
+    short = replace(inner.vocabulary, longest=40)
+    exchange = short.exchange("{caption}", "<motion>", {"caption": "a person walks " * 30})
+    assert (exchange.is_cut, len(exchange.ids) <= 40) == (True, True)
+    with pytest.raises(UserError, match="has 4 positions"):
+        replace(short, longest=4).exchange("{caption}", "<motion>", {"caption": "walks"})

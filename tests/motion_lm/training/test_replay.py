@@ -1,19 +1,25 @@
 """A model that trains on also trains on what it generated before."""
 
+import pickle
 import subprocess
 import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from harness import losses_of, run_step, step_command
+from surefoot.artifacts.files import read_json
 from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
 from surefoot.errors import Paused, UserError
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.training import stage_job
+from surefoot.motion_lm.training.replay import Replay
 from surefoot.motion_lm.training.stage import StageTraining
+from surefoot.runner.task import device_of
+from surefoot.selftest.pretend_gpu import DEVICE, PretendGpu
 
 CLIPS = 24
 
@@ -87,3 +93,29 @@ def test_captions_are_greedy_unless_a_generator_is_given(stages):
     clips = list(model.generate(["walks"], [40], np.random.default_rng(0))) * 4
     assert len(set(model.caption(clips))) == 1
     assert len(set(model.caption(clips, np.random.default_rng(0)))) == 4
+
+
+def test_replay_is_generated_on_the_gpu(train_on, monkeypatch):
+    devices, generate = [], Replay.generate
+
+    def watched(model, *rest):
+        devices.append(device_of(model.network))
+        return generate(model, *rest)
+
+    monkeypatch.setattr(Replay, "generate", watched)
+    with PretendGpu():
+        train_on("out", machine=Machine(gpus=1), replay_share=0.5)
+    assert devices == [DEVICE]
+
+
+def test_ranks_share_out_a_validation_and_find_the_scores_of_one(train_on, monkeypatch):
+    tasks = []
+    monkeypatch.setattr(StageTraining, "start", lambda self, rows: tasks.append(self))
+    monkeypatch.setattr("surefoot.motion_lm.model.PROMPTS_AT_ONCE", 1)
+    alone = train_on("out", steps=1).file("history.json")
+    task, parts = tasks[0].eval(), []
+    for task.rank, task.ranks in ((0, 2), (1, 2)):
+        with torch.no_grad():
+            parts.append(pickle.loads(pickle.dumps(task.validate())))
+    assert [len(part.motions) for part in parts] == [len(task.validation.captions) / 2] * 2
+    assert task.combine_validations(parts) == pytest.approx(read_json(alone)["validations"][0][1])

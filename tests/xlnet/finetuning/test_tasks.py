@@ -3,9 +3,11 @@
 import csv
 import json
 import re
+import shutil
 import string
 from collections import Counter
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import openpyxl
@@ -23,8 +25,9 @@ from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.selftest.pretend_gpu import PretendGpu
 from surefoot.text.encoding import Encoder
 from surefoot.text.labelled import Example, Labelled
-from surefoot.use.predicting import Request, label_table
+from surefoot.use.predicting import Predictor, Request, label_table
 from surefoot.xlnet.export import tokenizer_of
+from surefoot.xlnet.model_card import write_card
 from surefoot.xlnet.tasks import TASKS
 
 pytestmark = pytest.mark.lengthy
@@ -220,11 +223,128 @@ def test_transformers_gives_our_answers_over_the_same_windows(study):
     assert most_windows > 1
 
 
+def predict_on_the_card(folder):
+    (code,) = re.findall(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)
+    exec(code, names := {"folder": str(folder)})
+    return names["predict"]
+
+
+def predicted(model, folder, rows, header):
+    write_rows(folder / "new.csv", rows, header)
+    done = surefoot("predict", model, folder / "new.csv", "--out", folder / "out.csv")
+    assert done.returncode == 0, done.stderr
+    return rows_of(folder / "out.csv")
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_example_on_the_card_gives_the_answers_of_predict(study, task, tmp_path):
+    folder, tested = verdict_of(study, task)
+    if task == "tagging":
+        words = (json.loads(row["tokens"]) for row in tested)
+        inputs = [["{}, {} {}.".format(*each)] for each in words] + [["北京 3.5"], ["(Jo's)..."]]
+    elif task == "answering":
+        inputs = [[row["context"], row["question"]] for row in tested]
+        inputs += [[f"{text} {text}", f"{question} {text}"] for text, question in inputs[:5]]
+    else:
+        inputs = [[row["text"], other["text"]] for row, other in pairwise(tested)]
+        inputs += [[row["text"], ""] for row in tested]
+    header = {"tagging": ["text"], "answering": ["context", "question"]}.get(
+        task, ["text", "text2"]
+    )
+    rows = predicted(folder / "classifier", tmp_path, inputs, header)
+    ours = [row["predicted"] for row in rows]
+    predict = predict_on_the_card(folder / "classifier")
+    theirs = [predict(*filter(None, each)) for each in inputs]
+    if task == "regression":
+        assert list(map(float, ours)) == pytest.approx(theirs, abs=0.01)
+    elif task == "tagging":  # The example reads one window.
+        _, tokenizer = in_transformers(folder / "classifier", "AutoModelForTokenClassification")
+        fit = [n for n, (text,) in enumerate(inputs) if len(tokenizer(text).input_ids) <= MAX_LEN]
+        assert [json.loads(ours[n]) for n in fit] == [theirs[n] for n in fit]
+        assert len({str(theirs[n]) for n in fit}) > 3
+    else:
+        assert ours == theirs
+
+
+def test_the_pipeline_joins_a_words_pieces_into_the_entity_that_predict_finds(
+    study, text_branch, tmp_path
+):
+    from transformers import pipeline
+
+    made = [[*each[:4], (",", "O"), ("dalmont", "B-LOC"), (".", "O")] for each in sentences()]
+    (table := tmp_path / "a.conll").write_text(as_conll(made))
+    model = study("tagging", table, max_len=64).make("judge") / "classifier"
+    text = "the doctor, dalmont."
+    (row,) = predicted(model, tmp_path, [[text]], ["text"])
+    found = pipeline("token-classification", str(model), aggregation_strategy="simple")(text)
+    entities = [[text[each["start"] : each["end"]], each["entity_group"]] for each in found]
+    assert entities == json.loads(row["entities"]) == [["the doctor", "PER"], ["dalmont", "LOC"]]
+
+
+def test_a_tagger_of_the_first_format_is_read_where_it_has_learnt_its_tags(study, tmp_path):
+    model = shutil.copytree(verdict_of(study, "tagging")[0] / "classifier", tmp_path / "old")
+    tagged = {}
+    for version in (2, 1):
+        predictor = Predictor(Artifact.open(model))
+        (window,) = predictor.task.windows(Example("market\t,", "", None), predictor.tokenizer, 9)
+        tagged[version] = window.places[:, 2].tolist()
+        manifest = read_json(model / "manifest.json")
+        manifest["facts"].pop("format_version", None)
+        (model / "manifest.json").write_text(json.dumps(manifest))
+    assert tagged == {2: [0, 2], 1: [0, 1]}
+
+
+def test_the_card_of_a_baseline_claims_no_pretraining(study, tmp_path):
+    steps = study("classification")
+    verdict = read_json(steps.make("judge") / "metrics.json")
+    cards = {}
+    for arm in ("pretrained", "baseline"):
+        verdict["protocol"]["exported"]["arm"] = arm
+        write_card(tmp_path, Artifact.open(steps.make("pretrain")), "a/b", verdict)
+        cards[arm] = (tmp_path / "README.md").read_text()
+    assert ["Pretraining steps" in card for card in cards.values()] == [True, False]
+    assert "random weights, and had no pretraining" in cards["baseline"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "said", "scores"),
+    [
+        ("两只黑猫", "有两只黑猫。", (0, 8 / 9)),
+        ("แมวดำ", "แมว", (0, 0.75)),
+        ("3只猫", "「3只猫」", (1, 1)),
+    ],
+)
+def test_an_answer_in_a_script_without_spaces_is_scored_by_character(answer, said, scores):
+    task = TASKS["answering"](["answer"])
+    assert task.tally(Example("", "", [(0, answer)]), said) == pytest.approx(scores)
+
+
+def test_predict_reads_python_lists_and_leaves_the_users_numbers(study, tmp_path):
+    model, (tagged,) = verdict_of(study, "tagging")[0] / "classifier", sentences(1)
+    cells = ["-1.5e-3", "-5%", "+1,234.50", "-", "-1+1"]
+    rows = predicted(model, tmp_path, [([w for w, _ in tagged], n) for n in cells], ["tokens", "n"])
+    assert json.loads(rows[0]["predicted"]) == [tag for _, tag in tagged]
+    assert [row["n"] for row in rows] == [*cells[:-1], "'-1+1"]
+
+
+def test_a_huge_cell_is_cut_before_it_is_encoded(study):
+    folder = verdict_of(study, "classification")[0] / "classifier"
+    predictor, text = Predictor(Artifact.open(folder)), "apple market ball "
+    (short,), (long,) = (
+        predictor.task.windows(Example(text * count, "", None), predictor.tokenizer, MAX_LEN)
+        for count in (10, 500_000)
+    )
+    assert (long.ids.tolist(), long.is_truncated) == (short.ids.tolist(), True)
+
+
 def test_a_model_learns_that_a_passage_has_no_answer(study, tmp_path):
     (table := tmp_path / "a.json").write_text(as_squad(paragraphs(without_answers=True)))
     made = Artifact.open(study("answering", table, steps=160).make("finetune_pretrained_0"))
     assert made.facts["validation"]["exact_match"] > 0.9
     assert "" in read_json(made.file("predictions.json"))
+    folder = study("answering", table, steps=160).make("judge")
+    predict, rows = predict_on_the_card(folder / "classifier"), rows_of(folder / "predictions.csv")
+    assert [predict(r["context"], r["question"]) for r in rows] == [r["predicted"] for r in rows]
 
 
 def test_xquad_runs_and_its_windows_hold_its_answers(study, shared, text_branch):

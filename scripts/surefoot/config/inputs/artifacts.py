@@ -12,7 +12,7 @@ from surefoot.artifacts.drawn_splits import DRAWN, read_splits
 from surefoot.artifacts.facts import RecordsFacts, VaeFacts
 from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import MANIFEST, Artifact
-from surefoot.config.inputs.checkpoints import XlnetFiles
+from surefoot.config.inputs.checkpoints import TORCH_WEIGHTS, XlnetFiles
 from surefoot.config.inputs.paths import file_in
 from surefoot.config.sections.base import Size
 from surefoot.errors import UserError
@@ -20,6 +20,10 @@ from surefoot.errors import UserError
 WORD_VECTOR_FILES = ("our_vab_data.npy", "our_vab_idx.pkl", "our_vab_words.pkl")
 GPT2_FILES = ("config.json", "model.safetensors", "tokenizer.json")
 TEXT_ENCODER_FILES, TEXT_ENCODER_FOLDER = GPT2_FILES, "text_encoder"
+SAVE_AGAIN = (
+    "If its weights are in shards or its tokenizer in other files, load both with transformers, "
+    "and write them to one folder with `save_pretrained`."
+)
 DATASET_FILES = ("Mean.npy", "Std.npy", "train.txt", "val.txt", "test.txt")
 UNCAPTIONED_LIST = "uncaptioned.txt"
 
@@ -108,6 +112,15 @@ def all_of(path: str | Path, names: tuple[str, ...]) -> list[Path]:
     return [file_in(path, name) for name in names]
 
 
+def model_files(path: str | Path) -> list[Path]:
+    """Lists the config, the weights and the tokenizer in a folder of transformers'."""
+    (config,) = all_of(path, ("config.json",))
+    try:
+        return [config, file_in(path, *TORCH_WEIGHTS), file_in(path, "tokenizer.json")]
+    except UserError as error:
+        raise UserError(f"{error} {SAVE_AGAIN}") from error
+
+
 def _dataset_files(path: str) -> list[Path]:
     folders = [Path(path, name) for name in ("new_joint_vecs", "texts")]
     files = all_of(path, DATASET_FILES)
@@ -142,12 +155,12 @@ FILES_OF: dict[str, Callable[[str], list[Path]]] = {
     "motion.dataset.path": _dataset_files,
     "motion.dataset.splits": lambda path: [file_in(path, DRAWN)],
     "motion.evaluator.path": evaluator_files,
-    "motion.evaluator.text_encoder.path": lambda path: all_of(path, TEXT_ENCODER_FILES),
-    "motion.model.text_encoder.path": lambda path: all_of(path, TEXT_ENCODER_FILES),
+    "motion.evaluator.text_encoder.path": model_files,
+    "motion.model.text_encoder.path": model_files,
     "motion.evaluator.word_vectors.path": lambda path: all_of(path, WORD_VECTOR_FILES),
     "motion.vae.path": checkpoint_or_ours,
     "motion.model.path": checkpoint_or_ours,
-    "motion.text_model.path": lambda path: all_of(path, GPT2_FILES),
+    "motion.text_model.path": model_files,
 }
 """Lists the files that each key of a user's own artifact stands for, or raises `UserError`."""
 

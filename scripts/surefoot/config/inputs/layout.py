@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 
 from surefoot.artifacts.lines import (
@@ -30,7 +30,10 @@ WIKI_HEADING, WIKI_TITLE = re.compile(r"= .+ ="), re.compile(r"= [^=](.*[^=])? =
 GUTENBERG_START = re.compile(r"\*\*\* ?START OF (THE|THIS) PROJECT GUTENBERG")
 STOP = "[.!?…。！？।؟][\"'”’»«“)\\]」』_*]*"  # noqa: RUF001
 ENDS_SENTENCE, INNER_STOP = re.compile(f"{STOP}$"), re.compile(f"{STOP} .|。.")
-FEWEST_BREAKS = 6
+CUE_TIMES = re.compile(r"(?:\d+:)?\d+:\d+[,.]\d+ *(?:-+>|,) *(?:\d+:)?\d+:\d+[,.]\d+(?: .*)?")
+"""The line on which a cue of SRT, WebVTT or SBV subtitles has its start and its end."""
+OTHER_SUBTITLES = re.compile(r"\[Script Info\]|\{\d+\}\{\d+\}.*|<tt\b.*|<SAMI>", re.IGNORECASE)
+FEWEST_BREAKS, FEWEST_ABSTRACTS, LONGEST_ABSTRACT = 6, 3, 6000
 WIDTHS = range(30, 133)
 """The numbers of characters at which text is wrapped."""
 
@@ -111,6 +114,26 @@ def _is_wrapped(head: Sequence[Line]) -> bool | None:
     return None if may_be and len(run_on) >= FEWEST_BREAKS else False
 
 
+def _are_abstracts(head: Sequence[Line]) -> bool:
+    """Tells whether two blank lines, and seldom more, part the text into many short documents."""
+    if None in head:
+        return False
+    runs = [(has_text, len(list(lines))) for has_text, lines in groupby(head, bool)]
+    gaps = [count for has_text, count in runs[1:-1] if not has_text and count > 1]
+    characters = sum(len(line or "") for line in head)
+    are_short = characters < LONGEST_ABSTRACT * (len(gaps) + 1)
+    return len(gaps) + 1 >= FEWEST_ABSTRACTS and are_short and gaps.count(2) >= 0.8 * len(gaps)
+
+
+def _are_subtitles(path: Path, head: Sequence[Line]) -> bool:
+    text = [line for line in head if line]
+    if any(map(OTHER_SUBTITLES.fullmatch, text[:2])):
+        raise LayoutInDoubt(
+            f"{path} holds subtitles whose markup would be trained on. Save them as SRT or WebVTT."
+        )
+    return sum(bool(CUE_TIMES.fullmatch(line)) for line in text) > len(text) / 10
+
+
 def has_gutenberg_frame(head: Sequence[Line]) -> bool:
     return any(line and GUTENBERG_START.match(line) for line in head)
 
@@ -120,17 +143,20 @@ def layout_of(path: Path, head: Sequence[Line], settings: CorpusSettings) -> str
         return settings.layout
     if settings.document_a_line or not any(head):
         return "lines"
+    if _are_subtitles(path, head):
+        return "subtitles"
     if DOC_TAG.fullmatch(next(filter(None, head))):
         return "doc_tags"
     if _is_wikitext([line for line in head if line is not None]):
         return "wikitext"
+    joined = "abstracts" if _are_abstracts(head) and not has_gutenberg_frame(head) else "wrapped"
     if (is_wrapped := _is_wrapped(head)) is None and not has_gutenberg_frame(head):
         raise LayoutInDoubt(
             f"{path} has many lines that end within a sentence, but it is not wrapped at one width "
-            "throughout. Set xlnet.corpus.layout to `wrapped` to join the lines of each paragraph, "
-            "or to `lines` to keep each line as it is."
+            f"throughout. Set xlnet.corpus.layout to `{joined}` to join the lines of each "
+            "paragraph, or to `lines` to keep each line as it is."
         )
-    return "lines" if is_wrapped is False else "wrapped"
+    return "lines" if is_wrapped is False else joined
 
 
 def doubt_about(files: Sequence[Path], settings: CorpusSettings) -> str | None:

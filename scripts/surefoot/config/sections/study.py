@@ -101,7 +101,9 @@ class Site(Section):
     gpu_qos: str | None = None
     """The quality of service for jobs with GPUs. By default `qos`."""
     constraint: str | None = None
-    """The features that the nodes of all jobs must have, as `sbatch --constraint` takes them."""
+    """The features that the jobs' nodes must have, as `sbatch --constraint` takes them."""
+    gpu_constraint: str | None = None
+    """The features for jobs with GPUs, such as `a100`. By default `constraint`."""
     request_memory: bool = True
     """Whether jobs ask for memory. Set `false` where the site rejects `--mem`."""
     max_minutes: Size = 1440
@@ -109,7 +111,7 @@ class Site(Section):
 
     @property
     def names_gpus(self) -> bool:
-        return any((self.gpu_partition, self.gpu_type, self.gpu_account, self.gpu_qos))
+        return any(value for name, value in self if name.startswith("gpu_"))
 
 
 class Resources(Section):

@@ -30,6 +30,7 @@ SEPARATORS = 3  # Each record ends A, <sep>, B, <sep>, <cls>.
 TABLES = ("table", "val_table", "test_table")
 TABLE_KEYS = (
     *TABLES, "encoding", "columns", "sheet", "split_column", "val_share", "test_share", "seed",
+    "tag_names",
 )  # fmt: skip
 """The keys of `finetune` that say how its table is read and split."""
 MOST_RATES = 20
@@ -48,9 +49,12 @@ class CorpusSettings(Section):
     format: Literal["auto", "text", "jsonl", "table"] = "auto"
     """The format of the files. `auto` goes by each file's name, and takes a file whose first line
     is an object for JSON Lines."""
-    layout: Literal["auto", "lines", "wrapped", "doc_tags", "wikitext"] = "auto"
-    """How lines make sentences and documents: each as it is, hard-wrapped prose, WikiExtractor's
-    `<doc>` tags, or WikiText. `auto` tells from the beginning of each file."""
+    layout: Literal[
+        "auto", "lines", "wrapped", "abstracts", "subtitles", "doc_tags", "wikitext"
+    ] = "auto"
+    """How lines make sentences and documents: each as it is, hard-wrapped prose, the same with two
+    blank lines after each document, SRT or WebVTT, WikiExtractor's `<doc>` tags, or WikiText.
+    `auto` tells from the beginning of each file."""
     text_field: str = "text"
     """The key or column of each document's text, in JSON Lines and tables."""
     columns: Columns = {}
@@ -212,6 +216,9 @@ class FinetuneSettings(Training):
     """Your headings for the task's columns, as in `{text: review, label: sentiment}`."""
     sheet: str | None = None
     """The sheet to read from a workbook in which several fit."""
+    tag_names: list[str] = []
+    """For tagging, the names of tags that the tables give as numbers, from 0 on, as in
+    `[O, B-PER, I-PER]`."""
     split_column: str | None = "split"
     """The column of `table` that gives each row's split, if it has one; `none` ignores it."""
     val_share: Annotated[Share, Field(gt=0, le=0.4)] = 0.1

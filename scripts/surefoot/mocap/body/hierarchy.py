@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import get_args
 
 import numpy as np
@@ -11,10 +12,19 @@ from surefoot.errors import UserError
 from surefoot.mocap.body.names import meanings, without_namespace
 from surefoot.mocap.body.orientation import unit
 from surefoot.mocap.formats.bvh import Joint
+from surefoot.mocap.skeleton import Floats
 
 LEG, ARM = ("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist")
 BODY_JOINTS: tuple[str, ...] = get_args(BodyJoint)
 OPTIONAL = {"left_toe", "right_toe"}
+BONES = [
+    ("neck", "head"),
+    *(
+        (f"{side}_{inner}", f"{side}_{outer}")
+        for side in ("left", "right")
+        for inner, outer in (*pairwise((*LEG, "toe")), *pairwise(ARM))
+    ),
+]
 ALONG_SHIN = np.cos(np.radians(30))
 
 
@@ -68,6 +78,18 @@ class Hierarchy:
         paths = (self.path_to(self.found[name]) for name in ("left_hip", "right_hip", "neck"))
         return sorted(set.intersection(*map(set, paths)))
 
+    @property
+    def detached(self) -> dict[int, int]:
+        """Returns the joints that the hierarchy hangs elsewhere than the body does, as it does IK
+        feet. Each has the joint that should carry it, and inner ones come first.
+        """
+        bones = ([self.found.get(name) for name in bone] for bone in BONES)
+        return {
+            outer: inner
+            for inner, outer in bones
+            if inner is not None and outer is not None and inner not in self.path_to(outer)
+        }
+
     def _children(self, joint: int) -> list[int]:
         return [number for number, child in enumerate(self.joints) if child.parent == joint]
 
@@ -105,6 +127,13 @@ class Hierarchy:
             return
         for side, other in (("left", "right"), ("right", "left")):
             outer = self.found[f"{side}_{parts[2]}"]
+            first, middle = (self.found.get(f"{side}_{p}", self._named(side, p)) for p in parts[:2])
+            middle = self._first_away_from(first) if middle is None else middle
+            if middle is not None and not any(
+                n in (first, middle) or self.meanings[n].part in parts[:2]
+                for n in self.path_to(outer)
+            ):
+                outer = self.found[f"{side}_{parts[1]}"] = middle  # The end is an IK bone.
             own = self.below_fork(outer, self.found[f"{other}_{parts[2]}"])
             for part in parts[1::-1]:
                 chain = [n for n in own if n < outer and not self.meanings[n].is_helper]
@@ -117,12 +146,17 @@ class Hierarchy:
             toe = self._first_away_from(ankle) if named is None else named
             # Some rigs put a joint straight under the ankle, and the toe beyond it.
             onwards = [] if toe is None else [toe, *self._below(toe)]
-            self._note(f"{side}_toe", *(n for n in onwards if self._leaves_shin(ankle, n)), toe)
+            self._note(f"{side}_toe", *(n for n in onwards if self.leaves_shin(side, n)), toe)
 
-    def _leaves_shin(self, ankle: int, joint: int) -> bool:
+    def _at_rest(self, joint: int) -> Floats:
+        return np.asarray(np.sum([self.joints[n].offset for n in self.path_to(joint)], 0))
+
+    def leaves_shin(self, side: str, joint: int) -> bool:
         """Returns whether the joint lies off the shin's line in the rest pose."""
-        foot = np.sum([self.joints[n].offset for n in self.below_fork(joint, ankle)], 0)
-        return bool(unit(foot) @ unit(self.joints[ankle].offset) < ALONG_SHIN)
+        ankle = self.found[f"{side}_ankle"]
+        above = self.detached.get(ankle, self.joints[ankle].parent)
+        knee, start, end = map(self._at_rest, (above, ankle, joint))
+        return bool(unit(end - start) @ unit(start - knee) < ALONG_SHIN)
 
     def _find_head_and_neck(self) -> None:
         left, right = self.found["left_shoulder"], self.found["right_shoulder"]

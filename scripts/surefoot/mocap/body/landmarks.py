@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from surefoot.mocap.body.hierarchy import Hierarchy
+from surefoot.mocap.body.hierarchy import ALONG_SHIN, Hierarchy
 from surefoot.mocap.body.orientation import PAST_STRAIGHT, unit
 from surefoot.mocap.formats.bvh import Bvh
 from surefoot.mocap.skeleton import Floats
@@ -27,14 +27,29 @@ LOWEST_NECK = 0.22  # below the shoulders, in shins
 NECK_ABOVE_SHOULDERS = 0.3  # of the way to the head
 
 
-def _likely_toes(joints: Floats) -> Floats:
-    """Places toes for a rig that ends at the ankles. Each foot stays square to its shin."""
+def _likely_toes(joints: Floats, soles: Floats | None = None) -> Floats:
+    """Places toes for a rig that has none.
+
+    Each foot stays square to its shin, or to the line from its ankle to its joint in `soles`.
+    """
     shins, across = joints[:, 4:6] - joints[:, 7:9], unit(joints[:, 1] - joints[:, 2])
-    ahead = np.cross(across[:, None], shins)
+    upwards = shins
+    if soles is not None:
+        upwards = unit(joints[:, 7:9] - soles) * np.linalg.norm(shins, axis=2, keepdims=True)
+    ahead, of_shins = (np.cross(across[:, None], each) for each in (upwards, shins))
     # In a left-handed file that is the back, which shows in how the knees bend.
-    if np.vecdot(unit(joints[:, 4:6] - joints[:, 1:3]), unit(ahead)).mean() < -PAST_STRAIGHT:
+    if np.vecdot(unit(joints[:, 4:6] - joints[:, 1:3]), unit(of_shins)).mean() < -PAST_STRAIGHT:
         ahead = -ahead
-    return np.asarray(joints[:, 7:9] + FOOT_AHEAD * ahead - FOOT_DOWN * shins)
+    return np.asarray(joints[:, 7:9] + FOOT_AHEAD * ahead - FOOT_DOWN * upwards)
+
+
+def _is_sole(tree: Hierarchy, joints: Floats, side: str) -> bool:
+    """Returns whether the foot's last joint lies under the ankle, at rest and mostly in motion."""
+    last = tree.found[f"{side}_toe"]
+    if tree.meanings[last].part == "toe" or tree.leaves_shin(side, last):
+        return False
+    knee, ankle, end = (joints[:, NUMBERS[f"{side}_{part}"]] for part in ("knee", "ankle", "toe"))
+    return bool(np.median(np.vecdot(unit(end - ankle), unit(ankle - knee))) > ALONG_SHIN)
 
 
 def _likely_neck(joints: Floats) -> Floats | None:
@@ -59,6 +74,8 @@ def humanml3d_joints(bvh: Bvh, joint_map: Mapping[str, str | None] | None = None
     for right, side in enumerate(("left", "right")):
         if f"{side}_toe" not in tree.found:
             joints[:, 10 + right] = _likely_toes(joints)[:, right]
+        elif _is_sole(tree, joints, side):
+            joints[:, 10 + right] = _likely_toes(joints, joints[:, [10 + right] * 2])[:, right]
     line = np.stack([joints[:, 1:3].mean(1), *(places[joint] for joint in spine)], 1)
     if (neck := _likely_neck(joints)) is not None:
         joints[:, 12], line = neck, np.concatenate([line, neck[:, None]], 1)

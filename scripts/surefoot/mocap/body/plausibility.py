@@ -29,6 +29,12 @@ PROPORTIONS = {
 """Chains of joints, each with its least and greatest length in legs. They allow for children."""
 STYLISED = 3
 """The factor by which a drawn character's proportions may go beyond those."""
+STILL_METRES, SHORTEST_STRIDE_METRES, LOWEST_STEP_METRES = 0.002, 0.35, 0.03
+MOST_TURN_DEGREES = 35
+OPPOSED = -0.4
+"""In a gait, the two feet's velocities correlate below this."""
+NEAR_FLOOR_METRES, SLIDING_SPEED = 0.05, 0.35
+"""A foot within this height of the floor is planted. Few that are planted reach this many m/s."""
 
 
 def _length(joints: Floats, chain: tuple[int, ...]) -> float:
@@ -96,4 +102,33 @@ def check_root(joints: Floats, first_frame: int, file_fps: float) -> None:
     raise UserError(
         f"its root {how} in frame {round(seconds * file_fps)} ({seconds:g} s), at "
         f"{speed[step]:.0f} m/s. Mend or cut those frames, or correct the frame rate"
+    )
+
+
+def is_frozen(joints: Floats) -> bool:
+    """Returns whether every frame has the same pose, wherever the root carries it."""
+    reach = np.ptp(joints - joints[:, :1], axis=0).max()
+    return bool(reach * LEG_METRES / _leg(joints) < STILL_METRES)
+
+
+def treadmill_speed(joints: Floats) -> float | None:
+    """Returns how many m/s the feet slide, if the body takes strides but stays where it is."""
+    joints = joints * LEG_METRES / _leg(joints)
+    feet = joints[:, list(HUMANML3D.contacts)]  # [frames, left ankle and toe and right ones, 3]
+    steps, heights = HUMANML3D.fps * np.diff(feet[..., ::2], axis=0), feet[1:, :, 1]
+    is_low = heights < np.percentile(heights, 10, axis=0) + NEAR_FLOOR_METRES
+    slowest = np.where(is_low, np.linalg.norm(steps, axis=2), np.inf).min(1)
+    slide = float(np.median(slowest[is_low.any(1)]))
+    travel = HUMANML3D.fps * np.linalg.norm(joints[-1, 0, ::2] - joints[0, 0, ::2]) / len(steps)
+    left, right = unit(steps[:, 0].ravel()), unit(steps[:, 2].ravel())
+    stride = np.linalg.norm(np.ptp(feet[:, ::2, ::2], axis=0), axis=1).min()
+    take_turns = np.ptp(heights[:, 0] - heights[:, 2]) > LOWEST_STEP_METRES
+    is_gait = left @ right < OPPOSED and stride > SHORTEST_STRIDE_METRES and take_turns
+    is_upright = orientation.is_upright(joints).mean() > 1 / 2
+    across = joints[:, 1] - joints[:, 2]
+    is_straight = _degrees(across, across.mean(0)).max() < MOST_TURN_DEGREES
+    return (
+        slide
+        if is_gait and is_upright and is_straight and slide > max(SLIDING_SPEED, 4 * travel)
+        else None
     )

@@ -14,6 +14,7 @@ from surefoot.errors import UserError
 from surefoot.mocap.dataset.duplicates import same_frames
 from surefoot.mocap.dataset.leaks import Leaks
 from surefoot.mocap.dataset.preview import PREVIEW, write_preview
+from surefoot.mocap.dataset.rounding import keep_released_rounding
 from surefoot.mocap.dataset.splits import split_clips
 from surefoot.mocap.dataset.writing import FAR_OUT, Row, outliers, write_dataset, write_table
 from surefoot.mocap.importing.clips import Imported
@@ -114,7 +115,11 @@ def build_dataset(
     for sentence in leaks.notices(remedy):
         job.notice(sentence)
     if rejected := sum(len(take.rejected) for take in takes):
-        job.notice(f"{rejected} clip(s) were left out; the dataset's rejected.tsv says why.")
+        name, why = next(each for take in takes for each in take.rejected)
+        job.notice(
+            f"{rejected} clip(s) were left out; the dataset's rejected.tsv says why. The first is "
+            f"{name}: {why}."
+        )
     with job.publish("dataset") as draft:
         statistics = write_dataset(takes, clips, splits, draft.folder)
         write_preview(takes, clips, draft.folder / PREVIEW)
@@ -123,6 +128,8 @@ def build_dataset(
         _list_unmirrored(job, takes, draft.folder)
         _list_outliers(job, list(outliers(takes, clips, statistics)), draft.folder)
         leaks.write(draft.folder)
+        if job.provenance:
+            keep_released_rounding(draft.folder, job.out.parent)
         draft.figures, draft.skeleton = leaks.figures, HUMANML3D.name
         draft.facts = DatasetFacts(
             takes=sum(bool(take.clips) for take in takes),

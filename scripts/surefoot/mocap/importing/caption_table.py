@@ -1,15 +1,15 @@
 """Reads a source's table of captions, with their times and splits."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from surefoot.artifacts.tables import Table, split_named, stream_table, tidy_rows
+from surefoot.artifacts.tables import Table, split_named, stream_table, tidy, tidy_rows
 from surefoot.config.sections.dataset import Source
 from surefoot.errors import UserError
-from surefoot.mocap.captions import Annotation
 
 ENDS = {"start": ("start", "begin"), "end": ("end", "stop", "finish")}
 SECONDS = ("s", "sec", "secs", "seconds", "in s", "in seconds")
@@ -36,6 +36,11 @@ HEADINGS = {
 PAIRS = {"from": "to", "onset": "offset"}
 """Headings that stand for the start and the end only where a table has both."""
 DURATIONS = ("duration", "duration (s)", "duration_s", "duration_sec", "duration_seconds")
+NO_CAPTION = re.compile(
+    r"[\W\d_]*|\W*(?:n\.?/?a|nan|nat|null|none|nil|undefined|tbd|todo)\W*|#[a-z]+(?:/0)?[!?]",
+    re.IGNORECASE,
+)
+"""A cell without a letter, or a mark of a spreadsheet, of pandas or of a person for no value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +79,8 @@ def _row(cells: Mapping[str, str], where: str) -> CaptionRow:
     if unit == "_ms":
         start, end = start / 1000, end / 1000
     split = split_named(cells["split"], where) if cells.get("split") else None
-    return CaptionRow(cells["caption"], start, end, unit == "_frame", split)
+    caption = tidy(cells["caption"].replace("#", " "))  # In HumanML3D's files it parts the fields.
+    return CaptionRow(caption, start, end, unit == "_frame", split)
 
 
 def _implied_columns(table: Table) -> dict[str, str]:
@@ -109,6 +115,6 @@ def read_captions(source: Source) -> tuple[dict[str, list[CaptionRow]], Table]:
         if not cells["id"]:
             raise UserError(f"{table.where(line)}, has no id. Fill it in, or delete the row.")
         row, known = _row(cells, table.where(line)), captions.setdefault(cells["id"], [])
-        if Annotation.of(row.caption).tokens and row not in known:
+        if not NO_CAPTION.fullmatch(cells["caption"]) and row not in known:
             known.append(row)
     return captions, table

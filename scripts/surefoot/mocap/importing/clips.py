@@ -12,8 +12,8 @@ from surefoot.errors import UserError
 from surefoot.mocap import features
 from surefoot.mocap.body import orientation
 from surefoot.mocap.body.hierarchy import UnknownJointsError
-from surefoot.mocap.body.plausibility import check_root
-from surefoot.mocap.english import holds_throughout, is_english
+from surefoot.mocap.body.plausibility import check_root, is_frozen, treadmill_speed
+from surefoot.mocap.english import ON_THE_SPOT, holds_throughout, is_english, words_of
 from surefoot.mocap.importing.capture import Capture, features_of, read_capture
 from surefoot.mocap.importing.mirroring import mirror_caption
 from surefoot.mocap.importing.takes import Take
@@ -104,6 +104,24 @@ def _with_mirror(clip: Clip, take: Take) -> list[Clip]:
     return [own, mirror] if captions or not clip.captions else [own]
 
 
+def _checked(piece: Clip, joints: Floats, file_fps: float) -> tuple[Clip, str | None]:
+    """Returns the piece with the captions that can be true of it, and why any other is not."""
+    check_root(joints, piece.start, file_fps)
+    if is_frozen(joints):
+        raise UserError("no joint moves in it. Export it with its animation baked")
+    if not (speed := treadmill_speed(joints)):
+        return piece, None
+    kept = [each for each in piece.captions if ON_THE_SPOT.search(" ".join(words_of(each)))]
+    why = (
+        f"it stays on the spot while its feet slide at {speed:.1f} m/s. Export it with root "
+        'motion, or say "on the spot" in its caption'
+    )
+    if not kept:
+        raise UserError(why)
+    lost = [each for each in piece.captions if each not in kept]
+    return replace(piece, captions=kept), f"only as {lost}: {why}" if lost else None
+
+
 def import_take(take: Take, settings: DatasetSettings) -> tuple[Imported, list[Floats]]:
     """Imports one take. A bad one raises nothing: its reason goes into the result."""
     result = Imported(take.id, take.source)
@@ -127,12 +145,13 @@ def import_take(take: Take, settings: DatasetSettings) -> tuple[Imported, list[F
             result.rejected.append((piece.id, why))
             continue
         joints = capture.joints[piece.start : piece.start + piece.frames + 1]
-        clips = _with_mirror(piece, take) if settings.mirror else [piece]
         try:
-            check_root(joints, piece.start, capture.file_fps)
+            checked, objection = _checked(piece, joints, capture.file_fps)
         except UserError as error:
             result.rejected.append((piece.id, str(error)))
             continue
+        result.rejected += [(piece.id, objection)] if objection else []
+        clips = _with_mirror(checked, take) if settings.mirror else [checked]
         try:
             arrays += [
                 features_of(features.mirror(joints) if c.is_mirror else joints) for c in clips

@@ -11,12 +11,14 @@ SIDED = re.compile(
     re.IGNORECASE,
 )
 OTHER_SIDES = re.compile(
-    r"\b(?:[lr]|[lr][hf]|c?cw|lft|lef|letf|leftt|lefts|lefty|rt|rgt|righ|rigth|rihgt|rght|riht"
+    r"\b(?:[lr]|[lr][hf]|[fb][lr]|c?cw|lt|lft|lef|letf|leftt|lefts|lefty|rt|rgt|righ|rigth|rihgt|rght|riht"
     r"|rigt|righty|rights|o ?clock|starboard|(?:north|south)?(?:east|west)(?:wards?)?"
     r"|\w+(?<!up)(?<!b)(?<!f)(?<!st)(?<!out)(?<!down)right|\w{2,}left"
     r"|(?!(?:counter|anti) ?clock ?wise\b)(?:(?:count|cout|anti)\w* |\w+)clock ?wise)\b"
 )
 """Abbreviations, slips and bearings that may name a side, and have no opposite here."""
+WITHIN_A_LABEL = re.compile(r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)|(?<=[LR])(?=[A-Z][a-z])")
+"""Where the parts of `L90` and `RTurn` meet."""
 OWNERS = word_set("the a an his her their its your my our s thier there own")
 SIDE_NOUNS = BODY_PARTS | word_set(
     "side sides direction turn turns kick kicks punch punches jab jabs hook step diagonal corner "
@@ -113,6 +115,7 @@ def mirror_caption(caption: str) -> str | None:
     """Swaps the sides in an English caption. Returns None if a word may or may not be a side."""
     if any(_is_a_side(match) is None for match in SIDED.finditer(caption)):
         return None
-    if OTHER_SIDES.search(" ".join(words_of(caption))):
+    spellings = caption, WITHIN_A_LABEL.sub(" ", caption)
+    if any(OTHER_SIDES.search(" ".join(words_of(each))) for each in spellings):
         return None
     return SIDED.sub(_opposite, caption)

@@ -161,6 +161,10 @@ class Scene:
     def _channels(self, animation: Json) -> Iterator[tuple[int, str, Json]]:
         for channel in animation["channels"]:
             node, part = channel["target"].get("node"), channel["target"]["path"]
+            if part == "pointer":  # One that leads to no node animates a material or a light.
+                pointer = channel["target"]["extensions"]["KHR_animation_pointer"]["pointer"]
+                if found := re.fullmatch(r"/nodes/(\d+)/(\w+)", pointer):
+                    node, part = int(found[1]), found[2]
             if node in self.default_pose and part in UNMOVED:
                 yield node, part, animation["samplers"][channel["sampler"]]
 

@@ -2,17 +2,16 @@
 
 from pathlib import Path
 
-import safetensors.torch
 import torch
-from safetensors import SafetensorError
 from tokenizers import Tokenizer
 from torch import Tensor
 
 from surefoot.artifacts.files import read_json, write_json
+from surefoot.config.inputs.artifacts import model_files
 from surefoot.errors import UserError
 from surefoot.motion_lm.network.backbone import BackboneShape, TextModel
 from surefoot.motion_lm.prompts.vocabulary import MOST_TOKENS, Vocabulary
-from surefoot.runner.weights import WEIGHTS, save_weights
+from surefoot.runner.weights import WEIGHTS, read_foreign, save_weights
 
 SHAPE_KEYS = ("vocab_size", "n_positions", "n_embd", "n_layer", "n_head")
 ARITHMETIC = {
@@ -65,16 +64,11 @@ def load_gpt2(folder: Path, dropout: float = 0.0) -> TextModel:
     if config["n_positions"] < MOST_TOKENS:
         raise UserError(f"{folder}/config.json has n_positions under {MOST_TOKENS}. {way_out}")
     model = TextModel(BackboneShape(*(config[key] for key in SHAPE_KEYS)), dropout)
-    try:
-        stored = safetensors.torch.load_file(folder / WEIGHTS)
-    except SafetensorError as error:
-        raise UserError(f"{folder / WEIGHTS} is damaged ({error}). Download it again.") from error
+    stored = read_foreign(weights := model_files(folder)[1])
     stored = {name.removeprefix("transformer."): tensor for name, tensor in stored.items()}
     for name, view in _gpt2_views(model).items():
         if name not in stored or stored[name].shape != view.shape:
-            raise UserError(
-                f"{folder / WEIGHTS} has no {name} of shape {list(view.shape)}. {way_out}"
-            )
+            raise UserError(f"{weights} has no {name} of shape {list(view.shape)}. {way_out}")
         view.copy_(stored[name])
     return model
 

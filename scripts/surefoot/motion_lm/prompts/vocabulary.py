@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 
 from surefoot.artifacts.facts import TextModelFacts
 from surefoot.artifacts.manifest import Artifact
+from surefoot.errors import UserError
 from surefoot.mocap.samples import Sample
 from surefoot.mocap.skeleton import LONGEST_CLIP
 from surefoot.motion_lm.prompts.phrasings import MOTION_SLOT, TASKS, text_slots
@@ -32,7 +33,7 @@ class Exchange:
     caption: str = ""
     """What the text encoder reads, where the head gets the caption from one."""
     is_cut: bool = False
-    """Whether the caption lost its end, to keep within `MOST_TOKENS`."""
+    """Whether the caption lost its end, to keep within the model's positions."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Vocabulary:
     tokenizer: Tokenizer
     size: int
     end_of_text: int
+    longest: int = MOST_TOKENS
+    """The most tokens in an exchange. A brought model may have fewer positions than ours."""
 
     def __post_init__(self) -> None:
         self.tokenizer.no_padding()
@@ -95,8 +98,12 @@ class Vocabulary:
         exchange = self.question(prompt, slots)
         self._append(exchange, f" {answer}", slots, OUTPUT)
         exchange.ids.append(self.end_of_text)
-        if len(exchange.ids) > MOST_TOKENS:  # The caption gives way, never the motion.
-            caption = slots["caption"]
+        if len(exchange.ids) > self.longest:  # The caption gives way, never the motion.
+            if not (caption := slots.get("caption")):
+                raise UserError(
+                    f"The text model has {self.longest} positions, and the prompt {prompt!r} needs "
+                    f"{len(exchange.ids)} with its answer. Bring one that has {MOST_TOKENS}."
+                )
             shorter = slots | {"caption": caption[: len(caption) * 3 // 4]}
             return replace(self.exchange(prompt, answer, shorter), is_cut=True)
         return exchange
@@ -130,4 +137,4 @@ class Vocabulary:
             for task in tasks
             for prompt, answer in product(*TASKS[task])
         )
-        return min(MOST_TOKENS, tokens + REWORDING_TOKENS * reworded)
+        return min(self.longest, tokens + REWORDING_TOKENS * reworded)

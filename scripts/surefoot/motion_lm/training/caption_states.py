@@ -48,6 +48,12 @@ def encode_captions(job: Job, samples: Artifact, folder: Path) -> None:
     token_width(folder)  # It refuses what is no encoder.
     if reads_only_english(folder):
         _require_english(encoder, sorted({note.caption for note in data.annotations("train")}))
+    captions = {note.caption for split in data.splits for note in data.annotations(split)}
+    if cut := sorted(filter(encoder.cuts, captions)):
+        job.notice(
+            f"{len(cut)} caption(s), such as {cut[0]!r:.80}, lose their ends, as the text encoder "
+            f"reads {encoder.longest} tokens. Shorten them, or name another encoder."
+        )
     device = device_for(job.machine)
     encoder.states([""], device)  # The forecast must not multiply the time that loading takes.
     with job.publish("caption_states") as draft:

@@ -13,6 +13,7 @@ from surefoot.errors import UserError
 from surefoot.evaluator.text_encoder import TextEncoder
 from surefoot.mocap.skeleton import Floats
 from surefoot.motion_lm.model import MotionModel
+from surefoot.runner.task import device_of
 
 REPLAYED_CLIPS, CAPTIONS_A_MOTION = 1536, 6
 FEWEST_FRAMES, MOST_FRAMES = 40, 160
@@ -44,6 +45,8 @@ class Replay:
         varied = list(unprompted.generate([""] * len(few), few, rng))
         captions, lengths = model.caption(varied * CAPTIONS_A_MOTION, rng), few * CAPTIONS_A_MOTION
         if encoder := model.text_encoder:
-            model = replace(model, text_encoder=encoder.remembering(captions))
+            model = replace(
+                model, text_encoder=encoder.remembering(captions, device_of(model.network))
+            )
         clips = model.generate(captions, lengths, rng)
         return cls(captions, list(model.codec.encode(clips)), lengths, model.text_encoder)

@@ -15,10 +15,10 @@ from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.network import diffusion
 from surefoot.motion_lm.network.packing import Packed, count_targets, pack
 from surefoot.motion_lm.prompts.phrasings import draw_wording, generates_from_caption, text_slots
-from surefoot.motion_lm.prompts.vocabulary import HOLDERS, MOST_TOKENS, Exchange
+from surefoot.motion_lm.prompts.vocabulary import HOLDERS, Exchange
 from surefoot.motion_lm.training.joined_clips import JoinedClips
 from surefoot.motion_lm.training.replay import Replay
-from surefoot.motion_lm.training.validation import validation_scores
+from surefoot.motion_lm.training.validation import Answers, answers_of, validation_scores
 from surefoot.motion_lm.vae.codec import draw_latents
 from surefoot.motion_lm.vae.latents import WINDOW_ODDS, EncodedPieces
 from surefoot.runner.sequences import PackedSequences, pack_sequences
@@ -163,7 +163,7 @@ class StageTraining(Task[Exchanges]):
         """Each row reads the longest motion, writes it, and has the longest text."""
         exchange = self.model.vocabulary.exchange("<motion>", "<motion>", {})
         exchange.ids += [0] * (self.most_tokens - len(exchange.ids) + 2 * HOLDERS)
-        del exchange.ids[min(MOST_TOKENS, self.network.backbone.text.shape.positions) :]
+        del exchange.ids[self.model.vocabulary.longest :]
         longest = int(self.pieces.frame_counts[:, 0].argmax())
         replayed = self.replay.distributions if self.replay else []
         latents = {
@@ -221,9 +221,13 @@ class StageTraining(Task[Exchanges]):
             loss = loss + settings.text_weight * total / batch.targets_in_whole_batch
         return loss
 
-    def validate(self) -> dict[str, float]:
+    def validate(self) -> Answers:
+        return answers_of(self.model, self.validation, self.rank, self.ranks)
+
+    @torch.no_grad()
+    def combine_validations(self, of_each_rank: Sequence[Answers]) -> dict[str, float]:
         self.validation.evaluator.encoders.to(device_of(self))
-        return validation_scores(self.model, self.validation)
+        return validation_scores(of_each_rank, self.validation)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         backbone, trained = set(self.network.backbone.parameters()), self.trained_parameters()

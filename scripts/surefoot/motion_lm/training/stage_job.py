@@ -19,7 +19,7 @@ from surefoot.mocap.samples import MotionData
 from surefoot.motion_lm.model import MotionModel, Network, Usage
 from surefoot.motion_lm.network.gpt2 import load_gpt2
 from surefoot.motion_lm.prompts.phrasings import prompts_of
-from surefoot.motion_lm.prompts.vocabulary import MOST_TOKENS, Vocabulary
+from surefoot.motion_lm.prompts.vocabulary import Vocabulary
 from surefoot.motion_lm.training.caption_states import read_states
 from surefoot.motion_lm.training.joined_clips import JoinedClips
 from surefoot.motion_lm.training.replay import REPLAYED_CLIPS, Replay
@@ -57,6 +57,7 @@ def _starting_point(
 
 def _replay(job: Job, model: MotionModel) -> Replay:
     count, started = REHEARSED_CLIPS if job.rehearsal else REPLAYED_CLIPS, time.monotonic()
+    model.network.to(device_for(job.machine))
     replay = Replay.generate(model, count, np.random.default_rng(job.seed))
     if job.rehearsal:
         job.rehearsal.more_seconds += (time.monotonic() - started) * (REPLAYED_CLIPS / count - 1)
@@ -100,8 +101,8 @@ def train_stage(
     if cut := model.vocabulary.cut_captions(settings.tasks, data.all["train"]):
         job.notice(
             f"{len(cut)} training caption(s), such as that of {next(iter(cut.values()))}, do not "
-            f"fit into {MOST_TOKENS} tokens with their prompt, and lose their ends. Shorten them, "
-            "or give each action a row with its own `start` and `end`."
+            f"fit into {model.vocabulary.longest} tokens with their prompt, and lose their ends. "
+            "Shorten them, or give each action a row with its own `start` and `end`."
         )
     pieces, scorer = EncodedPieces.of(encoded), open_evaluator(stored_evaluator, evaluator_states)
     validation = Replication(scorer, data, "val", 0)

@@ -2,34 +2,52 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
 from surefoot.evaluator.protocol import Replication
+from surefoot.mocap.array_file import gathered
+from surefoot.mocap.skeleton import Floats
 from surefoot.motion_lm.model import MotionModel
+from surefoot.runner.task import split
 
 log = logging.getLogger(__name__)
 
 
-def _of_motions(model: MotionModel, draw: Replication) -> dict[str, float]:
+class Answers(NamedTuple):
+    """One rank's share of what a model makes of the validation split."""
+
+    motions: Iterable[tuple[int, Floats]]
+    captions: list[str]
+
+
+def _of_motions(motions: Sequence[Floats], draw: Replication) -> dict[str, float]:
     """Scores generated motions. `distance` adds the distance to the text and that to the real
     motions.
 
     Strong guidance shortens the first and lengthens the second, so neither will do alone.
     """
-    scores = draw.score(
-        model.generate(draw.captions, draw.lengths, np.random.default_rng(draw.number))
-    )
+    scores = draw.score(motions)
     return scores | {"distance": scores["mm_dist"] + math.sqrt(scores["fid"])}
 
 
-def validation_scores(model: MotionModel, draw: Replication) -> dict[str, float]:
-    scores = _of_motions(model, draw)
-    if "caption" in model.usage.prompts:
-        of_captions = draw.score_captions(model.caption(draw.clips))
+def answers_of(model: MotionModel, draw: Replication, rank: int, ranks: int) -> Answers:
+    rng, clips = np.random.default_rng(draw.number), draw.clips
+    made = model.generated(draw.captions, draw.lengths, rng, rank, ranks)
+    # What goes to no other rank may stay on disk.
+    motions = list(made) if ranks > 1 else enumerate(gathered(made))
+    own = [clips[row] for row in split(range(len(clips)), ranks)[rank]] if ranks > 1 else clips
+    return Answers(motions, model.caption(own) if "caption" in model.usage.prompts else [])
+
+
+def validation_scores(of_each_rank: Sequence[Answers], draw: Replication) -> dict[str, float]:
+    scores = _of_motions(gathered(pair for each in of_each_rank for pair in each.motions), draw)
+    if captions := [caption for each in of_each_rank for caption in each.captions]:
+        of_captions = draw.score_captions(captions)
         scores["distance"] += of_captions["mm_dist"]
         scores["caption_r_precision_3"] = of_captions["r_precision_3"]
     return scores
@@ -39,7 +57,11 @@ def with_best_guidance(
     model: MotionModel, scales: Sequence[float], draws: Sequence[Replication]
 ) -> MotionModel:
     def distance(guided: MotionModel) -> float:
-        mean = fmean(_of_motions(guided, draw)["distance"] for draw in draws)
+        distances = []
+        for draw in draws:
+            made = guided.generate(draw.captions, draw.lengths, np.random.default_rng(draw.number))
+            distances.append(_of_motions(made, draw)["distance"])
+        mean = fmean(distances)
         log.info("guidance %g: validation distance %.3f", guided.usage.guidance, mean)
         return mean if math.isfinite(mean) else math.inf
 

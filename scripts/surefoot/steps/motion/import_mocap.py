@@ -16,13 +16,10 @@ log = logging.getLogger(__name__)
 @once
 def node(given: Context) -> Node:
     shards, of_splits = given.shards("motion"), ("val_share", "test_share", "seed")
-    # Release 7a8df68 left every FBX file out. Other studies keep their keys.
-    paths = (path for files in given.captures if files for path in files.paths)
-    fbx = {"fbx": "read"} if any(path.suffix.lower() == ".fbx" for path in paths) else {}
     return Node(
         run,
         version=4,
-        settings={"dataset": given.setting("motion.dataset", without=of_splits), **fbx},
+        settings={"dataset": given.setting("motion.dataset", without=of_splits)},
         inputs={"demo": demo_mocap.node(given)},
         files=given.captures,
         shards=shards,

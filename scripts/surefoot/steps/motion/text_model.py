@@ -4,7 +4,7 @@ from pathlib import Path
 
 from surefoot.artifacts.files import checksum
 from surefoot.artifacts.job import Job
-from surefoot.config.inputs.artifacts import GPT2_FILES
+from surefoot.config.inputs.artifacts import GPT2_FILES, model_files
 from surefoot.config.sections.motion import TextModelSettings
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
@@ -54,7 +54,7 @@ def run(job: Job, *, dataset: Path, start: Path) -> None:
     settings = job.setting("text_model", TextModelSettings)
     data = MotionData(job.read(dataset, "samples"), few=bool(job.rehearsal))
     if settings.hub or settings.path:
-        job.inputs |= {name: checksum(start.parent / name) for name in GPT2_FILES}
+        job.inputs |= {path.name: checksum(path) for path in model_files(start.parent)}
         model, vocabulary = load_gpt2(start.parent), load_vocabulary(start.parent)
     else:
         encoder = Encoder.of(job.read(start, "tokenizer"))

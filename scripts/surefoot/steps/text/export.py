@@ -19,7 +19,8 @@ METRICS_FORMAT_VERSION = 1
 def node(given: Context) -> Node:
     return Node(
         run,
-        version=3,
+        version=4,
+        settings={"base_model": given.xlnet.model.hub or ""},
         inputs={"model": pretrain.node(given), "tokenizer": tokenizer.node(given)},
         public={f"xlnet/{name}": name for name in ("huggingface", "metrics.json")},
         runtime="xlnet",
@@ -57,5 +58,5 @@ def run(job: Job, *, model: Path, tokenizer: Path) -> None:
             shutil.copyfile(trained.file(WEIGHTS), draft.folder / WEIGHTS)
             shutil.copyfile(pieces.file(MODEL), draft.folder / MODEL)
             export.write_tokenizer(Encoder.of(pieces), draft.folder)
-            write_card(draft.folder, trained)
+            write_card(draft.folder, trained, job.setting("base_model", str))
             draft.facts = pieces.facts

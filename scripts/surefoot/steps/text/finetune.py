@@ -20,6 +20,8 @@ def _repeat(given: Context, arm: str, repeat: int, first: Node | None = None) ->
     training = given.setting("xlnet.finetune", without=("repeats", *TABLE_KEYS))
     has_choice = len(given.xlnet.finetune.rate_factors) > 1
     settings: dict[str, object] = {"finetune": training, "arm": arm, "repeat": repeat}
+    if given.xlnet.finetune.task == "tagging":  # In place of a version, which all tasks share.
+        settings["tagged_pieces"] = "all"
     # A baseline needs only the shape, so that variants of the pretraining share it. With no
     # pretraining, the shape may be that of a model which is yet to be downloaded.
     if needs_only_shape := arm == "baseline" and given.xlnet.train.steps > 0:

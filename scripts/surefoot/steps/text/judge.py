@@ -26,8 +26,12 @@ def node(given: Context) -> Node | None:
     baseline = "the starting checkpoint" if finetune.baseline_weights(given) else "random weights"
     return Node(
         run,
-        version=5,
-        settings={"repeats": given.setting("xlnet.finetune.repeats"), "baseline": baseline},
+        version=6,
+        settings={
+            "repeats": given.setting("xlnet.finetune.repeats"),
+            "baseline": baseline,
+            "base_model": given.xlnet.model.hub or "",
+        },
         inputs={
             "model": pretrain.node(given),
             "tokenizer": tokenizer.node(given),

@@ -100,7 +100,8 @@ def finetune(
     if trained := job.read(model, "xlnet") if model else None:
         trained.require("tokenizer", pieces.digest)
     table = Labelled.of(job.read(labelled, "labelled"))
-    task, words = TASKS[settings.task](table.labels), export.tokenizer_of(Encoder.of(pieces))
+    task = TASKS[settings.task](table.labels)
+    words = export.tokenizer_of(Encoder.of(pieces), task.word)
     data = Encoded(task, table, words, settings.max_len, few=bool(job.rehearsal))
     seed = int(np.random.SeedSequence([job.seed, repeat]).generate_state(1)[0])
 

@@ -58,10 +58,14 @@ def _export(
     (shape, vocab_size), settings = weights.settings_of(model), _settings_of(run)
     with job.publish("huggingface") as draft:
         export.write_config(shape, vocab_size, settings.dropout, draft.folder, **task.config())
-        export.write_tokenizer(Encoder.of(pieces), draft.folder, model_max_length=settings.max_len)
+        export.write_tokenizer(
+            Encoder.of(pieces), draft.folder, task.word, model_max_length=settings.max_len
+        )
         shutil.copyfile(run.file(WEIGHTS), draft.folder / WEIGHTS)
-        write_card(draft.folder, model, verdict)
-        draft.facts = FinetunedExportFacts(task=settings.task, labels=task.labels)
+        write_card(draft.folder, model, job.setting("base_model", str), verdict, task.example)
+        draft.facts = FinetunedExportFacts(
+            format_version=task.export_version, task=settings.task, labels=task.labels
+        )
 
 
 def _units(table: Labelled, rows: Sequence[int]) -> Sequence[Hashable]:

@@ -100,7 +100,7 @@ def read_tables(paths: Mapping[str, Path], settings: FinetuneSettings) -> Readin
             f"{path} has no row of the split train. Add some, or set split_column: none."
         )
     texts = list(map(task.texts_of, rows))
-    names, labels = task.read_labels(path, rows)
+    names, labels = task.read_labels(path, rows, settings)
     examples = [Example(*each, label) for each, label in zip(texts, labels, strict=True)]
     documents = [row.cells.get(DOCUMENT, "") for row in rows]
     labelled = split_examples(names, examples, splits, documents, task.stratum, settings)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,12 +10,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import log_softmax
 
-from surefoot.artifacts.lines import json_value
 from surefoot.artifacts.tables import Headings, Table, tidy
+from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.errors import UserError
+from surefoot.text.cells import structure_in
 from surefoot.text.labelled import SPLIT_NAMES, Example, Labelled, Row, TableOptions
 from surefoot.text.squad import is_squad, read_squad
-from surefoot.xlnet.tasks.base import FinetuneTask, Prediction, Window, required_cell, window_of
+from surefoot.xlnet.tasks.base import (
+    MOST_CHARACTERS_A_TOKEN,
+    FinetuneTask,
+    Prediction,
+    Window,
+    required_cell,
+    window_of,
+)
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -25,11 +34,47 @@ LONGEST_ANSWER = 64
 """The most tokens in an answer, as in the original."""
 Answer = tuple[int, str]
 """An answer's first character in the passage, and its text."""
+NOWHERE = -1
+"""The start of an answer in other words than the passage's, which counts only in scoring."""
+UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"
+)
+"""A character of Thai, Lao, Tibetan, Burmese, Khmer, Japanese or Chinese."""
+EXAMPLE = '''\
+import torch
+from transformers import AutoModelForQuestionAnswering, AutoTokenizer
+
+tokenizer = AutoTokenizer.from_pretrained(folder)
+model = AutoModelForQuestionAnswering.from_pretrained(folder).requires_grad_(False)
+
+
+def predict(context, question):
+    """The passage comes first. A long one is read in windows that overlap by half."""
+    room = tokenizer.model_max_length - 3
+    asked = tokenizer(question, add_special_tokens=False).encodings[0].offsets[: room // 2]
+    windows = tokenizer(
+        context, question[: asked[-1][1]], truncation="only_first",
+        stride=(room - len(asked)) // 2, return_overflowing_tokens=True,
+    )
+    spans, none = [], []
+    for window in windows.encodings:
+        found = model(torch.tensor([window.ids]), token_type_ids=torch.tensor([window.type_ids]))
+        starts, ends = (logits[0].log_softmax(0).tolist() for logits in found[:2])
+        count = window.sequence_ids.count(0)
+        none.append(starts[-1] + ends[-1])
+        spans += [
+            (starts[first] + ends[last], window.offsets[first][0], window.offsets[last][1])
+            for first in range(count)
+            for last in range(first, min(count, first + {longest}))
+        ]
+    score, start, end = max(spans)
+    return {unless}context[start:end].strip()
+'''
 
 
 def _stated_answers(cell: str) -> list[tuple[Any, Any]]:
     """Returns each answer's start, if that is stated, and its text."""
-    match json_value(cell):
+    match structure_in(cell):
         case {"text": [*texts], "answer_start": [*starts]} if len(texts) == len(starts):
             return list(zip(starts, texts, strict=True))
         case {"text": [*texts]}:
@@ -44,25 +89,42 @@ def _stated_answers(cell: str) -> list[tuple[Any, Any]]:
     return [(None, cell)]
 
 
-def _answers(row: Row) -> Iterator[Answer]:
-    """Locates the answers. Starts are often a little off, so the nearest occurrence counts."""
-    passage = row.cells["context"]
-    for stated, text in _stated_answers(row.cells["answers"]):
-        start, text = stated if isinstance(stated, int) else 0, "" if text is None else str(text)
-        if stated == start and text.strip() and passage.startswith(text.strip(), start):
-            yield start, text.strip()
-            continue
-        wanted = r"\s+".join(map(re.escape, text.split()))
-        # Whole words come first, so that "one" is not found within "stone".
-        patterns = rf"(?<!\w){wanted}(?!\w)", wanted
-        occurrences = (list(re.finditer(pattern, passage, re.IGNORECASE)) for pattern in patterns)
-        if not wanted or not (found := next(filter(None, occurrences), None)):
-            raise UserError(
-                f"{row.where}, has the answer {text!r:.60}, which is not in its passage. Copy "
-                "each answer from the passage."
-            )
-        nearest = min(found, key=lambda each: abs(each.start() - start))
-        yield nearest.start(), nearest[0]
+def _located(passage: str, stated: object, text: str) -> Answer:
+    """Finds an answer. Starts are often a little off, so the nearest occurrence counts."""
+    start = stated if isinstance(stated, int) else 0
+    if not text or (stated == start >= 0 and passage.startswith(text, start)):
+        return start if text else NOWHERE, text
+    wanted = r"\s+".join(map(re.escape, text.split()))
+    # Whole words come first, so that "one" is not found within "stone".
+    for pattern in (rf"(?<!\w){wanted}(?!\w)", wanted):
+        if found := list(re.finditer(pattern, passage, re.IGNORECASE)):
+            nearest = min(found, key=lambda each: abs(each.start() - start))
+            return nearest.start(), nearest[0]
+    return NOWHERE, text
+
+
+def _answers(row: Row) -> list[Answer]:
+    """Returns the row's answers, with those first that are in the passage."""
+    answers = [
+        _located(row.cells["context"], start, "" if text is None else str(text).strip())
+        for start, text in _stated_answers(row.cells["answers"])
+    ]
+    if answers and all(start == NOWHERE for start, _ in answers):
+        raise UserError(
+            f"{row.where}, has the answer {answers[0][1]!r:.60}, which is not in its passage. Copy "
+            "an answer from the passage."
+        )
+    return sorted((each for each in answers if each[1]), key=lambda each: each[0] == NOWHERE)
+
+
+def _by_character(text: str) -> str:
+    """Makes a word of each character of a script without spaces, and drops all punctuation."""
+    bare = "".join(each for each in text if not unicodedata.category(each).startswith("P"))
+    return UNSPACED.sub(r" \g<0> ", bare)
+
+
+def _is_unspaced(example: Example) -> bool:
+    return any(UNSPACED.search(text) for _, text in example.label)
 
 
 class Answering(FinetuneTask):
@@ -91,9 +153,11 @@ class Answering(FinetuneTask):
         return required_cell(row, "context"), tidy(required_cell(row, "question"))
 
     @classmethod
-    def read_labels(cls, path: Path, rows: Sequence[Row]) -> tuple[list[str], list[list[Answer]]]:
+    def read_labels(
+        cls, path: Path, rows: Sequence[Row], settings: FinetuneSettings
+    ) -> tuple[list[str], list[list[Answer]]]:
         """Only a model whose table has questions without an answer may ever give none."""
-        answers = [list(_answers(row)) for row in rows]
+        answers = list(map(_answers, rows))
         return [ANSWER] if all(answers) else [ANSWER, NO_ANSWER], answers
 
     def check(self, paths: Mapping[str, Path], splits: Labelled, given: set[str]) -> Iterator[str]:
@@ -106,6 +170,15 @@ class Answering(FinetuneTask):
                 )
         return iter(())
 
+    def facts(self, test: Sequence[Example]) -> dict[str, float]:
+        count = sum(map(_is_unspaced, test))
+        return {"rows_scored_by_character": count} if count else {}
+
+    @property
+    def example(self) -> str:
+        unless = '"" if min(none) > score else ' if NO_ANSWER in self.labels else ""
+        return EXAMPLE.format(longest=LONGEST_ANSWER, unless=unless)
+
     @property
     def outputs(self) -> list[str]:
         return ["start", "end"]
@@ -115,7 +188,8 @@ class Answering(FinetuneTask):
 
         `places` holds the characters of each passage token.
         """
-        question = tokenizer.encode(example.second, add_special_tokens=False).ids
+        start_of_question = example.second[: MOST_CHARACTERS_A_TOKEN * max_len]
+        question = tokenizer.encode(start_of_question, add_special_tokens=False).ids
         passage = tokenizer.encode(example.text, add_special_tokens=False)
         ids, offsets, asked = passage.ids, passage.offsets, question[: (max_len - 3) // 2]
         room = max_len - 3 - len(asked)
@@ -172,6 +246,8 @@ class Answering(FinetuneTask):
         from torchmetrics.functional.text import squad
 
         texts = [text for _, text in example.label] or [""]
+        if _is_unspaced(example):
+            predicted, *texts = map(_by_character, (predicted, *texts))
         scores = squad(
             {"id": "", "prediction_text": predicted}, {"id": "", "answers": {"text": texts}}
         )

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surefoot.artifacts.tables import Headings, Table, stream_table, tidy
+from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.errors import UserError
 from surefoot.text.labelled import Example, Labelled, Row, TableOptions
 from surefoot.text.symbols import CLS, SEP
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
 IGNORED = -100
 """A target that PyTorch's cross entropy passes over."""
 CLS_SEGMENT = 2
+EXPORT_VERSION = 2
+"""A tagger of version 1 has learnt a word's tag at its first piece, even at a bare space."""
+MOST_CHARACTERS_A_TOKEN = 100
+"""Far more than any piece has. A text is cut to this many for each token before it is encoded."""
 TEXT_HEADINGS = {
     "text": ("text", "text1", "text_a", "sentence", "sentence1", "premise", "question1"),
     "text2": (
@@ -73,13 +78,15 @@ class FinetuneTask(ABC):
     """The name of the head's last layer in that class of transformers."""
     reads_every_token: ClassVar[bool] = False
     """Whether the head reads the state of each token, or only that of <cls>."""
+    word: ClassVar[str | None] = None
+    """A regular expression for the words that the tokenizer encodes one by one, if it must."""
     chosen_by: ClassVar[str]
     """The validation score that chooses checkpoints, rates and the model to export."""
     headline: ClassVar[str]
     """The test score on which the verdict rests."""
 
-    def __init__(self, labels: list[str]) -> None:
-        self.labels = labels
+    def __init__(self, labels: list[str], export_version: int = EXPORT_VERSION) -> None:
+        self.labels, self.export_version = labels, export_version
 
     # Reading
 
@@ -99,7 +106,9 @@ class FinetuneTask(ABC):
 
     @classmethod
     @abstractmethod
-    def read_labels(cls, path: Path, rows: Sequence[Row]) -> tuple[list[str], list[Any]]:
+    def read_labels(
+        cls, path: Path, rows: Sequence[Row], settings: FinetuneSettings
+    ) -> tuple[list[str], list[Any]]:
         """Returns the names of the labels, if they have any, and each row's label."""
 
     @classmethod
@@ -138,11 +147,19 @@ class FinetuneTask(ABC):
             "use_mems_eval": False,
         }
 
+    @property
+    @abstractmethod
+    def example(self) -> str:
+        """Returns the model card's code, which defines `predict` for the model in `folder`."""
+
     def windows(self, example: Example, tokenizer: "Tokenizer", max_len: int) -> list[Window]:
         tokenizer.enable_truncation(max_len)
-        encoded = tokenizer.encode(example.text, example.second or None)
-        ids, seg_id = np.array(encoded.ids), np.array(encoded.type_ids)
-        return [Window(ids, seg_id, is_truncated=bool(encoded.overflowing))]
+        most = MOST_CHARACTERS_A_TOKEN * max_len
+        encoded = tokenizer.encode(example.text[:most], example.second[:most] or None)
+        is_truncated = bool(encoded.overflowing) or max(map(len, example[:2])) > most
+        return [
+            Window(np.array(encoded.ids), np.array(encoded.type_ids), is_truncated=is_truncated)
+        ]
 
     def targets(self, example: Example, window: Window) -> np.ndarray:
         return np.array([example.label])

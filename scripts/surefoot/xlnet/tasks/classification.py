@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import softmax
 
 from surefoot.artifacts.tables import tidy
+from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.errors import UserError
 from surefoot.text.labelled import FEWEST_TEXTS, Example, Labelled, Row
 from surefoot.text.labels import class_of, classes_in
@@ -18,13 +19,25 @@ from surefoot.xlnet.tasks.base import TEXT_HEADINGS, FinetuneTask, Prediction, W
 if TYPE_CHECKING:
     from torch import Tensor
 
+EXAMPLE = """\
+from transformers import pipeline
+
+classify = pipeline("text-classification", folder, truncation=True)
+
+
+def predict(text, text2=None):
+    return classify({"text": text, "text_pair": text2})["label"]
+"""
+
 
 class Classification(FinetuneTask):
     headings = TEXT_HEADINGS | {"label": ("label", "labels", "class", "category")}
     chosen_by, headline = "macro_f1", "accuracy"
 
     @classmethod
-    def read_labels(cls, path: Path, rows: Sequence[Row]) -> tuple[list[str], list[int]]:
+    def read_labels(
+        cls, path: Path, rows: Sequence[Row], settings: FinetuneSettings
+    ) -> tuple[list[str], list[int]]:
         cells = [tidy(row.cells["label"]) for row in rows]
         classes = classes_in(path, cells)
         numbers = {class_of(name): number for number, name in enumerate(classes)}
@@ -68,6 +81,10 @@ class Classification(FinetuneTask):
 
     def facts(self, test: Sequence[Example]) -> dict[str, float]:
         return {"majority_accuracy": max(Counter(row.label for row in test).values()) / len(test)}
+
+    @property
+    def example(self) -> str:
+        return EXAMPLE
 
     def loss(self, logits: "Tensor", targets: "Tensor") -> "Tensor":
         from torch.nn import functional

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from surefoot.config.sections.base import LARGEST
+from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.errors import UserError
 from surefoot.text.labelled import SPLIT_NAMES, Example, Labelled, Row
 from surefoot.text.labels import NUMBER
@@ -20,6 +21,15 @@ MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
 """How spreadsheets, R and pandas write a number that is absent."""
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 FEWEST_VALUES = 3
+EXAMPLE = """\
+from transformers import pipeline
+
+score = pipeline("text-classification", folder, truncation=True, function_to_apply="none")
+
+
+def predict(text, text2=None):
+    return score({"text": text, "text_pair": text2})["score"]
+"""
 
 
 class Regression(FinetuneTask):
@@ -31,7 +41,9 @@ class Regression(FinetuneTask):
         return row.cells["label"].strip().lower() not in MISSING
 
     @classmethod
-    def read_labels(cls, path: Path, rows: Sequence[Row]) -> tuple[list[str], list[float]]:
+    def read_labels(
+        cls, path: Path, rows: Sequence[Row], settings: FinetuneSettings
+    ) -> tuple[list[str], list[float]]:
         cells = [row.cells["label"].strip().lower().replace("\N{MINUS SIGN}", "-") for row in rows]
         has_decimal_commas = any(
             "," in cell and NUMBER.fullmatch(cell) and not THOUSANDS.fullmatch(cell)
@@ -83,6 +95,10 @@ class Regression(FinetuneTask):
 
     def config(self) -> dict[str, object]:
         return super().config() | {"problem_type": "regression"}
+
+    @property
+    def example(self) -> str:
+        return EXAMPLE
 
     def targets(self, example: Example, window: Window) -> np.ndarray:
         return np.array([example.label], np.float32)

@@ -4,19 +4,21 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import softmax
 
-from surefoot.artifacts.lines import json_value
 from surefoot.artifacts.tables import Headings, Table, tidy
+from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.errors import UserError
+from surefoot.text.cells import structure_in
 from surefoot.text.conll import is_conll, read_conll
 from surefoot.text.labelled import SPLIT_NAMES, Example, Labelled, Row, TableOptions
 from surefoot.text.labels import TAG
-from surefoot.text.symbols import UNK
+from surefoot.text.symbols import UNK, WORD_MARK
 from surefoot.xlnet.tasks.base import (
     IGNORED,
     FinetuneTask,
@@ -33,14 +35,72 @@ if TYPE_CHECKING:
 OUTSIDE = "O"
 BETWEEN_WORDS = "\t"
 """Joins the words in an example's text. A word may hold a space."""
-WORD = re.compile(r"\w+(?:[-'\N{RIGHT SINGLE QUOTATION MARK}]\w+)*|\S")
-BILOU_AS_IOBES = str.maketrans("LU", "ES")
+IDEOGRAPH = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+"""Chinese and Japanese characters. Nothing marks their words, so each counts as one."""
+LETTERS = rf"[\w&&[^{IDEOGRAPH}]]+"
+WORD = rf"{LETTERS}(?:[-'\x{{2019}}]{LETTERS})*|\w|([^\s\p{{C}}])\1*"
+"""A word, or a run of one punctuation mark, in the syntax of the `tokenizers` library."""
+AS_IOBES = str.maketrans("LUW", "ESS")
+EXAMPLE = '''\
+from transformers import pipeline
+
+tag = pipeline("token-classification", folder, ignore_labels=[])
 
 
-def _items(cell: str) -> list[str] | None:
-    """Returns the items of a JSON list, or None where the cell holds none."""
-    items = json_value(cell) if cell.lstrip().startswith("[") else None
-    return [tidy(str(item)) for item in items] if isinstance(items, list) else None
+def predict(text):
+    """Returns a tag for each word and punctuation mark of a text that fits the model's window."""
+    pieces = tag(text)
+    starts = [n for n, piece in enumerate(pieces) if piece["word"].startswith("▁")]
+    return [pieces[n + (pieces[n]["word"] == "▁")]["entity"] for n in starts]
+'''
+
+
+@cache
+def _word_splitter() -> Any:
+    from surefoot.text.fast_tokenizer import word_splitter
+
+    return word_splitter(WORD)
+
+
+def _items(row: Row, column: str) -> list[str] | None:
+    """Returns the items of a list, or None where the cell holds none."""
+    cell = row.cells[column].strip()
+    if isinstance(items := structure_in(cell), list):
+        return [tidy(str(item)) for item in items]
+    if re.fullmatch(r"""\[['"].*['"]\]""", cell, re.DOTALL):
+        raise UserError(
+            f"{row.where}, has a list of {column} that is broken or shortened: {cell!r:.60}. Save "
+            "the table as JSON Lines or Parquet."
+        )
+    return None
+
+
+def _tags(row: Row, names: Sequence[str]) -> list[str]:
+    """Returns the row's tags by name. `names` are those of the numbers from 0 on."""
+    tags = _items(row, "tags") or row.cells["tags"].split()
+    named = {str(number): name for number, name in enumerate(names)}
+    for tag in (tags := [named.get(tag, tag) for tag in tags]):
+        if tag.isdecimal():
+            raise UserError(
+                f"{row.where}, has the tag {tag}, and xlnet.finetune.tag_names has {len(names)} "
+                "name(s). List there the name of each number from 0 on, as in [O, B-PER, I-PER]."
+            )
+        if not TAG.fullmatch(tag):
+            raise UserError(
+                f"{row.where}, has the tag {tag!r:.60}. Write tags by name, as O or with their "
+                "place in the entity, as in B-PER and I-PER. If they stand in another column, name "
+                "it in xlnet.finetune.columns."
+            )
+    return tags
+
+
+def _inside(tag: str) -> str:
+    """Returns the tag of a word's later pieces, which go on with the entity that it is in."""
+    return tag if tag == OUTSIDE else f"I{tag[1:]}"
+
+
+def _joined(words: Sequence[str]) -> str:
+    return re.sub(f"(?<=[{IDEOGRAPH}]) (?=[{IDEOGRAPH}])", "", " ".join(words))
 
 
 def _words(example: Example) -> list[str]:
@@ -58,7 +118,7 @@ class Tagging(FinetuneTask):
     }
     inputs, label_column = ("tokens",), "tags"
     architecture, output_layer = "XLNetForTokenClassification", "classifier"
-    reads_every_token = True
+    reads_every_token, word = True, WORD
     chosen_by = headline = "entity_f1"
 
     @classmethod
@@ -72,9 +132,11 @@ class Tagging(FinetuneTask):
     @classmethod
     def texts_of(cls, row: Row) -> tuple[str, str]:
         """Running text is split at spaces if it has tags, and otherwise at punctuation too."""
-        cell = required_cell(row, "tokens")
-        if (words := _items(cell)) is None:
-            words = tidy(cell).split() if row.cells.get("tags") else WORD.findall(tidy(cell))
+        text = tidy(required_cell(row, "tokens"))
+        if (words := _items(row, "tokens")) is None and row.cells.get("tags"):
+            words = text.split()
+        elif words is None:
+            words = [word for word, _ in _word_splitter().pre_tokenize_str(text)]
         if not words:
             raise UserError(f"{row.where}, has no tokens. Fill them in, or remove the row.")
         return BETWEEN_WORDS.join(words), ""
@@ -84,14 +146,11 @@ class Tagging(FinetuneTask):
         return row.cells["tags"].strip() not in ("", "[]")
 
     @classmethod
-    def read_labels(cls, path: Path, rows: Sequence[Row]) -> tuple[list[str], list[list[int]]]:
-        sentences = [_items(row.cells["tags"]) or row.cells["tags"].split() for row in rows]
+    def read_labels(
+        cls, path: Path, rows: Sequence[Row], settings: FinetuneSettings
+    ) -> tuple[list[str], list[list[int]]]:
+        sentences = [_tags(row, settings.tag_names) for row in rows]
         for row, tags in zip(rows, sentences, strict=True):
-            if odd := [tag for tag in tags if not TAG.fullmatch(tag)]:
-                raise UserError(
-                    f"{row.where}, has the tag {odd[0]!r:.60}. Write tags by name, as O or with "
-                    "their place in the entity, as in B-PER and I-PER."
-                )
             if len(tags) != (words := cls.texts_of(row)[0].count(BETWEEN_WORDS) + 1):
                 raise UserError(
                     f"{row.where}, has {words} token(s) and {len(tags)} tag(s). Give each token "
@@ -104,8 +163,9 @@ class Tagging(FinetuneTask):
             )
         used = Counter(tag for tags in sentences for tag in tags)
         kinds = {tag[2:].casefold(): tag[2:] for tag, _ in reversed(used.most_common())}
-        spelt = {tag: tag[:2].upper() + kinds[tag[2:].casefold()] for tag in used}
-        names = sorted({OUTSIDE, *spelt.values()}, key=lambda name: (name[2:], name))
+        spelt = {tag: tag[:2].upper().replace("M", "I") + kinds[tag[2:].casefold()] for tag in used}
+        inner = map(_inside, spelt.values())
+        names = sorted({OUTSIDE, *spelt.values(), *inner}, key=lambda name: (name[2:], name))
         numbers = {tag: names.index(name) for tag, name in spelt.items()}
         return names, [[numbers[tag] for tag in tags] for tags in sentences]
 
@@ -128,22 +188,36 @@ class Tagging(FinetuneTask):
                     "training sentence, and cannot be learnt. Is one misspelt?"
                 )
 
+    @property
+    def example(self) -> str:
+        return EXAMPLE
+
     def windows(self, example: Example, tokenizer: "Tokenizer", max_len: int) -> list[Window]:
-        """Cuts a long sentence between words. `places` holds each word and its first token."""
-        room, windows, ids, places = max_len - 2, [], list[int](), list[tuple[int, int]]()
+        """Cuts a long sentence between words.
+
+        `places` holds each word, its first piece, and the first that is more than a space.
+        """
+        room, windows, ids, places = max_len - 2, [], list[int](), list[tuple[int, int, int]]()
+        space = tokenizer.token_to_id(WORD_MARK) if self.export_version > 1 else None
         for number, word in enumerate(_words(example)):
             pieces = tokenizer.encode(word, add_special_tokens=False).ids[:room] or [UNK]
             if len(ids) + len(pieces) > room:
                 windows.append(window_of(ids, places=places))
                 ids, places = [], []
-            places.append((number, len(ids)))
+            places.append((number, len(ids), len(ids) + (pieces[0] == space and len(pieces) > 1)))
             ids += pieces
         return [*windows, window_of(ids, places=places)]
 
     def targets(self, example: Example, window: Window) -> np.ndarray:
-        words, tokens = window.places.T
+        """Tags every piece, since transformers' pipeline reads them all."""
         targets = np.full(len(window.ids), IGNORED)
-        targets[tokens] = np.array(example.label)[words]
+        for word, first, tagged in window.places:
+            name = self.labels[example.label[word]]
+            inside = self.labels.index(_inside(name))
+            targets[first:-2] = inside
+            # The space before an entity is no part of it.
+            targets[first] = inside if name[0] in "IEL" else self.labels.index(OUTSIDE)
+            targets[tagged] = example.label[word]
         return targets
 
     def loss(self, logits: "Tensor", targets: "Tensor") -> "Tensor":
@@ -156,7 +230,7 @@ class Tagging(FinetuneTask):
         self, example: Example, windows: Sequence[Window], logits: Sequence[np.ndarray]
     ) -> Prediction:
         both = zip(windows, logits, strict=True)
-        of_words = np.concatenate([each[window.places[:, 1]] for window, each in both])
+        of_words = np.concatenate([each[window.places[:, 2]] for window, each in both])
         return Prediction(of_words.argmax(1).tolist(), softmax(of_words, 1).max(1).tolist())
 
     def _entities(self, tags: Sequence[int]) -> list[tuple[str, int, int]]:
@@ -164,7 +238,7 @@ class Tagging(FinetuneTask):
         from seqeval.metrics.sequence_labeling import get_entities
 
         names = (self.labels[tag] for tag in tags)
-        return list(get_entities([name[0].translate(BILOU_AS_IOBES) + name[1:] for name in names]))
+        return list(get_entities([name[0].translate(AS_IOBES) + name[1:] for name in names]))
 
     def tally(self, example: Example, predicted: Sequence[int]) -> Sequence[float]:
         real, found = set(self._entities(example.label)), set(self._entities(predicted))
@@ -188,6 +262,6 @@ class Tagging(FinetuneTask):
             "predicted": _as_json([self.labels[tag] for tag in prediction.label]),
             "probabilities": _as_json([round(each, 6) for each in prediction.probabilities]),
             "entities": _as_json(
-                [(" ".join(words[first : last + 1]), kind) for kind, first, last in entities]
+                [(_joined(words[first : last + 1]), kind) for kind, first, last in entities]
             ),
         }
