@@ -30,10 +30,12 @@ rule read_labels:
 
 
 rule find_seen_rows:
-    """Finds the test rows that are in the corpus, and stops the run if too few others remain."""
+    """Finds the test rows that some training sees, and stops the run if too few others remain."""
     input:
-        corpus=artifact("corpus"),
         labelled=artifact("labelled"),
+        corpus=artifact("corpus"),
+        start=artifact("start"),
+        tokenizer=artifact("tokenizer"),
         after=prerequisites,
     output:
         stored("find_seen_rows"),
@@ -49,11 +51,11 @@ rule find_seen_rows:
     params:
         python=python,
         job=job_options,
-        writes=["seen_rows.json"],
+        writes=["seen_rows.json", "seen_validation_rows.json"],
     shell:
         "{params.python} -m surefoot.steps text.find_seen_rows {params.job}"
-        " --corpus {input.corpus:q} --labelled {input.labelled:q} --writes {params.writes:q}"
-        " > {log:q} 2>&1"
+        " --labelled {input.labelled:q} --corpus {input.corpus:q} --start {input.start:q}"
+        " --tokenizer {input.tokenizer:q} --writes {params.writes:q} > {log:q} 2>&1"
 
 
 rule fit_linear:
@@ -87,6 +89,7 @@ rule finetune:
         labelled=artifact("labelled"),
         start=artifact("start"),
         first=artifact("first"),
+        seen=artifact("seen"),
         after=prerequisites,
     output:
         stored("finetune"),
@@ -104,8 +107,8 @@ rule finetune:
     shell:
         "{params.python} -m surefoot.steps text.finetune {params.job}"
         " --model {input.model:q} --tokenizer {input.tokenizer:q} --labelled {input.labelled:q}"
-        " --start {input.start:q} --first {input.first:q} --writes {params.writes:q}"
-        " > {log:q} 2>&1"
+        " --start {input.start:q} --first {input.first:q} --seen {input.seen:q}"
+        " --writes {params.writes:q} > {log:q} 2>&1"
 
 
 # The first repeat of each tries every pair of rates, and keeps the best.
@@ -143,3 +146,27 @@ rule judge:
         " --model {input.model:q} --tokenizer {input.tokenizer:q} --labelled {input.labelled:q}"
         " --runs {input.runs:q} --seen {input.seen:q} --linear {input.linear:q}"
         " --writes {params.writes:q} > {log:q} 2>&1"
+
+
+rule gather_verdicts:
+    """Sets the verdicts on a list of tasks in one table."""
+    input:
+        verdicts=artifact("verdicts"),
+        after=prerequisites,
+    output:
+        stored("gather_verdicts"),
+    log:
+        JOB_LOG,
+    localrule: True
+    container:
+        image("data")
+    threads: job_threads
+    resources:
+        **REQUESTS,
+    params:
+        python=python,
+        job=job_options,
+        writes=["metrics.json", "metrics.csv", "metrics.tex"],
+    shell:
+        "{params.python} -m surefoot.steps text.gather_verdicts {params.job}"
+        " --verdicts {input.verdicts:q} --writes {params.writes:q} > {log:q} 2>&1"

@@ -168,6 +168,7 @@ rule evaluate:
         vae=artifact("vae"),
         dataset=artifact("dataset"),
         evaluator=artifact("evaluator"),
+        clips=artifact("clips"),
         brought=artifact("brought"),
         captions=artifact("captions"),
         evaluator_captions=artifact("evaluator_captions"),
@@ -189,6 +190,6 @@ rule evaluate:
     shell:
         "{params.python} -m surefoot.steps motion.evaluate {params.job}"
         " --stages {input.stages:q} --vae {input.vae:q} --dataset {input.dataset:q}"
-        " --evaluator {input.evaluator:q} --brought {input.brought:q}"
+        " --evaluator {input.evaluator:q} --clips {input.clips:q} --brought {input.brought:q}"
         " --captions {input.captions:q} --evaluator-captions {input.evaluator_captions:q}"
         " --bertscore {input.bertscore:q} --writes {params.writes:q} > {log:q} 2>&1"

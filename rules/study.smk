@@ -96,7 +96,7 @@ rule compare_runs:
     params:
         python=python,
         job=job_options,
-        writes=["report.html"],
+        writes=["report.html", "comparison.csv", "comparison.json", "comparison.tex"],
     shell:
         "{params.python} -m surefoot.steps compare {params.job}"
         " --reports {input.reports:q} --writes {params.writes:q} > {log:q} 2>&1"

@@ -75,6 +75,31 @@ rule pretrain:
         " --writes {params.writes:q} > {log:q} 2>&1"
 
 
+rule score_start:
+    """Scores the starting model on the held-out text, as the baseline of further pretraining."""
+    input:
+        records=artifact("records"),
+        index=artifact("index"),
+        start=artifact("start"),
+        after=prerequisites,
+    output:
+        stored("score_start"),
+    log:
+        JOB_LOG,
+    container:
+        image("xlnet")
+    threads: job_threads
+    resources:
+        **REQUESTS,
+    params:
+        python=python,
+        job=job_options,
+    shell:
+        "{params.python} -m surefoot.steps text.score_start {params.job}"
+        " --records {input.records:q} --index {input.index:q} --start {input.start:q}"
+        " > {log:q} 2>&1"
+
+
 rule convert:
     """Stores a brought XLNet as ours, in a study without text."""
     input:
@@ -132,6 +157,7 @@ rule export:
     input:
         model=artifact("model"),
         tokenizer=artifact("tokenizer"),
+        start_score=artifact("start_score"),
         after=prerequisites,
     output:
         stored("export"),
@@ -149,5 +175,5 @@ rule export:
         writes=["metrics.json"],
     shell:
         "{params.python} -m surefoot.steps text.export {params.job}"
-        " --model {input.model:q} --tokenizer {input.tokenizer:q} --writes {params.writes:q}"
-        " > {log:q} 2>&1"
+        " --model {input.model:q} --tokenizer {input.tokenizer:q}"
+        " --start-score {input.start_score:q} --writes {params.writes:q} > {log:q} 2>&1"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from browser import open_offline
+from browser import open_offline, printed, typeset
 from harness import MotionBranch, TextBranch, build_dataset, verify_dataset
 from installing import Installation
 from mock_hub import Hub
@@ -124,6 +124,19 @@ def stages(tmp_path_factory, motion_branch):
 def browse(need, tmp_path):
     need("chromium", "chromium")
     return partial(open_offline, scratch=tmp_path)
+
+
+@pytest.fixture
+def on_paper(need, browse, tmp_path):
+    need("pdftotext", "poppler-utils")
+    return partial(printed, scratch=tmp_path)
+
+
+@pytest.fixture
+def in_latex(need, tmp_path):
+    need("pdflatex", "texlive-latex-recommended")
+    need("pdftotext", "poppler-utils")
+    return partial(typeset, scratch=tmp_path)
 
 
 @pytest.fixture

@@ -243,7 +243,7 @@ class Study:
 
     def planned(self, *arguments):
         """The rules of the steps that would run."""
-        lines = self.run("--dry-run", *arguments).splitlines()
+        lines = self.run("--dry-run", "--printshellcmds", *arguments).splitlines()
         names = {
             line.split()[1].rstrip(":")
             for line in lines

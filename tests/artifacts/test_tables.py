@@ -11,7 +11,7 @@ import pytest
 from pyarrow import feather, parquet
 
 from made_up_tasks import xls
-from surefoot.artifacts.scores import as_cell
+from surefoot.artifacts.score_files import as_cell
 from surefoot.artifacts.tables import read_table, split_named
 from surefoot.errors import UserError
 

@@ -2,7 +2,7 @@
 
 from surefoot.config.resolve import resolve
 from surefoot.graph.context import Context
-from surefoot.report.comparison import SETTINGS, Comparison
+from surefoot.report.comparison import Comparison
 from surefoot.report.results import Results
 from surefoot.store.outlines import outline_of
 from surefoot.store.store import Store
@@ -16,6 +16,6 @@ def test_a_setting_that_a_run_does_not_read_is_not_given_as_its_value(motion_bra
         return Results(tmp_path, outline, {}, {})
 
     runs = {"a": run(steps=3), "b": run(steps=9), "brought": run(path=str(motion_branch.vae))}
-    table = Comparison(runs).tables()[SETTINGS]
+    table = Comparison(runs).settings()
     assert [row["motion.vae.steps"] for row in table.values()] == ["3", "9", "not used"]
     assert table["brought"]["motion.vae.path"].startswith(str(motion_branch.vae))

@@ -40,8 +40,7 @@ def test_equal_models_are_told_apart_one_time_in_twenty_and_a_better_one_is_foun
         for _ in range(400):
             hardness = rng.normal(5, 2, TAKES)
             ours, other = ((hardness + rng.normal(size=TAKES)).repeat(CLIPS) for _ in range(2))
-            ((_, cell),) = differences(row_of(ours - gain), row_of(other))
-            yield cell.partition(": ")[2]
+            yield differences(row_of(ours - gain), row_of(other))["mm_dist"].verdict
 
     assert 0.92 < np.mean([each == "no clear difference" for each in verdicts(0)]) < 0.98
     assert set(verdicts(2.5)) == {"better"}
@@ -64,23 +63,25 @@ def scores(study):
     return study.step("scoring").run(study.new_folder())
 
 
-def test_a_run_is_no_better_than_itself_and_one_without_left_out_scores_gets_no_verdict(scores):
+def test_a_run_is_no_better_than_itself_and_one_without_left_out_scores_gets_no_verdict(
+    study, scores
+):
+    stage = Artifact.open(study.made["stage"])
+
     def run(artifact):
         outline = SimpleNamespace(settings={}, steps={}, pending=lambda steps: [])
-        return Results(artifact.folder, outline, {}, {"evaluate": artifact})
+        return Results(artifact.folder, outline, {}, {"evaluate": artifact, "stage": stage})
 
     released = Artifact(scores.folder, scores.manifest.model_copy(update={"checksums": {}}))
     comparison = Comparison({"a": run(scores), "b": run(scores), "old": run(released)})
-    tables = comparison.tables()
-    assert list(tables["Motion, the change from a"]) == ["b"]
-    assert tables["Motion, the change from a"]["b"]["fid"] == "0.000 ± 0.000: no clear difference"
-    assert list(tables["Motion"]) == ["a", "b", "old", "real", "frozen", "shuffled"]
-    assert "±" not in tables["Motion"]["a"]["fid"]
-    assert [each.partition(",")[0] for each in comparison.conclusions()] == [
-        f'"a" and "b" have the same {score}' for score in ("R-precision@3", "FID")
-    ]
+    ((title, changes),) = comparison.changes().items()
+    assert (title, list(changes)) == ("Motion, the change from a", ["b"])
+    assert changes["b"]["fid"].verdict == "no clear difference"
+    assert list(comparison.rows) == ["a", "b", "old", "real", "frozen", "shuffled"]
+    for words, score in zip(comparison.conclusions(), ("R-precision@3", "FID"), strict=True):
+        assert f'"a" and "b" have identical weights, and the same validation {score}' in words
     assert [warning.split()[0] for warning in comparison.warnings()] == ["old"]
-    assert list(against_baselines(run(scores))) == ["shuffled", "frozen", "vae"]
+    assert list(against_baselines(run(scores))) == ["shuffled", "frozen"]
     assert not against_baselines(run(released))
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ import made_up_amass
 from harness import TINY_MOTION, TINY_XLNET, Study, jobs_in, surefoot
 from surefoot import ROOT, load_motion_model
 from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.scores import shown
 from surefoot.config.keys import merged, nested
 from surefoot.demo.mocap import write_takes
 from surefoot.report.graph import dag_of
@@ -41,6 +43,8 @@ def finished(tmp_path_factory):
     write_takes(takes, takes_of_each=1)
     table = takes / "captions.tsv"
     table.write_text(table.read_text().replace("a person", f"{HOSTILE} a person"))
+    (takes / "torn.bvh").write_text((takes / "take000.bvh").read_text()[:400])
+    table.write_text(table.read_text() + "torn\ta person is torn\n")
     CONFIG["motion"]["dataset"] = {"sources": {"path": str(takes), "captions": str(table)}}
     study = Study(tmp_path_factory.mktemp("demo") / "Jo's study").configure(**CONFIG)
     study.screen = study.run()
@@ -98,7 +102,7 @@ def test_stage_3_validates_with_its_evaluator(finished):
     metrics = finished.read("motion/metrics.json")
     assert metrics["evaluator"] == evaluator
     assert list(metrics["rows"]) == ["real", "shuffled", "frozen", "reversed", "vae", *STAGES]
-    assert all(row["r_precision_3"].keys() == {"mean", "ci95"} for row in metrics["rows"].values())
+    assert all(row["r_precision_3"]["n"] == 2 for row in metrics["rows"].values())
 
 
 def test_each_trainers_cost_is_told_before_the_first_of_its_branch_starts(finished):
@@ -155,10 +159,57 @@ def test_the_report_opens_with_its_verdict_names_its_data_and_hands_over_its_tab
 
 def test_the_report_fits_a_phone_and_follows_a_dark_theme(finished, browse):
     wide = browse(finished.results / "report.html")
-    phone = browse(finished.results / "report.html", width=380, dark=True)
+    phone = browse(finished.results / "report.html", width=390, dark=True)
+    assert (phone["smallest"] >= 9, phone["narrowest"] > 300) == (True, True)
+    assert "stage3, after stage2_instruct" in phone["text"]
     assert wide["overflows"] == phone["overflows"] == []
     light, dark = (int(re.search(r"\d+", each["background"])[0]) for each in (wide, phone))
     assert dark < 64 < 192 < light
+
+
+def test_print_keeps_the_rejected_clips_and_the_settings(finished, on_paper):
+    text = on_paper(finished.results / "report.html")
+    (rejected,) = Results.of(finished.results).rejected
+    assert "torn" in rejected[0]
+    assert "".join("".join(rejected).split()) in "".join(text.split())
+    assert all(words in text for words in ("train.mem_len 0", "scoring.replications 2", "Hardware"))
+
+
+def test_pasting_keeps_the_references_numbers_and_each_row_on_one_line(finished, browse):
+    lines = browse(finished.results / "report.html")["pasted"].splitlines()
+    assert any(line.startswith("[2] Yang et al.") for line in lines)
+    against, *_ = (line.split("\t") for line in lines if line.startswith("shuffled\t"))
+    assert re.fullmatch(r"-?\d\.\d{3} .*: (better|worse|no clear difference)", against[2])
+    assert len(against) > 3
+
+
+def test_the_pages_words_fit_its_numbers_and_name_the_hardware(finished, browse):
+    text = browse(finished.results / "report.html")["text"]
+    processor = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[1]
+    assert f"The jobs ran on {' '.join((processor or os.uname().machine).split())}" in text
+    for words in ("from 0 to 100", "A frozen pose glides", "not lemmatised", "Repeats"):
+        assert words in text
+    against = text.partition("Is the last stage better?")[2].partition("Each cell is")[0]
+    assert all(stage in against for stage in STAGES[:-1])
+
+
+def test_the_motion_table_compiles_on_a4_with_its_titles_and_all_its_columns(finished, in_latex):
+    text = in_latex(finished.results / "motion/metrics.tex")
+    assert all(title in text for title in ("Motions", "Captions", "not lemmatised"))
+    scores = finished.read("motion/metrics.json")["rows"]["stage3"].values()
+    assert all(shown(score).replace(" ", "") in text.replace(" ", "") for score in scores)
+
+
+def test_a_comparison_of_motion_runs_fits_a_phone_and_a4(finished, browse, on_paper, tmp_path):
+    for name in "ab":
+        shutil.copytree(finished.results, tmp_path / name)
+    done = surefoot("compare", "a", "b", cwd=tmp_path)
+    assert max(map(len, done.stdout.splitlines())) <= 100, done.stderr
+    page = browse(tmp_path / "comparison.html", width=390)
+    assert (page["overflows"], page["smallest"] >= 9) == ([], True)
+    for text in (page["text"], on_paper(tmp_path / "comparison.html")):
+        assert "have identical weights, and the same validation FID" in text
+        assert "Motion, the change from a" in text
 
 
 def test_the_reports_dag_leaves_out_the_edges_that_a_longer_path_implies(finished):
@@ -179,13 +230,17 @@ def test_a_dataset_states_its_skeleton(finished):
     assert finished.read("motion/dataset/manifest.json")["skeleton"] == "HumanML3D"
 
 
-def test_a_run_that_has_not_finished_has_a_report_without_what_is_stale(finished, browse, tmp_path):
+def test_a_run_that_has_not_finished_has_a_report_without_what_is_stale(
+    finished, browse, on_paper, tmp_path
+):
     results = shutil.copytree(finished.results, tmp_path / "results")
     for rule in ("stage2_instruct", "stage3", "evaluate"):
         shutil.rmtree(results / "store" / rule)
     assert surefoot("report", results).returncode == 0
-    text = browse(results / "report.html")["text"]
-    assert "Still to run: stage2_instruct, stage3, evaluate." in text
+    page = browse(results / "report.html", width=390)
+    for text in (page["text"], on_paper(results / "report.html")):
+        assert "Still to run: stage2_instruct, stage3, evaluate." in text
+    assert page["overflows"] == []
     assert ("held-out loss is" in text, "R-precision@3 is" in text) == (True, False)
 
 

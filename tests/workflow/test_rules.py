@@ -92,8 +92,8 @@ def test_an_option_that_would_mislead_is_refused_with_what_to_do_instead(study, 
 
 def test_a_dry_run_takes_the_cluster_from_its_profile_and_not_from_its_jobs(study):
     study.configure(xlnet=TINY_XLNET, site={"gpu_type": "a100"})
-    assert "gres=gpu:a100:1" in study.run("--dry-run", "--profile=profiles/slurm", "--jobs=1")
-    assert "gres=" not in study.run("--dry-run", "--jobs=100")
+    assert "gres=gpu:a100:1" in study.run("-np", "--profile=profiles/slurm", "--jobs=1")
+    assert "gres=" not in study.run("-np", "--jobs=100")
 
 
 def test_the_check_of_the_dags_fails_on_a_lost_edge(tmp_path):

@@ -56,7 +56,7 @@ def test_a_bare_snakemake_runs_a_study_with_a_rule_of_the_users_own(stock, folde
 def test_a_bare_snakemake_plans_the_demo_in_the_checkout(stock):
     for options in ([], ["--profile", "profiles/slurm"], ["--snakefile", "workflow/Snakefile"]):
         assert "rule stage3:" in stock.run(
-            "snakemake", "--dry-run", "--forceall", *options, cwd=ROOT
+            "snakemake", "--dry-run", "-p", "--forceall", *options, cwd=ROOT
         )
 
 
@@ -80,7 +80,7 @@ def test_so_are_missing_libraries(folder, tmp_path):
         env=installer_variables(),
         check=True,
     )
-    assert "rule pretrain:" in alone.run("snakemake", "--dry-run", cwd=folder)
+    assert "rule pretrain:" in alone.run("snakemake", "--dry-run", "-p", cwd=folder)
 
 
 def test_so_is_an_old_python_whose_other_workflows_still_run(folder, tmp_path):

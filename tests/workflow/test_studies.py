@@ -55,24 +55,26 @@ def test_adding_removing_or_renaming_variants_retrains_no_other(study):
         {"name": "new", "xlnet": {"train": {"steps": 7}}},
         {"name": "renamed", **RATES["slow"]},
     ]
-    planned = study.configure(**GRID | {"variants": variants}).run("--dry-run")
+    planned = study.configure(**GRID | {"variants": variants}).run("-np")
     assert [planned.count(f"rule {rule}:") for rule in ("pretrain", "write_records")] == [2, 0]
     assert not study.configure(xlnet=TINY_XLNET).planned("xlnet")
 
 
 def test_compare_shows_what_differs_and_overlays_the_curves(grid, browse, tmp_path):
     done = surefoot("compare", grid.results, cwd=tmp_path)
-    differing = done.stdout.partition("XLNet, in")[0].strip().splitlines()[1:]
-    assert [line.split() for line in differing] == [
-        ["seed", "0", "1", "0", "1"],
-        ["xlnet.train.learning_rate", "0.001", "0.001", "0.004", "0.004"],
+    differing = done.stdout.partition("Scores")[0].strip().splitlines()
+    assert [line.split()[-2:] for line in differing] == [
+        ["seed", "xlnet.train.learning_rate"],
+        *([seed, rate] for rate in ("0.001", "0.004") for seed in "01"),
     ], done.stderr
     assert "warning" not in done.stdout
     page = browse(grid.results / "report.html")
     assert page["pictures"] == {"drawn": 1, "broken": 0}
     assert all(name in page["text"] for name in RUNS)
     for shown in (done.stdout, page["text"]):
-        assert re.search(r'(slow|usual)" has the lowest held-out loss.*over the seeds', shown)
+        assert re.search(
+            r'(slow|usual)" has the lowest held-out loss.*over the seeds', " ".join(shown.split())
+        )
 
 
 def test_a_variants_mistakes_are_named_with_it():
@@ -112,11 +114,7 @@ def test_a_table_is_fine_tuned_on_without_retraining_and_transformers_agrees(
     assert screen.index("rehearse_xlnet: done") < screen.index("] finetune_")
     metrics, folder = study.read("xlnet/finetune/metrics.json"), study.results / "xlnet/finetune"
     for row in ("pretrained", "baseline", "linear"):
-        assert {m: set(score) for m, score in metrics["rows"][row].items()} == {
-            "accuracy": {"mean", "ci95"},
-            "macro_f1": {"mean", "ci95"},
-            "matthews": {"mean", "ci95"},
-        }
+        assert list(metrics["rows"][row]) == ["accuracy", "macro_f1", "matthews"]
     with (folder / "predictions.csv").open(encoding="utf-8-sig") as file:
         ours = list(csv.DictReader(file))
     assert all(row["text"].startswith("'=") for row in ours)

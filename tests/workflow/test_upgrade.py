@@ -41,7 +41,7 @@ def test_a_sound_study_retrains_nothing_and_can_train_on(released):
     study = released("finished")
     before, whole = models(study), contents(study.results)
     scores = study.read("xlnet/finetune/metrics.json")
-    plan = study.run("--dry-run")
+    plan = study.run("--dry-run", "--printshellcmds")
     assert ("will start again" in plan, "rule pretrain:" in plan) == (False, False)
     assert "A run first reads your files again (corpus, read_labels)" in plan
     assert contents(study.results) == whole

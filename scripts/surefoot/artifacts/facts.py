@@ -7,7 +7,8 @@ They are part of an artifact's digest, and stored artifacts must keep opening. S
 from typing import Any, NotRequired, TypedDict
 
 Score = dict[str, float]
-"""A metric's `mean`, and `ci95`, the half-width of its 95% interval."""
+"""A metric's `mean`, with what `artifacts.scores.described` says of it. Releases up to 7a8df68
+gave only `ci95`, the half-width of its 95% interval."""
 
 
 class CorpusFacts(TypedDict):
@@ -75,6 +76,10 @@ class XlnetFacts(TypedDict):
     metrics: PretrainingMetrics
 
 
+class StartFacts(TypedDict):
+    val_loss: float | None
+
+
 class FilledInFacts(TypedDict):
     held_out: str
     samples: list[list[tuple[str, str | None]]]
@@ -90,6 +95,10 @@ class LabelledFacts(TypedDict):
 class SeenRowsFacts(TypedDict):
     seen: int
     unseen: int
+    copies_of_training_rows: NotRequired[int]
+    """How many test rows are left out for that reason. `seen` counts those of any pretraining."""
+    start_is_known: NotRequired[bool]
+    """Whether the starting model, if there is one, tells all that it was trained on."""
 
 
 class LinearBaselineFacts(TypedDict):
@@ -101,6 +110,7 @@ class ClassifierFacts(TypedDict):
     batch_size: int
     validation: dict[str, float]
     truncated_share: float
+    max_len: NotRequired[int]
     rate_factors: NotRequired[list[float]]
     trials: NotRequired[list[dict[str, Any]]]
     """The rates and the validation scores of each pair of factors that was tried."""
@@ -116,8 +126,8 @@ class VerdictFacts(TypedDict):
     format_version: int
     protocol: dict[str, Any]
     rows: dict[str, dict[str, Score]]
-    gain: dict[str, Score]
     whole_test_split: NotRequired[dict[str, dict[str, Score]]]
+    gain: dict[str, Score]
 
 
 class DatasetFacts(TypedDict):
@@ -187,3 +197,4 @@ class ScoresFacts(TypedDict):
     evaluator: str
     protocol: dict[str, Any]
     rows: dict[str, dict[str, Score]]
+    whole_test_split: NotRequired[dict[str, dict[str, Score]]]

@@ -101,6 +101,8 @@ class Forecast:
     more_seconds: float = 0.0
     resume_bytes: int = 0
     gpu_bytes: int = 0
+    epochs: float = 0
+    """How often its last training will pass over its data."""
 
 
 @dataclass

@@ -15,6 +15,8 @@ from surefoot.errors import DamagedError, UserError
 MANIFEST = "manifest.json"
 DONE = ".done"
 """Starts the name of an empty file in a stored artifact, which is its rule's output in one run."""
+FINGERPRINTS = "training_fingerprints.npz"
+"""The file in which a model holds hashes of the data that it was trained on."""
 FORMAT_VERSION = 1
 _adapter_of = cache(TypeAdapter)
 

@@ -1,15 +1,13 @@
-"""A table of scores with their intervals, as JSON for programs, CSV for sheets and LaTeX."""
+"""Scores with their intervals, and their names in words."""
 
-import csv
-import re
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean, stdev
 
-from surefoot.artifacts.files import write_json
-
-Rows = Mapping[str, Mapping[str, Mapping[str, float]]]
-"""A table of scores, as {row: {metric: {mean, ci95}}}."""
+Score = Mapping[str, float]
+Rows = Mapping[str, Mapping[str, Score]]
+"""A table of scores, as {row: {column: score}}. A column is a metric, or `task.metric`."""
+Validation = tuple[int, dict[str, float]]
 JACKKNIFE = "jackknife.json"
 """Holds motion scores with each group of test takes left out in turn."""
 BROUGHT = "brought"
@@ -43,9 +41,58 @@ GROUPS = {
     "": "",
 }
 """Titles by the start of a metric's name, the longest first."""
+RANGES = {
+    **dict.fromkeys(("accuracy", "macro_f1", "entity_f1", "precision", "recall"), (0, 1)),
+    **dict.fromkeys(("exact_match", "f1", *(f"r_precision_{top}" for top in (1, 2, 3))), (0, 1)),
+    **dict.fromkeys(("matthews", "pearson", "spearman"), (-1, 1)),
+    **dict.fromkeys(("bleu_1", "bleu_4", "rouge_l"), (0, 100)),
+    "bertscore": (-math.inf, 100),
+}
+"""The values that a metric can take. Any other is a distance, or a ratio: 0 or more."""
+STAGE_CHOSEN_BY = "distance"
+"""The validation metric whose lowest value chooses a motion stage's checkpoint."""
+
+
+def column_of(task: str, metric: str) -> str:
+    return f"{task}.{metric}" if task else metric
+
+
+def plain(column: str) -> str:
+    """Returns a column's metric, without its task and its group."""
+    metric = column.rpartition(".")[2]
+    return metric.removeprefix(next(filter(metric.startswith, GROUPS)))
+
+
+def students_margin(values: Sequence[float]) -> float:
+    """Returns the half-width of the 95% interval of a mean. One value has none."""
+    from scipy import stats  # The plan imports this module, and has no SciPy.
+
+    return float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if values[1:] else 0.0
+
+
+def described(
+    column: str, values: Sequence[float], margin: float, *, is_change: bool = False
+) -> dict[str, float]:
+    """Describes the repeats of a score. Its interval ends where the metric's range does.
+
+    `ci95` is the longer side of the interval, which is `margin` unless the range cuts both.
+    """
+    least, most = RANGES.get(plain(column), (0, math.inf))
+    least, most = (least - most, most - least) if is_change else (least, most)
+    mean, deviation = fmean(values), stdev(values) if values[1:] else 0.0
+    low, high = min(mean, max(least, mean - margin)), max(mean, min(most, mean + margin))
+    ci95 = min(margin, max(mean - least, most - mean))
+    return {"mean": mean, "ci95": ci95, "low": low, "high": high, "sd": deviation, "n": len(values)}
+
+
+def kept_validation(validations: Sequence[Validation], by: str | None) -> Validation:
+    """Returns the validation of the weights that are handed on: the last with the lowest `by`."""
+    return min(reversed(validations), key=lambda each: each[1].get(by or "", 0), default=(0, {}))
 
 
 def heading(metric: str) -> str:
+    if "." in metric:
+        return f"{metric.partition('.')[0]}: {heading(metric.partition('.')[2])}"
     if metric.startswith("caption_"):
         return f"Caption {heading(metric.removeprefix('caption_'))}"
     return HEADINGS.get(metric, metric.replace("_", " ").capitalize())
@@ -63,69 +110,33 @@ def metrics_of(rows: Mapping[str, Iterable[str]]) -> list[str]:
 
 
 def grouped(rows: Rows) -> dict[str, Rows]:
-    """Divides the scores into tables that fit a page, by their titles."""
-    tables: dict[str, dict[str, dict[str, Mapping[str, float]]]] = {}
+    """Divides the scores into tables, by their titles: one for each task, and for each group."""
+    tables: dict[str, dict[str, dict[str, Score]]] = {}
     for row, scores in rows.items():
-        for metric, score in scores.items():
-            start = next(filter(metric.startswith, GROUPS))
-            table = tables.setdefault(GROUPS[start], {})
-            table.setdefault(row, {})[metric.removeprefix(start)] = score
+        for column, score in scores.items():
+            task, _, metric = column.rpartition(".")
+            title = task or GROUPS[next(filter(metric.startswith, GROUPS))]
+            tables.setdefault(title, {}).setdefault(row, {})[plain(column)] = score
     return dict(tables)
 
 
-def shown(score: Mapping[str, float] | None, sign: str = "±") -> str:
-    if not score:
+def in_digits(score: Score, part: str = "mean") -> str:
+    return f"{score[part]:.{3 if abs(score['mean']) < 10 else 2}f}"
+
+
+def interval_of(score: Score) -> str:
+    """Writes the interval as ±, or by its ends where the metric's range cuts it."""
+    if not score["ci95"] and score.get("n") == 1:
         return ""
-    digits = 3 if abs(score["mean"]) < 10 else 2
-    return f"{score['mean']:.{digits}f} {sign} {score['ci95']:.{digits}f}"
+    if "low" in score and score["high"] - score["low"] < 2 * score["ci95"] - 1e-9:
+        return f"[{in_digits(score, 'low')}, {in_digits(score, 'high')}]"
+    return f"± {in_digits(score, 'ci95')}"
 
 
-def as_cell(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula. A signed number is none."""
-    is_number = re.fullmatch(
-        r"[-+]([$€£]?[0-9.,]*[0-9][.]?([eE][-+]?[0-9]+)? ?[%€]?)?", text.strip()
-    )
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number else text
+def shown(score: Score | None) -> str:
+    return f"{in_digits(score)} {interval_of(score)}".strip() if score else ""
 
 
-def write_sheet(path: Path, rows: Iterable[Iterable[str]], separator: str = ",") -> None:
-    """Writes users' text so that a spreadsheet shows it as it is."""
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file, delimiter=separator).writerows(map(as_cell, row) for row in rows)
-
-
-def _in_latex(text: str) -> str:
-    named = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater"}
-    return re.sub(
-        r"[\\~^<>&%$#_{}]",
-        lambda found: rf"\text{named[found[0]]}{{}}" if found[0] in named else f"\\{found[0]}",
-        text,
-    )
-
-
-def _latex(rows: Rows) -> str:
-    lines = [r"% Needs \usepackage{booktabs}. Means with 95\% confidence intervals."]
-    for title, table in grouped(rows).items():
-        metrics = metrics_of(table)
-        header = ["", *(_in_latex(heading(metric)) for metric in metrics)]
-        body = [
-            [_in_latex(row), *(shown(scores.get(metric), r"$\pm$") for metric in metrics)]
-            for row, scores in table.items()
-        ]
-        first, *rest = (" & ".join(cells) + r" \\" for cells in (header, *body))
-        lines += ["", f"% {title}".strip(), rf"\begin{{tabular}}{{l{'r' * len(metrics)}}}"]
-        lines += [r"\toprule", first, r"\midrule", *rest, r"\bottomrule", r"\end{tabular}"]
-    return "\n".join(lines) + "\n"
-
-
-def write_scores(path: Path, result: Mapping[str, Any]) -> None:
-    """Writes `path` with each of `SUFFIXES`."""
-    rows: Rows = result["rows"]
-    columns = [(metric, part) for metric in metrics_of(rows) for part in ("mean", "ci95")]
-    with path.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(["row", *(f"{metric}_{part}" for metric, part in columns)])
-        for row, scores in rows.items():
-            table.writerow([as_cell(row), *(scores.get(m, {}).get(part) for m, part in columns)])
-    path.with_suffix(".tex").write_text(_latex(rows), encoding="utf-8")
-    write_json(path, result)
+def repeats_of(scores: Mapping[str, Score]) -> str:
+    """Says how many repeats a row's scores have. Releases up to 7a8df68 did not note that."""
+    return " or ".join(dict.fromkeys(f"{each['n']:.0f}" for each in scores.values() if "n" in each))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import time
 import traceback
 from collections.abc import Iterator
@@ -39,6 +40,8 @@ class State(BaseModel):
     seconds_left: float | None = None
     peak_memory: int | None = None
     """The most bytes that the job's first process held."""
+    processor: str | None = None
+    gpu: str | None = None
 
 
 def state_file_of(out: Path) -> Path:
@@ -75,7 +78,7 @@ def update_state(out: Path, **fields: Any) -> None:
         write_state(out, state.model_copy(update=fields | {"updated": time.time()}))
 
 
-def report_progress(**fields: float | None) -> None:
+def report_progress(**fields: float | str | None) -> None:
     """Updates fields of the state that this process records, if it records one."""
     if out := _recording.get():
         update_state(out, **fields)
@@ -91,13 +94,18 @@ def _ending(error: BaseException) -> dict[str, str]:
     return {"status": "failed", "message": message}
 
 
+def _processor() -> str:
+    named = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return named[1] if named else os.uname().machine  # On ARM, the kernel names no model.
+
+
 @contextmanager
 def recorded(out: Path, name: str, *, is_first_rank: bool = True) -> Iterator[None]:
     """Records that a job runs, and how it ends. Ranks after the first record only a failure."""
     if is_first_rank:
         where: dict[str, Any] = {"host": os.uname().nodename, "pid": os.getpid()}
-        slurm_job = os.environ.get("SLURM_JOB_ID")
-        write_state(out, State(name=name, status="running", slurm_job=slurm_job, **where))
+        where |= {"slurm_job": os.environ.get("SLURM_JOB_ID"), "processor": _processor()}
+        write_state(out, State(name=name, status="running", **where))
     token = _recording.set(out if is_first_rank else None)
     try:
         yield

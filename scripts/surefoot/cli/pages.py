@@ -42,6 +42,7 @@ def compare(*results: Path, out: Path = Path("comparison.html")) -> int:
     """Set runs side by side: the settings that differ, their scores, and their curves.
 
     Prints the tables, warns where scores do not compare, and writes a page with the curves.
+    Beside it, the table goes into a `.csv`, a `.json` and a `.tex` of the same name.
 
     Example: `surefoot compare results other/results`
 

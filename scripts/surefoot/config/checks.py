@@ -28,6 +28,7 @@ from surefoot.config.sections.xlnet import (
     TABLES,
     CorpusSettings,
     FinetuneSettings,
+    OneOrListed,
     RecordSettings,
     XlnetSettings,
     most_targets,
@@ -46,11 +47,11 @@ def _conflict(key: str, value: object, reason: str, *others: str) -> Mistake:
     return Mistake(key, value, reason.format(*others), others)
 
 
-def _trainers(key: str, section: Section) -> Iterator[tuple[str, Training]]:
+def _trainers(key: str, section: object) -> Iterator[tuple[str, Training]]:
     if isinstance(section, Training):
         yield key, section
-    for name, value in section:
-        if isinstance(value, Section):
+    if isinstance(section, Section | list):
+        for name, value in section if isinstance(section, Section) else enumerate(section):
             yield from _trainers(f"{key}.{name}", value)
 
 
@@ -155,17 +156,33 @@ def _table(key: str, path: str) -> Mistakes:
         yield Mistake(key, path, f"{reason} Relative paths start at {Path.cwd()}.")
 
 
-def _finetune(finetune: FinetuneSettings, given: Given) -> Mistakes:
-    key = "xlnet.finetune.table"
-    yield from _encoding("xlnet.finetune.encoding", finetune.encoding)
+def _task(key: str, task: FinetuneSettings, *, has_keys: bool) -> Mistakes:
+    yield from _encoding(f"{key}.encoding", task.encoding)
     for name in TABLES:
-        if table := getattr(finetune, name):
-            yield from _table(f"xlnet.finetune.{name}", table)
-    if finetune.tag_names and finetune.task != "tagging":
+        if table := getattr(task, name):
+            yield from _table(f"{key}.{name}", table)
+    if task.tag_names and task.task != "tagging":
         reason = "has no effect, as {0} is not tagging. Change one of them."
-        yield _conflict("xlnet.finetune.tag_names", ..., reason, "xlnet.finetune.task")
-    if not finetune.table and (lookup(given, "xlnet.finetune") or {}).keys() - {"table"}:
-        yield Mistake(key, ..., "is missing, so the keys beside it have no effect. Name a table.")
+        yield _conflict(f"{key}.tag_names", ..., reason, f"{key}.task")
+    if has_keys and not task.table:
+        reason = "is missing, so the keys beside it have no effect. Name a table."
+        yield Mistake(f"{key}.table", ..., reason)
+
+
+def _finetune(finetune: OneOrListed, given: Given) -> Mistakes:
+    key = "xlnet.finetune"
+    if not isinstance(finetune, list):
+        yield from _task(key, finetune, has_keys=bool({*(lookup(given, key) or ())} - {"table"}))
+        if finetune.name:
+            reason = "names a task of a list. Remove it, or start the task with `- `."
+            yield Mistake(f"{key}.name", finetune.name, reason)
+        return
+    names = [(task.name or "").casefold() for task in finetune]
+    for number, task in enumerate(finetune):
+        yield from _task(f"{key}.{number}", task, has_keys=True)
+        if not task.name or names[number] in names[:number]:
+            reason = f"{'is taken' if task.name else 'is missing'}. Give each task its own."
+            yield Mistake(f"{key}.{number}.name", task.name or ..., reason)
 
 
 def _xlnet(xlnet: XlnetSettings, given: Given) -> Mistakes:
@@ -330,13 +347,16 @@ def _brought_model(motion: MotionSettings, given: Given) -> Mistakes:
         yield _conflict("motion.text_model.hub", ..., reason, key, "motion.text_model.path")
 
 
-def _training(study: Study, branch: str, settings: Section) -> Mistakes:
+def _training(study: Study, branch: str, settings: Section, given: Given) -> Mistakes:
     hardware, within = getattr(study.resources, branch), f"resources.{branch}"
     rows = {}
     if isinstance(settings, XlnetSettings):
         rows["xlnet.records.batch_size"] = settings.records.batch_size
     for key, training in _trainers(branch, settings):
-        if training.warmup_steps >= training.steps > 0:
+        if training.epochs and lookup(given, f"{key}.steps") is not None:
+            reason = "and {0} both set the training's length. Remove one of the two."
+            yield _conflict(f"{key}.epochs", training.epochs, reason, f"{key}.steps")
+        elif not training.epochs and (training.warmup_steps or 0) >= training.steps > 0:
             reason = (
                 f"is not below {{0}} ({training.steps}), so the rate would never reach its peak. "
                 "Leave it out for 8% of the steps."
@@ -393,7 +413,7 @@ def conflicts(study: Study, given: Given) -> Mistakes:
     yield from _results(study)
     if study.xlnet:
         yield from _xlnet(study.xlnet, given)
-        yield from _training(study, "xlnet", study.xlnet)
+        yield from _training(study, "xlnet", study.xlnet, given)
         yield from _own_software(study, "xlnet")
     if study.motion:
         yield from _dataset(study.motion)
@@ -402,7 +422,7 @@ def conflicts(study: Study, given: Given) -> Mistakes:
         yield from _text_encoders(study.motion, given)
         yield from _motion_models(study.motion)
         yield from _brought_model(study.motion, given)
-        yield from _training(study, "motion", study.motion)
+        yield from _training(study, "motion", study.motion, given)
         yield from _own_software(study, "motion")
     if not (study.xlnet or study.motion):
         yield _conflict(

@@ -67,6 +67,7 @@ def way_out_of_unknown(key: str) -> str:
 def lookup(config: Any, key: str) -> Any:
     """Returns the value at a dotted key, or None."""
     for part in key.split("."):
+        config = {str(n): each for n, each in enumerate(config)} if type(config) is list else config
         config = config.get(part) if isinstance(config, Mapping) else None
     return config
 
@@ -78,10 +79,23 @@ def nested(key: str, value: object) -> Any:
 
 
 def merged(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:
+    """Lays one config over another. The keys of one `finetune` hold for each task of a list."""
     result = dict(weaker)
+    for name, other in (("steps", "epochs"), ("epochs", "steps")):
+        if stronger.get(name) is not None:
+            result.pop(other, None)
     for name, value in stronger.items():
-        if isinstance(result.get(name), Mapping) and (value is None or isinstance(value, Mapping)):
-            result[name] = merged(result[name], value or {})
+        old, is_section = result.get(name), value is None or isinstance(value, Mapping)
+        if isinstance(old, Mapping) and is_section:
+            result[name] = merged(old, value or {})
+        elif name == "finetune" and isinstance(old, Mapping) and _are_sections(value):
+            result[name] = [merged(old, task) for task in value]
+        elif name == "finetune" and _are_sections(old) and is_section:
+            result[name] = [merged(task, value or {}) for task in result[name]]
         else:
             result[name] = value
     return result
+
+
+def _are_sections(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, Mapping) for each in value)

@@ -60,7 +60,7 @@ class ContrastiveMatching(Task[Contrast]):
         settings: ContrastiveTraining,
         seed: int,
     ) -> None:
-        super().__init__(settings.batch_size)
+        super().__init__(settings.batch_size, len(data.all["train"]))
         self.evaluator, self.towers, self.data = evaluator, evaluator.encoders, data
         self.temperature, self.seed = settings.temperature, seed
         self.validation_share = data.share_used("val")

@@ -19,6 +19,7 @@ from surefoot.mocap.samples import Sample
 # It only reads that array.
 warnings.filterwarnings("ignore", "The given NumPy array is not writable", module="bert_score")
 REFERENCES = 3
+REFERENCES_IN_WORDS = "three raw captions, in lower case and without punctuation, not lemmatised"
 References = tuple[str, ...]
 
 

@@ -84,6 +84,6 @@ def sliding_of_joints(motions: Iterable[Floats], skeleton: Skeleton) -> float:
     return 100 * skeleton.fps * float(np.concatenate(speeds).mean())
 
 
-def interval(values: Sequence[float]) -> dict[str, float]:
-    half_width = 1.96 * np.std(values) / np.sqrt(len(values))
-    return {"mean": float(np.mean(values)), "ci95": float(half_width)}
+def margin(values: Sequence[float]) -> float:
+    """Returns the half-width of the 95% interval, as the benchmark computes it."""
+    return float(1.96 * np.std(values) / np.sqrt(len(values)))

@@ -48,7 +48,8 @@ class Movements(Task[Tensor]):
     divisible = False
 
     def __init__(self, evaluator: Evaluator, data: MotionData, batch_size: int, seed: int) -> None:
-        super().__init__(batch_size)
+        # An epoch has every window of every training clip.
+        super().__init__(batch_size, sum(max(1, s.length - WINDOW + 1) for s in data.all["train"]))
         self.encoder = evaluator.encoders.movement_encoder
         self.decoder = MovementDecoder(*evaluator.encoders.widths[:3])
         self.data, self.statistics, self.seed = data, evaluator.statistics, seed
@@ -116,7 +117,7 @@ class Matching(Task[Pairs]):
         *,
         learn_words: bool,
     ) -> None:
-        super().__init__(settings.batch_size)
+        super().__init__(settings.batch_size, len(data.all["train"]))
         self.decoy_weight = settings.decoy_weight
         self.evaluator, self.encoders, self.data, self.seed = (
             evaluator,

@@ -1,17 +1,19 @@
 """What the steps of one run are declared from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from surefoot.artifacts.verdict import step_of_task
 from surefoot.config.inputs.artifacts import FILES_OF
 from surefoot.config.inputs.humanml3d import KEY
+from surefoot.config.inputs.starting_model import StartingModel
 from surefoot.config.keys import lookup
 from surefoot.config.sections.motion import MotionSettings
 from surefoot.config.sections.study import Hardware, Study
-from surefoot.config.sections.xlnet import TABLES, XlnetSettings
+from surefoot.config.sections.xlnet import TABLES, FinetuneSettings, XlnetSettings
 from surefoot.graph.files import AMASS, CORPUS, DATASET, HELD_OUT, RECORDS, REPOSITORY, Files
 from surefoot.graph.node import Node
 from surefoot.graph.settings import Setting
@@ -32,6 +34,8 @@ class Context:
     inherited_draw: Callable[[Node], str | None] = lambda dataset: None
     """The folder under `results` of the dataset that an earlier release made for the same config
     and files, if its split came from the study's history."""
+    hub_models: Callable[[Study], StartingModel | None] = lambda study: None
+    """Describes the hub XLNet that a study starts from."""
     seen: dict[Files, Files] = field(default_factory=dict)
     """The files already looked at. All runs share this, so that each file is looked at once."""
     declared: dict[object, Any] = field(default_factory=dict, init=False)
@@ -46,6 +50,26 @@ class Context:
     def motion(self) -> MotionSettings:
         assert self.study.motion, "a step of the motion branch was asked for in a study without it"
         return self.study.motion
+
+    @cached_property
+    def tasks(self) -> list["Context"]:
+        """Returns the study as it is for each fine-tuning task: with that one as its `finetune`."""
+        found = []
+        for task in self.xlnet.tasks if self.study.xlnet else ():
+            xlnet = self.xlnet.model_copy(update={"finetune": task})
+            found.append(replace(self, study=self.study.model_copy(update={"xlnet": xlnet})))
+            found[-1].declared = self.declared
+        return found
+
+    @property
+    def task(self) -> FinetuneSettings:
+        assert isinstance(self.xlnet.finetune, FinetuneSettings), "ask one of `tasks` for this step"
+        return self.xlnet.finetune
+
+    def of_task(self, step: str) -> dict[str, Any]:
+        """Returns the arguments of `Node` that tell a task's step from those of the other tasks."""
+        name = self.task.name or ""
+        return {"name": step_of_task(step, name), "rule": step, "task": name}
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -81,9 +105,9 @@ class Context:
 
     @property
     def all_files(self) -> list[Files]:
-        tables = (f"xlnet.finetune.{name}" for name in TABLES)
-        named = map(self.files, (CORPUS, HELD_OUT, *tables, *FILES_OF))
-        return list(filter(None, (*named, *self.captures)))
+        tables = (task.files(f"xlnet.finetune.{name}") for task in self.tasks for name in TABLES)
+        named = map(self.files, (CORPUS, HELD_OUT, *FILES_OF))
+        return list(filter(None, (*named, *tables, *self.captures)))
 
     def megabytes(self, branch: str) -> float:
         """Returns the size of a branch's data, raw or brought."""

@@ -20,16 +20,23 @@ class Declaration[T]:
 
     declare: Callable[[Context], T]
     target: str | None = None
+    is_of_a_task: bool = False
 
     def __call__(self, given: Context) -> T:
-        if self not in given.declared:
-            given.declared[self] = self.declare(given)
-        return cast(T, given.declared[self])
+        key = self, self.is_of_a_task and given.task.name
+        if key not in given.declared:
+            given.declared[key] = self.declare(given)
+        return cast(T, given.declared[key])
 
 
 def once[T](declare: Callable[[Context], T]) -> Declaration[T]:
     """Declares a step that runs if another step reads it."""
     return Declaration(declare)
+
+
+def once_a_task[T](declare: Callable[[Context], T]) -> Declaration[T]:
+    """Declares such a step for each fine-tuning task. It is called with one of `Context.tasks`."""
+    return Declaration(declare, is_of_a_task=True)
 
 
 def ends[T: Node | None](target: str) -> Callable[[Callable[[Context], T]], Declaration[T]]:

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from surefoot.artifacts.scores import SUFFIXES
 from surefoot.graph.context import Context
 from surefoot.graph.node import Node
 
-REPORT = "report.html"
+REPORT, TABLE = "report.html", "comparison"
+TABLE_FILES = [TABLE + suffix for suffix in SUFFIXES]
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ class Node:
     rule: str = ""
     """The step's fixed id, if that is not the job's name. It names the step's rule and its folder
     in the store, and counts in its keys."""
+    task: str = ""
+    """The name of the fine-tuning task that it serves, if the study lists several."""
     seed: int | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Every setting that the step reads, by the name that it asks for."""
@@ -63,6 +65,11 @@ class Node:
     def __post_init__(self) -> None:
         self.name = self.name or self.module.rpartition(".")[2]
         self.rule = self.rule or self.name
+
+    @property
+    def rehearsed_with(self) -> tuple[str, str]:
+        """Returns what is equal for the jobs that one job's rehearsal stands for."""
+        return self.rule, self.task
 
     @property
     def module(self) -> str:
@@ -122,7 +129,12 @@ class Node:
         settings = self.flat_settings
         for name, section in reversed(list(self.trainings.items())):
             if settings[f"{section}.decay_method"] == "wsd":
-                ignored = [f"{section}.{each}" for each in OF_THE_DECAY]
+                # A warm-up that follows from `epochs` is no setting, so those must stand for it.
+                names = (
+                    *OF_THE_DECAY,
+                    *["epochs"] * (settings[f"{section}.warmup_steps"] is not None),
+                )
+                ignored = [f"{section}.{each}" for each in names]
                 yield name, self._key_of({k: v for k, v in settings.items() if k not in ignored})
             settings = {k: v for k, v in settings.items() if not k.startswith(f"{section}.")}
 

@@ -1,11 +1,12 @@
 """A verified dataset as trainers read it: one array of frames, and an index into it."""
 
+import copy
 import hashlib
 import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, islice
@@ -114,6 +115,12 @@ class MotionData:
         self._index, self._few = verified.file(INDEX), few
         self._counts = verified.facts_as(SamplesFacts)["samples"]
 
+    def without(self, split: str, left_out: Collection[Sample]) -> Self:
+        other = copy.copy(self)
+        other.all = self.all | {split: [each for each in self.all[split] if each not in left_out]}
+        vars(other).pop("splits", None)
+        return other
+
     @cached_property
     def all(self) -> dict[str, list[Sample]]:
         samples = _samples_in(self._index)
@@ -133,10 +140,12 @@ class MotionData:
     def _ids(self) -> set[str]:
         return {sample.id for samples in self.all.values() for sample in samples}
 
+    def unmirrored_id(self, sample: Sample) -> str:
+        return name if (name := sample.id.removeprefix("M")) in self._ids else sample.id
+
     def take_of(self, sample: Sample) -> str:
         """Returns an id that is equal for the pieces, segments and mirrors of one take."""
-        unmirrored = sample.id.removeprefix("M")
-        return re.sub(r"_p\d+$", "", unmirrored if unmirrored in self._ids else sample.id)
+        return re.sub(r"_p\d+$", "", self.unmirrored_id(sample))
 
     @cached_property
     def _by_id_and_length(self) -> dict[tuple[str, int], Sample]:
@@ -157,6 +166,11 @@ class MotionData:
     def training_motions(self) -> list[Sample]:
         """Returns the training samples, with those that have no caption."""
         return self.splits["train"] + self.splits.get(UNCAPTIONED, [])
+
+    @property
+    def all_training_motions(self) -> list[Sample]:
+        """Returns `training_motions` as they are outside a rehearsal."""
+        return self.all["train"] + self.all.get(UNCAPTIONED, [])
 
     def digest_of(self, split: str) -> str:
         """Returns a digest of a split's clips and captions, whatever the other splits hold."""

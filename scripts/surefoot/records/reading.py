@@ -15,7 +15,7 @@ from surefoot.artifacts.facts import RecordIndexFacts
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.inputs.artifacts import RecordLayout
 from surefoot.errors import UserError
-from surefoot.records.layout import FRAME_BYTES, HEADER_BYTES
+from surefoot.records.layout import FRAME_BYTES, HEADER_BYTES, reversed_rows
 
 # The part of tf.train.Example that records use. On the wire, a map is a list of entries.
 EXAMPLE_SCHEMA = """
@@ -120,6 +120,21 @@ class RecordSet:
             )
             self.splits[entry["split"]].append(file)
             offsets, targets = offsets[ends:], targets[batches:]
+
+    @property
+    def rows_a_pass(self) -> float:
+        """Returns how many training records hold the corpus once."""
+        files = self.splits["train"]
+        return self.layout.batch_size * sum(map(len, files)) / len({f.pass_id for f in files})
+
+    def forward_text(self, file: RecordFile, most_tokens: int) -> NDArray[np.int64]:
+        """Returns the start of the text of a file's forward rows, as [rows, tokens]."""
+        layout, is_forward = self.layout, ~reversed_rows(self.layout)
+        count = min(len(file), 2 + most_tokens // (int(is_forward.sum()) * layout.reuse_len))
+        ids = [file.read(n, range(layout.batch_size)).input[is_forward] for n in range(count)]
+        # Each record advances by its first part, and the last one reads beyond that.
+        rest = [ids[-1][:, layout.reuse_len :]] if count == len(file) else []
+        return np.hstack([*(each[:, : layout.reuse_len] for each in ids), *rest])
 
     def training_order(self, seed: int) -> list[RecordFile]:
         """Orders the files by pass, shuffled within it.

@@ -1,33 +1,47 @@
 """`python -m surefoot.report OUT RESULTS...`: one run's report, or several runs side by side."""
 
 import sys
+from collections.abc import Mapping
+from itertools import batched
 from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
 
-from surefoot.artifacts.scores import heading, metrics_of
+from surefoot.artifacts.scores import heading, metrics_of, shown
 from surefoot.errors import explained
-from surefoot.report.comparison import SETTINGS, Comparison
+from surefoot.report.comparison import Comparison
 from surefoot.report.page import write_report
 from surefoot.report.results import Results
 
+WIDTH, MOST_COLUMNS = 100, 3
+
+
+def _show_table(screen: Console, corner: str, rows: Mapping[str, Mapping[str, str]]) -> None:
+    for columns in batched(metrics_of(rows), MOST_COLUMNS):
+        table = Table(box=None)
+        for name in (corner, *columns):
+            table.add_column(name, overflow="fold")
+        for name, cells in rows.items():
+            if cells.keys() & columns:
+                table.add_row(name, *(cells.get(column, "-") for column in columns))
+        screen.print(table, "")
+
 
 def _show(comparison: Comparison) -> None:
-    screen = Console(
-        markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000
-    )
-    for title, rows in comparison.tables().items():
-        table = Table(box=None)
-        for name in (title, *rows):
-            table.add_column(name, overflow="fold")
-        for column in metrics_of(rows):
-            name = column if title == SETTINGS else heading(column)
-            table.add_row(name, *(cells.get(column, "-") for cells in rows.values()))
-        screen.print(table, "")
-    for warning in comparison.warnings():
-        print(f"warning: {warning}")
-    print(*comparison.conclusions(), sep="\n")
+    screen = Console(markup=False, emoji=False, highlight=False)
+    screen.width = min(WIDTH, screen.width) if sys.stdout.isatty() else WIDTH
+    _show_table(screen, "Settings that differ", comparison.settings())
+    cells = {
+        row: {heading(column): shown(score) for column, score in scores.items()}
+        for row, scores in comparison.headline_rows.items()
+    }
+    _show_table(screen, "Scores", cells)
+    for line in (
+        *(f"warning: {each}" for each in comparison.warnings()),
+        *comparison.conclusions(),
+    ):
+        screen.print(line)
 
 
 def main(out: str, *folders: str) -> None:
@@ -36,7 +50,9 @@ def main(out: str, *folders: str) -> None:
         write_report(runs[folders[0]], Path(out))
     else:
         _show(comparison := Comparison(runs))
-        comparison.write(Path(out))
+        page = Path(out)
+        for notice in comparison.write(page, page.with_suffix(""), page.parent):
+            print(notice)
     print(out)
 
 

@@ -1,45 +1,43 @@
 """Runs side by side: the settings that differ, their scores, and whether those compare."""
 
-import json
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import quote
 
+from surefoot.artifacts.files import atomic, backup_of
 from surefoot.artifacts.outline import Outline
-from surefoot.artifacts.scores import BROUGHT, JACKKNIFE, shown
+from surefoot.artifacts.ownership import check_page
+from surefoot.artifacts.score_files import of_columns, write_scores
+from surefoot.artifacts.scores import JACKKNIFE, SUFFIXES, Rows, grouped
+from surefoot.artifacts.verdict import step_of_task, verdicts_by_task
 from surefoot.config.keys import lookup
-from surefoot.report.conclusion import conclusions, variants_of
+from surefoot.report.conclusion import conclusions
 from surefoot.report.curves import Line, chart, watched
-from surefoot.report.differences import Row, differences
-from surefoot.report.page import write_page
-from surefoot.report.results import Results
+from surefoot.report.differences import Change, Row, differences
+from surefoot.report.page import as_download, write_page
+from surefoot.report.results import Results, flat
+from surefoot.report.variants import OWN, headlines_of, scores_of, table_of, variants_of
 
+FORMAT_VERSION = 1
 MUST_AGREE = {
     "pretrain.tokenizer": "XLNet's losses do not compare: there is another tokenizer",
     "fill_in.held_out": "XLNet's losses do not compare: there is other held-out text or masking",
-    "judge.protocol.test_split": "Fine-tuning scores do not compare: there is another test split",
     "evaluate.evaluator": "Motion scores do not compare: there is another evaluator",
     "evaluate.protocol.test_split": "Motion scores do not compare: there is another test split",
 }
 """The warning for each fact, by its path, in which runs must agree for their scores to compare."""
-SETTINGS = "Settings that differ"
-MOTION_BASELINES = "real", "frozen", "shuffled"
+NOTE = (
+    "The repeats are the study's seeds. With one seed, they are the run's own: fine-tunings, or "
+    "replications of the motion scores."
+)
 DASHES = "-", "--", "-.", ":"
 MARKERS = "os^Dv"
-Table = dict[str, dict[str, str]]
-"""The cells of each row, by their columns. A column is a metric's name or a config key."""
-
-
-def _flat(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        value = dict(enumerate(value))
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from _flat(inner, f"{key}.{name}".lstrip("."))
-    elif value is not None:
-        yield key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _settings_read(outline: Outline) -> set[str]:
@@ -48,35 +46,18 @@ def _settings_read(outline: Outline) -> set[str]:
     return {key for each in made if each for key in each.settings}
 
 
-def _means(scores: Mapping[str, Any], prefix: str) -> dict[str, str]:
-    """Returns one group of motion scores. Their intervals would leave out the test takes."""
-    return {
-        metric.removeprefix(prefix): f"{score['mean']:.3f}"
-        for metric, score in scores.items()
-        if "unseen_" not in metric and metric.startswith("caption_") == bool(prefix)
-    }
-
-
-def _rows(name: str, facts: Mapping[str, Any]) -> Iterator[tuple[str, str, dict[str, str]]]:
-    """Yields a run's rows of scores, each with its table's title and its own name."""
-    metrics = lookup(facts, "pretrain.metrics") or {}
-    losses = {each: metrics.get(each) for each in ("val_loss", "unigram_entropy", "train_loss")}
-    yield "XLNet, in nats", name, {k: f"{v:.3f}" for k, v in losses.items() if v is not None}
-    for row, scores in (lookup(facts, "judge.rows") or {}).items():
-        cells = {metric: shown(score) for metric, score in scores.items()}
-        yield "Fine-tuning", name if row == "pretrained" else f"{name}: {row}", cells
-    if rows := lookup(facts, "evaluate.rows"):
-        for title, prefix in (("Motion", ""), ("Captions", "caption_")):
-            yield title, name, _means(list(rows.values())[-1], prefix)
-            yield title, f"{name}: {BROUGHT}", _means(rows.get(BROUGHT, {}), prefix)
-
-
 @dataclass(frozen=True)
 class Comparison:
     runs: Mapping[str, Results]
 
     def warnings(self) -> Iterator[str]:
-        for fact, warning in MUST_AGREE.items():
+        tasks = {task: 0 for run in self.runs.values() for task in verdicts_by_task(run.facts)}
+        of_tasks = {
+            f"{step_of_task('judge', task)}.protocol.test_split": f"{task or 'Fine-tuning'} scores "
+            "do not compare: there is another test split"
+            for task in tasks
+        }
+        for fact, warning in (MUST_AGREE | of_tasks).items():
             groups = defaultdict(list)
             for name, run in self.runs.items():
                 if value := lookup(run.facts, fact):
@@ -87,7 +68,7 @@ class Comparison:
             if "evaluate" in run.facts and not run.file("evaluate", JACKKNIFE):
                 yield (
                     f"{name} was scored by surefoot 0.1.0, so its motion scores get no verdict. "
-                    "With another motion.scoring.replications, a run scores it again."
+                    "Run its study, which scores it again."
                 )
             if run.pending:
                 yield f"{name} has not finished: {len(run.pending)} step(s) are still to run."
@@ -103,44 +84,58 @@ class Comparison:
                 groups[scores["evaluator"], scores["protocol"]["test_split"]].append(name)
         return list(groups.values())
 
-    def _settings(self) -> Table:
-        flat = {name: dict(_flat(run.outline.settings)) for name, run in self.runs.items()}
+    def settings(self) -> dict[str, dict[str, str]]:
+        """Returns each run's values of the keys that differ."""
+        stated = {name: dict(flat(run.outline.settings)) for name, run in self.runs.items()}
 
         def differs(key: str) -> bool:
             """A branch that a run lacks is one difference, not one for each of its keys."""
             branch = key.partition(".")[0]
             having = [n for n, run in self.runs.items() if run.outline.settings[branch] is not None]
             asked = self.runs if key == f"{branch}.preset" else having
-            return len({flat[name].get(key) for name in asked}) > 1
+            return len({stated[name].get(key) for name in asked}) > 1
 
-        keys = list(filter(differs, dict.fromkeys(key for each in flat.values() for key in each)))
+        keys = list(filter(differs, dict.fromkeys(key for each in stated.values() for key in each)))
         read = {name: _settings_read(run.outline) for name, run in self.runs.items()}
         read_by_any = set().union(*read.values())
 
         def cell(name: str, key: str) -> str:
             is_unused = read[name] and key in read_by_any - read[name]
-            return "not used" if is_unused else flat[name].get(key, "-")
+            return "not used" if is_unused else stated[name].get(key, "-")
 
-        return {name: {key: cell(name, key) for key in keys} for name in flat if keys}
+        return {name: {key: cell(name, key) for key in keys} for name in stated if keys}
 
-    def tables(self) -> dict[str, Table]:
-        tables: dict[str, Table] = defaultdict(dict, {SETTINGS: self._settings()})
-        for name, run in self.runs.items():
-            for title, row, cells in _rows(name, run.facts):
-                if cells:
-                    tables[title][row] = cells
-        groups = self._comparable_motion()
-        for first, *others in groups:
-            rows = self.runs[first].facts["evaluate"]["rows"]
-            for baseline in MOTION_BASELINES:
-                name = f"{first}: {baseline}" if groups[1:] or baseline in self.runs else baseline
-                tables["Motion"][name] = _means(rows[baseline], "")
-            theirs = Row.of(self.runs[first], list(rows)[-1])
-            for name in others:
-                ours = Row.of(self.runs[name], list(self.runs[name].facts["evaluate"]["rows"])[-1])
-                if cells := dict(differences(ours, theirs)):
-                    tables[f"Motion, the change from {first}"][name] = cells
-        return dict(tables)
+    @cached_property
+    def rows(self) -> Rows:
+        return table_of(self.runs)
+
+    @property
+    def headline_rows(self) -> Rows:
+        return of_columns(self.rows, headlines_of(self.runs))
+
+    def changes(self) -> dict[str, dict[str, dict[str, Change]]]:
+        """Sets the motion scores of each run against those of the first that they compare with."""
+        tables = {}
+        for names in self._comparable_motion():
+            runs = {name: self.runs[name] for name in names}
+            first, *rows = (Row.of(r, list(r.facts["evaluate"]["rows"])[-1]) for r in runs.values())
+            found = zip(names[1:], (differences(row, first) for row in rows), strict=True)
+            tables[f"Motion, the change from {names[0]}"] = {n: each for n, each in found if each}
+        return {title: rows for title, rows in tables.items() if rows}
+
+    def _result(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "headlines": headlines_of(self.runs),
+            "rows": self.rows,
+            "variants": variants_of(self.runs),
+            "runs": {
+                name: {column: each["mean"] for row, column, each in scores_of(run) if row == OWN}
+                for name, run in self.runs.items()
+            },
+            "conclusions": self.conclusions(),
+            "warnings": list(self.warnings()),
+        }
 
     def curves(self) -> dict[str, str]:
         """Overlays each trainer's curves. A variant's seeds share a style and a legend's entry."""
@@ -160,5 +155,42 @@ class Comparison:
             for (job, quantity), each in lines.items()
         }
 
-    def write(self, path: Path) -> None:
-        write_page("comparison.html", path, comparison=self, settings_title=SETTINGS)
+    def _files(self) -> dict[str, bytes]:
+        """Returns the table in each format, by its suffix."""
+        with TemporaryDirectory() as folder:
+            path, note = Path(folder, "comparison.json"), " ".join([NOTE, *self.warnings()][:4])
+            write_scores(path, self._result(), "Variants and baselines", note)
+            return {suffix: path.with_suffix(suffix).read_bytes() for suffix in SUFFIXES}
+
+    def write(self, page: Path, table: Path, home: Path) -> list[str]:
+        """Writes the page, and `table` with each suffix. The page's links start at `home`.
+
+        Returns a notice for each file of the user's that had to make way.
+        """
+        check_page(page)
+        earlier, files, notices = (
+            page.read_text("utf-8") if page.exists() else "",
+            self._files(),
+            [],
+        )
+        for suffix, content in files.items():
+            path = table.with_name(table.name + suffix)
+            # Our last page holds a copy of each file that came with it.
+            old = path.read_bytes() if path.exists() else content
+            if old != content and f'"{as_download(old, suffix)}"' not in earlier:
+                notices.append(f"Your {path} is now {path.rename(backup_of(path))}.")
+            with atomic(path) as partial:
+                partial.write_bytes(content)
+        write_page(
+            "comparison.html",
+            page,
+            comparison=self,
+            note=NOTE,
+            tables=grouped(self.rows),
+            downloads={table.name + end: as_download(each, end) for end, each in files.items()},
+            links={
+                name: quote(os.path.relpath(run.folder / "report.html", home))
+                for name, run in self.runs.items()
+            },
+        )
+        return notices

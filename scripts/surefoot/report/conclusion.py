@@ -1,95 +1,97 @@
-"""Which variant of a comparison is best, and whether its lead could be chance."""
+"""Which variant of a comparison validation chooses, and whether its lead could be chance."""
 
 import math
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from surefoot.artifacts.files import digest_of
-from surefoot.artifacts.scores import in_words
-from surefoot.report.differences import Row, half_width
+from surefoot.artifacts.scores import STAGE_CHOSEN_BY, described, in_words, kept_validation, shown
+from surefoot.artifacts.verdict import step_of_task, verdicts_by_task
+from surefoot.report.differences import Row, findings_of, half_width
 from surefoot.report.results import Results
+from surefoot.report.variants import variants_of
+
+EQUAL = 5e-4
+"""Scores that lie closer are equal in all the digits that are shown."""
+WEIGHTS = "model.safetensors"
+MOTION_HEADLINES = {"r_precision_3": ("R-precision@3", "highest"), "fid": ("FID", "lowest")}
 
 
-class Score(NamedTuple):
-    """One run's headline score."""
+class Contest(NamedTuple):
+    """What runs are compared by. Scores compare only if all of this is equal."""
 
+    step: str
+    """The step whose finding grades the model."""
+    metric: str
+    chosen_by: str
+    end: str
+    """Which value is best: the `highest` or the `lowest`."""
+    tested_by: str | None
     protocol: tuple[object, ...]
-    """What it was measured with. Scores compare only if this is equal."""
-    name: str
+
+
+class Entry(NamedTuple):
+    """One run's scores in a contest."""
+
+    validation: float
     value: float
+    """The test score, or the validation score where there is no test split."""
+    weights: tuple[str, ...]
     over_repeats: float = 0
     """The half-width of its 95% interval over fine-tuning seeds."""
     left_out: tuple[float, ...] = ()
     """Its values without each group of test takes in turn."""
 
 
-def _held_out_loss(run: Results) -> Score | None:
-    model = run.facts.get("pretrain")
-    if not model or model["metrics"]["val_loss"] is None:
-        return None
-    protocol = model["tokenizer"], run.facts.get("fill_in", {}).get("held_out")
-    return Score(protocol, "held-out loss", model["metrics"]["val_loss"])
+def _entries(run: Results) -> Iterator[tuple[Contest, Entry]]:
+    def weights(*names: str) -> tuple[str, ...]:
+        return tuple(run.made[name].manifest.checksums[WEIGHTS] for name in names)
+
+    if (model := run.facts.get("pretrain")) and (loss := model["metrics"]["val_loss"]) is not None:
+        protocol = model["tokenizer"], run.facts.get("fill_in", {}).get("held_out")
+        contest = Contest("pretrain", "val_loss", "held-out loss", "lowest", None, protocol)
+        yield contest, Entry(loss, loss, weights("pretrain"))
+    for task, verdict in verdicts_by_task(run.facts).items():
+        stated, on = verdict["protocol"], f" on {task}" * bool(task)
+        metric, chosen_by = stated.get("headline", "accuracy"), stated.get("chosen_by", "macro_f1")
+        start = step_of_task("finetune", task)
+        tuned = [f"{start}_pretrained_{repeat}" for repeat in range(stated["repeats"])]
+        validation = fmean(run.facts[name]["validation"][chosen_by] for name in tuned)
+        words = f"validation {in_words(chosen_by)}{on}", "highest", f"test {in_words(metric)}"
+        score = verdict["rows"]["pretrained"][metric]
+        contest = Contest(step_of_task("judge", task), metric, *words, (stated["test_split"],))
+        yield contest, Entry(validation, score["mean"], weights(*tuned), score["ci95"])
+    if scores := run.facts.get("evaluate"):
+        row = Row.of(run, last := list(scores["rows"])[-1])
+        _, validated = kept_validation(run.history(last)["validations"], STAGE_CHOSEN_BY)
+        protocol = scores["evaluator"], scores["protocol"]["test_split"]
+        for metric, (name, end) in MOTION_HEADLINES.items():
+            if left_out := tuple(row.left_out.get(metric, ())):
+                contest = Contest(
+                    "evaluate", metric, f"validation {name}", end, f"test {name}", protocol
+                )
+                yield (
+                    contest,
+                    Entry(validated[metric], row.means[metric], weights(last), 0, left_out),
+                )
 
 
-def _finetuned(run: Results) -> Score | None:
-    if not (verdict := run.facts.get("judge")):
-        return None
-    metric = verdict["protocol"].get("headline", "accuracy")
-    score = verdict["rows"]["pretrained"][metric]
-    protocol = verdict["protocol"]["test_split"], metric
-    return Score(protocol, f"fine-tuned {in_words(metric)}", score["mean"], score["ci95"])
+def _mean(entries: list[Entry]) -> float:
+    return fmean(entry.value for entry in entries)
 
 
-def _motion_score(metric: str, name: str, run: Results) -> Score | None:
-    if not (scores := run.facts.get("evaluate")):
-        return None
-    row = Row.of(run, list(scores["rows"])[-1])
-    if not (left_out := row.left_out.get(metric)):
-        return None
-    protocol = scores["evaluator"], scores["protocol"]["test_split"]
-    return Score(protocol, name, row.means[metric], left_out=tuple(left_out))
+def _validation(entries: list[Entry]) -> float:
+    return fmean(entry.validation for entry in entries)
 
 
-HEADLINES: dict[Callable[[Results], Score | None], str] = {
-    _held_out_loss: "lowest",
-    _finetuned: "highest",
-    partial(_motion_score, "r_precision_3", "R-precision@3"): "highest",
-    partial(_motion_score, "fid", "FID"): "lowest",
-}
-
-
-def variants_of(runs: Mapping[str, Results]) -> dict[str, list[str]]:
-    """Groups the names of the runs that differ only in their seed, under the name they share."""
-    groups: dict[tuple[str, int], list[str]] = defaultdict(list)
-    seen: dict[tuple[str, object], int] = defaultdict(int)
-    for name, run in runs.items():
-        settings = run.outline.settings
-        recipe = digest_of([settings.get("xlnet"), settings.get("motion")])
-        # Runs of one recipe and one seed are no independent draws, so they stay apart.
-        groups[recipe, seen[recipe, settings.get("seed")]].append(name)
-        seen[recipe, settings.get("seed")] += 1
-    variants = {}
-    for names in groups.values():
-        shared, *others = {re.sub(r"-seed\d+$", "", name) for name in names}
-        is_named = names[1:] and not others and shared not in variants
-        variants[shared if is_named else ", ".join(names)] = names
-    return variants
-
-
-def _mean(scores: list[Score]) -> float:
-    return float(np.mean([score.value for score in scores]))
-
-
-def _margin(best: list[Score], other: list[Score]) -> tuple[float, list[str]]:
+def _margin(best: list[Entry], other: list[Entry]) -> tuple[float, list[str]]:
     """Returns the half-width of the 95% interval of a difference, and what it covers."""
     parts: dict[str, float] = {}
-    ours, theirs = ([score.value for score in each] for each in (best, other))
+    ours, theirs = ([entry.value for entry in each] for each in (best, other))
     if ours[1:] and theirs[1:]:
         parts["the seeds"] = 0
         if np.ptp(ours) or np.ptp(theirs):
@@ -98,25 +100,39 @@ def _margin(best: list[Score], other: list[Score]) -> tuple[float, list[str]]:
     elif repeats := math.hypot(best[0].over_repeats, other[0].over_repeats):
         parts["the fine-tuning seeds"] = repeats
     if best[0].left_out:
-        first, second = (np.mean([score.left_out for score in each], 0) for each in (best, other))
+        first, second = (np.mean([entry.left_out for entry in each], 0) for each in (best, other))
         parts["the test takes"] = half_width(first - second)
     return math.hypot(*parts.values()), list(parts)
 
 
-def _judged(variants: dict[str, list[Score]], end: str) -> str:
-    order = sorted(variants, key=lambda name: _mean(variants[name]), reverse=end == "highest")
-    best, second = (variants[name] for name in order[:2])
-    lead, score = abs(_mean(best) - _mean(second)), best[0].name
-    if not lead:
-        return f'"{order[0]}" and "{order[1]}" have the same {score}, {_mean(best):.3f}.'
-    margin, covered = _margin(best, second)
+def _judged(contest: Contest, variants: dict[str, list[Entry]]) -> str:
+    sign = 1 if contest.end == "highest" else -1
+    first, second, *_ = sorted(variants, key=lambda name: -sign * _validation(variants[name]))
+    best, other = variants[first], variants[second]
+    both, tested_by = f'"{first}" and "{second}"', contest.tested_by
+    if abs(_validation(best) - _validation(other)) < EQUAL:
+        is_same = [each.weights for each in best] == [each.weights for each in other]
+        found = f"{both} have {'identical weights, and ' * is_same}the same {contest.chosen_by}, "
+        found += f"{_validation(best):.3f}, so neither is chosen."
+        if tested_by:
+            found += f" Their {tested_by} is {_mean(best):.3f} and {_mean(other):.3f}."
+        return found
     found = (
-        f'"{order[0]}" has the {end} {score}, {_mean(best):.3f}, and "{order[1]}" comes next '
-        f"with {_mean(second):.3f}."
+        f'"{first}" has the {contest.end} {contest.chosen_by}, {_validation(best):.3f}, and '
+        f'"{second}" comes next with {_validation(other):.3f}.'
     )
-    if covered:
+    if tested_by:
+        found += (
+            f' So "{first}" is chosen. Its {tested_by} is {_mean(best):.3f}, against '
+            f"{_mean(other):.3f}."
+        )
+    lead, (margin, covered) = sign * (_mean(best) - _mean(other)), _margin(best, other)
+    if lead < EQUAL:
+        found += " The lead does not hold on the test split."
+    elif covered:
         size = "is clear" if lead > margin else "could be chance"
-        found += f" The lead {size}: {lead:.3f} ± {margin:.3f}, over {' and '.join(covered)}."
+        interval = shown(described(contest.metric, [lead], margin, is_change=True))
+        found += f" The lead {size}: {interval}, over {' and '.join(covered)}."
     if "the seeds" not in covered:
         found += " Whether it holds for other training seeds is unknown: set the key seeds."
     return found
@@ -124,19 +140,25 @@ def _judged(variants: dict[str, list[Score]], end: str) -> str:
 
 def conclusions(runs: Mapping[str, Results]) -> Iterator[str]:
     """Yields a conclusion for each headline score that two or more runs can be compared by."""
-    variants = variants_of(runs)
-    for score_of, end in HEADLINES.items():
-        comparable: dict[object, dict[str, list[Score]]] = defaultdict(lambda: defaultdict(list))
-        for variant, names in variants.items():
-            for score in filter(None, (score_of(runs[name]) for name in names)):
-                comparable[score.protocol][variant].append(score)
-        for scores in comparable.values():
-            first, *others = scores.values()
-            if others:
-                yield _judged(scores, end)
-            elif values := [score.value for score in first] * (len(first) > 1):
-                yield (
-                    f'Over {len(values)} seeds of "{next(iter(scores))}", the {first[0].name} lies '
-                    f"between {min(values):.3f} and {max(values):.3f}, and is {_mean(first):.3f} "
-                    "on average."
-                )
+    contests: dict[Contest, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    grades = defaultdict(set)
+    for variant, names in variants_of(runs).items():
+        for run in map(runs.__getitem__, names):
+            found = findings_of(run)
+            for contest, entry in _entries(run):
+                contests[contest][variant].append(entry)
+                grades[contest].add(found[contest.step][:2])
+    for contest, variants in contests.items():
+        (name, first), *others = variants.items()
+        faults = sorted(headline for grade, headline in grades[contest] if grade == "poor")
+        warning = f"All of these runs are poor. {' '.join(faults)} " * (
+            len(faults) == len(grades[contest])
+        )
+        if others:
+            yield warning + _judged(contest, variants)
+        elif (values := [entry.value for entry in first])[1:]:
+            yield (
+                f'{warning}Over {len(values)} seeds of "{name}", the '
+                f"{contest.tested_by or contest.chosen_by} lies between {min(values):.3f} and "
+                f"{max(values):.3f}, and is {_mean(first):.3f} on average."
+            )

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -110,21 +111,20 @@ def _validation_chart(history: History, results: Results) -> str:
 def curves_of(results: Results) -> Iterator[tuple[str, str]]:
     """Yields each trainer's loss curve with its title, and its validation score's if it has one.
 
-    All fine-tunings share one pair of charts.
+    All fine-tunings for one task share one pair of charts.
     """
-    losses, scores, tuned_by = [], [], ""
+    tuned: dict[tuple[str, str], list[Line]] = defaultdict(list)
     for name, history in results.histories.items():
         quantity, points = watched(history)
         if arm := results.made[name].manifest.settings.get("arm"):
+            title = name.rpartition(f"_{arm}_")[0].replace("finetune", "fine-tuning", 1)
             colour, dashes = ("C0", "-") if arm == "pretrained" else ("C1", "--")
-            losses.append(Line(arm, history["losses"], colour + dashes))
-            scores.append(Line(arm, points, f"{colour}o{dashes}"))
-            tuned_by = quantity
+            tuned[title, "loss"].append(Line(arm, history["losses"], colour + dashes))
+            if quantity != TRAINING_LOSS:
+                tuned[title, quantity].append(Line(arm, points, f"{colour}o{dashes}"))
             continue
         yield f"{name}: loss", _loss_chart(history)
         if quantity not in (WATCHED["val_loss"], TRAINING_LOSS):
             yield f"{name}: {quantity}", _validation_chart(history, results)
-    if losses:
-        yield "fine-tuning: loss", chart("loss", losses)
-    if losses and tuned_by != TRAINING_LOSS:
-        yield f"fine-tuning: {tuned_by}", chart(tuned_by, scores)
+    for (title, quantity), lines in tuned.items():
+        yield f"{title.replace('_', ' ', 1)}: {quantity}", chart(quantity, lines)

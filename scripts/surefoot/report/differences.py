@@ -1,17 +1,17 @@
 """Whether one row of motion scores is better than another, allowing for the draw of test takes."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import stats
 
 from surefoot.artifacts.files import read_json
-from surefoot.artifacts.scores import BROUGHT, JACKKNIFE, shown
+from surefoot.artifacts.scores import JACKKNIFE, Score, described
+from surefoot.artifacts.verdict import NO_MODELS, Finding, findings
 from surefoot.report.results import Results
 
-BETTER = "better"
+BASELINES = "shuffled", "frozen"
 HIGHER_IS_BETTER = {
     "r_precision_1": True,
     "r_precision_3": True,
@@ -19,6 +19,16 @@ HIGHER_IS_BETTER = {
     "fid": False,
     "caption_r_precision_3": True,
 }
+
+
+class Change(NamedTuple):
+    score: Score
+    sign: int
+    """1 if it is clearly for the better, -1 if it is clearly for the worse, and else 0."""
+
+    @property
+    def verdict(self) -> str:
+        return {1: "better", 0: "no clear difference", -1: "worse"}[self.sign]
 
 
 class Row(NamedTuple):
@@ -39,32 +49,29 @@ def half_width(left_out: np.ndarray) -> float:
     return float(stats.t.ppf(0.975, groups - 1) * math.sqrt((groups - 1) * left_out.var()))
 
 
-def differences(ours: Row, other: Row) -> Iterator[tuple[str, str]]:
-    """Yields each metric with its change and a verdict. Both rows are of one test split."""
+def differences(ours: Row, other: Row) -> dict[str, Change]:
+    """Returns the change in each metric. Both rows are of one test split."""
+    found = {}
     for metric, higher_is_better in HIGHER_IS_BETTER.items():
         if metric in ours.left_out and metric in other.left_out:
             change = ours.means[metric] - other.means[metric]
             margin = half_width(np.subtract(ours.left_out[metric], other.left_out[metric]))
-            verdict = BETTER if (change > 0) == higher_is_better else "worse"
-            verdict = verdict if abs(change) > margin else "no clear difference"
-            yield metric, f"{shown({'mean': change, 'ci95': margin})}: {verdict}"
+            gain = change if higher_is_better else -change
+            sign = 1 if gain > margin else -1 if gain < -margin else 0
+            found[metric] = Change(described(metric, [change], margin, is_change=True), sign)
+    return found
 
 
-def against_baselines(results: Results) -> dict[str, dict[str, str]]:
-    """Sets the last stage against the baselines, a brought model and the stage before it."""
-    names = list(results.facts.get("evaluate", {}).get("rows", ()))
-    others = ["shuffled", "frozen", BROUGHT, *names[-2:-1]]
-    found = {
-        name: dict(differences(Row.of(results, names[-1]), Row.of(results, name)))
-        for name in others
-        if name in names
-    }
+def against_baselines(results: Results) -> dict[str, dict[str, Change]]:
+    """Sets the last stage against the baselines, a brought model and each stage before it."""
+    *names, last = results.facts.get("evaluate", {}).get("rows", [""])
+    others = [name for name in names if name in BASELINES or name not in NO_MODELS]
+    found = {name: differences(Row.of(results, last), Row.of(results, name)) for name in others}
     found.get("shuffled", {}).pop("fid", None)  # Its motions are the real ones.
-    return {name: cells for name, cells in found.items() if cells}
+    return {name: changes for name, changes in found.items() if changes}
 
 
-def beats_baselines(results: Results) -> bool:
-    """Returns whether the last stage's R-precision@3 is clearly above both of its baselines'."""
+def findings_of(results: Results) -> dict[str, Finding]:
     found = against_baselines(results)
-    cells = (found.get(name, {}).get("r_precision_3", "") for name in ("shuffled", "frozen"))
-    return all(cell.endswith(BETTER) for cell in cells)
+    leads = (found.get(name, {}).get("r_precision_3") for name in BASELINES)
+    return findings(results.facts, motion_lead_is_clear=all(c and c.sign > 0 for c in leads))

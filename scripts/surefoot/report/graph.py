@@ -34,6 +34,13 @@ def dag_of(results: Results) -> igraph.Graph:
     return graph
 
 
+def dag_in_words(results: Results) -> dict[str, list[str]]:
+    """Returns each step with those that it follows, for a screen too narrow for the picture."""
+    graph = dag_of(results)
+    in_order = graph.vs[graph.topological_sorting()]
+    return {step["name"]: [each["name"] for each in step.predecessors()] for step in in_order}
+
+
 def dag_picture(results: Results) -> str:
     graph, pending = dag_of(results), set(map(_merged, results.pending))
     layout = graph.layout_sugiyama()

@@ -8,21 +8,20 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from surefoot.animation.picture import as_gif
-from surefoot.artifacts import scores
+from surefoot.artifacts import scores, verdict
 from surefoot.artifacts.files import atomic, read_json
 from surefoot.artifacts.ownership import check_page
 from surefoot.artifacts.progress import duration, size
-from surefoot.artifacts.verdict import findings
-from surefoot.mocap.dataset.preview import PREVIEW
+from surefoot.mocap.dataset.preview import PREVIEW, captioned_rows
 from surefoot.mocap.skeleton import SKELETONS
 from surefoot.report import glossary
 from surefoot.report.curves import as_address, curves_of
-from surefoot.report.differences import against_baselines, beats_baselines
-from surefoot.report.graph import dag_picture
-from surefoot.report.results import Results
+from surefoot.report.differences import Change, against_baselines, findings_of
+from surefoot.report.graph import dag_in_words, dag_picture
+from surefoot.report.results import Results, flat
 
 PICTURE_PIXELS = 200
-DOWNLOADS = {"metrics.csv": "text/csv", "metrics.tex": "application/x-tex"}
+MEDIA_TYPES = {".csv": "text/csv", ".json": "application/json", ".tex": "application/x-tex"}
 
 
 def write_page(template: str, path: Path, **values: object) -> None:
@@ -34,7 +33,10 @@ def write_page(template: str, path: Path, **values: object) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(scores=scores, glossary=glossary, today=date.today(), zip=zip)
+    templates.globals.update(
+        scores=scores, glossary=glossary, verdict=verdict, today=date.today(), zip=zip, flat=flat
+    )
+    templates.tests["change"] = lambda cell: isinstance(cell, Change)
     templates.filters.update(duration=duration, size=size)
     templates.filters["count"] = "{:,}".format
     templates.filters["number"] = lambda value: "none" if value is None else f"{value:.3f}"
@@ -50,12 +52,14 @@ def _animated(example: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def as_download(content: bytes, suffix: str) -> str:
+    """Returns an address that holds the file, so that a copied page keeps it."""
+    return as_address(content, MEDIA_TYPES[suffix])
+
+
 def _downloads(results: Results, step: str) -> dict[str, str]:
-    """Returns a step's score files as addresses that hold them, so a copied page keeps them."""
-    files = {name: results.file(step, name) for name in DOWNLOADS}
-    return {
-        name: as_address(path.read_bytes(), DOWNLOADS[name]) for name, path in files.items() if path
-    }
+    files = filter(None, (results.file(step, name) for name in ("metrics.csv", "metrics.tex")))
+    return {path.name: as_download(path.read_bytes(), path.suffix) for path in files}
 
 
 def write_report(results: Results, path: Path) -> None:
@@ -67,12 +71,15 @@ def write_report(results: Results, path: Path) -> None:
         facts=results.facts,
         settings=results.outline.settings,
         differences=against_baselines(results),
-        findings=list(findings(results.facts, motion_lead_is_clear=beats_baselines(results))),
-        downloads={step: _downloads(results, step) for step in ("judge", "evaluate")},
-        data_sources=results.data_sources,
+        findings=list(findings_of(results).values()),
+        downloads={step: _downloads(results, step) for step in results.made},
+        tasks=verdict.verdicts_by_task(results.facts),
         costs=list(results.costs()),
         dag=dag_picture(results),
+        dag_in_words=dag_in_words(results),
         curves=dict(curves_of(results)),
-        preview=preview and as_address(preview.read_bytes()),
+        preview=[(words, as_address(row)) for words, row in captioned_rows(preview)]
+        if preview
+        else [],
         examples=list(map(_animated, read_json(examples))) if examples else [],
     )

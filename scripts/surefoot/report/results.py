@@ -1,6 +1,7 @@
 """A run's folder as the pages see it: what is planned, and what of that is done."""
 
 import csv
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,24 +11,25 @@ from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.outline import Outline, matching
 from surefoot.artifacts.state import read_state
-from surefoot.config.keys import lookup
+from surefoot.store.store import FILES, Store
 
-DATA_KEYS = {
-    "Text": "xlnet.corpus.files",
-    "Held-out text": "xlnet.corpus.held_out_files",
-    "Records": "xlnet.records.path",
-    "Labelled table": "xlnet.finetune.table",
-    "Validation table": "xlnet.finetune.val_table",
-    "Test table": "xlnet.finetune.test_table",
-    "Motion dataset": "motion.dataset.path",
-    "AMASS, for HumanML3D": "motion.dataset.humanml3d.amass",
-}
+
+def flat(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Yields settings by their dotted keys, as text."""
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        value = dict(enumerate(value))
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from flat(inner, f"{key}.{name}".lstrip("."))
+    elif value is not None:
+        yield key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 class Cost(NamedTuple):
     job: str
     seconds: float
     peak_bytes: int
+    hardware: str | None
 
 
 @dataclass(frozen=True)
@@ -76,24 +78,27 @@ class Results:
         return found.file(name) if found and name in found.manifest.checksums else None
 
     @property
-    def data_sources(self) -> dict[str, list[str]]:
-        """Returns the files and folders that the config names as data, by their kind."""
-        settings = self.outline.settings
-        found = {kind: lookup(settings, key) or [] for kind, key in DATA_KEYS.items()}
-        sources = lookup(settings, "motion.dataset.sources") or []
-        found["Captures"] = [source["path"] for source in sources]
-        found["Captions"] = [source["captions"] for source in sources]
-        for kind, step in (("Text", "demo_text"), ("Captures", "demo_mocap")):
-            if step in self.outline.steps:
-                found[kind] = "Made up by surefoot, for the demo"
-        return {k: [each] if isinstance(each, str) else each for k, each in found.items() if each}
+    def users_files(self) -> dict[tuple[str, str], dict[str, str]]:
+        """Returns each file's SHA-256 by its name, under the config key and the digest of all."""
+        store = Store(self.folder / "../.." if self.outline.run else self.folder)
+        made = filter(None, (step.provenance for step in self.outline.steps.values()))
+        return {
+            (setting, key): (store.read(f"{FILES}/{key}") or {}).get("checksums", {})
+            for each in made
+            for setting, key in each.files.items()
+        }
+
+    def history(self, name: str) -> dict[str, Any]:
+        path = self.file(name, "history.json")
+        return read_json(path) if path else {"losses": [], "validations": []}
+
+    def steps_taken(self, name: str) -> int:
+        return int(max((step for step, _ in self.history(name)["validations"]), default=0))
 
     @property
     def histories(self) -> dict[str, dict[str, Any]]:
         """Returns the training history of each model that took a step."""
-        files = {name: self.file(name, "history.json") for name in self.made}
-        read = {name: read_json(path) for name, path in files.items() if path}
-        return {name: history for name, history in read.items() if history["losses"]}
+        return {name: found for name in self.made if (found := self.history(name))["losses"]}
 
     @property
     def leaks(self) -> dict[str, dict[str, int]]:
@@ -118,4 +123,9 @@ class Results:
             for number, out in enumerate(matching(self.folder, step.artifact)):
                 if (state := read_state(out)) and state.peak_memory:
                     job = f"{name}_{number}" if step.is_sharded else name
-                    yield Cost(job, state.updated - state.started, state.peak_memory)
+                    yield Cost(
+                        job,
+                        state.updated - state.started,
+                        state.peak_memory,
+                        state.gpu or state.processor,
+                    )

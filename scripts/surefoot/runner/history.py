@@ -6,6 +6,7 @@ from statistics import fmean
 
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Draft
+from surefoot.artifacts.scores import kept_validation
 from surefoot.errors import UserError
 
 STEPS_WATCHED, MOST_BAD_STEPS = 10, 4
@@ -71,14 +72,25 @@ class Trained:
     kept_by: str | None = None
 
     @property
+    def _kept(self) -> tuple[int, dict[str, float]]:
+        return kept_validation(self.history.validations, self.kept_by)
+
+    @property
     def validation(self) -> dict[str, float]:
-        """Returns the kept weights' metrics: the last, or the last with the lowest `kept_by`."""
-        latest_first = [metrics for _, metrics in reversed(self.history.validations)]
-        return min(latest_first, key=lambda metrics: metrics.get(self.kept_by or "", 0), default={})
+        """Returns the metrics of the weights that are handed on."""
+        return self._kept[1]
+
+    @property
+    def steps(self) -> int:
+        return self.history.validations[-1][0] if self.history.validations else 0
 
     @property
     def loss(self) -> float | None:
-        return self.history.losses[-1][1] if self.history.losses else None
+        """Returns the mean loss of the last tenth of the steps, and of at least the last ten."""
+        start = self.steps - max(STEPS_WATCHED, self.steps // 10)
+        late = [loss for step, loss in self.history.losses if step > start]
+        return fmean(late) if late else None
 
     def record_in(self, draft: Draft, name: str = "history") -> None:
         write_json(draft.folder / f"{name}.json", asdict(self.history))
+        draft.figures |= {"steps": self.steps, "chosen_step": self._kept[0]}

@@ -10,7 +10,7 @@ def learning_rate(settings: Training, step: int) -> float:
 
     As in XLNet, a warm-up starts at 0.
     """
-    peak, warmup, floor = settings.learning_rate, settings.warmup_steps, settings.min_lr_ratio
+    peak, warmup, floor = settings.learning_rate, settings.warmup_steps or 0, settings.min_lr_ratio
     if step < warmup:
         return peak * step / warmup
     start = settings.decay_start

@@ -31,8 +31,9 @@ class Task[Batch](nn.Module, ABC):
     is_trained = False
     """Whether the last step has been taken, so that the next validation is the one to report."""
 
-    def __init__(self, batch_size: int) -> None:
+    def __init__(self, batch_size: int, samples_an_epoch: float) -> None:
         super().__init__()
+        self.steps_an_epoch = samples_an_epoch / batch_size
         self.batch_size = self.micro_batch_size = batch_size
         self.rows = range(batch_size)
         self.recurrent_state: Tensor | None = None

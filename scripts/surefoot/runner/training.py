@@ -8,6 +8,7 @@ import torch
 from torch._dynamo.exc import ShortenTraceback as CompilerError
 
 from surefoot.artifacts.job import Job
+from surefoot.artifacts.state import report_progress
 from surefoot.config.sections.base import Training
 from surefoot.errors import Paused, UserError
 from surefoot.runner.callbacks import Curves, Rehearsal, watching
@@ -33,13 +34,22 @@ def _suspects(task: Task[Any], steps: list[int]) -> str:
 def train(task: Task[Any], settings: Training, job: Job, name: str | None = None) -> Trained:
     """Trains `task`, and leaves it on the CPU. Only the first process returns, to publish it."""
     name, callbacks = name or job.name, list(watching.get())
+    epochs, settings = settings.epochs, settings.in_steps(task.steps_an_epoch)
+    if epochs and (settings.warmup_steps or 0) >= settings.steps:
+        raise UserError(
+            f"{epochs:g} epoch(s) of {name} come to {settings.steps} step(s), so the rate would "
+            f"never reach its peak after warmup_steps ({settings.warmup_steps}). Leave that out."
+        )
     if job.rehearsal:
+        job.rehearsal.epochs = settings.steps / task.steps_an_epoch
         callbacks.append(Rehearsal(job.rehearsal))
     elif job.machine.curves:
         callbacks.append(Curves(job.machine.curves / name / job.key[:16]))
     make_deterministic()
     checkpoints = Checkpoints(job, name, settings.decay_start)
     ranks = Ranks(task, job, callbacks)
+    if ranks.device.type == "cuda":
+        report_progress(gpu=torch.cuda.get_device_name(ranks.device))
     try:
         loop = Loop(task, settings, job, checkpoints, ranks)
         paused_because = loop.run()

@@ -1,21 +1,21 @@
-"""Writes the `report.html` of a study with variants or seeds."""
+"""Writes the `report.html` and the table of a study with variants or seeds."""
 
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.graph.graph import REPORT, Graph
+from surefoot.graph.graph import REPORT, TABLE, TABLE_FILES, Graph
 from surefoot.graph.node import Node
 
 
 def node(graphs: list[Graph]) -> Node:
     return Node(
         run,
-        version=3,
+        version=4,
         rule="compare_runs",
         settings={"runs": [graph.run for graph in graphs]},
         inputs={"reports": [graph.report for graph in graphs]},
         folders={"runs": "runs"},
-        public={REPORT: REPORT},
+        public={name: name for name in (REPORT, *TABLE_FILES)},
         runtime=graphs[-1].report.runtime,
     )
 
@@ -27,4 +27,4 @@ def run(job: Job, *, runs: Path, reports: list[Path]) -> None:
 
     results = {name: Results.of(runs / name) for name in job.setting("runs", list[str])}
     with job.publish("report") as draft:
-        Comparison(results).write(draft.folder / REPORT)
+        Comparison(results).write(draft.folder / REPORT, draft.folder / TABLE, runs.parent)

@@ -28,19 +28,20 @@ def node(branch: str, steps: list[Node]) -> Node | None:
     ]
     if not any(each.trainings for each in eligible):
         return None
-    first = {each.rule: each for each in reversed(eligible)}
+    first = {each.rehearsed_with: each for each in reversed(eligible)}
     rehearsed = [
         each.rehearsed_as if isinstance(each.rehearsed_as, Node) else each
         for each in eligible
-        if first[each.rule] is each
+        if first[each.rehearsed_with] is each
     ]
-    jobs, names = Counter(each.rule for each in eligible), {each.name for each in rehearsed}
+    jobs = Counter(each.rehearsed_with for each in eligible)
+    names = {each.name for each in rehearsed}
     rehearsal = Node(
         run,
         version=1,
         name=f"rehearse_{branch}",
         settings={
-            "jobs": {each.name: jobs[each.rule] for each in rehearsed},
+            "jobs": {each.name: jobs[each.rehearsed_with] for each in rehearsed},
             "plays": {each.name: [each.version, counted(each.flat_settings)] for each in rehearsed},
         },
         inputs={each.name: each for each in steps if each.is_gate and branch == "xlnet"}
@@ -92,6 +93,7 @@ def _cost(
         "gpu_bytes": forecast.gpu_bytes,
         "artifact_bytes": sum(path.stat().st_size for path in files_under(out)),
         "resume_bytes": forecast.resume_bytes,
+        "epochs": forecast.epochs,
     }
 
 

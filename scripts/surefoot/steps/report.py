@@ -5,7 +5,7 @@ from pathlib import Path
 
 from surefoot.artifacts.job import Job
 from surefoot.graph.context import Context
-from surefoot.graph.graph import REPORT
+from surefoot.graph.graph import REPORT, TABLE_FILES
 from surefoot.graph.node import Node
 from surefoot.graph.settings import Setting
 from surefoot.steps.text.judge import VERDICT_FILES
@@ -22,19 +22,23 @@ def node(
 ) -> Node:
     branches = given.study.branches
     filled = {path for step in steps for path in step.public}
-    unfilled = {f"{b}/{name}" for b in branches for name in OPTIONAL_PATHS[b]} - filled
+    unfilled = {f"{b}/{name}" for b in branches for name in OPTIONAL_PATHS[b]}
+    unfilled |= set(TABLE_FILES) if not run_name else set()
+    folder = f"runs/{run_name}" if run_name else ""
+    for earlier in Path(given.study.results, folder).glob("xlnet/finetune/[!.]*/metrics.json"):
+        unfilled |= {f"xlnet/finetune/{earlier.parent.name}/{name}" for name in VERDICT_FILES}
     return Node(
         run,
-        version=5,
+        version=6,
         rule="write_report",
         # The page names the results that were made in other images than these.
         settings={"run": run_name, "images": dict(images)}
         | {b: Setting(b, given.config[b]) for b in branches},
         seed=given.study.seed,
         inputs={"steps": [step for step in steps if not step.shards]},
-        folders={"results": f"runs/{run_name}" if run_name else ""},
+        folders={"results": folder},
         # The report holds nothing by these names, so an earlier config's results leave them.
-        public={path: path for path in (REPORT, *sorted(unfilled))},
+        public={path: path for path in (REPORT, *sorted(unfilled - filled))},
         runtime=branches[-1],
     )
 

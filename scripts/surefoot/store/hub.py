@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx2
 from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
+from surefoot.artifacts.manifest import FINGERPRINTS
 from surefoot.errors import UserError
 
 FAULTS = OSError, ValueError, httpx2.HTTPError
@@ -72,7 +73,7 @@ def first_of(files: list[str], name: str, revision: str) -> tuple[str, Path]:
 def described(name: str, revision: str) -> Path:
     """Fetches the small files that describe a model and its tokenizer, and returns its config."""
     config = fetch(name, "config.json", revision)
-    for file in ("tokenizer_config.json", "tokenizer.json"):
+    for file in ("tokenizer_config.json", "tokenizer.json", FINGERPRINTS):
         try:
             fetch(name, file, config.parent.name)
         except HubError as error:

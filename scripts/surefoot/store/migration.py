@@ -25,7 +25,6 @@ from surefoot.artifacts.files import (
 from surefoot.artifacts.manifest import MANIFEST, Artifact, Recipe
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.resuming import inputs_suffix, resume_folder_of
-from surefoot.artifacts.scores import SUFFIXES, write_scores
 from surefoot.config.inputs.artifacts import GPT2_FILES
 from surefoot.config.inputs.checkpoints import XlnetFiles
 from surefoot.errors import UserError
@@ -35,7 +34,7 @@ from surefoot.graph.settings import Setting, counted, flattened
 from surefoot.store.public import shown_at
 from surefoot.store.soundness import LINKED
 from surefoot.store.store import STORE, UNKEYED, Store
-from surefoot.store.upgrade import with_model
+from surefoot.store.upgrade import as_declared_earlier, cut_its_texts
 
 PLACES = [
     f"{start}{part}/[!.]*"
@@ -63,7 +62,6 @@ RULES_OF = {
     "record_index": ["verify_records"],
     "records": ["gather_records"],
     "samples": ["verify_dataset"],
-    "scores": ["evaluate"],
     "tags": ["tag_captions"],
     "text_model": ["train_text_model"],
     "tokenizer": ["make_tokenizer", "caption_tokenizer"],
@@ -116,9 +114,9 @@ def _sources(dataset: dict[str, Any]) -> object:
 def _as_released(node: Node, nodes: Sequence[Node]) -> Iterator[Node]:
     """Yields the step as the release declared it: a baseline, with each model that it may read."""
     if "shape" not in node.settings:
-        yield node
+        yield as_declared_earlier(node, None)
         return
-    yield from (with_model(node, each) for each in nodes if each.name == "pretrain")
+    yield from (as_declared_earlier(node, each) for each in nodes if each.name == "pretrain")
 
 
 def files_read_by(node: Node) -> list[Files]:
@@ -230,7 +228,7 @@ class Migration:
                 if not (node.shards or node.rehearses or self.store.has(node)):
                     pairs = product(_as_released(node, nodes), self.artifacts)
                     fitting = (each for then, each in pairs if self._is_result_of(then, each))
-                    yield node, next(fitting, None)
+                    yield node, next((a for a in fitting if not cut_its_texts(node, a)), None)
 
     def _read_by_an_earlier_version(self, node: Node) -> Artifact | None:
         if node.devices or not only_reads_data(node):
@@ -313,10 +311,6 @@ class Migration:
                 (link_or_copy if name.endswith(LINKED) else copy)(
                     artifact.folder / name, folder / name
                 )
-            if made.kind == "scores":  # The release wrote these tables beside the artifact.
-                write_scores(folder / "metrics.json", made.facts)
-                tables = (folder / f"metrics{suffix}" for suffix in SUFFIXES)
-                made.checksums |= {path.name: checksum(path) for path in tables}
             write_json(folder / MANIFEST, made.model_dump(mode="json"))
 
     def _inputs_as_noted(self, node: Node) -> dict[str, str] | None:

@@ -19,8 +19,13 @@ _confirmed_links = set[object]()
 
 def public_paths(run: Path) -> Iterator[Path]:
     """Yields what lies at the public paths under a run's folder."""
-    for path in (run / "report.html", *run.glob("xlnet/[!.]*"), *run.glob("motion/[!.]*")):
-        yield from path.iterdir() if path.name == "finetune" and path.is_dir() else [path]
+    patterns = "report.html", "comparison.*", "xlnet/[!.]*", "motion/[!.]*"
+    for path in (waiting := [path for pattern in patterns for path in run.glob(pattern)]):
+        is_of_a_task = path.parent.name == "finetune" and (path / "metrics.json").exists()
+        if path.is_dir() and (path == run / "xlnet/finetune" or is_of_a_task):
+            waiting += path.iterdir()
+        else:
+            yield path
 
 
 def shown_at(path: Path) -> Artifact | None:

@@ -17,6 +17,7 @@ from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.artifacts.resuming import inputs_suffix, resume_folder_of, stable_folder_name
 from surefoot.artifacts.state import state_file_of
 from surefoot.config.inputs.artifacts import FILES_OF, UNCAPTIONED_LIST
+from surefoot.config.sections.xlnet import USUAL_LENGTH
 from surefoot.graph.files import DATASET, Files
 from surefoot.graph.graph import Graph
 from surefoot.graph.node import KEY_LENGTH, Node
@@ -32,6 +33,7 @@ MISREAD = {
 whether the release misread a file, but the new result's digest does."""
 CORRECTIONS = {"tagged_pieces": "the earlier surefoot's taggers gave other tags in transformers"}
 """The entries that a recipe has only where the release's result is wrong, with the reason."""
+CUT_TEXTS = f"the earlier surefoot cut its texts at {USUAL_LENGTH} tokens"
 
 
 def is_of_earlier_release(origin: dict[str, Any]) -> bool:
@@ -115,7 +117,7 @@ class Upgrade:
             if not isinstance(given, Node):
                 return given
             if given not in then:
-                node = with_model(given, graph.steps.get("pretrain"))
+                node = as_declared_earlier(given, graph.steps.get("pretrain"))
                 inputs = {role: released(each) for role, each in node.inputs.items()}
                 settings = {
                     name: each for name, each in node.settings.items() if name not in CORRECTIONS
@@ -137,7 +139,7 @@ class Upgrade:
                 continue
             if node.address in (self._carried or ()) or not (found := self.store.find(earlier)):
                 continue
-            if doubt := _doubt_about(node):
+            if doubt := _doubt_about(node) or (CUT_TEXTS if cut_its_texts(node, found) else None):
                 self.doubts[node.key] = doubt
             # An export holds a manifest with the earlier key, and takes seconds to make.
             elif not any(name.endswith(MANIFEST) for name in found.manifest.checksums):
@@ -184,6 +186,8 @@ class Upgrade:
     def _link_checkpoints(self, node: Node, then: dict[Node, Node]) -> None:
         """Names checkpoints after their inputs, while those are still the release's own."""
         earlier = then[node]
+        if _has_own_length(node):  # A checkpoint does not tell whether any text was cut.
+            return
         inputs = [self.store.find(then[each]) or self.store.find(each) for each in node.sources]
         if not all(each and each.is_of_earlier_release for each in inputs):
             return
@@ -216,9 +220,24 @@ def _doubt_about(node: Node) -> str | None:
     return None
 
 
-def with_model(node: Node, pretrain: Node | None) -> Node:
-    """Earlier releases gave a fine-tuning's baseline the pretrained model, to read its shape."""
-    if "shape" not in node.settings:
-        return node
-    settings = {name: each for name, each in node.settings.items() if name != "shape"}
-    return replace(node, settings=settings, inputs={**node.inputs, "model": pretrain})
+def as_declared_earlier(node: Node, pretrain: Node | None) -> Node:
+    """Returns a fine-tuning as earlier releases declared it.
+
+    They cut all texts at one length, and gave a baseline the pretrained model, to read its shape.
+    """
+    settings, inputs = dict(node.settings), dict(node.inputs)
+    if _has_own_length(node):
+        training = settings["finetune"]
+        settings["finetune"] = replace(training, value=training.value | {"max_len": USUAL_LENGTH})
+    if settings.pop("shape", None):
+        inputs["model"] = pretrain
+    return replace(node, settings=settings, inputs=inputs) if "finetune" in settings else node
+
+
+def _has_own_length(node: Node) -> bool:
+    return node.flat_settings.get("xlnet.finetune.max_len", USUAL_LENGTH) is None
+
+
+def cut_its_texts(node: Node, earlier: Artifact) -> bool:
+    """Returns whether an earlier release's fine-tuning cut texts that this one would keep whole."""
+    return _has_own_length(node) and bool(earlier.facts.get("truncated_share"))

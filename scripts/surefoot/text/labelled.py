@@ -12,6 +12,7 @@ from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.text.copies import Index, components, essence
 
 LABELLED, SEEN_ROWS, PREDICTIONS = "labelled.json", "seen_rows.json", "predictions.json"
+SEEN_VALIDATION_ROWS = "seen_validation_rows.json"
 SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
 DOCUMENT = "document"
 """The cell that names a row's document, in formats that mark documents."""
@@ -56,15 +57,15 @@ class Labelled(BaseModel):
     def of(cls, artifact: Artifact) -> Self:
         return cls.model_validate_json(artifact.file(LABELLED).read_bytes())
 
-    def leaks(self) -> dict[str, int]:
-        """Counts how many validation and test rows have a copy among the training rows."""
+    def leaks(self) -> dict[str, set[int]]:
+        """Finds the validation and test rows that have a copy among the training rows."""
         texts = {
             split: [essence(f"{row.text} {row.second}") for row in rows]
             for split, rows in self.splits.items()
         }
         training = dict.fromkeys(texts.pop("train"))
         return {
-            split: len({row for row, _ in Index(rows).copies_in(training)})
+            split: {row for row, _ in Index(rows).copies_in(training)}
             for split, rows in texts.items()
         }
 

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from surefoot.artifacts.facts import FinetunedExportFacts
 from surefoot.artifacts.files import atomic, read_json
 from surefoot.artifacts.manifest import Artifact
-from surefoot.artifacts.scores import write_sheet
+from surefoot.artifacts.score_files import write_sheet
 from surefoot.errors import UserError, explained
 from surefoot.runner.weights import WEIGHTS
 from surefoot.text.labelled import Example, Row, TableOptions

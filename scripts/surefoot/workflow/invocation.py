@@ -55,6 +55,11 @@ class Invocation:
             return "inspect"
         return "dry run" if self._workflow.dryrun else "run"
 
+    @property
+    def is_brief(self) -> bool:
+        """Returns whether this is a dry run that is not asked to print each job's command."""
+        return self.mode == "dry run" and not self._workflow.output_settings.printshellcmds
+
     @cached_property
     def _arguments(self) -> Namespace:
         """Returns the command line with its profiles, or nothing if a program calls Snakemake."""

@@ -6,12 +6,17 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.defaults import first_defaults
 from surefoot.graph.node import Node
+from surefoot.graph.settings import counted
 from surefoot.store.store import Store
 from surefoot.workflow.job_spec import Resources
 from surefoot.workflow.runtime import Runtime, scratch
 
 UNREHEARSED_MINUTES, STARTING_MINUTES = 30, 10
+COSTLESS = ("steps", "rate", "decay", "decay_method", "decay_share", "min_lr_ratio", "clip", "seed")
+"""How the keys end that do not change the time of a step."""
 SAFETY = 1.5  # A forecast leaves out the traffic between devices, and nodes differ.
 
 
@@ -49,8 +54,29 @@ class PlannedJob:
         rehearsal = self.node.rehearsal
         if not (rehearsal and (rehearsed := self.store.find(rehearsal))):
             return None
-        same_rule = next(each for each in rehearsal.rehearses if each.rule == self.node.rule)
-        return dict(rehearsed.facts[same_rule.name])
+        names = {each.rehearsed_with: each.name for each in rehearsal.rehearses}
+        return dict(rehearsed.facts[names[self.node.rehearsed_with]])
+
+    @property
+    def earlier_forecast(self) -> dict[str, float] | None:
+        """Returns what a rehearsal found for this job's model at other rates or another length."""
+        rehearsal, own = self.node.rehearsal, counted(self.node.flat_settings)
+        if not rehearsal:
+            return None
+        name = {e.rehearsed_with: e.name for e in rehearsal.rehearses}[self.node.rehearsed_with]
+        for found in filter(
+            None, map(Artifact.readable, self.store.root.glob(f"{rehearsal.rule}/[!.]*"))
+        ):
+            if name not in found.facts:
+                continue
+            theirs, cost = found.manifest.settings["plays"][name][1], dict(found.facts[name])
+            differing = {key for key in {*own, *theirs} if own.get(key) != theirs.get(key)}
+            if all(key.endswith(COSTLESS) for key in differing):
+                for key in differing & {f"{each}.steps" for each in self.node.trainings.values()}:
+                    steps = theirs.get(key, first_defaults()[key])
+                    cost["seconds"] *= self.node.flat_settings[key] / max(1, steps)
+                return cost
+        return None
 
     @property
     def resources(self) -> Resources:

@@ -18,7 +18,7 @@ from surefoot.config.variants import runs_of
 from surefoot.errors import UserError
 from surefoot.graph.context import Context
 from surefoot.graph.files import Files
-from surefoot.graph.graph import REPORT, Graph
+from surefoot.graph.graph import REPORT, TABLE_FILES, Graph
 from surefoot.graph.node import Node, with_ancestors
 from surefoot.steps import compare
 from surefoot.steps.motion.tag_captions import needs_tags
@@ -64,7 +64,14 @@ class Plan:
         self.config_files = config_files
         self.store = Store(self.results, soundness=Soundness(checksum_memory()))
         self.migration, self.upgrade = Migration(self.store), Upgrade(self.store)
-        top = Context(self.study, checksum_memory(), cores, self.commit_of, self._inherited_draw)
+        top = Context(
+            self.study,
+            checksum_memory(),
+            cores,
+            self.commit_of,
+            self._inherited_draw,
+            self.starting_models,
+        )
         self.contexts = {run: replace(top, study=each) for run, each in self.runs.items()} | {
             "": top
         }
@@ -160,7 +167,11 @@ class Plan:
         steps = (
             node for given in self.contexts.values() for node in graph_of(given).steps.values()
         )
-        return {REPORT, *(path for node in steps for path in node.public)}
+        return {
+            REPORT,
+            *TABLE_FILES * bool(self.runs),
+            *(path for node in steps for path in node.public),
+        }
 
     def target(self, name: str) -> list[Node]:
         """Returns the last steps of a target in all runs."""

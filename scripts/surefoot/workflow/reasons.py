@@ -1,6 +1,7 @@
 """What a run says of its plan: which results are made again, and why."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from surefoot.artifacts.resuming import (
     resume_folder_of,
@@ -9,7 +10,7 @@ from surefoot.artifacts.resuming import (
     step_of,
     usable_suffixes,
 )
-from surefoot.config.sections.base import Training
+from surefoot.config.sections.base import LARGEST, Training
 from surefoot.store.changes import Changes
 from surefoot.store.currency import Currency
 from surefoot.workflow.jobs import PlannedJob
@@ -25,7 +26,8 @@ def resumed_step(job: PlannedJob) -> int:
         saved = [path for end in suffixes for path in folder.glob(f"{name}-{node.key}{end}/step-*")]
         if stable_key := node.provenance.stable_keys.get(name):
             values = {key: node.flat_settings[f"{section}.{key}"] for key in Training.model_fields}
-            start = Training(**values).decay_start
+            # The number of steps that `epochs` comes to is known only to the job.
+            start = LARGEST if values["epochs"] else Training(**values).decay_start
             for end in suffixes:
                 saved += stable_checkpoints(
                     folder, stable_folder_name(name, stable_key) + end, start
@@ -41,7 +43,8 @@ def _restart(job: PlannedJob, changes: Changes) -> Iterator[str]:
         step, why = resumed_step(job), "; ".join(reasons)
         what = f"goes on after step {step}" if step else "will start again from step 1"
         line = f"{job.title} {what}, as {why}. The earlier model is kept."
-        is_longer = any(f"{each}.steps was" in why for each in job.node.trainings.values())
+        lengths = product(job.node.trainings.values(), ("steps", "epochs"))
+        is_longer = any(f"{section}.{key} was" in why for section, key in lengths)
         if is_longer and not step:
             line += " Only `decay_method: wsd` with `warmup_steps` set can train on."
         yield line

@@ -99,7 +99,7 @@ class Run:
                     "as before; CHANGELOG.md says where they do not."
                 )
             if mode == "dry run":
-                atexit.register(self.screen.explain_plan)
+                atexit.register(self.screen.close_dry_run)
 
     def _job(self, key: str) -> PlannedJob:
         self.begin()

@@ -89,7 +89,7 @@ class Runtime:
     def own_software(self) -> str | None:
         """Checks and describes the user's own image or interpreter, if the branch has one."""
         own, xlnet = self.placement.own(self.name), self.placement.study.xlnet
-        fine_tunes = bool(xlnet and xlnet.finetune.table)
+        fine_tunes = bool(xlnet and xlnet.tasks)
         return check_own(self.name, own, step_variables(), fine_tunes=fine_tunes) if own else None
 
     @property

@@ -19,6 +19,7 @@ from surefoot.errors import UserError
 from surefoot.graph.node import Node
 from surefoot.store.currency import Currency, Need
 from surefoot.workflow import reasons, summary
+from surefoot.workflow.account import account
 from surefoot.workflow.invocation import Invocation
 from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
@@ -26,6 +27,8 @@ from surefoot.workflow.plan import Plan
 SECONDS_BETWEEN_LINES = 30
 """The first gap between progress lines. It grows up to `MOST_SECONDS_BETWEEN_LINES`."""
 MOST_SECONDS_BETWEEN_LINES = 600
+REASONS = "Reasons:", "    "
+"""How the lines start in which Snakemake sums up why its marks are missing."""
 
 
 def say(*lines: str) -> None:
@@ -62,7 +65,8 @@ class Screen(logging.Handler):
         if self.invocation.has_other_rules:
             return True
         if not self.is_open:
-            return event != "workflow_started"
+            is_listing = event in ("job_info", "run_info") or str(record.msg).startswith(REASONS)
+            return event != "workflow_started" and not (is_listing and self.invocation.is_brief)
         if event == "shellcmd" or "snakemake" not in Path(record.pathname).parts[-4:-1]:
             return True
         # The summary gives the causes of these, in the failed jobs' own words.
@@ -79,6 +83,15 @@ class Screen(logging.Handler):
 
     def explain_plan(self) -> None:
         say(*reasons.of_plan(self.plan, self.currency, list(dict.fromkeys(self.planned))))
+
+    def close_dry_run(self) -> None:
+        self.explain_plan()
+        if self.planned:
+            say(
+                *account(
+                    self.plan, self.currency, self.asked_for, list(dict.fromkeys(self.planned))
+                )
+            )
 
     def emit(self, record: logging.LogRecord) -> None:
         fields = vars(record)
@@ -129,6 +142,10 @@ class Screen(logging.Handler):
         if (state := read_state(job.out)) and state.peak_memory:
             line += f" in {duration(state.updated - state.started)}"
             line += f", peak memory {size(state.peak_memory)}"
+        if now and (chosen := now.manifest.figures.get("chosen_step", 0)) < (
+            steps := now.manifest.figures.get("steps", 0)
+        ):
+            line += f"; validation chose step {chosen:.0f} of {steps:.0f}"
         # Pages and rehearsals hold times, which never repeat.
         if before and now and now.manifest.kind not in ("report", "rehearsal"):
             self.outcome.is_identical[job.title] = is_identical = before.digest == now.digest

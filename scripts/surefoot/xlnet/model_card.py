@@ -11,8 +11,9 @@ from typing import Any
 
 from surefoot.artifacts.facts import XlnetFacts
 from surefoot.artifacts.files import read_json
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts.manifest import FINGERPRINTS, Artifact
 from surefoot.artifacts.scores import heading, metrics_of, shown
+from surefoot.artifacts.verdict import left_out_rows, starting_model
 
 CARD = "README.md"
 PIPELINES = {
@@ -32,6 +33,11 @@ LIMITS = (
     "## Limits\n\nThe model has the biases and the licence terms of its training data, which this "
     "card cannot name. Add both before you share it."
 )
+OF_FINGERPRINTS = (
+    f"`{FINGERPRINTS}` holds hashes of the pretraining text, by which surefoot keeps that text out "
+    "of later studies' test rows. Anyone who has the file can tell whether the model saw a given "
+    "sentence. The model loads without it."
+)
 
 
 def _as_text(label: str) -> str:
@@ -44,7 +50,9 @@ def _table(header: list[str], rows: Mapping[str, list[object]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *body])
 
 
-def _of_model(model: Artifact, *, is_pretrained_here: bool) -> Iterator[str]:
+def _of_model(
+    model: Artifact, starting_loss: float | None, *, is_pretrained_here: bool
+) -> Iterator[str]:
     shape, metrics = read_json(model.file("config.json")), model.facts_as(XlnetFacts)["metrics"]
     rows: dict[str, list[object]] = {
         "Parameters": [f"{model.facts_as(XlnetFacts)['parameters']:,}"],
@@ -58,6 +66,8 @@ def _of_model(model: Artifact, *, is_pretrained_here: bool) -> Iterator[str]:
         for name in ("val_loss", "unigram_entropy"):
             if metrics[name] is not None:
                 rows[heading(name)] = [f"{metrics[name]:.3f} nats"]
+        if starting_loss:
+            rows["The starting model's held-out loss"] = [f"{starting_loss:.3f} nats"]
     yield "## Pretraining" if is_pretrained_here else "## Architecture"
     yield _table(["Property", "Value"], rows)
 
@@ -71,7 +81,7 @@ def _of_finetuning(verdict: Mapping[str, Any]) -> Iterator[str]:
         f"validation and {counts['test']:,} test rows. The baseline starts from "
         f"{protocol['baseline']}. Of all fine-tuned models, this one was best on validation, and "
         f"it is one of the row `{protocol['exported']['arm']}`. Each test score is the mean of "
-        f"{protocol['repeats']} seeds, with its 95% interval."
+        f"{protocol['repeats']} seeds, with its 95% interval.{left_out_rows(protocol)}"
     )
     yield _table(
         ["Model", *map(heading, metrics)],
@@ -90,6 +100,7 @@ def write_card(
     base_model: str,
     verdict: Mapping[str, Any] | None = None,
     example: str = LOADING,
+    starting_loss: float | None = None,
 ) -> None:
     """Describes the export in `folder`.
 
@@ -110,7 +121,9 @@ def write_card(
         "Set `folder` to the path of this folder, or to its name on the hub.",
         f"```python\n{example}```",
         *(_of_finetuning(verdict) if verdict else ()),
-        *_of_model(model, is_pretrained_here=not is_baseline),
+        *_of_model(model, starting_loss, is_pretrained_here=not is_baseline),
+        *([f"It started from {start}."] if (start := starting_model(model, base_model)) else ()),
         LIMITS,
+        *[OF_FINGERPRINTS] * (folder / FINGERPRINTS).exists(),
     ]
     (folder / CARD).write_text("\n\n".join(parts) + "\n", encoding="utf-8")

@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 
 from surefoot.artifacts.files import checksum
+from surefoot.artifacts.fingerprints import Fingerprints
 from surefoot.artifacts.job import Job
 from surefoot.config.inputs.checkpoints import XlnetFiles
 from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
@@ -14,6 +15,10 @@ from surefoot.xlnet.model import XLNet
 from surefoot.xlnet.weights import public_views, set_weights
 
 OUTPUT_BIAS = "lm_loss.bias"
+
+
+def seen_by(start: Path) -> Fingerprints:
+    return Fingerprints.read(XlnetFiles.under(start).config.parent)
 
 
 def load_pretrained(

@@ -38,7 +38,7 @@ class Pretraining(Task[Batch]):
         seed: int,
         most_validation_batches: int | None = None,
     ) -> None:
-        super().__init__(records.layout.batch_size)
+        super().__init__(records.layout.batch_size, records.rows_a_pass)
         self.model, self.layout, self.settings, self.seed = model, records.layout, settings, seed
         self.files = records.training_order(seed)
         self.first_steps = [0, *itertools.accumulate(map(len, self.files))]

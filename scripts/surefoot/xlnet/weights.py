@@ -9,6 +9,7 @@ from torch import Tensor
 
 from surefoot.artifacts.facts import XlnetFacts
 from surefoot.artifacts.files import read_json, write_json
+from surefoot.artifacts.fingerprints import Fingerprints
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
@@ -59,7 +60,12 @@ def set_weights(model: XLNet, public: Mapping[str, Tensor]) -> None:
 
 
 def publish(
-    job: Job, model: XLNet, settings: PretrainSettings, trained: Trained, tokenizer: str
+    job: Job,
+    model: XLNet,
+    settings: PretrainSettings,
+    trained: Trained,
+    tokenizer: str,
+    seen: Fingerprints,
 ) -> None:
     """Publishes the model.
 
@@ -70,12 +76,13 @@ def publish(
         write_json(draft.folder / "config.json", model.settings.model_dump() | extra)
         save_weights(public_views(model.state_dict(), model.settings), draft.folder / WEIGHTS)
         trained.record_in(draft)
+        seen.save(draft.folder)
         draft.facts = XlnetFacts(
             tokenizer=tokenizer,
             parameters=sum(weight.numel() for weight in model.parameters()),
             dropout=settings.dropout,
             metrics={
-                "steps": settings.steps,
+                "steps": trained.steps,
                 "world_size": trained.world_size,
                 "precision": settings.precision,
                 "train_loss": trained.loss,

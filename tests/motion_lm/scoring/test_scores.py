@@ -8,7 +8,6 @@ import pytest
 
 from harness import run_step
 from surefoot.artifacts.manifest import Artifact, recipe
-from surefoot.artifacts.scores import write_scores
 from surefoot.config.inputs.artifacts import GPT2_FILES
 from surefoot.config.sections.motion import BertScoreSettings
 from surefoot.errors import UserError
@@ -51,12 +50,6 @@ def test_a_small_split_gets_every_metric_with_the_sizes_that_it_allows(
     with (scores / "metrics.csv").open() as file:
         table = {line["row"]: line for line in csv.DictReader(file)}
     assert float(table["stage3"]["fid_ci95"]) == rows["stage3"]["fid"]["ci95"]
-
-
-def test_a_rows_name_stays_text_in_a_spreadsheet_and_in_latex(tmp_path):
-    write_scores(tmp_path / "m.json", {"rows": {r"=a_b\c%": {"fid": {"mean": 1, "ci95": 0.25}}}})
-    assert (tmp_path / "m.csv").read_text().splitlines()[1] == r"'=a_b\c%,1,0.25"
-    assert r"=a\_b\textbackslash{}c\% & 1.000 $\pm$ 0.250 \\" in (tmp_path / "m.tex").read_text()
 
 
 def test_only_the_whole_published_protocol_counts_as_comparable():

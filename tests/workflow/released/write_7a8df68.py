@@ -154,7 +154,7 @@ def write(make, archive):
         make(folder := Path(study), Path(scratch))
         for path in folder.rglob(".*.state.json"):
             path.write_text(json.dumps(json.loads(path.read_text()) | {"host": None}))
-        archive.inodes.clear()  # Those of the study before are free again, and would pass for links.
+        archive.inodes.clear()  # The last study's are free again, and would pass for links.
         archive.add(folder, make.__name__, filter=portable)
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self, cast
 from pydantic import ValidationError
 
 from surefoot.artifacts.files import read_json
+from surefoot.artifacts.manifest import FINGERPRINTS
 from surefoot.config.inputs.paths import file_in
 from surefoot.config.sections.xlnet import ModelSettings
 from surefoot.errors import UserError
@@ -69,7 +70,8 @@ class XlnetFiles:
             raise UserError(
                 f"{self.weights} has no .data file beside it. Copy all of the checkpoint."
             )
-        return [self.config, self.weights, *data]
+        seen = self.config.parent.glob(FINGERPRINTS)
+        return [self.config, self.weights, *data, *seen]
 
     @property
     def tokenizer(self) -> Path | None:

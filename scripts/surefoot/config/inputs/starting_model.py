@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from surefoot.artifacts.files import read_json
+from surefoot.artifacts.manifest import FINGERPRINTS
 from surefoot.config.inputs.checkpoints import XlnetFiles
 from surefoot.config.keys import lookup
 from surefoot.config.presets import PRESETS
@@ -39,12 +40,17 @@ class StartingModel(BaseModel):
     shape: ModelSettings
     vocab_size: int
     normalisation: dict[str, bool]
+    has_fingerprints: bool = False
 
     @classmethod
     def of(cls, config: Path) -> Self:
         shape, vocab_size = XlnetFiles(config, weights=config).stated()
-        normalisation = normalisation_in(config.parent)
-        return cls(shape=ModelSettings(**shape), vocab_size=vocab_size, normalisation=normalisation)
+        return cls(
+            shape=ModelSettings(**shape),
+            vocab_size=vocab_size,
+            normalisation=normalisation_in(config.parent),
+            has_fingerprints=config.with_name(FINGERPRINTS).exists(),
+        )
 
     def preset_keys(self) -> dict[str, Any]:
         """Returns what takes the place of the default preset's values, by dotted key."""

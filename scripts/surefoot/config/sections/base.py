@@ -1,10 +1,11 @@
 """What all sections of the config share."""
 
+import math
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -95,6 +96,13 @@ RecipeName = Literal["fast", "original"]
 DecayMethod = Literal["poly", "cos", "wsd"]
 
 
+def warm_up_of(percent: int) -> Any:
+    """Declares a warm-up that by default is a share of the steps, once their number is known."""
+    return Field(
+        default_factory=lambda given: None if given["epochs"] else given["steps"] * percent // 100
+    )
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
@@ -121,9 +129,11 @@ class Training(Section):
     """What the runner needs to know, for any model."""
 
     steps: Steps = 2000
+    epochs: Positive | None = None
+    """The number of passes over the training data, in place of `steps`. It may be a fraction."""
     save_steps: SaveSteps = 500
     learning_rate: LearningRate = 1e-3
-    warmup_steps: Count = Field(default_factory=lambda given: given["steps"] * 8 // 100)
+    warmup_steps: Count | None = warm_up_of(8)
     """The number of steps over which the learning rate rises from 0. By default 8% of `steps`."""
     decay_method: DecayMethod = "cos"
     """How the rate falls after the warm-up: in a straight line (`poly`), or along a cosine. `wsd`
@@ -142,12 +152,20 @@ class Training(Section):
     """The precision of matrix products in training steps; on a GPU, `fp32` means TF32. Weights and
     validation are always fp32."""
 
+    def in_steps(self, steps_an_epoch: float) -> Self:
+        """Returns these settings with the steps that `epochs` comes to, and with their warm-up."""
+        values = self.without("epochs", *["warmup_steps"] * (self.warmup_steps is None))
+        if self.epochs:
+            values["steps"] = math.ceil(round(self.epochs * steps_an_epoch, 6)) or 1
+        return type(self)(**values)
+
     @property
     def decay_start(self) -> int:
         """Returns the number of steps after which the rate begins to fall."""
+        warmup = self.warmup_steps or 0
         if self.decay_method != "wsd":
-            return self.warmup_steps
-        return max(self.warmup_steps, self.steps - max(1, round(self.decay_share * self.steps)))
+            return warmup
+        return max(warmup, self.steps - max(1, round(self.decay_share * self.steps)))
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """The text branch's settings. The defaults are those of `small` under the recipe `original`."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
+from pydantic_core import PydanticCustomError
 
 from surefoot.config.sections.base import (
     BatchSize,
@@ -24,6 +26,7 @@ from surefoot.config.sections.base import (
     Training,
     Weight,
     one_or_more,
+    warm_up_of,
 )
 
 SEPARATORS = 3  # Each record ends A, <sep>, B, <sep>, <cls>.
@@ -33,7 +36,9 @@ TABLE_KEYS = (
     "tag_names",
 )  # fmt: skip
 """The keys of `finetune` that say how its table is read and split."""
-MOST_RATES = 20
+MOST_RATES = MOST_TASKS = 20
+USUAL_LENGTH, MOST_LENGTH = 128, 512
+"""The bounds, in tokens, of a `max_len` that follows from the table."""
 FactorPair = Annotated[list[Positive], Field(min_length=2, max_length=2)]
 VocabularySize = Annotated[Size, Field(ge=32, description="Pieces, with the 17 special ones.")]
 
@@ -199,7 +204,17 @@ class PretrainSettings(Training):
         return num_predict + 2 * int(min(room, self.extra_targets * num_predict) // 2)
 
 
+def _names_a_task(name: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,39}", name) or name.lower() == "classifier":
+        raise PydanticCustomError(
+            "name", "Input should have up to 40 letters, digits, - and _, and not be `classifier`"
+        )
+    return name
+
+
 class FinetuneSettings(Training):
+    name: Annotated[str, AfterValidator(_names_a_task)] | None = None
+    """In a list of tasks, the name of this one, and of its folder under `xlnet/finetune`."""
     table: Location | None = None
     """A table of labelled examples, in a format that `task` reads. Setting it turns fine-tuning
     on."""
@@ -230,15 +245,20 @@ class FinetuneSettings(Training):
     repeats: Annotated[Size, Field(ge=2, le=100)] = 4
     """How often the pretrained model and its baseline are each fine-tuned, each time with another
     seed."""
-    max_len: Annotated[Size, Field(ge=8)] = 128
+    max_len: Annotated[Size, Field(ge=8)] | None = Field(
+        default_factory=lambda given: (
+            USUAL_LENGTH if given["task"] in ("tagging", "answering") else None
+        )
+    )
     """The most tokens that the model reads at once. Tagging and answering read longer texts in
-    windows; for the other tasks, they lose their ends."""
+    windows, by default of 128. For the other tasks, longer texts lose their ends, and by default it
+    is the length of the longest row, from 128 to 512."""
     steps: Annotated[Steps, Field(ge=1)] = 250
     save_steps: SaveSteps = 50
     batch_size: Size | None = None
     """The number of rows in one update. By default as many as hold 1,280 tokens, from 8 to 16."""
     learning_rate: LearningRate = 3e-4
-    warmup_steps: Count = Field(default_factory=lambda given: given["steps"] * 30 // 100)
+    warmup_steps: Count | None = warm_up_of(30)
     """The number of steps over which the learning rate rises from 0. By default 30% of `steps`.
     After a shorter warm-up, the repeats lie further apart."""
     decay_method: DecayMethod = "poly"
@@ -273,6 +293,17 @@ class FinetuneSettings(Training):
         return self.batch_size or min(16, max(8, int(1280 / mean_tokens)))
 
 
+_LISTED = TypeAdapter(Annotated[list[FinetuneSettings], Field(min_length=1, max_length=MOST_TASKS)])
+OneOrListed = FinetuneSettings | list[FinetuneSettings]
+
+
+def _one_or_listed(given: Any) -> OneOrListed:
+    """A union would report each mistake twice, once for each of its members."""
+    if isinstance(given, list):
+        return _LISTED.validate_python(given)
+    return FinetuneSettings.model_validate({} if given is None else given)
+
+
 class XlnetSettings(Section):
     preset: Literal["demo", "small", "base", "large"] = "small"
     """The preset that gives the values of all keys that you leave out."""
@@ -284,7 +315,13 @@ class XlnetSettings(Section):
     records: RecordSettings = RecordSettings()
     model: StartSettings = StartSettings()
     train: PretrainSettings = PretrainSettings()
-    finetune: FinetuneSettings = FinetuneSettings()
+    finetune: Annotated[OneOrListed, BeforeValidator(_one_or_listed)] = FinetuneSettings()
+
+    @property
+    def tasks(self) -> list[FinetuneSettings]:
+        """Returns what the pretrained model is fine-tuned for."""
+        listed = self.finetune if isinstance(self.finetune, list) else [self.finetune]
+        return [task for task in listed if task.table]
 
     @property
     def training_targets(self) -> int:

@@ -1,19 +1,32 @@
 """Measures what the held-out clips of a split share with its training clips."""
 
+import csv
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from surefoot.artifacts.manifest import Artifact
 from surefoot.mocap.captions import Annotation
 from surefoot.mocap.dataset.writing import write_table
 from surefoot.mocap.importing.clips import Clip, Imported
 from surefoot.mocap.samples import UNCAPTIONED
 
+LEAKS = "leaks.tsv"
 HELD_OUT = ("test", "val")
 KINDS = ("take", "frames", "copy")
 """A clip shares its take, frames of its take, or frames with another file of that performance."""
+
+
+def sharing_frames(dataset: Artifact) -> set[str]:
+    """Returns the ids of the held-out clips that have frames of a training clip."""
+    if LEAKS not in dataset.manifest.checksums:
+        return set()
+    with dataset.file(LEAKS).open(encoding="utf-8", newline="") as file:
+        _, *rows = csv.reader(file, delimiter="\t")
+    ids = {name for name, _, kind, _ in rows if kind != "take"}
+    return ids | {name.removeprefix("'") for name in ids}  # That guards a spreadsheet.
 
 
 def _overlap(first: Clip, second: Clip) -> bool:
@@ -69,7 +82,7 @@ class Leaks:
 
     def write(self, folder: Path) -> None:
         if self.rows:
-            write_table(folder / "leaks.tsv", "id split shares with", self.rows)
+            write_table(folder / LEAKS, "id split shares with", self.rows)
 
     def _held_out(self, kind: str) -> str:
         counts = (
@@ -83,7 +96,10 @@ class Leaks:
 
         Different takes with one caption are usual, and get none.
         """
-        way_out = f"That flatters scores. The dataset's leaks.tsv lists them, and {remedy}."
+        way_out = (
+            "The scores leave out the test clips that share frames. The dataset's leaks.tsv lists "
+            f"them all, and {remedy}."
+        )
         if any(kind == "take" for _, _, kind, _ in self.rows):
             yield (
                 f"Your split is kept as it is, but it leaks: {self._held_out('take')} share a take "

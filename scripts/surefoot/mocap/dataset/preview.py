@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement
+from xml.etree.ElementTree import Element, ElementTree, SubElement, fromstring, tostring
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from surefoot.mocap.features import recover_joints
 from surefoot.mocap.importing.clips import Imported
 from surefoot.mocap.skeleton import HUMANML3D, Floats
 
-PREVIEW = "preview.svg"
+PREVIEW, SVG = "preview.svg", "http://www.w3.org/2000/svg"
 FEWEST_SHOWN, MOST_SHOWN = 3, 12
 POSES, POSE_WIDTH, ROW_HEIGHT, METRE = 8, 100, 150, 60  # pixels
 VIEW = np.array([np.cos(0.6), 0, np.sin(0.6)])  # from the front, and a little from the side
@@ -52,7 +52,7 @@ def write_preview(takes: Sequence[Imported], clips: Mapping[str, Floats], path: 
     size = f"0 0 {POSES * POSE_WIDTH} {24 + ROW_HEIGHT * len(shown)}"
     picture = Element(
         "svg",
-        xmlns="http://www.w3.org/2000/svg",
+        xmlns=SVG,
         viewBox=size,
         style="font:12px sans-serif;background:#fff",
     )
@@ -66,3 +66,17 @@ def write_preview(takes: Sequence[Imported], clips: Mapping[str, Floats], path: 
         SubElement(row, "text", x="4", y="16").text = "".join(filter(str.isprintable, label[:125]))
         _draw(row, recover_joints(clips[clip.id], HUMANML3D))
     ElementTree(picture).write(path, encoding="utf-8")
+
+
+def captioned_rows(path: Path) -> Iterator[tuple[str, bytes]]:
+    """Yields each clip of a preview as its label and a picture, since a page wraps the label."""
+    for row in fromstring(path.read_bytes()).iterfind("{*}g"):
+        label, *lines = row
+        picture = Element(
+            "svg",
+            xmlns=SVG,
+            viewBox=f"0 0 {POSES * POSE_WIDTH} {ROW_HEIGHT}",
+            style="background:#fff",
+        )
+        picture.extend(Element(line.tag.partition("}")[2], line.attrib) for line in lines)
+        yield label.text or "", tostring(picture)

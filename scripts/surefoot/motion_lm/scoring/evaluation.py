@@ -3,6 +3,7 @@
 import math
 import time
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,38 +11,56 @@ from typing import Any
 import numpy as np
 
 from surefoot.artifacts.facts import EvaluatorFacts, SamplesFacts, ScoresFacts
-from surefoot.artifacts.files import write_json
+from surefoot.artifacts.files import read_json, write_json
+from surefoot.artifacts.fingerprints import Fingerprints
 from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
-from surefoot.artifacts.scores import BROUGHT, JACKKNIFE, write_scores
-from surefoot.artifacts.verdict import LEAST_MOVEMENT
+from surefoot.artifacts.score_files import write_scores
+from surefoot.artifacts.scores import (
+    BROUGHT,
+    JACKKNIFE,
+    STAGE_CHOSEN_BY,
+    described,
+    kept_validation,
+)
+from surefoot.artifacts.verdict import LEAST_MOVEMENT, left_out_samples
 from surefoot.config.sections.motion import ScoringSettings
 from surefoot.errors import UserError
-from surefoot.evaluator.language import BertScore
-from surefoot.evaluator.metrics import interval
+from surefoot.evaluator.language import REFERENCES_IN_WORDS, BertScore
+from surefoot.evaluator.metrics import margin
 from surefoot.evaluator.opening import AnyEvaluator, open_evaluator
 from surefoot.evaluator.protocol import POOL, WITHOUT, Replication, beats_chance, departures, sizes
+from surefoot.mocap.dataset.leaks import sharing_frames
 from surefoot.mocap.features import recover_joints
-from surefoot.mocap.samples import MotionData
+from surefoot.mocap.samples import MotionData, Sample
+from surefoot.mocap.seen import clean, fingerprints_of, matching, seen_elsewhere, with_mirrors
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.scoring.rows import Scoring
 from surefoot.motion_lm.training.caption_states import read_states
 from surefoot.motion_lm.vae.codec import Codec
 from surefoot.runner.device import device_for
+from surefoot.runner.weights import WEIGHTS
 
 METRICS_FORMAT_VERSION = 1
 EXAMPLES = 6
 
 
 def _replicated(
-    job: Job, scoring: Scoring, scorer: AnyEvaluator, data: MotionData, replications: int
+    job: Job,
+    scoring: Scoring,
+    scorer: AnyEvaluator,
+    data: MotionData,
+    replications: int,
+    *,
+    jackknife: bool = True,
 ) -> dict[str, dict[str, list[float]]]:
     """Returns each replication's value, by row and metric."""
     progress, started = Progress("replication", replications), time.monotonic()
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for number in range(1 if job.rehearsal else replications):
         for row, values in scoring.rows(
-            Replication(scorer, data, "test", number, jackknife=True)
+            Replication(scorer, data, "test", number, jackknife=jackknife)
         ).items():
             for metric, value in values.items():
                 if not math.isfinite(value):
@@ -54,6 +73,39 @@ def _replicated(
         times = replications / data.share_used("test")
         job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
     return scores
+
+
+def _described(drawn: dict[str, dict[str, list[float]]]) -> dict[str, dict[str, dict[str, float]]]:
+    return {
+        row: {m: described(m, each, margin(each)) for m, each in values.items() if WITHOUT not in m}
+        for row, values in drawn.items()
+    }
+
+
+def _rows_of(trained: dict[str, Artifact]) -> dict[str, list[str]]:
+    """Gives the models that have the same weights one row, and lists the others under its name."""
+    alike = defaultdict(list)
+    for name, model in trained.items():
+        alike[model.manifest.checksums[WEIGHTS]].append(name)
+    last = list(trained)[-1]
+    rows = {last if last in names else names[0]: names for names in alike.values()}
+    return {row: [name for name in names if name != row] for row, names in rows.items()}
+
+
+def _chosen_steps(trained: dict[str, Artifact]) -> dict[str, tuple[int, int]]:
+    """Returns the step that each stage hands on, with the number of its steps."""
+    stages = {name: each for name, each in trained.items() if name != BROUGHT}
+    found = {n: read_json(each.file("history.json"))["validations"] for n, each in stages.items()}
+    return {n: (kept_validation(v, STAGE_CHOSEN_BY)[0], v[-1][0]) for n, v in found.items()}
+
+
+def _sharing_frames(
+    job: Job, data: MotionData, samples: Artifact, clips: Path | None
+) -> set[Sample]:
+    """A dataset that we built lists its leaks. Any other is searched."""
+    if clips and samples.facts_as(SamplesFacts)["built_here"]:
+        return with_mirrors(data, "test", sharing_frames(job.read(clips, "dataset")))
+    return matching(data, "test", fingerprints_of(data, data.all_training_motions))
 
 
 def _left_out(values: dict[str, list[float]]) -> dict[str, list[float]]:
@@ -106,25 +158,40 @@ def evaluate(
     evaluator: Path,
     vae: Path,
     stages: list[Path],
+    clips: Path | None = None,
     brought: Path | None = None,
     captions: Path | None = None,
     evaluator_captions: Path | None = None,
     bertscore: Path | None = None,
 ) -> None:
     samples, settings = job.read(dataset, "samples"), job.setting("scoring", ScoringSettings)
-    data = MotionData(samples, few=bool(job.rehearsal))
+    whole = MotionData(samples, few=bool(job.rehearsal))
     stored_evaluator, autoencoder = job.read(evaluator, "evaluator"), job.read(vae, "vae")
     names, device = job.setting("stages", list[str]), device_for(job.machine)
     states, evaluator_states = read_states(job, captions, evaluator_captions)
     scorer, codec = (
         open_evaluator(stored_evaluator, evaluator_states),
-        Codec.for_dataset(autoencoder, data),
+        Codec.for_dataset(autoencoder, whole),
     )
     paths = ({BROUGHT: brought} if brought else {}) | dict(zip(names, stages, strict=True))
-    models = {}
-    for name, path in paths.items():
-        (trained := job.read(path, "motion_model", role=name)).require("vae", autoencoder.digest)
-        models[name] = MotionModel.of(trained, states)
+    trained = {name: job.read(path, "motion_model", role=name) for name, path in paths.items()}
+    for each in trained.values():
+        each.require("vae", autoencoder.digest)
+    same_weights = _rows_of(trained)
+    models = {name: MotionModel.of(trained[name], states) for name in same_weights}
+
+    parts = {"model": trained[names[-1]], "vae": autoencoder, "evaluator": stored_evaluator}
+    shared = _sharing_frames(job, whole, samples, clips)
+    seen = seen_elsewhere(whole, "test", list(parts.values()))
+    differences = departures(
+        sizes(len(whole.all["test"])),
+        settings.replications,
+        stored_evaluator.facts_as(EvaluatorFacts),
+        samples.facts_as(SamplesFacts),
+    ) + ["A brought model was trained on test takes."] * bool(seen)
+    left_out = shared | seen if differences else set()  # The published protocol stays as it is.
+    data = clean(whole, "test", left_out)
+
     for network in (scorer.encoders, codec.vae, *(model.network for model in models.values())):
         network.to(device)
     similarity = None
@@ -134,24 +201,23 @@ def evaluate(
     varied = {"last": names[-1:], "all": names, "none": []}[settings.multimodality]
     scoring = Scoring(codec, models, varied, similarity, job.seed)
     drawn = _replicated(job, scoring, scorer, data, settings.replications)
-    rows = {
-        row: {metric: interval(each) for metric, each in values.items() if WITHOUT not in metric}
-        for row, values in drawn.items()
-    }
-
-    counts = sizes(len(data.splits["test"]))
+    rows = _described(drawn)
     _warn(job, rows, names[-1], data)
-    differences = departures(
-        counts,
-        settings.replications,
-        stored_evaluator.facts_as(EvaluatorFacts),
-        samples.facts_as(SamplesFacts),
-    )
     protocol = {
         "split": "test",
         "test_split": data.digest_of("test"),
         "replications": settings.replications,
-        **counts,
+        **sizes(len(data.splits["test"])),
+        "share_frames_with_training": len(shared),
+        "seen_by_brought": len(seen - shared),
+        "unknown_training_data": [
+            name
+            for name in job.recipe.settings.get("brought", [])
+            if not Fingerprints.read(parts[name].folder).is_whole
+        ],
+        "same_weights": {row: others for row, others in same_weights.items() if others},
+        "chosen_steps": _chosen_steps(trained),
+        "caption_references": REFERENCES_IN_WORDS,
         "unseen_samples": sum(
             any(data.is_unseen(note.caption) for note in sample.annotations)
             for sample in data.splits["test"]
@@ -168,10 +234,19 @@ def evaluate(
         protocol=protocol,
         rows=rows,
     )
+    if left_out:
+        of_last = replace(scoring, models={names[-1]: models[names[-1]]}, with_multimodality=[])
+        on_whole = _replicated(job, of_last, scorer, whole, settings.replications, jackknife=False)
+        result["whole_test_split"] = _described(on_whole)
+    note = (
+        f"On {protocol['samples']:,} test samples, in pools of {protocol['pool_size']}, under "
+        f"{'our own' if differences else 'the published'} protocol.{left_out_samples(protocol)} "
+        f"Captions are scored against {REFERENCES_IN_WORDS}."
+    )
     with job.publish("scores") as draft:
-        write_scores(draft.folder / "metrics.json", result)
-        left_out = {row: _left_out(values) for row, values in drawn.items()}
-        write_json(draft.folder / JACKKNIFE, {"format_version": 1, "rows": left_out})
+        write_scores(draft.folder / "metrics.json", result, "Motions", note)
+        without_each = {row: _left_out(values) for row, values in drawn.items()}
+        write_json(draft.folder / JACKKNIFE, {"format_version": 1, "rows": without_each})
         draw = Replication(scorer, data, "test", 0)
         write_json(draft.folder / "examples.json", _examples(models[names[-1]], draw, job.seed))
         draft.facts = result

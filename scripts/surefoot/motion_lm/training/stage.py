@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from surefoot.artifacts.scores import STAGE_CHOSEN_BY
 from surefoot.config.sections.motion import Stage
 from surefoot.evaluator.protocol import Replication
 from surefoot.mocap.skeleton import LONGEST_CLIP, Floats
@@ -60,7 +61,7 @@ class Draw(NamedTuple):
 
 class StageTraining(Task[Exchanges]):
     skips_parameters = True
-    keep_lowest = "distance"
+    keep_lowest = STAGE_CHOSEN_BY
 
     def __init__(
         self,
@@ -73,7 +74,7 @@ class StageTraining(Task[Exchanges]):
         replay: Replay | None = None,
     ) -> None:
         """`pieces` are those of the training split."""
-        super().__init__(settings.batch_size)
+        super().__init__(settings.batch_size, len(validation.data.all["train"]))
         self.model, self.network, self.settings, self.seed = model, model.network, settings, seed
         self.pieces, self.validation, self.data = pieces, validation, validation.data
         self.joined = joined if joined and joined.captions and settings.joined_share else None

@@ -8,6 +8,7 @@ from statistics import median_low
 import numpy as np
 
 from surefoot.artifacts.facts import LatentFacts, MotionModelFacts, VaeFacts
+from surefoot.artifacts.fingerprints import Fingerprints
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.motion import HeadSettings, Stage, VaeShape
@@ -16,6 +17,7 @@ from surefoot.evaluator.opening import open_evaluator
 from surefoot.evaluator.protocol import Replication
 from surefoot.evaluator.text_encoder import TextEncoder
 from surefoot.mocap.samples import MotionData
+from surefoot.mocap.seen import clean, fingerprints_of, seen_elsewhere
 from surefoot.motion_lm.model import MotionModel, Network, Usage
 from surefoot.motion_lm.network.gpt2 import load_gpt2
 from surefoot.motion_lm.prompts.phrasings import prompts_of
@@ -91,6 +93,9 @@ def train_stage(
     model = _starting_point(job, before, autoencoder, encoded, encoder)
     replay = _replay(job, model) if settings.replay_share and settings.steps else None
     data = MotionData(samples, few=bool(job.rehearsal))
+    if seen := seen_elsewhere(data, "val", [before, autoencoder, stored_evaluator]):
+        job.notice(f"Validation leaves out {len(seen):,} samples that a brought model trained on.")
+        data = clean(data, "val", seen)
     network, scale = model.network, model.usage.latent_scale
     model = replace(
         model,
@@ -124,8 +129,14 @@ def train_stage(
     if job.rehearsal:
         times = GUIDANCE_DRAWS / data.share_used("val")
         job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
+    # The model holds its VAE, and so all that the VAE has seen.
+    fingerprints = Fingerprints.read(autoencoder.folder)
+    fingerprints |= fingerprints_of(data) if trained.steps else Fingerprints()
+    if before.manifest.kind == "motion_model":
+        fingerprints |= Fingerprints.read(before.folder)
     with job.publish("motion_model") as draft:
         trained.record_in(draft)
+        fingerprints.save(draft.folder)
         draft.facts = MotionModelFacts(
             **model.save(draft.folder),
             stages=depth,

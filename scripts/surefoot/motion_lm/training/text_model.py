@@ -30,7 +30,7 @@ class NextToken(Task[Lines]):
         settings: TextModelSettings,
         seed: int,
     ) -> None:
-        super().__init__(settings.batch_size)
+        super().__init__(settings.batch_size, len(data.all["train"]))
         self.rewording = settings.rewording
         self.model, self.vocabulary, self.data, self.seed = model, vocabulary, data, seed
         samples, reworded = data.splits["train"], bool(self.rewording)

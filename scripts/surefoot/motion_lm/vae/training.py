@@ -37,7 +37,7 @@ class Reconstruction(Task[Clips]):
     def __init__(
         self, vae: Vae | ConvVae, data: MotionData, settings: VaeSettings, seed: int
     ) -> None:
-        super().__init__(settings.batch_size)
+        super().__init__(settings.batch_size, len(data.all_training_motions))
         self.vae, self.data, self.settings, self.seed = vae, data, settings, seed
         self.samples, self.validation_share = data.training_motions, data.share_used("val")
         self.lengths = [sample.length for sample in self.samples]

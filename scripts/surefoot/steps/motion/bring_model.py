@@ -36,6 +36,7 @@ def node(given: Context) -> Node | None:
 
 def run(job: Job, *, vae: Path, gpt2: Path | None = None) -> None:
     """`gpt2` is a file of the folder whose tokenizer a checkpoint lacks."""
+    from surefoot.artifacts.fingerprints import Fingerprints
     from surefoot.motion_lm.model import MotionModel
     from surefoot.motion_lm.pretrained.checkpoint_import import model_of_checkpoint
     from surefoot.motion_lm.vae.codec import Codec
@@ -50,3 +51,5 @@ def run(job: Job, *, vae: Path, gpt2: Path | None = None) -> None:
         model = replace(model, codec=codec)
     with job.publish("motion_model") as draft:
         draft.facts = {**model.save(draft.folder), "stages": depth, "vae": autoencoder.digest}
+        if not gpt2:
+            Fingerprints.read(path.parent).save(draft.folder)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from surefoot.artifacts.facts import VaeFacts
 from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import MANIFEST
 from surefoot.config.inputs.artifacts import checkpoint_or_ours
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import once
@@ -30,6 +31,7 @@ def node(given: Context) -> Node | None:
 
 
 def run(job: Job, *, dataset: Path) -> None:
+    from surefoot.artifacts.fingerprints import Fingerprints
     from surefoot.mocap.samples import MotionData
     from surefoot.motion_lm.pretrained.checkpoint_import import codec_of_checkpoint
     from surefoot.motion_lm.vae.codec import Codec
@@ -38,10 +40,12 @@ def run(job: Job, *, dataset: Path) -> None:
         MotionData(job.read(dataset, "samples")),
         checkpoint_or_ours(job.setting("path", str))[0],
     )
-    if path.name == "manifest.json":
+    if path.name == MANIFEST:
         codec = Codec.for_dataset(job.read(path, "motion_model"), data, "vae")
     else:
         codec = codec_of_checkpoint(job, path, data)
     with job.publish("vae") as draft:
         codec.save(draft.folder)
+        if path.name == MANIFEST:
+            Fingerprints.read(path.parent).save(draft.folder)
         draft.facts = VaeFacts(shape=codec.vae.shape.model_dump())

@@ -38,6 +38,7 @@ def run(job: Job, *, dataset: Path, captions: Path) -> None:
     from surefoot.evaluator.contrastive_training import ContrastiveMatching
     from surefoot.evaluator.text_encoder import TextEncoder
     from surefoot.mocap.samples import MotionData
+    from surefoot.mocap.seen import fingerprints_of
     from surefoot.runner.loop import reseed
     from surefoot.runner.training import train
 
@@ -54,4 +55,5 @@ def run(job: Job, *, dataset: Path, captions: Path) -> None:
     with job.publish("evaluator") as draft:
         evaluator.save(draft.folder)
         trained.record_in(draft)
+        fingerprints_of(data).save(draft.folder)
         draft.facts = EvaluatorFacts(widths=widths._asdict(), reads_tags=False)

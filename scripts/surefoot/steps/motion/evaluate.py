@@ -11,6 +11,7 @@ from surefoot.graph.node import Node
 from surefoot.steps import download
 from surefoot.steps.motion import (
     bring_model,
+    dataset,
     encode_captions,
     evaluator,
     stage,
@@ -25,16 +26,20 @@ def node(given: Context) -> Node:
     bert_files = [[name] for name in (*GPT2_FILES, "tokenizer_config.json")]
     return Node(
         run,
-        version=2,
+        version=3,
         seed=given.study.seed,
         settings={
             "stages": [each.name for each in stages],
             "scoring": given.setting("motion.scoring"),
+            "brought": [
+                n for n in ("model", "vae", "evaluator") if given.files(f"motion.{n}.path")
+            ],
         },
         inputs={
             "stages": stages,
             "vae": vae.own_or_brought(given),
             "dataset": verify_dataset.node(given),
+            "clips": dataset.own_or_brought(given),
             "evaluator": evaluator.node(given),
             "brought": bring_model.node(given),
             "captions": encode_captions.of_model(given),
@@ -54,6 +59,7 @@ def run(
     evaluator: Path,
     vae: Path,
     stages: list[Path],
+    clips: Path | None = None,
     brought: Path | None = None,
     captions: Path | None = None,
     evaluator_captions: Path | None = None,
@@ -63,5 +69,5 @@ def run(
 
     evaluate(
         job, dataset=dataset, evaluator=evaluator, vae=vae, stages=stages, brought=brought,
-        captions=captions, evaluator_captions=evaluator_captions, bertscore=bertscore,
+        clips=clips, captions=captions, evaluator_captions=evaluator_captions, bertscore=bertscore,
     )  # fmt: skip

@@ -40,6 +40,7 @@ def run(job: Job, *, dataset: Path, word_vectors: Path) -> None:
     from surefoot.evaluator.training import Matching, Movements
     from surefoot.evaluator.words import WordVectors
     from surefoot.mocap.samples import MotionData
+    from surefoot.mocap.seen import fingerprints_of
     from surefoot.runner.loop import reseed
     from surefoot.runner.training import train
 
@@ -67,9 +68,10 @@ def run(job: Job, *, dataset: Path, word_vectors: Path) -> None:
     matching = Matching(evaluator, data, settings.matching, job.seed, learn_words=learn_words)
     second = train(matching, settings.matching, job, "matching")
     with job.publish("evaluator") as draft:
-        matching.result().save(draft.folder, settings.matching.steps)
+        matching.result().save(draft.folder, second.steps)
         first.record_in(draft, "movement_history")
         second.record_in(draft)
+        fingerprints_of(data).save(draft.folder)
         draft.facts = EvaluatorFacts(
             widths=widths._asdict(),
             reads_tags=vectors.facts_as(WordVectorFacts)["source"] == "glove",

@@ -38,6 +38,7 @@ def own_or_brought(given: Context) -> Input:
 
 def run(job: Job, *, dataset: Path) -> None:
     from surefoot.mocap.samples import MotionData
+    from surefoot.mocap.seen import fingerprints_of
     from surefoot.motion_lm.vae.codec import Codec, new_vae
     from surefoot.motion_lm.vae.training import Reconstruction
     from surefoot.runner.loop import reseed
@@ -52,4 +53,5 @@ def run(job: Job, *, dataset: Path) -> None:
     with job.publish("vae") as draft:
         Codec(vae, data.statistics).save(draft.folder)
         trained.record_in(draft)
+        fingerprints_of(data).save(draft.folder)
         draft.facts = VaeFacts(shape=shape.model_dump())

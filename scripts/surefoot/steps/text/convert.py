@@ -38,7 +38,7 @@ def node(given: Context) -> Node:
 
 def run(job: Job, *, start: Path, tokenizer: Path) -> None:
     from surefoot.runner.history import History, Trained
-    from surefoot.xlnet.pretrained import load_pretrained
+    from surefoot.xlnet.pretrained import load_pretrained, seen_by
     from surefoot.xlnet.weights import publish
 
     settings, pieces = job.setting("train", PretrainSettings), job.read(tokenizer, "tokenizer")
@@ -46,4 +46,4 @@ def run(job: Job, *, start: Path, tokenizer: Path) -> None:
     model = load_pretrained(
         job, folder_of(start), shape, settings, pieces.facts_as(TokenizerFacts)["vocab_size"]
     )
-    publish(job, model, settings, Trained(History(), 1), pieces.digest)
+    publish(job, model, settings, Trained(History(), 1), pieces.digest, seen_by(folder_of(start)))

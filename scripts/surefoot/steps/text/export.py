@@ -4,13 +4,13 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from surefoot.artifacts.facts import XlnetFacts
+from surefoot.artifacts.facts import StartFacts, XlnetFacts
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.graph.context import Context
 from surefoot.graph.declaring import ends
 from surefoot.graph.node import Node
-from surefoot.steps.text import pretrain, tokenizer
+from surefoot.steps.text import pretrain, score_start, tokenizer
 
 METRICS_FORMAT_VERSION = 1
 
@@ -21,14 +21,19 @@ def node(given: Context) -> Node:
         run,
         version=4,
         settings={"base_model": given.xlnet.model.hub or ""},
-        inputs={"model": pretrain.node(given), "tokenizer": tokenizer.node(given)},
+        inputs={
+            "model": pretrain.node(given),
+            "tokenizer": tokenizer.node(given),
+            "start_score": score_start.node(given),
+        },
         public={f"xlnet/{name}": name for name in ("huggingface", "metrics.json")},
         runtime="xlnet",
         rehearsed_as=True,
     )
 
 
-def run(job: Job, *, model: Path, tokenizer: Path) -> None:
+def run(job: Job, *, model: Path, tokenizer: Path, start_score: Path | None = None) -> None:
+    from surefoot.artifacts.fingerprints import Fingerprints
     from surefoot.runner.weights import WEIGHTS
     from surefoot.text.encoding import Encoder
     from surefoot.text.tokenizer import MODEL
@@ -38,10 +43,12 @@ def run(job: Job, *, model: Path, tokenizer: Path) -> None:
     trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
     trained.require("tokenizer", pieces.digest)
     settings, vocab_size = weights.settings_of(trained)
+    metrics = {"format_version": METRICS_FORMAT_VERSION, **trained.facts_as(XlnetFacts)["metrics"]}
+    before = None
+    if start_score:
+        before = job.read(start_score, "start_score").facts_as(StartFacts)["val_loss"]
+        metrics["starting_val_loss"] = before
     with job.publish("export") as whole:
-        metrics = {"format_version": METRICS_FORMAT_VERSION} | trained.facts_as(XlnetFacts)[
-            "metrics"
-        ]
         write_json(whole.folder / "metrics.json", metrics)
         if not settings.fits_transformers:
             job.notice(
@@ -58,5 +65,6 @@ def run(job: Job, *, model: Path, tokenizer: Path) -> None:
             shutil.copyfile(trained.file(WEIGHTS), draft.folder / WEIGHTS)
             shutil.copyfile(pieces.file(MODEL), draft.folder / MODEL)
             export.write_tokenizer(Encoder.of(pieces), draft.folder)
-            write_card(draft.folder, trained, job.setting("base_model", str))
+            Fingerprints.read(trained.folder).save(draft.folder)
+            write_card(draft.folder, trained, job.setting("base_model", str), starting_loss=before)
             draft.facts = pieces.facts

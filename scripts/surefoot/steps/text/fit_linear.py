@@ -5,19 +5,20 @@ from pathlib import Path
 from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
+from surefoot.graph.declaring import once_a_task
 from surefoot.graph.node import Node
 from surefoot.steps.text import read_labels
 
 
-@once
+@once_a_task
 def node(given: Context) -> Node | None:
     table = given.files("xlnet.finetune.table")
-    if not table or given.xlnet.finetune.task != "classification":
+    if not table or given.task.task != "classification":
         return None
     return Node(
         run,
         version=1,
+        **given.of_task("fit_linear"),
         inputs={"labelled": read_labels.node(given)},
         runtime="xlnet",
         minutes=15 + 2 * table.megabytes,

@@ -5,7 +5,7 @@ from pathlib import Path
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.scores import SUFFIXES
 from surefoot.graph.context import Context
-from surefoot.graph.declaring import ends
+from surefoot.graph.declaring import once_a_task
 from surefoot.graph.node import Node
 from surefoot.steps.text import (
     find_seen_rows,
@@ -19,14 +19,14 @@ from surefoot.steps.text import (
 VERDICT_FILES = [*(f"metrics{suffix}" for suffix in SUFFIXES), "predictions.csv", "classifier"]
 
 
-@ends("xlnet")
-def node(given: Context) -> Node | None:
-    if not given.xlnet.finetune.table:
-        return None
+@once_a_task
+def node(given: Context) -> Node:
+    folder = Path("xlnet/finetune", given.task.name or "")
     baseline = "the starting checkpoint" if finetune.baseline_weights(given) else "random weights"
     return Node(
         run,
         version=6,
+        **given.of_task("judge"),
         settings={
             "repeats": given.setting("xlnet.finetune.repeats"),
             "baseline": baseline,
@@ -40,7 +40,7 @@ def node(given: Context) -> Node | None:
             "seen": find_seen_rows.node(given),
             "linear": fit_linear.node(given),
         },
-        public={f"xlnet/finetune/{name}": name for name in VERDICT_FILES},
+        public={str(folder / name): name for name in VERDICT_FILES},
         runtime="xlnet",
     )
 
@@ -52,7 +52,7 @@ def run(
     model: Path,
     tokenizer: Path,
     labelled: Path,
-    seen: Path | None = None,
+    seen: Path,
     linear: Path | None = None,
 ) -> None:
     from surefoot.xlnet.finetuning.judging import judge

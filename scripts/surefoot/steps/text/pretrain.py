@@ -12,7 +12,7 @@ from surefoot.graph.declaring import once
 from surefoot.graph.node import Node
 from surefoot.steps.text import convert, gather_records, read_checkpoint, verify_records
 
-REHEARSED_VALIDATION_BATCHES = 4
+REHEARSED_VALIDATION_BATCHES, REHEARSED_HASHES = 4, 1000
 
 
 @once
@@ -41,13 +41,15 @@ def node(given: Context) -> Node:
 
 
 def run(job: Job, *, records: Path, index: Path, start: Path | None = None) -> None:
+    from surefoot.artifacts.fingerprints import MOST_HASHES, Fingerprints
+    from surefoot.records.fingerprints import fingerprints_of
     from surefoot.records.reading import RecordSet
     from surefoot.runner.loop import reseed
     from surefoot.runner.training import train
     from surefoot.xlnet import weights
     from surefoot.xlnet.head_start import give_head_start
     from surefoot.xlnet.model import XLNet
-    from surefoot.xlnet.pretrained import load_pretrained
+    from surefoot.xlnet.pretrained import load_pretrained, seen_by
     from surefoot.xlnet.pretraining import Pretraining
 
     settings, verified = job.setting("train", PretrainSettings), job.read(index, "record_index")
@@ -74,4 +76,8 @@ def run(job: Job, *, records: Path, index: Path, start: Path | None = None) -> N
             f"unigram frequencies alone give {baseline:.3f}. Train for more steps, or change "
             "learning_rate."
         )
-    weights.publish(job, model, settings, trained, verified.facts_as(RecordIndexFacts)["tokenizer"])
+    seen = seen_by(folder_of(start)) if start else Fingerprints()
+    if trained.steps:
+        seen |= fingerprints_of(record_set, REHEARSED_HASHES if job.rehearsal else MOST_HASHES)
+    tokenizer = verified.facts_as(RecordIndexFacts)["tokenizer"]
+    weights.publish(job, model, settings, trained, tokenizer, seen)

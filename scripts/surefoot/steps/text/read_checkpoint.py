@@ -3,6 +3,7 @@
 import shutil
 
 from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import FINGERPRINTS
 from surefoot.config.inputs.checkpoints import TORCH_WEIGHTS, XlnetFiles
 from surefoot.errors import UserError
 from surefoot.graph.context import Context
@@ -25,14 +26,22 @@ def node(given: Context) -> Node | None:
     )
 
 
+def has_fingerprints(given: Context) -> bool:
+    """Returns whether the study starts from a model that tells what it was trained on."""
+    if files := given.files("xlnet.model.path"):
+        return files.paths[-1].name == FINGERPRINTS
+    return bool((described := given.hub_models(given.study)) and described.has_fingerprints)
+
+
 @once
 def starting_weights(given: Context) -> Input | None:
     """Returns the weights that XLNet starts from, if the study brings any."""
-    pieces = [] if given.xlnet.tokenizer.path else [["spiece.model"]]
+    more = [] if given.xlnet.tokenizer.path else [["spiece.model"]]
+    more += [[FINGERPRINTS]] * has_fingerprints(given)
     return (
         node(given)
         or given.files("xlnet.model.path")
-        or download.node(given, "xlnet", "xlnet.model", [["config.json"], TORCH_WEIGHTS, *pieces])
+        or download.node(given, "xlnet", "xlnet.model", [["config.json"], TORCH_WEIGHTS, *more])
     )
 
 

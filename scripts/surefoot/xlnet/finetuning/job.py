@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.artifacts.facts import ClassifierFacts, TokenizerFacts
-from surefoot.artifacts.files import write_json
+from surefoot.artifacts.files import read_json, write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact, folder_of
 from surefoot.config.sections.xlnet import FinetuneSettings, ModelSettings, PretrainSettings
@@ -23,7 +23,7 @@ from surefoot.runner.loop import reseed
 from surefoot.runner.training import train
 from surefoot.runner.weights import WEIGHTS, save_weights
 from surefoot.text.encoding import Encoder
-from surefoot.text.labelled import PREDICTIONS, Labelled
+from surefoot.text.labelled import PREDICTIONS, SEEN_VALIDATION_ROWS, Labelled
 from surefoot.xlnet import export, weights
 from surefoot.xlnet.finetuning.heads import WithHead
 from surefoot.xlnet.finetuning.training import Encoded, Supervised
@@ -89,6 +89,7 @@ def finetune(
     model: Path | None = None,
     start: Path | None = None,
     first: Path | None = None,
+    seen: Path | None = None,
 ) -> None:
     """Fine-tunes one model.
 
@@ -100,6 +101,11 @@ def finetune(
     if trained := job.read(model, "xlnet") if model else None:
         trained.require("tokenizer", pieces.digest)
     table = Labelled.of(job.read(labelled, "labelled"))
+    if seen:
+        left_out = set(read_json(job.read(seen, "seen_rows").file(SEEN_VALIDATION_ROWS)))
+        table.splits["val"] = [
+            row for n, row in enumerate(table.splits["val"]) if n not in left_out
+        ]
     task = TASKS[settings.task](table.labels)
     words = export.tokenizer_of(Encoder.of(pieces), task.word)
     data = Encoded(task, table, words, settings.max_len, few=bool(job.rehearsal))
@@ -135,6 +141,7 @@ def finetune(
             batch_size=supervised.batch_size,
             validation=result.validation,
             truncated_share=data.truncated_share,
+            max_len=data.max_len,
             rate_factors=factors,
             trials=tried,
         )

@@ -9,11 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.artifacts.facts import ClassifierFacts, FinetunedExportFacts, VerdictFacts, XlnetFacts
+from surefoot.artifacts.facts import (
+    ClassifierFacts,
+    FinetunedExportFacts,
+    SeenRowsFacts,
+    VerdictFacts,
+    XlnetFacts,
+)
 from surefoot.artifacts.files import digest_of, read_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.artifacts.scores import in_words, shown, write_scores, write_sheet
+from surefoot.artifacts.score_files import write_scores, write_sheet
+from surefoot.artifacts.scores import in_words, shown
+from surefoot.artifacts.verdict import left_out_rows
 from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.runner.weights import WEIGHTS
 from surefoot.text.encoding import Encoder
@@ -26,14 +34,14 @@ from surefoot.xlnet.tasks import TASKS
 from surefoot.xlnet.tasks.base import FinetuneTask, Prediction
 
 METRICS_FORMAT_VERSION = 1
-MOSTLY_TRUNCATED = 0.25
 FEWEST_UNITS = 5
 
 
 def _settings_of(run: Artifact) -> FinetuneSettings:
-    """Returns a run's settings, with the rates that it was trained at."""
-    stated = FinetuneSettings(**run.manifest.settings["finetune"])
-    return stated.with_rates(run.facts_as(ClassifierFacts).get("rate_factors", [1.0, 1.0]))
+    """Returns a run's settings, with the rates and the length that it was trained at."""
+    stated, facts = run.manifest.settings["finetune"], run.facts_as(ClassifierFacts)
+    settings = FinetuneSettings(**stated | {"max_len": facts.get("max_len", stated.get("max_len"))})
+    return settings.with_rates(facts.get("rate_factors", [1.0, 1.0]))
 
 
 def _write_predictions(path: Path, task: FinetuneTask, table: Labelled, run: Artifact) -> None:
@@ -81,7 +89,7 @@ def _units(table: Labelled, rows: Sequence[int]) -> Sequence[Hashable]:
 
 
 def _warnings(metric: str, rows: Mapping[str, Intervals], gain: Intervals) -> Iterator[str]:
-    if gain[metric]["mean"] <= gain[metric]["ci95"]:
+    if gain[metric]["low"] <= 0:
         yield (
             f"Pretraining is no better than its baseline on your table: {in_words(metric)} changes "
             f"by {shown(gain[metric])}. More rows or repeats narrow the interval."
@@ -101,10 +109,10 @@ def judge(
     model: Path,
     tokenizer: Path,
     labelled: Path,
-    seen: Path | None = None,
+    seen: Path,
     linear: Path | None = None,
 ) -> None:
-    """Scores the models on the test rows, less those in `seen`, which pretraining saw."""
+    """Scores the models on the test rows, less those in `seen`, which some training saw."""
     trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
     examples = job.read(labelled, "labelled")
     tuned = [job.read(path, "classifier", role=f"runs.{n}") for n, path in enumerate(runs)]
@@ -125,7 +133,8 @@ def judge(
         of_rows = {arm: each[:, rows] for arm, each in tallies.items()}
         return compare_arms(task.scores, of_rows, _units(table, rows))
 
-    left_out = set(read_json(job.read(seen, "seen_rows").file(SEEN_ROWS)) if seen else ())
+    found = job.read(seen, "seen_rows")
+    left_out, leaks = set(read_json(found.file(SEEN_ROWS))), found.facts_as(SeenRowsFacts)
     counted = [number for number in range(len(test)) if number not in left_out]
     rows, gain = compared(counted)
     best = max(tuned, key=lambda each: each.facts_as(ClassifierFacts)["validation"][task.chosen_by])
@@ -137,12 +146,16 @@ def judge(
             "Neither side chose its rates, as xlnet.finetune.rate_factors has one pair. The "
             "baseline may do far better at others, so the verdict may flatter pretraining."
         )
-    if not seen and trained.facts_as(XlnetFacts)["metrics"]["steps"]:
+    if "corpus" not in found.manifest.inputs and trained.facts_as(XlnetFacts)["metrics"]["steps"]:
         job.notice(
             "Whether your records hold test rows was not checked, since that needs their text."
         )
-    if (truncated := best.facts_as(ClassifierFacts)["truncated_share"]) > MOSTLY_TRUNCATED:
-        job.notice(f"{truncated:.0%} of the table's rows were cut to xlnet.finetune.max_len.")
+    rows_in_all = sum(map(len, table.splits.values()))
+    if cut := round(best.facts_as(ClassifierFacts)["truncated_share"] * rows_in_all):
+        job.notice(
+            f"{cut:,} of the table's {rows_in_all:,} rows have more than {settings.max_len} "
+            "tokens, and lose their ends. A larger xlnet.finetune.max_len keeps them."
+        )
     scored = [test[number] for number in counted]
     result = VerdictFacts(
         format_version=METRICS_FORMAT_VERSION,
@@ -155,6 +168,10 @@ def judge(
             "test_split": digest_of([table.labels, scored]),
             "repeats": len(arms["pretrained"]),
             "batch_size": best.facts_as(ClassifierFacts)["batch_size"],
+            "steps": read_json(best.file("history.json"))["validations"][-1][0],
+            "max_len": settings.max_len,
+            "truncated_rows": cut,
+            "start_is_known": leaks.get("start_is_known", True),
             "baseline": job.setting("baseline", str),
             "rates": rates,
             "trials": {
@@ -166,12 +183,14 @@ def judge(
         gain=gain,
     )
     if left_out:
-        result["protocol"]["seen_in_pretraining"] = len(left_out)
+        result["protocol"]["seen_in_pretraining"] = leaks["seen"]
+        result["protocol"]["copies_of_training_rows"] = leaks.get("copies_of_training_rows", 0)
         result["whole_test_split"] = compared(list(range(len(test))))[0]
+    note = f"On {len(counted):,} test rows.{left_out_rows(result['protocol'])}"
     with job.publish("verdict") as draft:
         _write_predictions(draft.folder / "predictions.csv", task, table, best)
         if weights.settings_of(trained)[0].fits_transformers:
             exporting = replace(job, out=draft.folder / "classifier", notices=[], writes=())
             _export(exporting, task, best, trained, pieces, result)
-        write_scores(draft.folder / "metrics.json", result)
+        write_scores(draft.folder / "metrics.json", result, "Fine-tuning", note)
         draft.facts = result

@@ -128,7 +128,7 @@ def _leak_notices(reading: Reading, leaks: Mapping[str, int]) -> Iterator[str]:
         is_given = split in reading.given
         if reading.given and not is_given:
             yield f"You gave no {name} split, so {rows:,} training rows became one."
-        if leaks[split]:
+        if leaks[split] and not (is_given and split == "test"):  # The verdict leaves those out.
             reason = "Yours is kept as it is" if is_given else "Too many are alike to avoid it"
             yield (
                 f"The {name} split leaks: {leaks[split]:,} of its {rows:,} rows "
@@ -152,7 +152,8 @@ def read_labels(
             f"{table} is a table for {' or '.join(fitting)}, and the task is {settings.task}. Set "
             f"xlnet.finetune.task to {fitting[0]}. If {settings.task} is meant: {error}"
         ) from error
-    labelled, leaks = reading.labelled, reading.labelled.leaks()
+    labelled = reading.labelled
+    leaks = {split: len(rows) for split, rows in labelled.leaks().items()}
     for notice in (*reading.notices, *_leak_notices(reading, leaks)):
         job.notice(notice)
     rows = {split: len(each) for split, each in labelled.splits.items()}

@@ -9,7 +9,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.config.sections.xlnet import MOST_LENGTH, USUAL_LENGTH, FinetuneSettings
 from surefoot.runner.task import Task, similar_rows
 from surefoot.text.labelled import Labelled
 from surefoot.xlnet.finetuning.heads import Batch, WithHead, batch_of, predict
@@ -23,7 +23,13 @@ class Encoded:
     """A table's examples with their windows, which all trainings of a job share."""
 
     def __init__(
-        self, task: FinetuneTask, table: Labelled, tokenizer: Tokenizer, max_len: int, *, few: bool
+        self,
+        task: FinetuneTask,
+        table: Labelled,
+        tokenizer: Tokenizer,
+        max_len: int | None,
+        *,
+        few: bool,
     ) -> None:
         """With `few`, for a rehearsal, only some rows are scored."""
         self.examples = {
@@ -31,9 +37,11 @@ class Encoded:
             for split, rows in table.splits.items()
         }
         self.windows = {
-            split: [task.windows(row, tokenizer, max_len) for row in rows]
+            split: [task.windows(row, tokenizer, max_len or MOST_LENGTH) for row in rows]
             for split, rows in self.examples.items()
         }
+        lengths = (len(own[0].ids) for split in self.windows.values() for own in split)
+        self.max_len = max_len or max(USUAL_LENGTH, *lengths)
         both = zip(self.examples["train"], self.windows["train"], strict=True)
         self.training = [(example, window) for example, own in both for window in own]
         self.lengths = [len(window.ids) for _, window in self.training]
@@ -48,7 +56,7 @@ class Supervised(Task[Batch]):
     def __init__(
         self, model: WithHead, data: Encoded, settings: FinetuneSettings, seed: int
     ) -> None:
-        super().__init__(settings.rows_for(fmean(data.lengths)))
+        super().__init__(settings.rows_for(fmean(data.lengths)), len(data.lengths))
         self.model, self.data, self.seed = model, data, seed
         self.validation_share = data.validation_share
         self.keep_lowest = self.shortfall = f"{model.task.chosen_by.split('_')[-1]}_shortfall"

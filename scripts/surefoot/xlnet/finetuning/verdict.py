@@ -1,19 +1,16 @@
 """Did pretraining help? Each arm's scores, and how sure their difference is."""
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import numpy as np
 from scipy import stats
 
+from surefoot.artifacts.scores import described, students_margin
+
 MOST_GROUPS = 40
 Intervals = dict[str, dict[str, float]]
 Scorer = Callable[[np.ndarray], Mapping[str, float]]
-
-
-def _over_repeats(scores: np.ndarray) -> np.ndarray:
-    if len(scores) == 1:  # The linear baseline has no seed.
-        return np.zeros(scores.shape[1])
-    return np.asarray(stats.t.ppf(0.975, len(scores) - 1) * stats.sem(scores))
 
 
 def _groups(units: Sequence[Hashable]) -> np.ndarray:
@@ -40,10 +37,17 @@ def compare_arms(
         ours, theirs = (by_repeat(tallies[arm][:, rows]) for arm in ("pretrained", "baseline"))
         return np.asarray(ours - theirs)
 
-    def intervals(scores: np.ndarray, over_rows: np.ndarray | float = 0) -> Intervals:
-        half_widths = np.hypot(_over_repeats(scores), over_rows)
-        columns = zip(metrics, scores.mean(0).tolist(), half_widths.tolist(), strict=True)
-        return {metric: {"mean": mean, "ci95": ci95} for metric, mean, ci95 in columns}
+    def intervals(scores: np.ndarray, over_rows: np.ndarray | None = None) -> Intervals:
+        more = [0.0] * len(metrics) if over_rows is None else over_rows.tolist()
+        return {
+            metric: described(
+                metric,
+                values,
+                math.hypot(students_margin(values), margin),
+                is_change=over_rows is not None,
+            )
+            for metric, values, margin in zip(metrics, scores.T.tolist(), more, strict=True)
+        }
 
     groups = _groups(units)
     without_each = [gains(groups != group).mean(0) for group in np.unique(groups)]

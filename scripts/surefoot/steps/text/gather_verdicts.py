@@ -1,0 +1,46 @@
+"""Sets the verdicts on a list of fine-tuning tasks in one table."""
+
+from pathlib import Path
+from typing import Any
+
+from surefoot.artifacts.facts import VerdictFacts
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.score_files import write_scores
+from surefoot.artifacts.scores import SUFFIXES, column_of
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import ends
+from surefoot.graph.node import Node
+from surefoot.steps.text import judge
+
+FORMAT_VERSION = 1
+
+
+@ends("xlnet")
+def node(given: Context) -> Node | None:
+    """Where `finetune` is no list, its one verdict takes this step's place."""
+    verdicts = [judge.node(task) for task in given.tasks]
+    if not isinstance(given.xlnet.finetune, list):
+        return next(iter(verdicts), None)
+    return Node(
+        run,
+        version=1,
+        settings={"tasks": [each.task for each in verdicts]},
+        inputs={"verdicts": verdicts},
+        public={f"xlnet/finetune/metrics{suffix}": f"metrics{suffix}" for suffix in SUFFIXES},
+    )
+
+
+def run(job: Job, *, verdicts: list[Path]) -> None:
+    table: dict[str, Any] = {"format_version": FORMAT_VERSION, "headlines": [], "protocols": {}}
+    rows, gain = dict[str, dict[str, Any]](), dict[str, Any]()
+    for task, path in zip(job.setting("tasks", list[str]), verdicts, strict=True):
+        verdict = job.read(path, "verdict", role=task).facts_as(VerdictFacts)
+        table["headlines"].append(column_of(task, verdict["protocol"]["headline"]))
+        table["protocols"][task] = verdict["protocol"]
+        gain |= {column_of(task, metric): each for metric, each in verdict["gain"].items()}
+        for row, scores in verdict["rows"].items():
+            rows.setdefault(row, {}).update({column_of(task, m): s for m, s in scores.items()})
+    with job.publish("verdicts") as draft:
+        write_scores(
+            draft.folder / "metrics.json", table | {"rows": rows, "gain": gain}, "Fine-tuning"
+        )

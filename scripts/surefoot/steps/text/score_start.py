@@ -1,0 +1,49 @@
+"""Scores the starting model on the held-out text, as the baseline of further pretraining."""
+
+from pathlib import Path
+
+from surefoot.artifacts.facts import StartFacts
+from surefoot.artifacts.job import Job
+from surefoot.artifacts.manifest import folder_of
+from surefoot.config.inputs.artifacts import records_folder
+from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
+from surefoot.graph.context import Context
+from surefoot.graph.declaring import once
+from surefoot.graph.node import Node
+from surefoot.steps.text import pretrain, read_checkpoint
+
+
+@once
+def node(given: Context) -> Node | None:
+    if not (read_checkpoint.starting_weights(given) and given.xlnet.train.steps):
+        return None
+    further = pretrain.node(given)
+    return Node(
+        run,
+        version=1,
+        seed=0,  # Validation has the same targets and orders for every seed.
+        settings={
+            "model": further.settings["model"],
+            "train": given.setting("xlnet.train", only=("mem_len", "perm_size")),
+        },
+        inputs=further.inputs,
+        runtime="xlnet",
+        devices="one",
+    )
+
+
+def run(job: Job, *, records: Path, index: Path, start: Path) -> None:
+    from surefoot.records.reading import RecordSet
+    from surefoot.runner.training import train
+    from surefoot.xlnet.pretrained import load_pretrained
+    from surefoot.xlnet.pretraining import Pretraining
+
+    settings = job.setting("train", PretrainSettings).model_copy(update={"steps": 0})
+    record_set = RecordSet(records_folder(records), job.read(index, "record_index"))
+    shape = job.setting("model", ModelSettings)
+    model = load_pretrained(job, folder_of(start), shape, settings, record_set.vocab_size)
+    limit = pretrain.REHEARSED_VALIDATION_BATCHES if job.rehearsal else None
+    scored = train(Pretraining(model, record_set, settings, job.seed, limit), settings, job)
+    job.notices.clear()  # Pretraining says the same of the model that it loads.
+    with job.publish("start_score") as draft:
+        draft.facts = StartFacts(val_loss=scored.validation.get("val_loss"))
