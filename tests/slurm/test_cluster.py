@@ -222,7 +222,7 @@ def test_a_wrong_partition_in_the_site_file_is_named(study, large_text, tmp_path
     (site := tmp_path / "site.yaml").write_text("partition: long\n")
     status, screen = study.attempt(*CORPUS, SUREFOOT_SITE=str(site))
     assert status == 1
-    assert "no partition 'long'. Name one of main, urgent" in "\n".join(screen.splitlines()[-5:])
+    assert "no partition 'long'. Name one of main, brief, urgent" in "\n".join(screen.splitlines()[-5:])
 
 
 @pytest.mark.parametrize(
@@ -238,7 +238,7 @@ def test_a_wrong_partition_in_the_site_file_is_named(study, large_text, tmp_path
         ({"site": {"gpu_qos": "strict"}}, 0, r"ok +xlnet +trains on 1 x 1 GPU.* up to 5 min"),
         ({"site": {"gpu_account": "other"}}, 1, r"problem xlnet .*Invalid account"),
         ({"site": {"constraint": "slow"}}, 1, r"problem xlnet .*Invalid feature"),
-        ({"site": {"partition": "long"}}, 1, r"problem SLURM +.*Name one of main, urgent"),
+        ({"site": {"partition": "long"}}, 1, r"problem SLURM +.*Name one of main, brief, urgent"),
         (
             {"resources": {"xlnet": {"nodes": 3}}},
             1,

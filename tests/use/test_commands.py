@@ -79,6 +79,7 @@ def test_a_capture_gets_the_caption_that_scoring_gives_its_features(stages, mode
     stored = dataset / "new_joint_vecs/take001.npy"
     assert np.array_equal(features(takes / "take001.bvh"), np.load(stored))
     (expected,) = MotionModel.of(stages["stage3"]).caption([np.load(stored)])
+    expected = " ".join(expected.replace("<sep>", " ").split())  # Users see no special token.
     done = surefoot("caption", model, takes / "take001.bvh", stored)
     assert done.stdout == f"{takes}/take001.bvh\t{expected}\n{stored}\t{expected}\n", done.stderr
 

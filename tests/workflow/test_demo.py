@@ -43,7 +43,7 @@ def finished(tmp_path_factory):
     write_takes(takes, takes_of_each=1)
     table = takes / "captions.tsv"
     table.write_text(table.read_text().replace("a person", f"{HOSTILE} a person"))
-    (takes / "torn.bvh").write_text((takes / "take000.bvh").read_text()[:400])
+    (takes / "torn.bvh").write_text((takes / "take001.bvh").read_text()[:400])
     table.write_text(table.read_text() + "torn\ta person is torn\n")
     CONFIG["motion"]["dataset"] = {"sources": {"path": str(takes), "captions": str(table)}}
     study = Study(tmp_path_factory.mktemp("demo") / "Jo's study").configure(**CONFIG)

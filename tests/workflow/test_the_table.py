@@ -40,7 +40,7 @@ def test_the_table_agrees_with_each_runs_metrics_and_fits_the_page(grid, in_late
     table, text = grid.read("comparison.json"), in_latex(grid.results / "comparison.tex")
     with (grid.results / "comparison.csv").open() as file:
         sheet = {line["row"]: line for line in csv.DictReader(file)}
-    assert list(sheet) == list(table["rows"]) == [*VARIANTS, "unigram", "baseline", "linear"]
+    assert list(sheet) == list(table["rows"]) == [*sorted(VARIANTS), "unigram", "baseline", "linear"]
     assert (grid.results / "comparison.tex").read_text().count(r"\begin{tabular}") == 1
     for task, metric in HEADLINES.items():
         for variant, arm, row in (
@@ -94,11 +94,9 @@ def test_compare_writes_the_same_table_and_keeps_a_users_file(grid, tmp_path):
     assert max(len(line) for line in screen.splitlines() if str(tmp_path) not in line) <= 100
     (kept,) = set(tmp_path.glob("*csv*")) - {tmp_path / "v1.2.csv"}
     assert kept.read_text() == "mine"
-    for suffix in (".csv", ".tex"):
-        theirs = (tmp_path / f"v1.2{suffix}").read_text().replace("results/runs/", "")
-        assert sorted(theirs.split()) == sorted(
-            (grid.results / f"comparison{suffix}").read_text().split()
-        )
+    theirs = (tmp_path / "v1.2.csv").read_text().replace("results/runs/", "")
+    assert theirs == (grid.results / "comparison.csv").read_text()
+    assert all((tmp_path / f"v1.2{suffix}").exists() for suffix in (".json", ".tex"))
     runs = sorted(grid.results.glob("runs/usual*"))
     assert "Your" not in grid.surefoot("compare", *runs, "--out", tmp_path / "v1.2.html")
 

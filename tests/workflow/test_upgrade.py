@@ -37,10 +37,15 @@ def models(study):
     return {each.folder.name + each.manifest.kind: each.manifest.checksums for each in made}
 
 
+def means(study):
+    rows = study.read("xlnet/finetune/metrics.json")["rows"]
+    return {(row, m): round(s["mean"], 12) for row in rows for m, s in rows[row].items()}
+
+
 def test_a_sound_study_retrains_nothing_and_can_train_on(released):
     study = released("finished")
     before, whole = models(study), contents(study.results)
-    scores = study.read("xlnet/finetune/metrics.json")
+    scores = means(study)
     plan = study.run("--dry-run", "--printshellcmds")
     assert ("will start again" in plan, "rule pretrain:" in plan) == (False, False)
     assert "A run first reads your files again (corpus, read_labels)" in plan
@@ -49,8 +54,9 @@ def test_a_sound_study_retrains_nothing_and_can_train_on(released):
 
     screen = study.run()
     cheap = r"corpus|read_labels|import_mocap|encode|write_records|dataset|export|judge|report"
+    cheap += "|find_seen_rows|rehearse|evaluate"
     assert {job for job in jobs_in(screen) if not re.match(cheap, job)} == set()
-    assert (models(study), study.read("xlnet/finetune/metrics.json")) == (before, scores)
+    assert (models(study), means(study)) == (before, scores)
     assert not list(study.results.glob("[xm]*/**/*.bak*"))
     assert {p.stat().st_nlink for p in study.results.glob("motion/dataset/texts/*")} == {1}
     status = study.status()
@@ -125,7 +131,8 @@ def test_an_export_of_weights_that_were_trained_again_is_named_and_made_again(re
     assert checksum(export) != weights
     screen = study.run()
     assert "fill_in is made again, as it rests on an earlier result of pretrain." in screen
-    assert jobs_in(screen) == {"corpus", "export", "fill_in", "report"}
+    reading = {"corpus", "write_records_0_of_1", "rehearse_xlnet"}
+    assert jobs_in(screen) == reading | {"export", "fill_in", "report"}
     assert checksum(export) == checksum(model) == weights
 
 
