@@ -222,7 +222,9 @@ def test_a_wrong_partition_in_the_site_file_is_named(study, large_text, tmp_path
     (site := tmp_path / "site.yaml").write_text("partition: long\n")
     status, screen = study.attempt(*CORPUS, SUREFOOT_SITE=str(site))
     assert status == 1
-    assert "no partition 'long'. Name one of main, brief, urgent" in "\n".join(screen.splitlines()[-5:])
+    assert "no partition 'long'. Name one of main, brief, urgent" in "\n".join(
+        screen.splitlines()[-5:]
+    )
 
 
 @pytest.mark.parametrize(

@@ -287,7 +287,7 @@ def test_compare_warns_of_another_evaluator(finished, tmp_path):
         scores.read_text().replace(finished.read("motion/metrics.json")["evaluator"], "0", 1)
     )
     done = surefoot("compare", finished.results, other, cwd=tmp_path)
-    assert re.findall("warning: (.*) \\(", done.stdout) == [
+    assert re.findall("warning: (.*?) \\(", " ".join(done.stdout.split())) == [
         "Motion scores do not compare: there is another evaluator"
     ], done.stderr
 

@@ -18,6 +18,8 @@ from surefoot.config.keys import merged, nested
 READ_AGAIN = "corpus|encode|write_records|records|read_labels|import_mocap|dataset"
 CHEAP = {"export", "find_seen_rows", "fit_linear", "judge", "report"}
 """The steps that run again: they are new, or now keep their files within their artifacts."""
+SCORING = {"rehearse_motion", "evaluate"}
+"""The release's motion scores counted test clips that training had seen."""
 
 
 @pytest.fixture
@@ -50,13 +52,13 @@ def test_a_finished_study_is_migrated_once_and_keeps_every_byte(released):
         [files_of(study.results / b) for b in ("xlnet", "motion")],
         contents(study.results),
     )
-    assert study.planned() == CHEAP - {"report"} | {"write_report"}
+    assert study.planned() == CHEAP - {"report"} | SCORING | {"write_report"}
     assert contents(study.results) == whole
     assert {step["status"] for step in study.status()["steps"]} == {"done"}
     study.surefoot("report", "--out", "old.html")
     assert "R-precision@3 is" in (study.folder / "old.html").read_text()
 
-    assert {job for job in jobs_in(study.run()) if not re.match(READ_AGAIN, job)} == CHEAP
+    assert {job for job in jobs_in(study.run()) if not re.match(READ_AGAIN, job)} == CHEAP | SCORING
     assert "Of 2 without mirrors, 0 share a take" in (study.results / "report.html").read_text()
     study.surefoot("clean", "--yes")
     assert not list(study.results.glob("work/*/manifest.json"))
@@ -69,7 +71,10 @@ def test_a_finished_study_is_migrated_once_and_keeps_every_byte(released):
         for name in [name for name in visible if name.endswith("tokenizer_config.json")]:
             assert json.loads(visible.pop(name)).items() < json.loads(kept[name]).items()
         assert visible.items() <= kept.items()
-    assert {path.parent.name for path in study.results.glob("[xm]*/**/*.bak")} == {"finetune"}
+    assert {path.parent.name for path in study.results.glob("[xm]*/**/*.bak")} == {
+        "finetune",
+        "motion",
+    }
     study.surefoot("predict", "results/xlnet/finetune/classifier", "table.tsv", "--out=new.csv")
     study.surefoot("generate", "results/motion/model", "--text=walks", "--frames=8", "--out=walks")
 
@@ -80,7 +85,7 @@ def test_a_draw_that_a_fresh_one_would_change_stops_the_study_and_is_handed_over
     (offered,) = study.results.glob("store/splits/*.json")
     assert (status, f"to {offered.relative_to(study.folder)}" in screen) == (1, True), screen
     change(study, "motion.dataset.splits", str(offered)).run("motion_dataset")
-    assert study.planned() == CHEAP - {"report"} | {"write_report"}
+    assert study.planned() == CHEAP - {"report"} | SCORING | {"write_report"}
 
 
 def test_the_fair_verdict_fine_tunes_again_and_trains_nothing_else(released):
@@ -105,7 +110,7 @@ def test_large_captures_are_read_again_and_keep_their_split_samples_and_models(r
     assert "Running verify_dataset again" in study.run("motion_dataset")
     (again,) = map(Artifact.open, study.results.glob("store/verify_dataset/*/manifest.json"))
     assert again.digest == samples
-    assert study.planned() == CHEAP - {"report"} | {"write_report"}
+    assert study.planned() == CHEAP - {"report"} | SCORING | {"write_report"}
 
 
 def test_variants_keep_their_models_and_get_folders_of_their_own(released):

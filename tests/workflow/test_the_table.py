@@ -40,7 +40,9 @@ def test_the_table_agrees_with_each_runs_metrics_and_fits_the_page(grid, in_late
     table, text = grid.read("comparison.json"), in_latex(grid.results / "comparison.tex")
     with (grid.results / "comparison.csv").open() as file:
         sheet = {line["row"]: line for line in csv.DictReader(file)}
-    assert list(sheet) == list(table["rows"]) == [*sorted(VARIANTS), "unigram", "baseline", "linear"]
+    assert (
+        list(sheet) == list(table["rows"]) == [*sorted(VARIANTS), "unigram", "baseline", "linear"]
+    )
     assert (grid.results / "comparison.tex").read_text().count(r"\begin{tabular}") == 1
     for task, metric in HEADLINES.items():
         for variant, arm, row in (

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import tarfile
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from surefoot.artifacts.drawn_splits import DRAWN
 from surefoot.artifacts.files import checksum
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.keys import merged, nested
+from surefoot.workflow.plan import Plan
 
 VAE = "results/motion/vae/manifest.json"
 
@@ -81,6 +83,33 @@ def test_the_releases_dataset_is_kept_if_it_differs_by_rounding_alone(released, 
     screen = study.run("motion_dataset")
     assert re.search("import_mocap.* is made again, as the earlier surefoot .* misread", screen)
     assert np.array_equal(np.load(study.results / "motion/dataset" / name), theirs) == is_kept
+
+
+@pytest.mark.parametrize("share", [0, 0.01])
+def test_a_fine_tuning_at_the_earlier_default_length_is_kept_unless_it_cut_a_text(released, share):
+    study = released("finished")
+    config = yaml.safe_load((study.folder / "study.yaml").read_text())
+    del config["xlnet"]["finetune"]["max_len"]
+    with chdir(study.folder):
+        plan = Plan(config)
+        tuned = {
+            node: then
+            for node, then in plan.upgrade.as_released(plan.graphs[0]).items()
+            if node.rule in ("finetune", "choose_rates")
+        }
+        # The release's runs, as they would lie had its config not set the key.
+        stored = next(study.results.glob("store/*/*/probabilities.json")).parent
+        for then in tuned.values():
+            assert then.flat_settings["xlnet.finetune.max_len"] == 128
+            manifest = study.read(f"{stored}/manifest.json")
+            manifest["facts"]["truncated_share"] = share
+            folder = shutil.copytree(stored, study.results / "store" / then.address)
+            (folder / "manifest.json").write_text(json.dumps(manifest))
+        plan.upgrade.foresee(plan.graphs)
+    assert {node.key in plan.store.elsewhere for node in tuned} == {not share}
+    assert any("cut its texts at 128" in each for each in plan.upgrade.doubts.values()) == bool(
+        share
+    )
 
 
 def test_an_unfinished_baseline_resumes_under_its_new_key(released):
