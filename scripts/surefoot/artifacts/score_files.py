@@ -23,7 +23,7 @@ from surefoot.artifacts.scores import (
 PAGE_POINTS, PAGE_LINES = 345, 48
 """The room on A4 in LaTeX's `article`, whose text is narrower than that of most journals."""
 DIGIT_POINTS, GAP_POINTS, NAME_POINTS = 4.3, 6, 70
-HEADING_CHARACTERS, NAME_CHARACTERS = 12, 14
+NAME_CHARACTERS = 14
 LEGEND = (
     "Means with 95% confidence intervals, and in parentheses the standard deviations of n repeats."
 )
@@ -64,13 +64,14 @@ def _cells(score: Score | None) -> tuple[str, str]:
     return first, f"({in_digits(score, 'sd')})" if score and score.get("n", 1) > 1 else ""
 
 
-def _tabular(rows: Rows, columns: Sequence[str], points: float) -> Iterator[str]:
+def _tabular(rows: Rows, columns: Mapping[str, float]) -> Iterator[str]:
+    """`columns` has each one's width in points."""
     headings = [_breakable(heading(column)) for column in columns]
-    name, number = (
-        rf">{{\{side}\arraybackslash}}p{{{width:.0f}pt}}"
-        for side, width in (("raggedright", NAME_POINTS), ("raggedleft", points))
+    sides = [("right", NAME_POINTS), *(("left", points) for points in columns.values())]
+    kinds = "".join(
+        rf">{{\ragged{side}\arraybackslash}}p{{{width:.0f}pt}}" for side, width in sides
     )
-    yield rf"\begin{{tabular}}{{@{{}}{name}{number * len(headings)}@{{}}}}"
+    yield rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}"
     yield from (r"\toprule", " & ".join(["", *headings]) + r" \\", r"\midrule")
     for row, scores in rows.items():
         means, deviations = zip(*(_cells(scores.get(column)) for column in columns), strict=True)
@@ -82,13 +83,18 @@ def _tabular(rows: Rows, columns: Sequence[str], points: float) -> Iterator[str]
 
 def _parts(rows: Rows) -> Iterator[Iterator[str]]:
     """Cuts a table into parts that each fit a page."""
-    widest = max(len(shown(score)) for scores in rows.values() for score in scores.values())
-    points = DIGIT_POINTS * max(widest, HEADING_CHARACTERS)
-    columns, room = metrics_of(rows), int((PAGE_POINTS - NAME_POINTS) // (points + GAP_POINTS))
-    lines_a_row = 2 + max(map(len, rows)) // HEADING_CHARACTERS
-    for some in batched(columns, max(1, room)):
-        for names in batched(own := of_columns(rows, some), max(1, PAGE_LINES // lines_a_row)):
-            yield _tabular({name: own[name] for name in names}, some, points)
+    groups, room = list[dict[str, float]](), 0.0
+    for column in metrics_of(rows):
+        widest = max(len(shown(scores.get(column))) for scores in rows.values())
+        points = DIGIT_POINTS * max(widest, NAME_CHARACTERS)
+        if points + GAP_POINTS > room:
+            groups, room = [*groups, {}], PAGE_POINTS - NAME_POINTS
+        groups[-1][column], room = points, room - points - GAP_POINTS
+    lines_a_row = 2 + max(map(len, rows)) // (NAME_CHARACTERS - 2)
+    for columns in groups:
+        own = of_columns(rows, list(columns))
+        for names in batched(own, max(1, PAGE_LINES // lines_a_row)):
+            yield _tabular({name: own[name] for name in names}, columns)
 
 
 def _latex(tables: Mapping[str, Rows], note: str) -> str:

@@ -58,7 +58,9 @@ def differences(ours: Row, other: Row) -> dict[str, Change]:
             margin = half_width(np.subtract(ours.left_out[metric], other.left_out[metric]))
             gain = change if higher_is_better else -change
             sign = 1 if gain > margin else -1 if gain < -margin else 0
-            found[metric] = Change(described(metric, [change], margin, is_change=True), sign)
+            score = described(metric, [change], margin, is_change=True)
+            del score["n"]  # The interval is over takes, and not over repeats.
+            found[metric] = Change(score, sign)
     return found
 
 
