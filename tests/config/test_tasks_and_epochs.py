@@ -59,7 +59,7 @@ def test_a_mistake_is_named_once_by_its_key(xlnet, key):
 
 
 def test_epochs_train_as_the_steps_that_they_come_to(text_branch, tmp_path):
-    assert FinetuneSettings(epochs=2.5).in_steps(40) == FinetuneSettings(steps=100)
+    assert dict(FinetuneSettings(epochs=2.5).in_steps(40)) == dict(FinetuneSettings(steps=100))
     files = text_branch.store.find(text_branch.steps["verify_records"]).facts["files"]
     batches = sum(file["batches"] for file in files if file["split"] == "train")
     by_epochs = text_branch.pretrain(tmp_path / "a", epochs=20 / batches, warmup_steps=None)

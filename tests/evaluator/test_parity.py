@@ -7,6 +7,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
+from surefoot.artifacts.scores import described
 from surefoot.evaluator import metrics
 from surefoot.evaluator.embedding import Evaluator
 from surefoot.evaluator.networks import Encoders, MovementDecoder, MovementEncoder
@@ -113,6 +114,5 @@ def test_the_confidence_interval_matches(motion_reference):
     case = json.loads((motion_reference / "metrics/expected.json").read_text())[
         "confidence_interval"
     ]
-    assert_close(
-        list(metrics.interval(case["values"]).values()), [case["mean"], case["half_width"]]
-    )
+    score = described("fid", case["values"], metrics.margin(case["values"]))
+    assert_close([score["mean"], score["ci95"]], [case["mean"], case["half_width"]])

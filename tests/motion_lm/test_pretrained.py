@@ -71,7 +71,8 @@ def test_motiongpt3s_checkpoint_is_scored_as_it_is_and_trained_on(
         trained.network.head.input_proj.weight, untouched.network.head.input_proj.weight
     )
     assert (trained.usage.latent_scale, trained.network.settings.prediction) == (0.8457, "epsilon")
-    assert study.read("motion/metrics.json")["rows"]["stage1"]["fid"]["mean"] > 0
+    assert study.read("motion/metrics.json")["rows"]["brought"]["fid"]["mean"] > 0
+    assert study.read("motion/metrics.json")["protocol"]["unknown_training_data"] == ["model"]
     assert study.read("motion/metrics.json")["protocol"]["guidance"]["stage3"] == 7.5
 
 

@@ -115,7 +115,7 @@ with callbacks.watched_by(OnTheSecondRank()):
 def test_a_lone_spike_ends_no_training(study, tmp_path):
     step = study.step("XLNet", steps=12)
     with watched_by(Spoiling({5}, times(1e6))):
-        assert step.run(tmp_path / "out").facts["metrics"]["train_loss"] < 10
+        assert read_json(step.run(tmp_path / "out").file("history.json"))["losses"][-1][1] < 10
 
 
 @pytest.mark.parametrize(
@@ -161,3 +161,9 @@ def test_a_jerky_clip_overflows_no_variance_which_its_gradient_still_lowers():
     divergence(mean.detach(), log_variance)[place].sum().backward()
     assert vae.to_latent.bias.grad.isfinite().all()
     assert vae.to_latent.bias.grad.min() == 0 < vae.to_latent.bias.grad.max()
+
+
+def test_the_training_loss_is_a_mean_over_many_batches(study, tmp_path):
+    trained = study.step("XLNet", steps=12).run(tmp_path / "out")
+    losses = [loss for _, loss in read_json(trained.file("history.json"))["losses"]]
+    assert trained.facts["metrics"]["train_loss"] == pytest.approx(sum(losses[-10:]) / 10)

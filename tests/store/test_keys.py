@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -143,9 +142,10 @@ def unread_settings(config, among):
 def test_every_setting_but_a_location_is_in_some_key():
     language = CONFIG | {"motion": {"dataset": CONFIG["motion"]["dataset"]}}
     unread = unread_settings(language, unread_settings(CONFIG, (key for key, _ in walk())))
-    # Presets and recipes only choose other settings, and the last serves what is not brought here.
+    # Presets and recipes only choose other settings, and a task's name only its folder. The last
+    # serves what is not brought here.
     assert unread == {
-        "xlnet.preset", "motion.preset", "xlnet.recipe", "motion.recipe",
+        "xlnet.preset", "motion.preset", "xlnet.recipe", "motion.recipe", "xlnet.finetune.name",
         "motion.model.latent_scale",
     }  # fmt: skip
 
@@ -182,20 +182,17 @@ def test_stored_studies_keep_their_keys():
     original = merged(CONFIG, {branch: {"recipe": "original"} for branch in CONFIG})
     one_pair = merged(original, nested("xlnet.finetune.rate_factors", [[1, 1]]))
     found = keys(context(original))
-    assert [found[name] for name in ("fill_in", "evaluate")] == [
+    assert [found[name] for name in ("fill_in", "stage3")] == [
         "37752c8b5214b808",
-        "5a2710af118508b3",
+        "eaebe9953800484b",
     ]
     # These have changed since, and a run finds their results under the keys that they had.
     for config, name, key in (
-        (original, "judge", "d5518bc47302b694"),
+        (original, "finetune_pretrained_1", "5f1e411de575fb0a"),
         (one_pair, "finetune_baseline_1", "b43de8df4f75fc87"),
     ):
         graph = graph_of(context(config))
         released = Upgrade(Store(Path("results"))).as_released(graph)[graph.steps[name]]
-        if name == "judge":  # It writes another model card today, from the same fine-tunings.
-            then = {key: each for key, each in released.settings.items() if key != "base_model"}
-            released = replace(released, version=5, settings=then)
         assert released.key == key
 
 

@@ -215,7 +215,8 @@ def watch(tmp_path_factory, stories, takes, downloads, xlnet_reference, motion_r
         "train": TINY_XLNET["train"],
     }
     language = merged(LANGUAGE, encoders) | {"dataset": dataset}
-    watch.study("language", {"xlnet": xlnet | finetune, "motion": language})
+    listed = {"finetune": [finetune["finetune"] | {"name": "a"}]}
+    watch.study("language", {"xlnet": xlnet | listed, "motion": language})
 
     xlnet = {"model": brought("pretrain"), "tokenizer": brought("tokenizer")}
     motion = {name: TINY_MOTION[name] for name in ("preset", "stages")} | {

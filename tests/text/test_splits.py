@@ -64,15 +64,15 @@ def test_a_split_column_holds_and_split_column_names_another(tmp_path):
 
 
 def test_tables_of_their_own_are_kept_as_they_are_and_their_leak_is_counted(tmp_path):
-    test = [*ROWS[180:], ROWS[0], (with_typos(ROWS[1][0], 1), "yes")]
+    val = [*ROWS[180:], ROWS[0], (with_typos(ROWS[1][0], 1), "yes")]
     splits, notices = read(
         tmp_path,
         write(tmp_path / "a.csv", ROWS[:150]),
-        val_table=write(tmp_path / "b.csv", ROWS[150:180]),
-        test_table=write(tmp_path / "c.csv", test),
+        val_table=write(tmp_path / "b.csv", val),
+        test_table=write(tmp_path / "c.csv", ROWS[150:180]),
     )
-    assert splits == {"train": sorted(ROWS[:150]), "val": ROWS[150:180], "test": test}
-    assert notices.startswith("The test split leaks: 2 of its 22 rows")
+    assert splits == {"train": sorted(ROWS[:150]), "val": val, "test": ROWS[150:180]}
+    assert notices.startswith("The validation split leaks: 2 of its 22 rows")
 
 
 def test_a_test_table_whose_labels_are_secret_is_refused(tmp_path):

@@ -54,8 +54,10 @@ class Context:
     @cached_property
     def tasks(self) -> list["Context"]:
         """Returns the study as it is for each fine-tuning task: with that one as its `finetune`."""
-        found = []
-        for task in self.xlnet.tasks if self.study.xlnet else ():
+        listed, found = self.xlnet.tasks if self.study.xlnet else [], []
+        if listed and not isinstance(self.xlnet.finetune, list):
+            return [self]
+        for task in listed:
             xlnet = self.xlnet.model_copy(update={"finetune": task})
             found.append(replace(self, study=self.study.model_copy(update={"xlnet": xlnet})))
             found[-1].declared = self.declared

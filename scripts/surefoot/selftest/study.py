@@ -220,6 +220,6 @@ class Study:
             case "scoring":
                 inputs = data | {"vae": self._made("VAE"), "evaluator": self._made("evaluator")}
                 more = {"stages": [self._made("stage")]}
-                settings = {"stages": ["stage"], "scoring": motion().scoring}
+                settings = {"stages": ["stage"], "scoring": motion().scoring, "brought": []}
                 return Step("motion.evaluate", settings, inputs | more)
         raise ValueError(f"the study has no step {name!r}")

@@ -34,7 +34,7 @@ def test_a_small_split_gets_every_metric_with_the_sizes_that_it_allows(
 ):
     inputs = {name: getattr(motion_branch, name) for name in ("evaluator", "vae")}
     inputs |= {"dataset": motion_branch.samples, "stages": [s.folder for s in stages.values()]}
-    wanted = recipe(1, 0, stages=list(stages), scoring={"replications": 2})
+    wanted = recipe(1, 0, stages=list(stages), scoring={"replications": 2}, brought=[])
     scores = run_step("motion.evaluate", tmp_path / "out", wanted, **inputs)
     result = json.loads((scores / "metrics.json").read_text())
     protocol, rows = result["protocol"], result["rows"]

@@ -154,10 +154,14 @@ class Training(Section):
 
     def in_steps(self, steps_an_epoch: float) -> Self:
         """Returns these settings with the steps that `epochs` comes to, and with their warm-up."""
-        values = self.without("epochs", *["warmup_steps"] * (self.warmup_steps is None))
+        steps, warmup = self.steps, self.warmup_steps
         if self.epochs:
-            values["steps"] = math.ceil(round(self.epochs * steps_an_epoch, 6)) or 1
-        return type(self)(**values)
+            steps = math.ceil(round(self.epochs * steps_an_epoch, 6)) or 1
+        length = {"steps": steps, "epochs": None}
+        if warmup is None:
+            usual = type(self).model_fields["warmup_steps"]
+            warmup = usual.get_default(call_default_factory=True, validated_data=length)
+        return self.model_copy(update=length | {"warmup_steps": warmup})
 
     @property
     def decay_start(self) -> int:

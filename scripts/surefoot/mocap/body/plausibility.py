@@ -126,7 +126,10 @@ def treadmill_speed(joints: Floats) -> float | None:
     is_gait = left @ right < OPPOSED and stride > SHORTEST_STRIDE_METRES and take_turns
     is_upright = orientation.is_upright(joints).mean() > 1 / 2
     across = joints[:, 1] - joints[:, 2]
-    is_straight = _degrees(across, across.mean(0)).max() < MOST_TURN_DEGREES
+    # The hips of a gait swing to and fro, and those of a turn end elsewhere.
+    start, _, end = (part.mean(0) for part in np.array_split(across, 3))
+    turn = max(_degrees(across, across.mean(0)).max(), _degrees(start[None], end).max())
+    is_straight = turn < MOST_TURN_DEGREES
     return (
         slide
         if is_gait and is_upright and is_straight and slide > max(SLIDING_SPEED, 4 * travel)

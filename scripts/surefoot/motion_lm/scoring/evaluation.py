@@ -212,7 +212,7 @@ def evaluate(
         "seen_by_brought": len(seen - shared),
         "unknown_training_data": [
             name
-            for name in job.recipe.settings.get("brought", [])
+            for name in job.setting("brought", list[str])
             if not Fingerprints.read(parts[name].folder).is_whole
         ],
         "same_weights": {row: others for row, others in same_weights.items() if others},

@@ -22,9 +22,7 @@ def node(given: Context) -> Node:
         seed=given.study.seed,
         settings={
             "model": given.setting("xlnet.model", without=("path", "hub", "revision")),
-            "train": given.setting(
-                "xlnet.train", only=("steps", "precision", "dropout", "dropatt")
-            ),
+            "train": given.setting("xlnet.train", only=("precision", "dropout", "dropatt")),
         },
         inputs={
             "start": read_checkpoint.starting_weights(given),

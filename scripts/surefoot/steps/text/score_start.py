@@ -12,6 +12,9 @@ from surefoot.graph.declaring import once
 from surefoot.graph.node import Node
 from surefoot.steps.text import pretrain, read_checkpoint
 
+OF_VALIDATION = "mem_len", "perm_size"
+"""The keys of `xlnet.train` on which a held-out loss depends."""
+
 
 @once
 def node(given: Context) -> Node | None:
@@ -24,7 +27,7 @@ def node(given: Context) -> Node | None:
         seed=0,  # Validation has the same targets and orders for every seed.
         settings={
             "model": further.settings["model"],
-            "train": given.setting("xlnet.train", only=("mem_len", "perm_size")),
+            **{name: given.setting(f"xlnet.train.{name}") for name in OF_VALIDATION},
         },
         inputs=further.inputs,
         runtime="xlnet",
@@ -38,7 +41,9 @@ def run(job: Job, *, records: Path, index: Path, start: Path) -> None:
     from surefoot.xlnet.pretrained import load_pretrained
     from surefoot.xlnet.pretraining import Pretraining
 
-    settings = job.setting("train", PretrainSettings).model_copy(update={"steps": 0})
+    settings = PretrainSettings(
+        steps=0, **{name: job.recipe.settings[name] for name in OF_VALIDATION}
+    )
     record_set = RecordSet(records_folder(records), job.read(index, "record_index"))
     shape = job.setting("model", ModelSettings)
     model = load_pretrained(job, folder_of(start), shape, settings, record_set.vocab_size)
