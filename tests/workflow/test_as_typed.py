@@ -56,7 +56,7 @@ def test_what_would_be_misread_is_refused(typed, tmp_path, line, options, words)
 
 
 def test_names_that_yaml_keeps_need_no_quotes(typed):
-    plan = typed("results: 2024", "seed: 07", "variants: {0.1: {}, 'no': {}}").run("--dry-run")
+    plan = typed("results: 2024", "seed: 07", "variants: {0.1: {}, 'no': {}}").run("-np")
     assert "2024/store/pretrain" in plan
 
 

@@ -333,7 +333,7 @@ def test_a_brought_model_trains_on_other_clips_and_is_scored_beside_itself(
     monkeypatch.setattr("surefoot.motion_lm.training.stage_job.REPLAYED_CLIPS", 24)
     model, evaluator = language.make("stage3"), language.make("evaluator")
     motion = {
-        "dataset": sources(takes) | {"seed": 1, "mirror": False},
+        "dataset": sources(takes) | {"mirror": False},
         "model": {"path": str(model)},
         "evaluator": {"path": str(evaluator)},
         "stages": {name: {"steps": 2, "batch_size": 4} for name in ("stage1", "stage3")},
@@ -343,7 +343,7 @@ def test_a_brought_model_trains_on_other_clips_and_is_scored_beside_itself(
     assert [stage.steps for _, stage in steps.study.motion.stages] == [2, 0, 0, 2]
     assert not any(node.rule == "download" for node in steps.steps.values())
     scores = Artifact.open(steps.make("evaluate")).facts
-    assert list(scores["rows"])[-5:-3] == ["brought", "stage1"]
+    assert list(scores["rows"])[-3:] == ["brought", "stage1", "stage3"]
     assert scores["evaluator"] == Artifact.open(evaluator).digest
     trained, samples = steps.make("stage3"), steps.make("verify_dataset")
     assert (samples / "Std.npy").read_bytes() != (model / "Std.npy").read_bytes()
