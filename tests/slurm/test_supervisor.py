@@ -96,7 +96,7 @@ def test_many_jobs_cost_one_query_every_30_seconds_and_each_says_once_why_it_wai
     slurm.answers("squeue", "", r"7|PENDING|Priority|a\n8|PENDING|Resources|b\n9|RUNNING|None|c")
     assert not slurm.wait(300, *works)
     asked = [len(slurm.calls(name)) for name in ("squeue", "sinfo", "scontrol", "sacct", "sbatch")]
-    assert asked == [10, 1, 1, 0, 3]
+    assert asked == [10, 1, 2, 0, 3]  # scontrol gives the partitions and the config, once each.
     assert (slurm.times_said("a waits in the queue: Priority"), slurm.times_said("waits")) == (1, 2)
     assert "Resources" in read_state(works[1].out).message
 

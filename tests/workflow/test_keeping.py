@@ -120,8 +120,9 @@ def test_a_copy_without_snakemakes_records_trains_on_and_keeps_the_earlier_model
 
 def test_under_another_schedule_the_plan_says_what_starts_again(study):
     plan = configure(study, train__steps=200, train__decay_method="poly").run("--dry-run")
-    assert "pretrain will start again from step 1" in plan.splitlines()[-1]
-    assert "decay_method: wsd" in plan.splitlines()[-1]
+    last = plan.partition("Kept:")[0].splitlines()[-1]
+    assert "pretrain will start again from step 1" in last
+    assert "decay_method: wsd" in last
 
 
 def test_a_job_runs_the_code_that_its_run_began_with(study, tmp_path):

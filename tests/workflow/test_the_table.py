@@ -96,7 +96,7 @@ def test_compare_writes_the_same_table_and_keeps_a_users_file(grid, tmp_path):
     assert max(len(line) for line in screen.splitlines() if str(tmp_path) not in line) <= 100
     (kept,) = set(tmp_path.glob("*csv*")) - {tmp_path / "v1.2.csv"}
     assert kept.read_text() == "mine"
-    theirs = (tmp_path / "v1.2.csv").read_text().replace("results/runs/", "")
+    theirs = (tmp_path / "v1.2.csv").read_text()
     assert theirs == (grid.results / "comparison.csv").read_text()
     assert all((tmp_path / f"v1.2{suffix}").exists() for suffix in (".json", ".tex"))
     runs = sorted(grid.results.glob("runs/usual*"))

@@ -49,6 +49,8 @@ def main(out: str, *folders: str) -> None:
     if len(folders) == 1:
         write_report(runs[folders[0]], Path(out))
     else:
+        if len({Path(folder).parent for folder in folders}) == 1:  # They are named as in a study.
+            runs = {Path(folder).name or folder: run for folder, run in runs.items()}
         _show(comparison := Comparison(runs))
         page = Path(out)
         for notice in comparison.write(page, page.with_suffix(""), page.parent):

@@ -175,6 +175,7 @@ def test_a_stage_hands_on_its_best_checkpoint_and_the_guidance_that_validates_be
         return {"distance": abs(model.usage.guidance - 2.5)}
 
     monkeypatch.setattr(StageTraining, "validate", validate)
+    monkeypatch.setattr(StageTraining, "combine_validations", lambda task, parts: parts[0])
     monkeypatch.setattr(validation, "_of_motions", score)
     stage = motion_branch.stage(
         tmp_path / "out", "stage1", save_steps=1, batch_size=64, guidance=[1, 2.5, 4]
