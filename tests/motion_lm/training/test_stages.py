@@ -170,12 +170,13 @@ def test_a_stage_hands_on_its_best_checkpoint_and_the_guidance_that_validates_be
         seen.append(task.network.null_condition.detach().clone())
         return {"distance": next(distances)}
 
-    def score(model, draw):
+    def score(guidance, draw):
         assert set(draw.samples) == set(draw.data.splits["val"])
-        return {"distance": abs(model.usage.guidance - 2.5)}
+        return {"distance": abs(guidance - 2.5)}
 
     monkeypatch.setattr(StageTraining, "validate", validate)
     monkeypatch.setattr(StageTraining, "combine_validations", lambda task, parts: parts[0])
+    monkeypatch.setattr(MotionModel, "generate", lambda model, *_: model.usage.guidance)
     monkeypatch.setattr(validation, "_of_motions", score)
     stage = motion_branch.stage(
         tmp_path / "out", "stage1", save_steps=1, batch_size=64, guidance=[1, 2.5, 4]
