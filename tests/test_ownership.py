@@ -42,7 +42,8 @@ def test_a_page_goes_into_a_folder_and_over_no_file_of_the_users(tmp_path, comma
         done = surefoot(*command, "--out=a/", cwd=tmp_path)
         assert done.returncode == 0, done.stderr
     assert before.items() < contents(tmp_path).items()
-    assert contents(tmp_path).keys() - before.keys() == {f"a/{page}"}
+    table = {f"a/comparison.{end}" for end in ("csv", "json", "tex") if command[0] == "compare"}
+    assert contents(tmp_path).keys() - before.keys() == {f"a/{page}", *table}
 
 
 @pytest.mark.parametrize(
