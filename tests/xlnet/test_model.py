@@ -61,7 +61,9 @@ def test_blocks_keep_their_order_and_share_one_permutation():
 
 def export(branch, model, folder):
     inputs = {"model": model.folder, "tokenizer": branch.tokenizer}
-    return Artifact.open(run_step("text.export", folder / "export", recipe(1), **inputs))
+    return Artifact.open(
+        run_step("text.export", folder / "export", recipe(1, base_model=""), **inputs)
+    )
 
 
 def test_transformers_loads_the_export_and_computes_the_same(text_branch, tmp_path):

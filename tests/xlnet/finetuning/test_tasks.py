@@ -437,7 +437,8 @@ def test_a_search_that_is_interrupted_in_its_second_training_ends_the_same(study
 
 def test_the_user_learns_when_the_linear_baseline_wins_or_no_rates_were_chosen(study):
     verdict = Artifact.open(study("classification", steps=1).make("judge"))
-    assert verdict.facts["rows"]["linear"]["accuracy"] == {"mean": 1, "ci95": 0}
+    linear = verdict.facts["rows"]["linear"]["accuracy"]
+    assert (linear["mean"], linear["ci95"], linear["n"]) == (1, 0, 1)
     assert "TF-IDF with logistic regression does better" in verdict.manifest.notices[-2]
     assert verdict.manifest.notices[-1].startswith("Neither side chose its rates")
 
