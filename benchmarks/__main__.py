@@ -68,7 +68,7 @@ def main(
         print(name, flush=True)
         function, options = benchmarks.get(name, (f"{name}:run", {}))
         with tempfile.TemporaryDirectory() as folder:
-            places = [data] * (name in of_data) + [Path(folder)]
+            places = ([data] if name in of_data else []) + [Path(folder)]
             pkgutil.resolve_name(f"benchmarks.{function}")(*places, **options)
 
 

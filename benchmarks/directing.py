@@ -11,9 +11,9 @@ from benchmarks.measuring import measure, show
 from surefoot.animation.own_rig import on_own_rig, steadied
 from surefoot.animation.rig import own_joints
 from surefoot.artifacts.manifest import Artifact
+from surefoot.captions.annotations import Annotation
 from surefoot.evaluator import metrics
 from surefoot.evaluator.opening import open_evaluator
-from surefoot.mocap.captions import Annotation
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.skeleton import HUMANML3D
 from surefoot.motion_lm.generation.directing import Part, directed

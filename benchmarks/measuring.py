@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from surefoot.artifacts.facts import PretrainingMetrics, XlnetFacts
-from surefoot.artifacts.manifest import Artifact, Recipe, recipe
+from surefoot.artifacts.manifest import Artifact, StepConfig, step_config
 from surefoot.config.resolve import resolve
 from surefoot.config.sections.xlnet import XlnetSettings
 from surefoot.images.environments import Environment
@@ -51,7 +51,7 @@ def measure(*command: object, folder: Path | None = None) -> Cost:
     )
 
 
-def data_step(step: str, wanted: Recipe, out: Path, **inputs: object) -> Cost:
+def data_step(step: str, wanted: StepConfig, out: Path, **inputs: object) -> Cost:
     (data := Environment("data")).install()
     options = [f"--{name}={value}" for name, value in inputs.items()]
     return measure(
@@ -65,22 +65,22 @@ def text_settings(text: Path, preset: str = "base", **changes: dict) -> XlnetSet
 
 
 def make_corpus(settings: XlnetSettings, folder: Path) -> Cost:
-    return data_step("text.corpus", recipe(1, corpus=settings.corpus), folder / "corpus")
+    return data_step("text.corpus", step_config(1, corpus=settings.corpus), folder / "corpus")
 
 
 def make_tokenizer(settings: XlnetSettings, folder: Path) -> Cost:
-    wanted = recipe(1, tokenizer=settings.tokenizer, key="", exact=True)
+    wanted = step_config(1, tokenizer=settings.tokenizer, key="", exact=True)
     return data_step("text.tokenizer", wanted, folder / "tokenizer", corpus=folder / "corpus")
 
 
 def make_records(settings: XlnetSettings, folder: Path, tokenizer: Path) -> dict[str, Cost]:
     """Turns `folder/corpus` into `folder/records` and `folder/index`, and returns the costs."""
-    wanted, at = recipe(1, records=settings.records), folder.joinpath
+    wanted, at = step_config(1, records=settings.records), folder.joinpath
     steps = {
-        "encode": (recipe(1, use_eod=True), "encoded", {"corpus": at("corpus")}),
+        "encode": (step_config(1, use_eod=True), "encoded", {"corpus": at("corpus")}),
         "write_records": (wanted, "written", {"encoded": at("encoded")}),
         "gather_records": (wanted, "records", {"written": at("written"), "corpus": at("corpus")}),
-        "verify_records": (recipe(1), "index", {"records": at("records")}),
+        "verify_records": (step_config(1), "index", {"records": at("records")}),
     }
     return {
         name: data_step(f"text.{name}", wanted, at(out), tokenizer=tokenizer, **inputs)
@@ -90,7 +90,7 @@ def make_records(settings: XlnetSettings, folder: Path, tokenizer: Path) -> dict
 
 def pretrain(settings: XlnetSettings, folder: Path, name: str) -> tuple[PretrainingMetrics, Cost]:
     """Trains `folder/name` on the records that `make_records` has left in `folder`."""
-    wanted = recipe(1, 0, model=settings.model.shape, train=settings.train).model_dump_json()
+    wanted = step_config(1, 0, model=settings.model.shape, train=settings.train).model_dump_json()
     step = sys.executable, "-m", "surefoot.steps", "text.pretrain", wanted, name
     cost = measure(*step, "--records=records", "--index=index", folder=folder)
     return Artifact.open(folder / name).facts_as(XlnetFacts)["metrics"], cost

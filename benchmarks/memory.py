@@ -13,14 +13,15 @@ import numpy as np
 from benchmarks.measuring import measure, show
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.keys import merged
+from surefoot.config.dotted import merged
 from surefoot.config.resolve import resolve
 from surefoot.config.sections.motion import Stages
+from surefoot.disk.arrays import Floats
 from surefoot.graph.context import Context
 from surefoot.graph.node import Node, with_ancestors
 from surefoot.mocap.importing.clips import Imported
 from surefoot.mocap.importing.shards import Shards, write_shard
-from surefoot.mocap.skeleton import HUMANML3D, Floats
+from surefoot.mocap.skeleton import HUMANML3D
 from surefoot.selftest.text_encoder import write_text_encoder
 from surefoot.store.store import Store
 from surefoot.workflow.graph import graph_of
@@ -49,7 +50,7 @@ class Run:
 
     def peak_of(self, node: Node, out: Path) -> float:
         locations = {files.setting: files.locations for files in node.users_files}
-        words = [node.module, node.recipe.model_dump_json(), out, "--name", node.name]
+        words = [node.module, node.config.model_dump_json(), out, "--name", node.name]
         words += ["--provenance-json", node.provenance.model_dump_json()]
         words += ["--locations-json", json.dumps(locations), "--checksums", self.checksums]
         for option, given in self.store.arguments(node).items():
@@ -103,7 +104,7 @@ def _import_copies(small: Run, large: Run) -> float:
     peak = large.peak_of(node, large.store.results / "measured_shard")
     takes = list(product(clips.takes, range(COPIES)))
     for shard, out in enumerate(large.folders("import_mocap")):
-        with Job(node.name, node.recipe, out).publish("imported") as draft:
+        with Job(node.name, node.config, out).publish("imported") as draft:
             own = takes[shard::SHARDS]
             write_shard(draft.folder, (_copy_of(*each, clips) for each in own), len(own))
     return peak

@@ -10,7 +10,7 @@ from surefoot.artifacts.job import Machine
 from surefoot.config.presets import PRESETS
 from surefoot.runner.callbacks import watched_by
 from surefoot.selftest.speed import Stopwatch, Timed, timed_xlnet
-from surefoot.selftest.study import Study, pretraining
+from surefoot.selftest.study import TinyStudy, pretraining
 
 GPU = torch.cuda.is_available()
 LONG = {"steps": 100_000, "save_steps": 100_000}
@@ -24,7 +24,7 @@ PAPER = {
 def run(folder: Path) -> None:
     """A GPU takes a stage of the preset `paper`, and a CPU one of `small`."""
     torch.set_num_threads(min(4, torch.get_num_threads()))  # A job has as many for each GPU.
-    study = Study(folder / "study", PAPER if GPU else {})
+    study = TinyStudy(folder / "study", PAPER if GPU else {})
     name, rows = ("paper's stage", 64) if GPU else ("stage", 32)
     steps = {
         "XLNet": pretraining(timed_xlnet(gpu=False, train=LONG), folder / "records"),

@@ -14,13 +14,13 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
-from surefoot.artifacts.progress import peak_memory
 from surefoot.config.sections.xlnet import XlnetSettings
+from surefoot.hardware import peak_memory
 from surefoot.records.reading import RecordSet
 from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.runner.device import tf32_on
 from surefoot.runner.loop import Loop, reseed
-from surefoot.runner.task import on_device
+from surefoot.runner.trainable import on_device
 from surefoot.selftest.study import Step, pretraining
 from surefoot.xlnet.model import Inputs, XLNet
 from surefoot.xlnet.permutation import find_targets, visibility
@@ -53,7 +53,7 @@ class Turns(Callback):
         self.reading = time.perf_counter() - self.started
 
     def on_step_end(self, loop: Loop) -> None:
-        self.step_done(loop.unread_losses[-1], len(loop.task.micro_batches()))
+        self.step_done(loop.unread_losses[-1], len(loop.trainable.micro_batches()))
 
 
 def surefoot(step: Step, out: Path) -> None:

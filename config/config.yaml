@@ -1,6 +1,6 @@
 # The study that runs when you give no --configfile. As it stands it is the demo: made-up text and
-# captures, and tiny models. For your own data, remove `preset: demo` and fill in the commented keys.
-# Leave out `xlnet` or `motion`, and that branch does not run. Every key is in config/README.md
+# captures, and tiny models. For your own data, remove `preset: demo` and fill in the commented settings.
+# Leave out `xlnet` or `motion`, and that branch does not run. Every setting is in config/README.md
 # (in a study: .surefoot/config/README.md), and `./run snakemake --dry-run` lists any mistakes.
 results: results # Relative paths start at the working directory.
 seed: 0

@@ -20,12 +20,12 @@ from pathlib import Path
 import numpy as np
 
 from scenes import as_glb
+from surefoot.captions.table import CaptionRow
 from surefoot.config.sections.dataset import DatasetSettings, Source
 from surefoot.demo.mocap import take
-from surefoot.mocap.importing.caption_table import CaptionRow
+from surefoot.mocap.formats.gltf.document import Gltf
 from surefoot.mocap.importing.clips import import_take
 from surefoot.mocap.importing.takes import Take
-from surefoot.mocap.scenes.gltf import Gltf
 from surefoot.records.reading import Example, masked_crc, parse
 
 MEMORY_CAP = 2 * 2**30

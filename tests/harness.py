@@ -17,8 +17,8 @@ import yaml
 
 from surefoot import ROOT
 from surefoot.artifacts.job import Job, Machine
-from surefoot.artifacts.manifest import Artifact, recipe
-from surefoot.config.keys import merged
+from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.config.dotted import merged
 from surefoot.config.resolve import resolve
 from surefoot.config.sections.motion import Stages
 from surefoot.errors import UserError
@@ -66,16 +66,16 @@ def tensorflow_worker():
     )
 
 
-def run_step(step, out, recipe, machine=None, provenance=None, digests=None, **inputs):
+def run_step(step, out, step_config, machine=None, provenance=None, digests=None, **inputs):
     """Raises `UserError` as the step does, and returns its folder."""
     if step in NEED_TENSORFLOW:
         worker = tensorflow_worker()
-        request = json.dumps([step, out, recipe.model_dump(), inputs], default=str)
+        request = json.dumps([step, out, step_config.model_dump(), inputs], default=str)
         print(request, file=worker.stdin, flush=True)
         if error := json.loads(worker.stdout.readline()):
             raise UserError(error)
     else:
-        job = Job(provenance.name if provenance else step, recipe, out, machine or Machine())
+        job = Job(provenance.name if provenance else step, step_config, out, machine or Machine())
         job.provenance, job.input_digests = provenance, digests
         importlib.import_module(f"surefoot.steps.{step}").run(job, **inputs)
     return out
@@ -94,12 +94,12 @@ class Steps:
             for shard, out in enumerate([] if self.store.has(node) else self.store.folders(node)):
                 arguments = self.store.arguments(node, shard)
                 made = node.provenance, self.store.input_digests(node)
-                run_step(node.module, out, node.recipe, None, *made, **arguments)
+                run_step(node.module, out, node.config, None, *made, **arguments)
         return self.store.folders(self.steps[name])[0]
 
     def job(self, name, section, **changes):
-        """The step's recipe, with `changes` to one of its sections, and its inputs."""
-        wanted = self.steps[name].recipe
+        """The step's config, with `changes` to one of its sections, and its inputs."""
+        wanted = self.steps[name].config
         wanted.settings[section] |= changes
         return wanted, self.store.arguments(self.steps[name])
 
@@ -126,19 +126,21 @@ class TextBranch(Steps):
         other.settings = other.study.xlnet
         return other
 
-    def pretrain_recipe(self, seed=0, **train):
+    def pretrain_config(self, seed=0, **train):
         return self.job("pretrain", "train", **train)[0].model_copy(update={"seed": seed})
 
     def pretrain(self, out, machine=None, **changes):
         wanted, inputs = (
-            self.pretrain_recipe(**changes),
+            self.pretrain_config(**changes),
             {"records": self.records, "index": self.index},
         )
         return Artifact.open(run_step("text.pretrain", out, wanted, machine, **inputs))
 
 
 def verify_records(out, records, tokenizer):
-    return run_step("text.verify_records", out, recipe(1), records=records, tokenizer=tokenizer)
+    return run_step(
+        "text.verify_records", out, step_config(1), records=records, tokenizer=tokenizer
+    )
 
 
 def build_dataset(folder, sources, shards=1, **changes):
@@ -153,7 +155,9 @@ def build_dataset(folder, sources, shards=1, **changes):
 
 
 def verify_dataset(out, dataset, min_frames=20):
-    return run_step("motion.verify_dataset", out, recipe(1, min_frames=min_frames), dataset=dataset)
+    return run_step(
+        "motion.verify_dataset", out, step_config(1, min_frames=min_frames), dataset=dataset
+    )
 
 
 class MotionBranch(Steps):
@@ -170,7 +174,7 @@ class MotionBranch(Steps):
         self.check = self.make("verify_evaluator")
 
     def stage_job(self, name, **changes):
-        """The recipe and the inputs, with the text model as the start."""
+        """The config and the inputs, with the text model as the start."""
         wanted, inputs = self.job(name, "stage", **changes)
         return wanted, inputs | {"start": self.text_model}
 
@@ -195,8 +199,8 @@ def surefoot(*arguments, cwd=None):
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
 
 
-def step_command(step, out, recipe, *options, **inputs):
-    words = ["python", "-m", "surefoot.steps", step, recipe.model_dump_json(), out, *options]
+def step_command(step, out, step_config, *options, **inputs):
+    words = ["python", "-m", "surefoot.steps", step, step_config.model_dump_json(), out, *options]
     return [*map(str, words), *(f"--{name}={path}" for name, path in inputs.items())]
 
 

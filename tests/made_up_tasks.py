@@ -90,7 +90,7 @@ def paragraphs(count=150, without_answers=False):
             {
                 "id": f"{number} {question}",
                 "question": question,
-                "answers": [{"text": text, "answer_start": context.index(text)}] * bool(text),
+                "answers": ([{"text": text, "answer_start": context.index(text)}] if text else []),
                 "is_impossible": not text,
             }
             for question, text in wanted.items()

@@ -3,7 +3,7 @@
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from surefoot.artifacts.files import digest_of
+from surefoot.disk import digest_of
 
 GATED = object()
 

@@ -10,8 +10,8 @@ from surefoot.animation.character import Character
 from surefoot.animation.rig import Rig
 from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.images.environments import cache, only_builder_of
-from surefoot.mocap.formats import bvh
-from surefoot.mocap.scenes.gltf import Gltf
+from surefoot.mocap.formats.bvh import parser as bvh
+from surefoot.mocap.formats.gltf.document import Gltf
 
 VALIDATOR = "gltf-validator@2.0.0-dev.3.10"
 VALIDATING = """

@@ -2,7 +2,7 @@
 
 from harness import TINY_XLNET
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.keys import merged, nested
+from surefoot.config.dotted import merged, nested
 from surefoot.store.store import Store
 
 MODEL = "results/xlnet/model/manifest.json"

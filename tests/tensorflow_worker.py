@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Recipe
+from surefoot.artifacts.manifest import StepConfig
 from surefoot.errors import UserError
 
 
@@ -17,10 +17,13 @@ def as_paths(value):
 
 
 for request in sys.stdin:
-    step, out, recipe, inputs = json.loads(request)
+    step, out, step_config, inputs = json.loads(request)
     run = importlib.import_module(f"surefoot.steps.{step}").run
     try:
-        run(Job(step, Recipe(**recipe), Path(out)), **{k: as_paths(v) for k, v in inputs.items()})
+        run(
+            Job(step, StepConfig(**step_config), Path(out)),
+            **{k: as_paths(v) for k, v in inputs.items()},
+        )
         print("null", flush=True)
     except UserError as error:
         print(json.dumps(str(error)), flush=True)

@@ -8,7 +8,7 @@ import pytest
 
 from harness import MotionBranch, Steps, build_dataset, losses_of, verify_dataset
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.keys import merged
+from surefoot.config.dotted import merged
 
 CURVE = Path(__file__).with_name("xlnet_losses.json")
 """Of release 0.1.0. Another curve means another result, and so a new version of the step."""

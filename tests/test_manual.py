@@ -9,7 +9,7 @@ import yaml
 
 from surefoot import ROOT
 from surefoot.cli.__main__ import app
-from surefoot.config.keys import known_keys
+from surefoot.config.dotted import known_settings
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.variants import runs_of
 
@@ -67,4 +67,4 @@ def test_every_link_and_every_dotted_key_exists(page):
             assert anchor in (re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings)
     sections = "xlnet|motion|resources|corpus|tokenizer|records|train|dataset|evaluator|scoring"
     for key in re.findall(rf"`((?:{sections})\.(?!json)[a-z_.]+[a-z])[`:]", text):
-        assert any(f".{known}".endswith(f".{key}") for known in known_keys()), key
+        assert any(f".{known}".endswith(f".{key}") for known in known_settings()), key

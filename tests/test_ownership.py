@@ -3,10 +3,10 @@
 import pytest
 
 from harness import contents, surefoot
-from surefoot.artifacts.files import atomic
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Recipe
+from surefoot.artifacts.manifest import StepConfig
 from surefoot.artifacts.outline import OUTLINE, Outline, Step
+from surefoot.disk import atomic
 from surefoot.errors import UserError
 from surefoot.workflow.plan import Plan
 
@@ -30,7 +30,7 @@ def test_a_file_never_takes_the_place_of_a_folder(tmp_path):
 )
 def test_a_page_goes_into_a_folder_and_over_no_file_of_the_users(tmp_path, command, page):
     settings = {"seed": 0, "xlnet": None, "motion": None}
-    step = Step(artifact="corpus", recipe=Recipe(), reads=[], waits_for=[])
+    step = Step(artifact="corpus", step_config=StepConfig(), reads=[], waits_for=[])
     for run in "ab":
         outline = Outline(run="", settings=settings, steps={"corpus": step}, reported={})
         put(tmp_path / run / OUTLINE, outline.model_dump_json())
@@ -63,7 +63,7 @@ def test_a_step_does_not_replace_a_folder_that_holds_a_file_of_the_users(tmp_pat
     put(tmp_path / "out/notes.txt")
     with (
         pytest.raises(UserError, match=r"notes\.txt"),
-        Job("step", Recipe(), tmp_path / "out").publish("a"),
+        Job("step", StepConfig(), tmp_path / "out").publish("a"),
     ):
         pass
     assert contents(tmp_path) == {"out/notes.txt": b"mine"}

@@ -18,7 +18,7 @@ from surefoot.images.apptainer import ROOTLESS, Image
 from surefoot.images.environments import Environment, installer_variables
 from surefoot.selftest import repeating
 from surefoot.selftest.__main__ import SelfTest
-from surefoot.selftest.study import Study
+from surefoot.selftest.study import TinyStudy
 
 DEPEND_ON_THE_CLOCK = "tokens a second", "share of the matrix rate"
 NOT_ON_A_BARE_MACHINE = (
@@ -154,14 +154,14 @@ _build("cuda_utils", source, ".", driver.library_dirs(), driver.include_dirs, dr
 def test_two_ranks_are_compiled_where_a_study_would_compile_them(tmp_path, monkeypatch):
     machines, start = [], repeating._in_new_process
     monkeypatch.setattr(repeating, "_in_new_process", lambda *a: machines.append(a[2]) or start(*a))
-    verdict = repeating.Repeating(Study(tmp_path), Machine(compile=True), 2).two_ranks("XLNet")
+    verdict = repeating.Repeating(TinyStudy(tmp_path), Machine(compile=True), 2).two_ranks("XLNet")
     assert (verdict.ok, machines) == (True, [Machine(devices=2, compile=True)]), verdict.detail
 
 
 def test_a_gpu_is_timed_in_the_presets_precision_too(tmp_path):
     with ExitStack() as held:
         test = SelfTest(Machine(gpus=1), 1, None, held)
-        test.study = Study(tmp_path)
+        test.study = TinyStudy(tmp_path)
         timed = [name for name, _ in test.checks() if "tokens a second" in name]
     precision = XlnetSettings(**PRESETS["xlnet"]["base"]).train.precision
     assert timed == [f"XLNet base in {each}, tokens a second" for each in (precision, "bf16")]

@@ -14,7 +14,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Provenance, Recipe
+from surefoot.artifacts.manifest import Provenance, StepConfig
 from surefoot.config.sections.base import Section
 
 IN_OPEN, IN_Q_OVERFLOW, IN_ISDIR = 0x20, 0x4000, 0x40000000
@@ -42,7 +42,7 @@ def files_opened(*roots):
 @contextmanager
 def settings_read(job):
     """Yields a set that ends up with each entry of the recipe that was read, as `name.key`."""
-    read, places, given = set(), {}, job.recipe.settings
+    read, places, given = set(), {}, job.config.settings
     plain = Section.__getattribute__, Section.model_copy, Section.model_dump, Job.setting
 
     def follow(value, place):
@@ -79,7 +79,7 @@ def settings_read(job):
         def get(self, name):
             return self[name] if name in given else None
 
-    job.recipe.settings = Entries(given)
+    job.config.settings = Entries(given)
     with (
         patch.multiple(Section, __getattribute__=attribute, model_copy=copy, model_dump=dump),
         patch.object(Job, "setting", lambda *asked: follow(plain[3](*asked), asked[1])),
@@ -87,7 +87,7 @@ def settings_read(job):
         yield read
 
 
-def run(module, recipe, provenance, out, inputs):
+def run(module, step_config, provenance, out, inputs):
     """Runs a step, all of whose arguments are JSON, and returns the settings that it read."""
 
     def paths(value):
@@ -96,7 +96,7 @@ def run(module, recipe, provenance, out, inputs):
         return Path(value) if isinstance(value, str) else value
 
     made = Provenance(**provenance)
-    job = Job(made.name, Recipe(**recipe), Path(out), provenance=made)
+    job = Job(made.name, StepConfig(**step_config), Path(out), provenance=made)
     step = importlib.import_module(f"surefoot.steps.{module}").run
     with settings_read(job) as read:
         step(job, **{role: paths(each) for role, each in inputs.items()})

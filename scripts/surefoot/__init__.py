@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from surefoot.use.trained_model import TrainedModel as TrainedModel
     from surefoot.use.trained_model import load_motion_model as load_motion_model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 ROOT = Path(__file__).resolve().parents[2]
 """The folder that holds the Snakefile, `envs/` and `containers/`."""

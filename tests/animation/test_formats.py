@@ -18,11 +18,11 @@ from surefoot.errors import UserError
 from surefoot.mocap import features
 from surefoot.mocap.body.hierarchy import Hierarchy
 from surefoot.mocap.body.landmarks import NUMBERS
+from surefoot.mocap.formats.fbx.meshes import _triangles
+from surefoot.mocap.formats.gltf.document import Gltf
+from surefoot.mocap.formats.gltf.scene import Scene
+from surefoot.mocap.formats.recording import read_recording
 from surefoot.mocap.importing.capture import read_capture
-from surefoot.mocap.readers import read_recording
-from surefoot.mocap.scenes.fbx_meshes import _triangles
-from surefoot.mocap.scenes.gltf import Gltf
-from surefoot.mocap.scenes.scene import Scene
 from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, KIT_ML
 from surefoot.use.formats import Formats
 from surefoot.use.requests import FBX_ADVICE

@@ -19,7 +19,7 @@ from surefoot.errors import UserError
 from surefoot.evaluator import metrics
 from surefoot.mocap import features
 from surefoot.mocap.body.landmarks import humanml3d_joints
-from surefoot.mocap.formats import bvh
+from surefoot.mocap.formats.bvh import parser as bvh
 from surefoot.mocap.importing.capture import read_capture
 from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
 

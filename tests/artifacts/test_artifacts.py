@@ -4,12 +4,12 @@ import pytest
 
 from surefoot.artifacts.facts import SeenRowsFacts
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact, Recipe
+from surefoot.artifacts.manifest import Artifact, StepConfig
 from surefoot.errors import UserError
 
 
 def publish(out, text, then=lambda: None):
-    with Job("step", Recipe(), out).publish("note") as draft:
+    with Job("step", StepConfig(), out).publish("note") as draft:
         (draft.folder / f"{text}.txt").write_text(text)
         then()
     return Artifact.open(out, "note")
@@ -29,7 +29,7 @@ def test_a_failed_step_leaves_the_earlier_artifact_whole_and_a_good_one_replaces
 
 
 def test_facts_of_another_type_are_refused_by_name(tmp_path):
-    with Job("step", Recipe(), tmp_path / "out").publish("seen_rows") as draft:
+    with Job("step", StepConfig(), tmp_path / "out").publish("seen_rows") as draft:
         draft.facts = SeenRowsFacts(seen=1, unseen=2)
     assert Artifact.open(tmp_path / "out").facts_as(SeenRowsFacts) == {"seen": 1, "unseen": 2}
     manifest = tmp_path / "out/manifest.json"

@@ -5,8 +5,8 @@ import csv
 import numpy as np
 import pytest
 
-from surefoot.artifacts.score_files import write_scores
-from surefoot.artifacts.scores import HEADINGS, described, shown, students_margin
+from surefoot.wording.score_files import write_scores
+from surefoot.wording.scores import HEADINGS, described, shown, students_margin
 
 
 def test_an_interval_ends_where_the_scores_range_does():

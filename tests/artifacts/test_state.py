@@ -7,7 +7,7 @@ import pytest
 
 from harness import step_command
 from surefoot.artifacts import progress
-from surefoot.artifacts.manifest import Recipe
+from surefoot.artifacts.manifest import StepConfig
 from surefoot.artifacts.state import read_state, recorded, state_file_of
 from surefoot.errors import Paused, UserError
 
@@ -15,7 +15,7 @@ from surefoot.errors import Paused, UserError
 @pytest.mark.parametrize(
     ("error", "status", "message"),
     [
-        (Paused("after step 2"), "paused", "after step 2"),
+        (Paused("after training step 2"), "paused", "after training step 2"),
         (UserError("No room."), "failed", "No room."),
         (KeyError("bug"), "failed", "KeyError: 'bug'"),
         (KeyboardInterrupt(), "interrupted", ""),
@@ -50,6 +50,6 @@ def test_the_rank_that_fails_first_gives_the_cause(tmp_path):
 def test_a_steps_command_replaces_a_damaged_state_by_its_own(tmp_path):
     state_file_of(out := tmp_path / "text").write_text("{")
     assert read_state(out) is None
-    subprocess.run(step_command("text.demo_text", out, Recipe()), check=True)
+    subprocess.run(step_command("text.demo_text", out, StepConfig()), check=True)
     assert read_state(out).status == "done"
     assert read_state(out).peak_memory > 0

@@ -11,9 +11,9 @@ import pytest
 from pyarrow import feather, parquet
 
 from made_up_tasks import xls
-from surefoot.artifacts.score_files import as_cell
-from surefoot.artifacts.tables import read_table, split_named
 from surefoot.errors import UserError
+from surefoot.files.tables import read_table, split_named
+from surefoot.wording.score_files import as_cell
 
 HEADINGS = {"id": ["id"], "text": ["text"], "start": ["start", "start time", "start s"]}
 ROWS = [{"id": 1, "text": 'wälks, "fast"'}, {"id": 2, "text": "sits"}]

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import yaml
 
-from surefoot.config.files import read_config
-from surefoot.config.keys import known_keys, merged, nested
+from surefoot.config.dotted import known_settings, merged, nested
+from surefoot.config.loading import read_config
 from surefoot.errors import UserError
 from surefoot.workflow.plan import Plan
 
@@ -45,7 +45,7 @@ def odd_value(rng, depth=0):
 def odd_config(rng):
     start = rng.choice(STARTS)
     absent = tuple({"xlnet", "motion"} - set(start))
-    keys = [key for key in known_keys() if not key.startswith(absent)]
+    keys = [key for key in known_settings() if not key.startswith(absent)]
 
     def change():
         key, value = rng.choice(keys), odd_value(rng)

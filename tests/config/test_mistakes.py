@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from surefoot.config import manual
-from surefoot.config.files import misread_in
+from surefoot.config.dotted import merged, nested
 from surefoot.config.inputs.artifacts import DATASET_FILES, WORD_VECTOR_FILES
-from surefoot.config.keys import merged, nested
+from surefoot.config.loading import misread_in
 from surefoot.config.resolve import ConfigError, resolve
 
 DEMO = {"xlnet": {"preset": "demo"}, "motion": {"preset": "demo"}}

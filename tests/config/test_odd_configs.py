@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import Study
-from surefoot.config.files import read_config
+from surefoot.config.loading import read_config
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.errors import UserError
 

@@ -55,7 +55,7 @@ def test_a_task_keeps_its_results_when_it_joins_a_list(tmp_path):
 def test_a_mistake_is_named_once_by_its_key(xlnet, key):
     with pytest.raises(ConfigError) as failure:
         resolve(demo(**xlnet))
-    assert [mistake.key for mistake in failure.value.mistakes] == [f"xlnet.{key}"]
+    assert [mistake.setting for mistake in failure.value.mistakes] == [f"xlnet.{key}"]
 
 
 def test_epochs_train_as_the_steps_that_they_come_to(text_branch, tmp_path):

@@ -7,14 +7,14 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
-from surefoot.artifacts.scores import described
+from surefoot.captions.annotations import Annotation
 from surefoot.evaluator import metrics
 from surefoot.evaluator.embedding import Evaluator
 from surefoot.evaluator.networks import Encoders, MovementDecoder, MovementEncoder
 from surefoot.evaluator.training import autoencoder_losses, matching_losses
 from surefoot.evaluator.words import CLASSES, WordVectors
-from surefoot.mocap.captions import Annotation
 from surefoot.mocap.samples import Statistics
+from surefoot.wording.scores import described
 
 
 def assert_close(ours, theirs):

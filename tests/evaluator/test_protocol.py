@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from harness import run_step
-from surefoot.artifacts.manifest import Artifact, recipe
+from surefoot.artifacts.manifest import Artifact, step_config
 from surefoot.config.sections.motion import MatchingTraining
 from surefoot.errors import UserError
 from surefoot.evaluator import metrics
@@ -65,7 +65,7 @@ def test_a_word_index_cannot_run_code(motion_branch, tmp_path):
 
 
 def bring(out, path, word_vectors=None):
-    wanted = recipe(1, path=path, word_vectors=word_vectors)
+    wanted = step_config(1, path=path, word_vectors=word_vectors)
     return Artifact.open(run_step("motion.bring_evaluator", out, wanted))
 
 
@@ -90,7 +90,7 @@ def test_an_official_evaluator_scores_and_a_broken_one_is_refused(
         brought = bring(tmp_path / "out", tmp_path / "t2m", motion_reference / "evaluator/glove")
         inputs = {"dataset": samples, "evaluator": brought.folder}
         return Artifact.open(
-            run_step("motion.verify_evaluator", tmp_path / "check", recipe(1), **inputs)
+            run_step("motion.verify_evaluator", tmp_path / "check", step_config(1), **inputs)
         )
 
     assert "untagged" in verify(np.ones(263)).manifest.notices[0]

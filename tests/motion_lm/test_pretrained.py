@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from harness import Study, build_dataset, run_step, step_command
 from made_up_checkpoints import write_checkpoint, write_gpt2
 from surefoot import ROOT
-from surefoot.artifacts.manifest import Artifact, recipe
+from surefoot.artifacts.manifest import Artifact, step_config
 from surefoot.errors import UserError
 from surefoot.images.environments import Environment
 from surefoot.mocap.samples import MotionData
@@ -33,7 +33,10 @@ def gpt2(tmp_path):
 
 def test_mlds_checkpoint_gives_its_latents(checkpoint, motion_reference, samples, tmp_path):
     vae = run_step(
-        "motion.bring_vae", tmp_path / "vae", recipe(1, path=checkpoint, heads=4), dataset=samples
+        "motion.bring_vae",
+        tmp_path / "vae",
+        step_config(1, path=checkpoint, heads=4),
+        dataset=samples,
     )
     theirs = np.load(motion_reference / "vae/forward.npz")
     mean, _ = Codec.of(Artifact.open(vae)).vae.encode(
@@ -45,8 +48,8 @@ def test_mlds_checkpoint_gives_its_latents(checkpoint, motion_reference, samples
 def test_motiongpt3s_checkpoint_is_scored_as_it_is_and_trained_on(
     checkpoint, gpt2, dataset, motion_branch, tmp_path
 ):
-    recipes = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/migrating.md").read_text(), re.S)
-    (stages,) = (yaml.safe_load(text)["motion"]["stages"] for text in recipes if "ckpt}" in text)
+    configs = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/migrating.md").read_text(), re.S)
+    (stages,) = (yaml.safe_load(text)["motion"]["stages"] for text in configs if "ckpt}" in text)
     stages["stage3"] |= {"steps": 2, "batch_size": 4}
     motion = {
         "dataset": {"path": str(dataset)},
@@ -81,14 +84,18 @@ def test_a_model_folder_of_ours_is_a_start_too(motion_branch, tmp_path):
     vae = run_step(
         "motion.bring_vae",
         tmp_path / "vae",
-        recipe(1, path=first.folder),
+        step_config(1, path=first.folder),
         dataset=motion_branch.samples,
     )
     start = run_step(
-        "motion.bring_model", tmp_path / "start", recipe(1, path=first.folder), vae=vae
+        "motion.bring_model", tmp_path / "start", step_config(1, path=first.folder), vae=vae
     )
     latents = run_step(
-        "motion.latents", tmp_path / "latents", recipe(1), dataset=motion_branch.samples, vae=vae
+        "motion.latents",
+        tmp_path / "latents",
+        step_config(1),
+        dataset=motion_branch.samples,
+        vae=vae,
     )
     again = motion_branch.stage(
         tmp_path / "again",
@@ -110,7 +117,7 @@ def test_a_checkpoint_of_another_kind_is_refused_and_runs_no_code(samples, tmp_p
         run_step(
             "motion.bring_vae",
             tmp_path / "vae",
-            recipe(1, path=tmp_path / "a.ckpt", heads=4),
+            step_config(1, path=tmp_path / "a.ckpt", heads=4),
             dataset=samples,
         )
 
@@ -134,14 +141,16 @@ def test_plain_captions_are_tagged_by_the_benchmarks_recipe(takes, tmp_path):
     subprocess.run(
         [
             tagger.python,
-            *step_command("motion.tag_captions", tmp_path / "tags", recipe(1), dataset=dataset)[1:],
+            *step_command(
+                "motion.tag_captions", tmp_path / "tags", step_config(1), dataset=dataset
+            )[1:],
         ],
         check=True,
     )
     samples = run_step(
         "motion.verify_dataset",
         tmp_path / "samples",
-        recipe(1, min_frames=20),
+        step_config(1, min_frames=20),
         dataset=dataset,
         tags=tmp_path / "tags",
     )

@@ -7,11 +7,11 @@ import pytest
 
 from fuzzing import framed
 from harness import TextBranch, contents, run_step, verify_records
-from surefoot.artifacts.manifest import Artifact, recipe
+from surefoot.artifacts.manifest import Artifact, step_config
 from surefoot.config.inputs.artifacts import record_layout
 from surefoot.errors import UserError
+from surefoot.records.parts import group_into_parts
 from surefoot.records.reading import Example, RecordSet, _payloads
-from surefoot.records.tasks import group_into_tasks
 from surefoot.text import corpus
 
 TAG = "bsz-4.seqlen-32.reuse-16.bi.alpha-6.beta-1.fnp-5"
@@ -19,7 +19,7 @@ TRAIN, INFO = f"tfrecords/train-0-0.{TAG}.tfrecords", f"tfrecords/record_info-tr
 
 
 def verify(folder):
-    run_step("verify", folder / "unused", recipe(1), records=folder)
+    run_step("verify", folder / "unused", step_config(1), records=folder)
 
 
 def with_payloads(change):
@@ -139,9 +139,9 @@ def test_tokenizer_and_records_are_byte_identical_for_any_number_of_shards(
 
 
 def test_a_large_corpus_is_cut_into_tasks_of_bounded_size_with_no_crumb(text_branch):
-    tasks = group_into_tasks([500_000] * 100 + [7], record_layout(text_branch.records))
-    assert [chunk for task in tasks for chunk in task] == list(range(101))
-    assert {len(task) for task in tasks} == {6, 5}
+    tasks = group_into_parts([500_000] * 100 + [7], record_layout(text_branch.records))
+    assert [chunk for part in tasks for chunk in part] == list(range(101))
+    assert {len(part) for part in tasks} == {6, 5}
 
 
 def test_too_little_text_for_a_batch_is_refused(stories, tmp_path):

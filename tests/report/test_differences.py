@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
-from surefoot.artifacts.scores import JACKKNIFE
+from surefoot.disk import read_json
 from surefoot.evaluator.protocol import _without_each_group, beats_chance
 from surefoot.mocap.samples import MotionData
 from surefoot.report.comparison import Comparison
 from surefoot.report.differences import Row, against_baselines, differences, half_width
 from surefoot.report.results import Results
-from surefoot.selftest.study import Study
+from surefoot.selftest.study import TinyStudy
+from surefoot.wording.scores import JACKKNIFE
 
 TAKES, CLIPS = 20, 10
 SAMPLES = [(f"take{take:02}", clip) for take in range(TAKES) for clip in range(CLIPS)]
@@ -55,7 +55,7 @@ def test_many_clips_of_few_takes_do_not_beat_chance_sooner():
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    return Study(tmp_path_factory.mktemp("study"))
+    return TinyStudy(tmp_path_factory.mktemp("study"))
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,7 @@ def scores(study):
 def test_a_run_is_no_better_than_itself_and_one_without_left_out_scores_gets_no_verdict(
     study, scores
 ):
-    stage = Artifact.open(study.made["stage"])
+    stage = study.made("stage3")
 
     def run(artifact):
         outline = SimpleNamespace(settings={}, steps={}, pending=lambda steps: [])
@@ -86,7 +86,7 @@ def test_a_run_is_no_better_than_itself_and_one_without_left_out_scores_gets_no_
 
 
 def test_the_scores_keep_their_values_without_each_take(study, scores):
-    data = MotionData(Artifact.open(study.data["dataset"]))
+    data = MotionData(study.made("verify_dataset"))
     takes = set(map(data.take_of, data.splits["test"]))
     left_out = read_json(scores.file(JACKKNIFE))["rows"]["stage"]
     assert 1 < len(takes) < len(data.splits["test"])

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from surefoot.artifacts.verdict import findings, verdict
 from surefoot.report.conclusion import conclusions
+from surefoot.wording.verdict import findings, verdict
 
 
 def motion(ours, movement=1.0, **earlier):

@@ -1,17 +1,17 @@
 import pytest
 
-from surefoot.artifacts.manifest import recipe
-from surefoot.selftest.study import Study
+from surefoot.artifacts.manifest import step_config
+from surefoot.selftest.study import TinyStudy
 
 
 @pytest.fixture(scope="session")
 def study(tmp_path_factory):
-    return Study(tmp_path_factory.mktemp("study"))
+    return TinyStudy(tmp_path_factory.mktemp("study"))
 
 
 @pytest.fixture(params=["pretrain", "vae", "text_model", "evaluator", "stage3"])
 def trainer(request, text_branch, motion_branch):
-    """Makes a step, its recipe and its inputs."""
+    """Makes a step, its config and its inputs."""
     motion = motion_branch.settings
     data = {"dataset": motion_branch.samples}
 
@@ -19,7 +19,7 @@ def trainer(request, text_branch, motion_branch):
         schedule = {"steps": steps, "save_steps": save_steps}
         match request.param:
             case "pretrain":
-                wanted = text_branch.pretrain_recipe(**schedule, dropout=dropout, dropatt=dropout)
+                wanted = text_branch.pretrain_config(**schedule, dropout=dropout, dropatt=dropout)
                 return (
                     "text.pretrain",
                     wanted,
@@ -27,15 +27,15 @@ def trainer(request, text_branch, motion_branch):
                 )
             case "vae":
                 own = motion.vae.model_dump() | schedule | {"dropout": dropout, "joint_weight": 1}
-                return "motion.vae", recipe(1, 0, vae=own), data
+                return "motion.vae", step_config(1, 0, vae=own), data
             case "text_model":
-                wanted = recipe(1, 0, text_model=motion.text_model.model_dump() | schedule)
+                wanted = step_config(1, 0, text_model=motion.text_model.model_dump() | schedule)
                 return "motion.text_model", wanted, data | {"start": motion_branch.tokenizer}
             case "evaluator":
                 own = motion.evaluator.model_dump() | {"movement": schedule, "matching": schedule}
                 return (
                     "motion.evaluator",
-                    recipe(1, 0, evaluator=own),
+                    step_config(1, 0, evaluator=own),
                     data | {"word_vectors": motion_branch.words},
                 )
             case "stage3":

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 
-from surefoot.artifacts.files import read_json
 from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.motion import VaeShape
+from surefoot.disk import read_json
 from surefoot.errors import UserError
 from surefoot.mocap.samples import Statistics
 from surefoot.motion_lm.vae.codec import new_vae
@@ -26,30 +26,30 @@ class Spoiling(Callback):
         self.steps, self.spoil, self.unchanged, self.samples = steps, spoil, set(), []
 
     def on_train_start(self, loop):
-        loss = loop.task.loss
-        loop.task.loss = lambda batch: (
-            self.spoil(loss(batch), loop.task) if loop.step + 1 in self.steps else loss(batch)
+        loss = loop.trainable.loss
+        loop.trainable.loss = lambda batch: (
+            self.spoil(loss(batch), loop.trainable) if loop.step + 1 in self.steps else loss(batch)
         )
 
     def on_step_start(self, loop):
-        self.before = [weight.clone() for weight in loop.task.parameters()]
+        self.before = [weight.clone() for weight in loop.trainable.parameters()]
 
     def on_step_end(self, loop):
-        if all(map(torch.equal, self.before, loop.task.parameters())):
+        if all(map(torch.equal, self.before, loop.trainable.parameters())):
             self.unchanged.add(loop.step)
-            self.samples += loop.task.samples_of(loop.step - 1)
+            self.samples += loop.trainable.samples_of(loop.step - 1)
 
 
 def times(factor):
-    return lambda loss, task: loss * factor
+    return lambda loss, trainable: loss * factor
 
 
-def infinite_gradient(loss, task):
+def infinite_gradient(loss, trainable):
     return loss + (loss - loss.detach()).sqrt()
 
 
-def spoilt_memory(loss, task):
-    task.recurrent_state.fill_(math.nan)
+def spoilt_memory(loss, trainable):
+    trainable.recurrent_state.fill_(math.nan)
     return loss + math.inf
 
 
@@ -77,8 +77,8 @@ def test_a_sample_that_spoils_every_step_it_is_in_is_singled_out(study, tmp_path
     class OneClip(Spoiling):
         def on_train_start(self, loop):
             super().on_train_start(loop)
-            self.bad = loop.task.samples_of(0)[1]
-            self.steps = {n + 1 for n in range(60) if self.bad in loop.task.samples_of(n)}
+            self.bad = loop.trainable.samples_of(0)[1]
+            self.steps = {n + 1 for n in range(60) if self.bad in loop.trainable.samples_of(n)}
 
     step = study.step("text model", steps=60, save_steps=60)
     with watched_by(spoiling := OneClip(set(), times(math.nan))):
@@ -95,9 +95,9 @@ from surefoot.runner import callbacks
 
 class OnTheSecondRank(callbacks.Callback):
     def on_train_start(self, loop):
-        loss = loop.task.loss
+        loss = loop.trainable.loss
         if loop.ranks.own == 1:
-            loop.task.loss = lambda batch: loss(batch) + (float("inf") if loop.step == 1 else 0)
+            loop.trainable.loss = lambda batch: loss(batch) + (math.inf if loop.step == 1 else 0)
 
 with callbacks.watched_by(OnTheSecondRank()):
     runpy.run_module("surefoot.steps", run_name="__main__")

@@ -179,7 +179,7 @@ with callbacks.watched_by(Told()):
         said = job.communicate(timeout=PATIENCE)[1]
     assert job.returncode == PAUSED, said
     (saved,) = tmp_path.rglob("step-*")
-    assert f"paused after step {int(saved.name.split('-')[1])} " in said
+    assert f"paused after training step {int(saved.name.split('-')[1])} " in said
 
 
 def test_a_gpu_that_cannot_compute_gives_advice_and_no_traceback(study, tmp_path, monkeypatch):
@@ -197,7 +197,7 @@ def test_a_gpu_that_cannot_compute_gives_advice_and_no_traceback(study, tmp_path
 def test_a_compiled_training_makes_four_graphs_at_most_and_the_same_losses(study, tmp_path):
     class Uneven(Callback):
         def on_train_start(self, loop):
-            loop.task.micro_batch_size = 3
+            loop.trainable.micro_batch_size = 3
 
     step = study.step("XLNet", dropout=0, batch_size=8)
     torch.compiler.reset()

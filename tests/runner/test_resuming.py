@@ -24,7 +24,7 @@ def processes():
     """Each starts with the libraries loaded, so that kills fall in the work and not the imports."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["surefoot.motion_lm.training.stage_job", "surefoot.xlnet.finetuning.job", "torch._dynamo"]
+        ["surefoot.motion_lm.training.stage_job", "surefoot.finetuning.job", "torch._dynamo"]
     )
     return context
 
@@ -65,7 +65,9 @@ def test_a_deadline_stops_a_trainer_cleanly_and_changes_no_byte(text_branch, tmp
     train = {"steps": 400, "save_steps": 400, "dropout": 0.1}
     straight = text_branch.pretrain(tmp_path / "straight", **train)
     for step in (1, 2, 3):
-        with pytest.raises(Paused, match=f"after step {step} of 400, as the job's time limit"):
+        with pytest.raises(
+            Paused, match=f"after training step {step} of 400, as the job's time limit"
+        ):
             text_branch.pretrain(tmp_path / "paused", Machine(deadline=time.time()), **train)
     assert len(checkpoints(tmp_path / "paused")) == 2
     assert text_branch.pretrain(tmp_path / "paused", **train).digest == straight.digest
@@ -77,7 +79,7 @@ def test_three_ranks_resume_to_the_same_bytes_and_one_to_the_same_losses(
 ):
     train = {"steps": 6, "learning_rate": 0.02, "weight_decay": 0.01}
     inputs = {"records": text_branch.records, "index": text_branch.index}
-    wanted = text_branch.pretrain_recipe(**train)
+    wanted = text_branch.pretrain_config(**train)
 
     def on_three_ranks(out, *options):
         command = step_command(
@@ -90,21 +92,21 @@ def test_three_ranks_resume_to_the_same_bytes_and_one_to_the_same_losses(
     losses = losses_of(straight)
     assert straight.facts["metrics"]["world_size"] == 3
     for step in (1, 2):  # A deadline that has passed leaves time for one step.
-        assert f"paused after step {step}" in on_three_ranks(
+        assert f"paused after training step {step}" in on_three_ranks(
             tmp_path / "three", "--machine.deadline=1"
         )
     shutil.copytree(tmp_path / ".three.resume", tmp_path / ".one.resume")
-    assert "resuming after step 2" in on_three_ranks(tmp_path / "three")
+    assert "resuming after training step 2" in on_three_ranks(tmp_path / "three")
     assert Artifact.open(tmp_path / "three").digest == straight.digest
     with caplog.at_level("INFO"):
         alone = text_branch.pretrain(tmp_path / "one", **train)
-    assert "resuming after step 2" in caplog.text
+    assert "resuming after training step 2" in caplog.text
     assert losses_of(alone) == pytest.approx(losses, rel=1e-5)
 
 
 @pytest.mark.lengthy
 def test_an_orphan_makes_way_for_a_newer_job_which_saves_on_sigterm(text_branch, tmp_path):
-    wanted = text_branch.pretrain_recipe(steps=10**6, save_steps=50)
+    wanted = text_branch.pretrain_config(steps=10**6, save_steps=50)
     inputs = {"records": text_branch.records, "index": text_branch.index}
     command = step_command("text.pretrain", out := tmp_path / "model", wanted, **inputs)
     jobs = [subprocess.Popen(command, stderr=subprocess.PIPE, text=True)]
@@ -119,8 +121,8 @@ def test_an_orphan_makes_way_for_a_newer_job_which_saves_on_sigterm(text_branch,
     finally:
         for job in jobs:
             job.kill()
-    assert f"resuming after step {handed_over} " in said
-    assert f"paused after step {int(max(checkpoints(out)).name.split('-')[1])} " in said
+    assert f"resuming after training step {handed_over} " in said
+    assert f"paused after training step {int(max(checkpoints(out)).name.split('-')[1])} " in said
     assert [job.returncode for job in jobs] == [PAUSED, PAUSED]
 
 
@@ -133,14 +135,17 @@ def test_sigterm_abandons_a_validation_which_the_next_job_makes_up(trainer, at_s
     class SignalInValidation(Callback):
         def on_step_end(self, loop):
             if loop.step == at_step:
-                validate = loop.task.validate
-                loop.task.validate = lambda: signal.raise_signal(signal.SIGTERM) or validate()
+                validate = loop.trainable.validate
+                loop.trainable.validate = lambda: signal.raise_signal(signal.SIGTERM) or validate()
 
         def on_validation_end(self, loop, metrics):
             validated.append(loop.step)
 
     before = signal.getsignal(signal.SIGTERM)
-    with watched_by(SignalInValidation()), pytest.raises(Paused, match=f"after step {at_step} "):
+    with (
+        watched_by(SignalInValidation()),
+        pytest.raises(Paused, match=f"after training step {at_step} "),
+    ):
         run_step(step, tmp_path / "paused", wanted, **inputs)
     assert at_step not in validated
     assert signal.getsignal(signal.SIGTERM) == before
@@ -163,7 +168,7 @@ Pretraining.validate = endlessly
 runpy.run_module("surefoot.steps", run_name="__main__")
 """)
     inputs = {"records": text_branch.records, "index": text_branch.index}
-    wanted, out = text_branch.pretrain_recipe(), tmp_path / "model"
+    wanted, out = text_branch.pretrain_config(), tmp_path / "model"
     _, _, _, *arguments = step_command(
         "text.pretrain", out, wanted, "--machine.devices=2", **inputs
     )
@@ -176,4 +181,4 @@ runpy.run_module("surefoot.steps", run_name="__main__")
         finally:
             job.kill()
     assert job.returncode == PAUSED, said
-    assert "paused after step 3 of 6, as it was asked to end" in said
+    assert "paused after training step 3 of 6, as it was asked to end" in said

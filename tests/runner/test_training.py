@@ -13,12 +13,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from harness import MotionBranch, TextBranch, losses_of, run_step, step_command
 from surefoot.artifacts.job import Job, Machine
-from surefoot.artifacts.manifest import Artifact, Recipe
+from surefoot.artifacts.manifest import Artifact, StepConfig
 from surefoot.config.resolve import ConfigError
 from surefoot.errors import UserError
 from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.runner.checkpoints import Checkpoints
-from surefoot.runner.task import epoch_rows
+from surefoot.runner.trainable import epoch_rows
 
 
 class Interruption(Exception):
@@ -38,8 +38,8 @@ def stop_after_each_save(monkeypatch):
 
 class InThrees(Callback):
     def on_train_start(self, loop):
-        if loop.task.divisible:
-            loop.task.micro_batch_size = 3
+        if loop.trainable.divisible:
+            loop.trainable.micro_batch_size = 3
 
 
 def test_micro_batches_give_the_result_of_the_whole_batch(trainer, tmp_path):
@@ -130,7 +130,7 @@ def test_bf16_trains_to_about_the_loss_of_fp32(trainer, tmp_path):
 
 
 def test_a_full_disk_while_saving_is_an_os_error_and_loses_no_checkpoint(tmp_path, monkeypatch):
-    checkpoints = Checkpoints(Job("model", Recipe(), tmp_path / "out"), "model")
+    checkpoints = Checkpoints(Job("model", StepConfig(), tmp_path / "out"), "model")
     checkpoints.save(1, {"step": 1})
     opened = type(tmp_path).open
     monkeypatch.setattr(type(tmp_path), "open", lambda path, mode: opened(path / "/dev/full", mode))

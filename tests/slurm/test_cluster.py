@@ -12,7 +12,7 @@ import pytest
 from harness import TINY_MOTION, TINY_XLNET, Study, surefoot
 from surefoot import ROOT
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.keys import merged
+from surefoot.config.dotted import merged
 from surefoot.images.environments import cache
 from surefoot.store.store import Store
 
@@ -72,7 +72,7 @@ def test_two_nodes_stop_before_each_time_limit_and_end_with_one_devices_loss(
     screen = study.run(MODEL)
     assert cluster.jobs(study, "pretrain", "%T %N %l") == ["COMPLETED node[1-2] 5:00"] * 3
     assert "Error in rule" not in screen
-    assert "paused after step 2 of 3" in study.slurm_logs("pretrain")[1]
+    assert "paused after training step 2 of 3" in study.slurm_logs("pretrain")[1]
     metrics = Artifact.open(study.folder / MODEL).facts["metrics"]
     alone = text_branch.pretrain(tmp_path / "alone", **train, warmup_steps=0).facts["metrics"]
     assert (metrics["steps"], metrics["world_size"]) == (3, 2)

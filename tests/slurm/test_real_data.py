@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from harness import PATIENCE
-from surefoot.artifacts.files import checksum
+from surefoot.disk import checksum
 
 OUTAGE_SECONDS = 600
 STAGES = ("stage1", "stage2_align", "stage2_instruct", "stage3")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 from harness import PATIENCE, TINY_XLNET, Study, jobs_in
-from surefoot.config.keys import merged
+from surefoot.config.dotted import merged
 
 MODEL = "results/xlnet/model/manifest.json"
 SLURM = (

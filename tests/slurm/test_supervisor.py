@@ -145,7 +145,7 @@ def test_after_a_time_out_a_job_is_submitted_again_only_if_it_never_arrived(slur
     slurm.answers("sbatch", "!Socket timed out on send/recv operation", "8")
     earlier = f"3|FAILED|None|{work.name}"
     slurm.answers(
-        "squeue", earlier, earlier + rf"\n7|RUNNING|None|{work.name}" * (fate == "queued")
+        "squeue", earlier, earlier + (rf"\n7|RUNNING|None|{work.name}" if fate == "queued" else "")
     )
     slurm.wait(1, work)
     if fate == "forgotten":

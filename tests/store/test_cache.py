@@ -2,8 +2,8 @@
 
 import subprocess
 
-from surefoot.artifacts.files import shared_lock
 from surefoot.cli.inventory import clean
+from surefoot.disk import shared_lock
 from surefoot.images.apptainer import Image
 from surefoot.images.environments import Environment
 from surefoot.images.unused import use_mark_of

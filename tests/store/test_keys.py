@@ -10,15 +10,16 @@ import pytest
 from harness import TINY_MOTION, TINY_XLNET
 from surefoot.artifacts.job import Job
 from surefoot.config import defaults
+from surefoot.config.dotted import location_settings, lookup, merged, nested, walk
 from surefoot.config.inputs.artifacts import DATASET_FILES
-from surefoot.config.keys import location_keys, lookup, merged, nested, walk
 from surefoot.config.resolve import resolve
 from surefoot.errors import UserError
-from surefoot.graph import files, settings
+from surefoot.graph import settings
+from surefoot.graph import users_files as files
 from surefoot.graph.context import Context
 from surefoot.store.changes import Changes
 from surefoot.store.store import Store
-from surefoot.store.upgrade import Upgrade
+from surefoot.upgrade.rekeying import Rekeying
 from surefoot.workflow.graph import graph_of
 
 CONFIG = {
@@ -126,7 +127,7 @@ def unread_settings(config, among):
         section, _, name = key.rpartition(".")
         within = lookup(given.config, section)
         within = within[0] if isinstance(within, list) else within
-        if key.startswith(("xlnet.", "motion.")) and key not in location_keys():
+        if key.startswith(("xlnet.", "motion.")) and key not in location_settings():
             if (
                 isinstance(within[name], dict | list)
                 and within[name]
@@ -192,7 +193,7 @@ def test_stored_studies_keep_their_keys():
         (one_pair, "finetune_baseline_1", "b43de8df4f75fc87"),
     ):
         graph = graph_of(context(config))
-        released = Upgrade(Store(Path("results"))).as_released(graph)[graph.steps[name]]
+        released = Rekeying(Store(Path("results"))).as_released(graph)[graph.steps[name]]
         assert released.key == key
 
 
@@ -200,7 +201,9 @@ def test_only_a_tagger_of_the_earlier_release_is_trained_again():
     for task, is_kept in (("tagging", False), ("answering", True)):
         graph = graph_of(context(merged(CONFIG, nested("xlnet.finetune.task", task))))
         node = graph.steps["finetune_pretrained_0"]
-        assert (Upgrade(Store(Path("results"))).as_released(graph)[node].key == node.key) == is_kept
+        assert (
+            Rekeying(Store(Path("results"))).as_released(graph)[node].key == node.key
+        ) == is_kept
 
 
 def test_variants_of_the_pretraining_share_their_baselines_and_other_shapes_do_not():
@@ -240,7 +243,7 @@ def test_a_change_is_traced_to_its_file_whatever_its_name():
     Path("text/Größe.txt").write_text("one")
     store, earlier = Store(Path("results")), graph_of(context()).steps["corpus"]
     with Job(
-        "corpus", earlier.recipe, *store.folders(earlier), provenance=earlier.provenance
+        "corpus", earlier.config, *store.folders(earlier), provenance=earlier.provenance
     ).publish("a"):
         store.note_files(*earlier.users_files)
     Path("text/Größe.txt").write_text("other")

@@ -11,7 +11,7 @@ import pytest
 
 from harness import contents
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Provenance, Recipe
+from surefoot.artifacts.manifest import Provenance, StepConfig
 from surefoot.errors import DamagedError
 from surefoot.store.mending import Inspector
 from surefoot.store.public import is_shown, show
@@ -48,7 +48,7 @@ def public(store):
 
 def stored(store, key, kind="xlnet", **files):
     made = Provenance(name="a", rule="a", key=key, settings={}, inputs={}, files={}, stable_keys={})
-    with Job("a", Recipe(), store.root / made.address, provenance=made).publish(kind) as draft:
+    with Job("a", StepConfig(), store.root / made.address, provenance=made).publish(kind) as draft:
         for name, text in files.items():
             (draft.folder / name).parent.mkdir(exist_ok=True)
             (draft.folder / name).write_text(text)

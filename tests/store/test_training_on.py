@@ -6,7 +6,7 @@ import pytest
 
 from harness import TINY_MOTION, MotionBranch, Steps
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.keys import merged, nested
+from surefoot.config.dotted import merged, nested
 from surefoot.config.sections.base import Training
 from surefoot.runner.schedule import learning_rate
 
@@ -34,8 +34,8 @@ def test_raising_xlnets_steps_gives_the_bytes_of_a_run_that_asked_for_them_at_on
     straight, short = model(tmp_path / "straight", 420), model(tmp_path / "raised", 100)
     with caplog.at_level("INFO"):
         raised, lowered = model(tmp_path / "raised", 420), model(tmp_path / "raised", 110)
-    assert "resuming after step 80 of 420" in caplog.text
-    assert "resuming after step 80 of 110" in caplog.text
+    assert "resuming after training step 80 of 420" in caplog.text
+    assert "resuming after training step 80 of 110" in caplog.text
     assert raised.manifest.checksums == straight.manifest.checksums
     assert len({short.digest, raised.digest, lowered.digest}) == 3
     short.check_files()
@@ -55,4 +55,4 @@ def test_so_does_raising_a_motion_trainers(motion_branch, tmp_path, caplog, name
     straight, _ = model(tmp_path / "straight", 10), model(tmp_path / "raised", 5)
     with caplog.at_level("INFO"):
         assert model(tmp_path / "raised", 10).manifest.checksums == straight.manifest.checksums
-    assert "resuming after step 4 of 10" in caplog.text
+    assert "resuming after training step 4 of 10" in caplog.text

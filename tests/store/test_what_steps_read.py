@@ -18,12 +18,12 @@ from made_up_tasks import classes, write_rows
 from mocap.humanml3d.test_humanml3d import config_of, downloads, wanted  # noqa: F401
 from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.artifacts.outline import OUTLINE
-from surefoot.config.keys import location_keys, merged
+from surefoot.config.dotted import location_settings, merged
 from surefoot.config.resolve import resolve
 from surefoot.graph.context import Context
-from surefoot.graph.files import Files
 from surefoot.graph.node import with_ancestors
 from surefoot.graph.settings import Setting
+from surefoot.graph.users_files import Files
 from surefoot.images.environments import Environment
 from surefoot.selftest.text_encoder import write_text_encoder
 from surefoot.store.outlines import outline_of
@@ -85,7 +85,7 @@ class Watch:
 
     def _step(self, store, node):
         (out,), arguments = store.folders(node), store.arguments(node)
-        request = [node.module, node.recipe.model_dump(), node.provenance.model_dump(), out]
+        request = [node.module, node.config.model_dump(), node.provenance.model_dump(), out]
         request = json.dumps([*request, arguments], default=str)
         counted = _counted_files(node)
         with tracing.files_opened(*self.roots) as opened:
@@ -110,7 +110,7 @@ class Watch:
         self.uncovered[node.rule] |= {
             key
             for key in keys - node.flat_settings.keys()
-            if _schema_key(key) not in location_keys() and not _is_section(node, key)
+            if _schema_key(key) not in location_settings() and not _is_section(node, key)
         }
         # A setting costs nothing in a key if an input's key has it already.
         inherited = {key for each in with_ancestors(node.reads) for key in each.flat_settings}
@@ -154,7 +154,7 @@ def _schema_key(key):
 
 
 def _is_section(node, key):
-    """Returns whether the recipe has something at this key that is not a plain value."""
+    """Returns whether the step's config has something at this key that is not a plain value."""
     for given in node.settings.values():
         if isinstance(given, Setting) and f"{key}.".startswith(f"{given.key}."):
             value = given.value

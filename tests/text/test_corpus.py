@@ -5,7 +5,7 @@ import pytest
 from xopen import xopen
 
 from harness import contents, run_step
-from surefoot.artifacts.manifest import Artifact, recipe
+from surefoot.artifacts.manifest import Artifact, step_config
 from surefoot.config.sections.xlnet import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.text import corpus
@@ -21,7 +21,7 @@ AS_JSON = """
 
 
 def read(tmp_path, *files, **settings):
-    wanted = recipe(1, corpus=CorpusSettings(files=list(map(str, files)), **settings))
+    wanted = step_config(1, corpus=CorpusSettings(files=list(map(str, files)), **settings))
     return Artifact.open(run_step("text.corpus", tmp_path / "out", wanted))
 
 

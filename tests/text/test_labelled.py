@@ -8,9 +8,9 @@ import pytest
 
 from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.errors import UserError
-from surefoot.xlnet.finetuning.label_tables import read_tables
-from surefoot.xlnet.finetuning.verdict import compare_arms
-from surefoot.xlnet.tasks.classification import Classification
+from surefoot.finetuning.intervals import compare_arms
+from surefoot.finetuning.label_tables import read_tables
+from surefoot.finetuning.tasks.classification import Classification
 
 ROWS = [(f'"Téxt" {n}, said; he', ("spam", "ham", "eggs")[n % 3]) for n in range(60)]
 

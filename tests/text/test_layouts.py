@@ -15,11 +15,11 @@ from pyarrow import parquet
 
 from harness import Steps
 from prose import as_text, documents, sentences, with_typos
-from surefoot.artifacts import lines
-from surefoot.artifacts.manifest import Artifact, recipe
+from surefoot.artifacts.manifest import Artifact, step_config
 from surefoot.config.resolve import resolve
 from surefoot.config.sections.xlnet import CorpusSettings
 from surefoot.errors import UserError
+from surefoot.files import lines
 from surefoot.graph.context import Context
 from surefoot.text.corpus import HELD_OUT, chunk_lines, chunk_name
 from surefoot.text.encoding import Encoder
@@ -248,7 +248,7 @@ def test_ten_times_the_parquet_takes_at_most_half_as_much_memory_again(tmp_path)
         path = tmp_path / f"{megabytes}.parquet"
         parquet.write_table(pa.table({"text": texts}), path, compression="none")
         assert path.stat().st_size > megabytes * 1e6
-        wanted = recipe(2, corpus=CorpusSettings(files=[str(path)])).model_dump_json()
+        wanted = step_config(2, corpus=CorpusSettings(files=[str(path)])).model_dump_json()
         out = tmp_path / f"out{megabytes}"
         command = [sys.executable, "-m", "surefoot.steps", "text.corpus", wanted, out]
         subprocess.run(command, check=True)

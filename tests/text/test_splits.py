@@ -9,10 +9,10 @@ from pyarrow import parquet
 
 from harness import Steps
 from prose import as_text, documents, sentences, with_typos
-from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
+from surefoot.disk import read_json
 from surefoot.errors import UserError
-from surefoot.text.labelled import SEEN_ROWS, Labelled
+from surefoot.finetuning.labelled import SEEN_ROWS, Labelled
 
 ROWS = [(text, ("no", "yes")[n % 2]) for n, text in enumerate(sentences(200, seed=7))]
 TINY = {

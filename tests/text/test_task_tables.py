@@ -19,11 +19,11 @@ from made_up_tasks import (
     write_table,
 )
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import recipe
+from surefoot.artifacts.manifest import step_config
 from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.errors import UserError
-from surefoot.xlnet.finetuning.label_tables import read_labels, read_tables
-from surefoot.xlnet.tasks import TASKS
+from surefoot.finetuning.label_tables import read_labels, read_tables
+from surefoot.finetuning.tasks import TASKS
 
 SENTENCES, PARAGRAPHS = sentences(30), paragraphs(20)
 
@@ -43,7 +43,7 @@ def test_a_table_of_the_wrong_kind_is_refused_with_the_task_that_fits(kind, task
     table = write_table(kind, tmp_path)
     if kind == "regression":
         write_rows(table, [(text, n / 7) for n, (text, _) in enumerate(classes())])
-    job = Job("read_labels", recipe(1, table={"task": task}), tmp_path / "out")
+    job = Job("read_labels", step_config(1, table={"task": task}), tmp_path / "out")
     with pytest.raises(UserError, match=rf"for {kind}, and the task is {task}\. Set \S+ to {kind}"):
         read_labels(job, table=table)
 

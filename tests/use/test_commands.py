@@ -13,9 +13,9 @@ from made_up_amass import write_body_models
 from scenes import changed_glb
 from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.mocap.body.landmarks import humanml3d_joints
-from surefoot.mocap.formats import bvh
-from surefoot.mocap.readers import read_recording
-from surefoot.mocap.scenes.scene import Scene
+from surefoot.mocap.formats.bvh import parser as bvh
+from surefoot.mocap.formats.gltf.scene import Scene
+from surefoot.mocap.formats.recording import read_recording
 from surefoot.mocap.skeleton import HUMANML3D
 from surefoot.motion_lm.generation.continuation import bridged, continued
 from surefoot.motion_lm.model import MotionModel

@@ -13,11 +13,11 @@ import made_up_amass
 from harness import TINY_MOTION, TINY_XLNET, Study, jobs_in, surefoot
 from surefoot import ROOT, load_motion_model
 from surefoot.artifacts.manifest import Artifact
-from surefoot.artifacts.scores import shown
-from surefoot.config.keys import merged, nested
+from surefoot.config.dotted import merged, nested
 from surefoot.demo.mocap import write_takes
 from surefoot.report.graph import dag_of
 from surefoot.report.results import Results
+from surefoot.wording.scores import shown
 
 CONFIG = {
     "xlnet": merged(TINY_XLNET, nested("train.mem_len", 0)),

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from harness import TINY_XLNET, Study
-from surefoot.config.keys import merged
+from surefoot.config.dotted import merged
 
 MODEL = "results/xlnet/model/manifest.json"
 

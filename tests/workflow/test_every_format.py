@@ -20,7 +20,7 @@ from made_up_amass import save, take, write_body_models
 from made_up_tasks import write_rows, xls
 from scenes import as_glb, in_blender
 from surefoot.mocap.body.landmarks import humanml3d_joints
-from surefoot.mocap.formats import bvh
+from surefoot.mocap.formats.bvh import parser as bvh
 
 CAPTURES = "bvh", "npy", "glb", "gltf", "fbx", "vrm", "vrma", "npz"
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness import TINY_XLNET, Study, jobs_in
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.keys import merged
+from surefoot.config.dotted import merged
 from surefoot.errors import UserError
 from surefoot.workflow.binds import folders_to_bind
 from surefoot.workflow.plan import Plan

@@ -14,7 +14,7 @@ from torch.testing import assert_close
 
 from harness import Study
 from mock_hub import GATED
-from surefoot.evaluator.text_encoder import TextEncoder
+from surefoot.captions.text_encoder import TextEncoder
 from surefoot.motion_lm.network.gpt2 import load_gpt2
 from surefoot.selftest.text_encoder import write_text_encoder
 from surefoot.store.store import Store

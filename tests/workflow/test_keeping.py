@@ -32,7 +32,10 @@ def test_ctrl_c_after_a_change_keeps_the_model_and_undoing_the_change_redoes_not
         running = study.checkpoints() - before
         study.surefoot("clean", "--yes")
         assert running <= study.checkpoints()
-    assert "pretrain will start again from step 1, as xlnet.train.steps was 100" in study.screen
+    assert (
+        "pretrain will start again from training step 1, as xlnet.train.steps was 100"
+        in study.screen
+    )
     assert model_of(study) == first
     assert jobs_in(configure(study).run()) <= {"fill_in", "report"}  # `clean` took the former.
     assert model_of(study) == first
@@ -98,8 +101,11 @@ def test_a_copy_without_snakemakes_records_trains_on_and_keeps_the_earlier_model
     first = Artifact.open(study.results / "xlnet/model")
     (notes := first.folder / "notes.txt").write_text("mine")
     screen = configure(study, train__steps=200).run()
-    assert "pretrain goes on after step 80" in screen
-    assert "resuming after step 80 of 200" in (study.results / "logs/pretrain.log").read_text()
+    assert "pretrain goes on after training step 80" in screen
+    assert (
+        "resuming after training step 80 of 200"
+        in (study.results / "logs/pretrain.log").read_text()
+    )
     assert (study.read("xlnet/metrics.json")["steps"], notes.read_text()) == (200, "mine")
 
     (kept,) = study.status()["kept"]
@@ -115,13 +121,13 @@ def test_a_copy_without_snakemakes_records_trains_on_and_keeps_the_earlier_model
     study.surefoot("clean", "results", "--yes")
     assert (study.status()["kept"], notes.read_text()) == ([], "mine")
     assert "Nothing to be done" in study.run()
-    assert "goes on after step 160" in configure(study, train__steps=300).run("--dry-run")
+    assert "goes on after training step 160" in configure(study, train__steps=300).run("--dry-run")
 
 
 def test_under_another_schedule_the_plan_says_what_starts_again(study):
     plan = configure(study, train__steps=200, train__decay_method="poly").run("--dry-run")
     last = plan.partition("Kept:")[0].splitlines()[-1]
-    assert "pretrain will start again from step 1" in last
+    assert "pretrain will start again from training step 1" in last
     assert "decay_method: wsd" in last
 
 

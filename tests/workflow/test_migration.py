@@ -10,10 +10,10 @@ import pytest
 import yaml
 
 from harness import Study, contents, jobs_in
-from surefoot.artifacts.drawn_splits import splits_of, write_splits
-from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.keys import merged, nested
+from surefoot.config.dotted import merged, nested
+from surefoot.disk import digest_of
+from surefoot.files.drawn_splits import splits_of, write_splits
 
 READ_AGAIN = "corpus|encode|write_records|records|read_labels|import_mocap|dataset"
 CHEAP = {"export", "find_seen_rows", "fit_linear", "judge", "report"}
@@ -137,7 +137,10 @@ def test_an_unfinished_study_resumes_from_the_releases_checkpoint(released):
     study = released("unfinished")
     screen = study.run("results/xlnet/model/manifest.json")
     assert jobs_in(screen) == {"rehearse_xlnet", "pretrain"}
-    assert "resuming after step 100 of 300" in (study.results / "logs/pretrain.log").read_text()
+    assert (
+        "resuming after training step 100 of 300"
+        in (study.results / "logs/pretrain.log").read_text()
+    )
     assert [step for step, _ in study.read("xlnet/model/history.json")["validations"]] == [
         100,
         200,

@@ -12,9 +12,9 @@ from harness import TINY_XLNET, Study
 from made_up_tasks import as_conll, as_squad, paragraphs, sentences, write_rows
 from scenes import changed_glb
 from surefoot.demo.mocap import take
-from surefoot.mocap.formats import bvh
+from surefoot.finetuning.labelled import Labelled
+from surefoot.mocap.formats.bvh import parser as bvh
 from surefoot.store.store import Store
-from surefoot.text.labelled import Labelled
 
 WALK, WAVE = (
     take(action, "slowly", np.random.default_rng(5))

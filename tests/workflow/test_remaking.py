@@ -6,8 +6,8 @@ import signal
 from harness import jobs_in
 from made_up_tasks import classes, write_rows
 from small_study import MODEL, configure, model_of
-from surefoot.artifacts.files import checksum
 from surefoot.artifacts.manifest import Artifact
+from surefoot.disk import checksum
 
 ROUNDS_OTHERWISE = {"ATEN_CPU_CAPABILITY": "default"}
 FINETUNE = {"table": "table.csv", "max_len": 16, "repeats": 2, "rate_factors": [[1, 1]]}
@@ -52,7 +52,7 @@ def test_forcing_trains_from_step_1_and_what_rests_on_an_identical_model_stays(s
     assert ("step 20:" in log, "resuming" in log + screen) == (True, False)
     assert (model_of(study), study.status()["kept"]) == (first, [])
     assert "Nothing to be done" in study.run()
-    assert "goes on after step 80" in configure(study, train__steps=200).run("--dry-run")
+    assert "goes on after training step 80" in configure(study, train__steps=200).run("--dry-run")
 
 
 def test_forcing_everything_names_what_differs_and_keeps_the_earlier_results(study):
@@ -89,7 +89,7 @@ def test_the_old_model_stays_while_a_forced_training_is_unfinished(study):
     assert (model_of(study), before & study.checkpoints()) == (first, set())
     assert "Nothing to be done" in study.run()
     study.surefoot("clean", "--yes")
-    assert "goes on after step 80" in configure(study, train__steps=200).run("--dry-run")
+    assert "goes on after training step 80" in configure(study, train__steps=200).run("--dry-run")
 
 
 def test_a_paused_fine_tuning_does_not_resume_from_weights_that_were_replaced(study):

@@ -10,7 +10,7 @@ import yaml
 from harness import TINY_XLNET, jobs_in
 from installing import Installation
 from surefoot import ROOT
-from surefoot.config.keys import merged
+from surefoot.config.dotted import merged
 from surefoot.config.sections.motion import Stages
 from surefoot.images.environments import (
     CONDA_FORGE_ONLY,

@@ -12,11 +12,11 @@ import torch
 
 from harness import TINY_XLNET, Study, surefoot
 from surefoot import ROOT
-from surefoot.artifacts.progress import duration
-from surefoot.config.keys import merged
+from surefoot.config.dotted import merged
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.variants import runs_of
 from surefoot.report.results import Results
+from surefoot.wording.quantities import duration
 
 RATES = {"slow": {"xlnet.train.learning_rate": 0.001}, "usual": {}}
 RUNS = ["slow-seed0", "slow-seed1", "usual-seed0", "usual-seed1"]
@@ -84,7 +84,7 @@ def test_a_variants_mistakes_are_named_with_it():
     }
     with pytest.raises(ConfigError) as failure:
         runs_of(resolve(config), config)
-    assert [m.key for m in failure.value.mistakes] == [
+    assert [m.setting for m in failure.value.mistakes] == [
         "variants.a.xlnet.train.step",
         "variants.b.results",
     ]

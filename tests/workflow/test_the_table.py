@@ -11,9 +11,9 @@ from scipy import stats
 
 from harness import TINY_XLNET, Study
 from made_up_tasks import write_table
-from surefoot.artifacts.files import checksum
-from surefoot.artifacts.scores import shown
-from surefoot.config.keys import merged
+from surefoot.config.dotted import merged
+from surefoot.disk import checksum
+from surefoot.wording.scores import shown
 
 VARIANTS = {"usual": {}, "slow 0.1": {"xlnet.train.learning_rate": 0.0001}}
 HEADLINES = {"places": "accuracy", "sizes": "pearson"}

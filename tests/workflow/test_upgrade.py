@@ -12,10 +12,10 @@ import pytest
 import yaml
 
 from harness import Study, contents, jobs_in
-from surefoot.artifacts.drawn_splits import DRAWN
-from surefoot.artifacts.files import checksum
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.keys import merged, nested
+from surefoot.config.dotted import merged, nested
+from surefoot.disk import checksum
+from surefoot.files.drawn_splits import DRAWN
 from surefoot.workflow.plan import Plan
 
 VAE = "results/motion/vae/manifest.json"
@@ -66,7 +66,9 @@ def test_a_sound_study_retrains_nothing_and_can_train_on(released):
     study.surefoot("clean", "--yes")
     assert "Nothing to be done" in study.run()
     change(study, "xlnet.train.steps", 20).run("results/xlnet/model/manifest.json")
-    assert "resuming after step 2 of 20" in (study.results / "logs/pretrain.log").read_text()
+    assert (
+        "resuming after training step 2 of 20" in (study.results / "logs/pretrain.log").read_text()
+    )
 
 
 @pytest.mark.parametrize(("error", "is_kept"), [(1e-6, True), (0.01, False)])
@@ -94,7 +96,7 @@ def test_a_fine_tuning_at_the_earlier_default_length_is_kept_unless_it_cut_a_tex
         plan = Plan(config)
         tuned = {
             node: then
-            for node, then in plan.upgrade.as_released(plan.graphs[0]).items()
+            for node, then in plan.upgrade.rekeying.as_released(plan.graphs[0]).items()
             if node.rule in ("finetune", "choose_rates")
         }
         # The release's runs, as they would lie had its config not set the key.
@@ -105,11 +107,11 @@ def test_a_fine_tuning_at_the_earlier_default_length_is_kept_unless_it_cut_a_tex
             manifest["facts"]["truncated_share"] = share
             folder = shutil.copytree(stored, study.results / "store" / then.address)
             (folder / "manifest.json").write_text(json.dumps(manifest))
-        plan.upgrade.foresee(plan.graphs)
+        plan.upgrade.rekeying.foresee(plan.graphs)
     assert {node.key in plan.store.elsewhere for node in tuned} == {not share}
-    assert any("cut its texts at 128" in each for each in plan.upgrade.doubts.values()) == bool(
-        share
-    )
+    assert any(
+        "cut its texts at 128" in each for each in plan.upgrade.rekeying.doubts.values()
+    ) == bool(share)
 
 
 def test_an_unfinished_baseline_resumes_under_its_new_key(released):
@@ -117,7 +119,10 @@ def test_an_unfinished_baseline_resumes_under_its_new_key(released):
     (saved,) = study.results.glob("store/finetune/.*.resume/finetune_baseline_*")
     name = saved.name.partition("-")[0]
     assert "pretrain" not in jobs_in(study.run("xlnet"))
-    assert "resuming after step 100 of 300" in (study.results / f"logs/{name}.log").read_text()
+    assert (
+        "resuming after training step 100 of 300"
+        in (study.results / f"logs/{name}.log").read_text()
+    )
 
 
 def test_an_inherited_draw_stops_the_study_once_and_can_be_kept_or_let_go(released, tmp_path):

@@ -6,7 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from harness import TextBranch, run_step
-from surefoot.artifacts.manifest import Artifact, recipe
+from surefoot.artifacts.manifest import Artifact, step_config
 from surefoot.config.sections.xlnet import ModelSettings
 from surefoot.text.encoding import Encoder
 from surefoot.text.symbols import CLS, PAD, SEP
@@ -62,7 +62,7 @@ def test_blocks_keep_their_order_and_share_one_permutation():
 def export(branch, model, folder):
     inputs = {"model": model.folder, "tokenizer": branch.tokenizer}
     return Artifact.open(
-        run_step("text.export", folder / "export", recipe(1, base_model=""), **inputs)
+        run_step("text.export", folder / "export", step_config(1, base_model=""), **inputs)
     )
 
 

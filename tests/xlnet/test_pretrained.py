@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from safetensors.torch import load_file
 
 from harness import Steps, Study, run_step
-from surefoot.artifacts.manifest import Artifact, recipe
-from surefoot.config.keys import merged
+from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.config.dotted import merged
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.errors import UserError
 from surefoot.xlnet import weights
@@ -31,7 +31,7 @@ def converted(folder, out, tokenizer):
             }
         }
     ).xlnet
-    wanted = recipe(1, 0, model=xlnet.model.shape, train=xlnet.train)
+    wanted = step_config(1, 0, model=xlnet.model.shape, train=xlnet.train)
     return Artifact.open(run_step("text.convert", out, wanted, start=folder, tokenizer=tokenizer))
 
 
@@ -134,7 +134,7 @@ def test_training_goes_on_from_the_brought_weights(text_branch, tmp_path):
             run_step(
                 "text.pretrain",
                 tmp_path / str(steps),
-                text_branch.pretrain_recipe(steps=steps, learning_rate=1e-5),
+                text_branch.pretrain_config(steps=steps, learning_rate=1e-5),
                 **inputs,
             )
         )
@@ -168,7 +168,7 @@ def test_a_cut_checkpoint_is_named(xlnet_reference, tmp_path):
     )
     (folder / "model.ckpt.data-00000-of-00001").write_bytes(b"cut")
     with pytest.raises(UserError, match=r"model.ckpt.index is damaged"):
-        run_step("text.read_checkpoint", tmp_path / "out", recipe(1, path=folder))
+        run_step("text.read_checkpoint", tmp_path / "out", step_config(1, path=folder))
 
 
 @pytest.mark.parametrize(

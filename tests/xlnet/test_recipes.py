@@ -18,9 +18,9 @@ def task_of(branch, **settings):
     records = RecordSet(branch.records, Artifact.open(branch.index))
     torch.manual_seed(0)
     model = XLNet(branch.settings.model.shape, records.vocab_size)
-    task = Pretraining(model, records, PretrainSettings(**settings), seed=0)
-    task.start(task.rows)
-    return task
+    trainable = Pretraining(model, records, PretrainSettings(**settings), seed=0)
+    trainable.start(trainable.rows)
+    return trainable
 
 
 @pytest.mark.parametrize(
@@ -63,10 +63,10 @@ def test_a_users_key_overrules_the_recipe():
 
 @pytest.mark.parametrize("extra", [1, 10])
 def test_extra_targets_join_the_records_own_and_leave_half_as_context(text_branch, extra):
-    plain, task = task_of(text_branch), task_of(text_branch, extra_targets=extra)
-    layout = task.layout
+    plain, trainable = task_of(text_branch), task_of(text_branch, extra_targets=extra)
+    layout = trainable.layout
     for step in range(20):
-        own, batch = (each.batch(step, task.rows) for each in (plain, task))
+        own, batch = (each.batch(step, trainable.rows) for each in (plain, trainable))
         marked, count = batch.inputs.is_masked, batch.targets_in_a_row
         assert layout.num_predict < count <= most_targets(layout.seq_len, layout.reuse_len)
         assert (marked >= own.inputs.is_masked).all()
@@ -74,7 +74,7 @@ def test_extra_targets_join_the_records_own_and_leave_half_as_context(text_branc
         assert (marked[:, : layout.reuse_len].sum(1) == (count + 1) // 2).all()
         real = find_targets(batch.inputs.ids, marked, count).real
         assert real.sum() == batch.targets_in_whole_batch
-        assert torch.equal(task.batch(step, range(1, 3)).inputs.is_masked, marked[1:3])
+        assert torch.equal(trainable.batch(step, range(1, 3)).inputs.is_masked, marked[1:3])
 
 
 @torch.no_grad()

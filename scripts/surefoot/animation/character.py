@@ -11,16 +11,16 @@ from scipy.spatial.transform import Rotation
 
 from surefoot.animation.figure import add_figure
 from surefoot.animation.rig import Rig, reference_frame, unmoved_bvh
-from surefoot.config.inputs.scene_files import C3D_ADVICE, is_scene
 from surefoot.config.sections.dataset import CaptureSettings
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
+from surefoot.files.scenes import C3D_ADVICE, is_scene
 from surefoot.mocap.body.hierarchy import Hierarchy
 from surefoot.mocap.body.landmarks import humanml3d_joints
-from surefoot.mocap.formats.bvh import Bvh
-from surefoot.mocap.scenes.gltf import Gltf, refusing_damage
-from surefoot.mocap.scenes.scene import USUAL_FPS, Scene
-from surefoot.mocap.scenes.transforms import Pose, Transform
-from surefoot.mocap.skeleton import Floats
+from surefoot.mocap.formats.bvh.parser import Bvh
+from surefoot.mocap.formats.gltf.document import Gltf, refusing_damage
+from surefoot.mocap.formats.gltf.scene import USUAL_FPS, Scene
+from surefoot.mocap.formats.gltf.transforms import Pose, Transform
 
 UNCHANGED = 1e-6
 

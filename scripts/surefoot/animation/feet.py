@@ -5,7 +5,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from surefoot.animation.geometry import length, square_to, unit
-from surefoot.mocap.skeleton import Floats
+from surefoot.disk.arrays import Floats
 
 HIP, KNEE, ANKLE, TOE = range(4)
 FLAT = np.array([1, 0, 1])

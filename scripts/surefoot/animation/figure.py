@@ -8,17 +8,17 @@ from PIL import ImageColor
 
 from surefoot.animation.geometry import frame, length, unit
 from surefoot.animation.picture import LEFT, RIGHT, TRUNK
+from surefoot.disk.arrays import Floats
 from surefoot.mocap.body.hierarchy import BONES
 from surefoot.mocap.body.landmarks import NUMBERS
-from surefoot.mocap.scenes.scene import Scene
-from surefoot.mocap.skeleton import Floats
+from surefoot.mocap.formats.gltf.scene import Scene
 
 COLOURS = {"left": LEFT, "right": RIGHT, "trunk": TRUNK}
 LIMB, BODY, HEAD, HAND = 0.06, 0.11, 0.13, 0.2  # in legs: three radii, and a length
 WIDEST_AT = 0.3  # of the way along a bone
-OCTAHEDRON = np.array([
-    face for side in range(4) for face in ((4, (side + 1) % 4, side), (5, side, (side + 1) % 4))
-])  # fmt: skip
+OCTAHEDRON = np.array(
+    [face for side in range(4) for face in ((4, (side + 1) % 4, side), (5, side, (side + 1) % 4))]
+)
 
 
 def _corners(start: Floats, end: Floats, radius: float) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from surefoot.mocap.skeleton import Floats
+from surefoot.disk.arrays import Floats
 
 
 def length(vectors: Floats) -> Floats:

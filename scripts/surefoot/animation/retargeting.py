@@ -21,8 +21,9 @@ from surefoot.animation.geometry import (
     unit,
 )
 from surefoot.animation.rig import Rig
-from surefoot.mocap.formats.bvh import Bvh
-from surefoot.mocap.skeleton import HUMANML3D, Floats
+from surefoot.disk.arrays import Floats
+from surefoot.mocap.formats.bvh.parser import Bvh
+from surefoot.mocap.skeleton import HUMANML3D
 
 LEGS = [[1, 4, 7, 10], [2, 5, 8, 11]]
 STRAIGHT_BELOW = 0.35  # The sine of a bend that says less of a limb's twist than anatomy does.

@@ -8,12 +8,13 @@ import numpy as np
 
 from surefoot.animation.geometry import length, unit
 from surefoot.config.sections.dataset import CaptureSettings
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap.body import orientation
 from surefoot.mocap.body.hierarchy import Hierarchy
 from surefoot.mocap.body.landmarks import humanml3d_joints
-from surefoot.mocap.formats import bvh
-from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
+from surefoot.mocap.formats.bvh import parser as bvh
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
 
 SIDED = {
     "hip": (1, (0.75, -0.66, 0)),
@@ -85,7 +86,8 @@ def unmoved_bvh(tree: Hierarchy, fps: float) -> bytes:
             f"\tCHANNELS {channels} Yrotation Xrotation Zrotation",
         ]
         onwards = len(tree.path_to(number + 1)) - 1 if number + 1 < len(tree.joints) else 0
-        own += ["\tEnd Site", "\t{", "\t\tOFFSET 0 0 0", "\t}"] * (onwards <= depth)
+        if onwards <= depth:
+            own += ["\tEnd Site", "\t{", "\t\tOFFSET 0 0 0", "\t}"]
         lines += (
             "\t" * depth + line for line in (f"{'JOINT' if number else 'ROOT'} {joint.name}", *own)
         )
@@ -131,7 +133,7 @@ class Rig:
 
     @classmethod
     def own(cls) -> Self:
-        """Returns the rig of humanML3D's skeleton, in metres, with Y up."""
+        """Returns the rig of HumanML3D's skeleton, in metres, with Y up."""
         motion = "MOTION", "Frames: 1", f"Frame Time: {1 / HUMANML3D.fps}", "0 " * 3 * 23
         text = "\n".join(["HIERARCHY", *_own_hierarchy(), *motion])
         return cls.of(text.encode(), CaptureSettings(up="y"))

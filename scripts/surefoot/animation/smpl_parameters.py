@@ -7,8 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from surefoot.animation.geometry import swing, unit
 from surefoot.animation.retargeting import LIMBS, chest_axes, pelvis_axes, resampled, upper_bone
-from surefoot.mocap.formats.smpl import BETAS, PARENTS, posed_joints
-from surefoot.mocap.skeleton import Floats
+from surefoot.disk.arrays import Floats
+from surefoot.mocap.formats.smpl.body_model import BETAS, PARENTS, posed_joints
 
 FPS = 30  # The add-on refuses a lower rate.
 SMPLX_JOINTS = 55

@@ -145,6 +145,8 @@ class SamplesFacts(TypedDict):
     flaws: int
     built_here: bool
     tagged: bool
+    language: NotRequired[str]
+    """The captions' language, if the config states one."""
 
 
 class WordVectorFacts(TypedDict):

@@ -4,21 +4,21 @@ import fnmatch
 import logging
 import math
 import os
-import re
-import shutil
-import subprocess
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from surefoot import __version__
-from surefoot.artifacts.files import (
+from surefoot.artifacts.manifest import MANIFEST, Artifact, Manifest, Provenance, StepConfig
+from surefoot.artifacts.ownership import foreign_files
+from surefoot.artifacts.replacing import make_way
+from surefoot.artifacts.resuming import discard_checkpoints, resume_folder_of, successor_mark_of
+from surefoot.disk import (
     atomic,
     checksum,
     digest_of,
@@ -26,10 +26,6 @@ from surefoot.artifacts.files import (
     flush_to_disk,
     write_json,
 )
-from surefoot.artifacts.manifest import MANIFEST, Artifact, Manifest, Provenance, Recipe
-from surefoot.artifacts.ownership import foreign_files
-from surefoot.artifacts.replacing import make_way
-from surefoot.artifacts.resuming import discard_checkpoints, resume_folder_of, successor_mark_of
 from surefoot.errors import UserError, printable
 
 log = logging.getLogger(__name__)
@@ -43,12 +39,13 @@ class Draft:
     facts: Mapping[str, Any] = field(default_factory=dict)
     """One of the types in `artifacts.facts`."""
     skeleton: str | None = None
+    architecture: str | None = None
     figures: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Machine:
-    """What a job may use. It is no part of the recipe, so changing it redoes nothing."""
+    """What a job may use. It is no part of the step's config, so changing it redoes nothing."""
 
     devices: int = 1
     """The number of GPUs, or of CPU processes, on each node."""
@@ -77,26 +74,9 @@ class Machine:
         return self.gpus > 0
 
 
-@cache
-def count_gpus() -> int:
-    """Counts the machine's NVIDIA GPUs. WSL2 has no device files for them, but has the tool."""
-    if Path("/dev/nvidiactl").exists():
-        return len(list(Path("/dev").glob("nvidia[0-9]*")))
-    if not (tool := shutil.which("nvidia-smi") or shutil.which("/usr/lib/wsl/lib/nvidia-smi")):
-        return 0
-    listed = subprocess.run([tool, "-L"], capture_output=True, text=True, check=False).stdout
-    return len(re.findall(r"^GPU \d", listed, re.MULTILINE))
-
-
-def visible_gpus() -> list[str]:
-    """Returns the GPUs that CUDA_VISIBLE_DEVICES names, up to the first invalid entry."""
-    named = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count_gpus()))))
-    return list(takewhile(re.compile(r"\d+$|GPU-|MIG-").match, map(str.strip, named.split(","))))
-
-
 @dataclass
 class Forecast:
-    """What a rehearsal finds that the real job will take, beyond what the rehearsal itself took."""
+    """How much more time and room the real job needs than its rehearsal did."""
 
     more_seconds: float = 0.0
     resume_bytes: int = 0
@@ -108,7 +88,7 @@ class Forecast:
 @dataclass
 class Job:
     name: str
-    recipe: Recipe
+    config: StepConfig
     out: Path
     machine: Machine = Machine()
     rehearsal: Forecast | None = None
@@ -127,13 +107,13 @@ class Job:
     """Raises `UserError` if the users' files are no longer those that the key stands for."""
 
     def setting[T](self, name: str, kind: type[T]) -> T:
-        return TypeAdapter(kind).validate_python(self.recipe.settings[name])
+        return TypeAdapter(kind).validate_python(self.config.settings[name])
 
     @property
     def seed(self) -> int:
-        if self.recipe.seed is None:
-            raise ValueError(f"the recipe of {self.name} has no seed")
-        return self.recipe.seed
+        if self.config.seed is None:
+            raise ValueError(f"the config of {self.name} has no seed")
+        return self.config.seed
 
     @property
     def key(self) -> str:
@@ -142,7 +122,7 @@ class Job:
         """
         if self.provenance:
             return self.provenance.key
-        return digest_of([self.recipe.model_dump(), self.inputs])
+        return digest_of([self.config.model_dump(), self.inputs])
 
     @property
     def resume_folder(self) -> Path:
@@ -166,6 +146,14 @@ class Job:
         artifact = Artifact.open(path, *kinds)
         self.inputs[role or artifact.manifest.kind] = artifact.digest
         return artifact
+
+    @contextmanager
+    def on_a_sample(self, share: float) -> Iterator[None]:
+        """Marks work of which a rehearsal does only that share, so that it forecasts the rest."""
+        started = time.monotonic()
+        yield
+        if self.rehearsal:
+            self.rehearsal.more_seconds += (time.monotonic() - started) * (1 / share - 1)
 
     def notice(self, message: str) -> None:
         """Shows a notice now, and keeps it in the manifest for the summary and the report."""
@@ -192,11 +180,12 @@ class Job:
                     "Nothing was stored. Mend the step, or the rule's `writes`."
                 )
             manifest = Manifest(
-                **self.recipe.model_dump(),
+                **self.config.model_dump(),
                 kind=kind,
                 checksums={name: checksum(folder / name) for name in names},
                 facts=dict(draft.facts),
                 skeleton=draft.skeleton,
+                architecture=draft.architecture,
                 figures=draft.figures,
                 notices=self.notices,
                 inputs=self.inputs,

@@ -9,14 +9,12 @@ from typing import Any, Self, cast
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
-from surefoot.artifacts.files import checksum, digest_of, read_json
+from surefoot.disk import checksum, digest_of, read_json
 from surefoot.errors import DamagedError, UserError
 
 MANIFEST = "manifest.json"
 DONE = ".done"
 """Starts the name of an empty file in a stored artifact, which is its rule's output in one run."""
-FINGERPRINTS = "training_fingerprints.npz"
-"""The file in which a model holds hashes of the data that it was trained on."""
 FORMAT_VERSION = 1
 _adapter_of = cache(TypeAdapter)
 
@@ -26,7 +24,7 @@ def folder_of(path: Path) -> Path:
     return path.parent if path.name == MANIFEST or path.name.startswith(DONE) else path
 
 
-class Recipe(BaseModel):
+class StepConfig(BaseModel):
     """All that a step is told, apart from its inputs."""
 
     step_version: int = 1
@@ -34,8 +32,8 @@ class Recipe(BaseModel):
     seed: int | None = None
 
 
-def recipe(version: int, seed: int | None = None, **settings: Any) -> Recipe:
-    return Recipe(step_version=version, seed=seed, settings=to_jsonable_python(settings))
+def step_config(version: int, seed: int | None = None, **settings: Any) -> StepConfig:
+    return StepConfig(step_version=version, seed=seed, settings=to_jsonable_python(settings))
 
 
 class RehearsedStep(BaseModel):
@@ -43,10 +41,10 @@ class RehearsedStep(BaseModel):
 
     name: str
     module: str
-    recipe: Recipe
+    config: StepConfig
     brief: bool
     """Whether the step takes seconds whatever its settings, and so gets no forecast."""
-    given: dict[str, Path] = {}
+    stored: dict[str, Path] = {}
     """The step's inputs that exist already, by role."""
     made: dict[str, str | list[str]] = {}
     """The step's inputs that the rehearsal makes, by role, as the names of their steps."""
@@ -59,11 +57,11 @@ class Provenance(BaseModel):
     rule: str
     key: str
     settings: dict[str, Any]
-    """The settings that count in the key, by their dotted keys in the config."""
+    """The settings that count in the key, by their dotted names in the config."""
     inputs: dict[str, str]
     """The address of each artifact that it reads, by role."""
     files: dict[str, str]
-    """A digest of the users' files that it reads, by the config key that names them."""
+    """A digest of the users' files that it reads, by the setting that names them."""
     stable_keys: dict[str, str]
     """A key for each `wsd` training, which holds for any number of steps up to the decay."""
 
@@ -73,7 +71,7 @@ class Provenance(BaseModel):
         return f"{self.rule}/{self.key}"
 
 
-class Manifest(Recipe):
+class Manifest(StepConfig):
     kind: str
     format_version: int = FORMAT_VERSION
     checksums: dict[str, str]
@@ -82,6 +80,8 @@ class Manifest(Recipe):
     """What was measured on the way. Unlike facts, they are no part of the digest."""
     skeleton: str | None = None
     """The name of a motion dataset's skeleton. Release 0.1.0 stated none."""
+    architecture: str | None = None
+    """An evaluator's kind: `gru` or `contrastive`. Releases up to 7a8df68 stated none."""
     notices: list[str]
     inputs: dict[str, str]
     input_digests: dict[str, str] | None = None
@@ -92,8 +92,10 @@ class Manifest(Recipe):
     provenance: Provenance | None = None
     """The artifact's key and its sources. Release 0.1.0, and steps run by hand, record none."""
 
-    def was_made_by(self, recipe: Recipe) -> bool:
-        return all(getattr(self, field) == getattr(recipe, field) for field in Recipe.model_fields)
+    def was_made_by(self, config: StepConfig) -> bool:
+        return all(
+            getattr(self, field) == getattr(config, field) for field in StepConfig.model_fields
+        )
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from surefoot.artifacts.manifest import Artifact, Provenance, Recipe
+from surefoot.artifacts.manifest import Artifact, Provenance, StepConfig
 from surefoot.errors import UserError
 
 OUTLINE = "outline.json"
@@ -19,8 +19,10 @@ UNKNOWN_IMAGE = "unknown"
 class Step(BaseModel):
     """A planned step. Its paths start at the outline's folder, with `*` for a shard's number."""
 
+    model_config = ConfigDict(serialize_by_alias=True)
+
     artifact: str
-    recipe: Recipe
+    config: StepConfig = Field(alias="recipe")
     provenance: Provenance | None = None
     """The step's key and its sources. Version 1 of the outline has none."""
     reads: list[str]
@@ -70,6 +72,13 @@ class Outline(BaseModel):
             raise UserError(f"{path} is of a later surefoot. Upgrade this one.")
         return outline
 
+    @classmethod
+    def readable(cls, folder: Path) -> Self | None:
+        try:
+            return cls.of(folder)
+        except UserError:
+            return None
+
     def stored(self, folder: Path) -> dict[str, Artifact]:
         """Returns what lies at each step's place, current or not. One shard stands for all."""
         found = {
@@ -107,7 +116,7 @@ class Outline(BaseModel):
                 continue
             elif not found and step.is_sharded:
                 removed.add(name)  # Another number of cores does that, and redoes nothing.
-            elif found and found.manifest.was_made_by(step.recipe):
+            elif found and found.manifest.was_made_by(step.config):
                 inputs = found.manifest.inputs
                 read = (done[n] for n in step.reads if not self.steps[n].is_sharded)
                 if all(a.manifest.kind not in inputs or a.digest in inputs.values() for a in read):

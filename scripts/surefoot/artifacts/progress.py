@@ -2,24 +2,12 @@
 
 import logging
 import time
-from pathlib import Path
 
 from surefoot.artifacts.state import State, report_progress
+from surefoot.wording.quantities import duration
 
 log = logging.getLogger(__name__)
 SECONDS_BETWEEN_LINES, SECONDS_BETWEEN_STATES = 20, 2
-
-
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    if seconds < 100 * 60:
-        return f"{seconds / 60:.1f} min"
-    return f"{seconds / 3600:.1f} h"
-
-
-def size(count: float) -> str:
-    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
 
 
 def progress_in_words(state: State) -> str:
@@ -27,20 +15,8 @@ def progress_in_words(state: State) -> str:
     if state.step is None or state.seconds_left is None:
         return ""
     done = f"{state.step} of {state.steps}"
-    done = done if state.loss is None else f"step {done}, loss {state.loss:.4f}"
+    done = done if state.loss is None else f"training step {done}, loss {state.loss:.4f}"
     return f"{done}, {duration(state.seconds_left)} left"
-
-
-def peak_memory() -> int:
-    """Returns this process's peak memory in bytes. `ru_maxrss` would count its parent's too."""
-    status = Path("/proc/self/status").read_bytes()
-    return int(status.partition(b"VmHWM:")[2].split()[0]) * 1024
-
-
-def reset_peak_memory() -> None:
-    """Lets `peak_memory` count from now on, where the kernel offers that."""
-    if (switch := Path("/proc/self/clear_refs")).exists():
-        switch.write_text("5", encoding="ascii")
 
 
 class Progress:

@@ -1,10 +1,10 @@
-"""Whether a job replaces the result that is stored under its key, and where that one then goes."""
+"""Decides whether a job replaces a stored result, and sets the old one aside."""
 
 from pathlib import Path
 
-from surefoot.artifacts.files import free_name
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.ownership import foreign_files
+from surefoot.disk import free_name
 from surefoot.errors import DamagedError
 
 REPLACED = "replaced"

@@ -4,9 +4,9 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.replacing import REPLACED, set_aside
+from surefoot.disk import digest_of
 
 STABLE = "stable"
 """Marks the checkpoints of a `wsd` training from before its decay. Longer ones go on from them."""
@@ -22,7 +22,7 @@ def successor_mark_of(out: Path) -> Path:
     return out.with_name(f".{out.name}.wanted")
 
 
-def step_of(checkpoint: Path) -> int:
+def training_step_of(checkpoint: Path) -> int:
     return int(checkpoint.name.split("-")[1])
 
 
@@ -61,7 +61,7 @@ def stable_checkpoints(
         if own_only
         else [*rule.parent.glob(f"{REPLACED}/*/{pattern}"), *rule.glob(f".*.resume/{pattern}")]
     )
-    return sorted((path for path in found if step_of(path) <= up_to), key=step_of)
+    return sorted((path for path in found if training_step_of(path) <= up_to), key=training_step_of)
 
 
 def start_afresh(out: Path, run: str) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import time
 import traceback
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from surefoot.errors import Paused, UserError
+from surefoot.hardware import processor
 
 log = logging.getLogger(__name__)
 _recording: ContextVar[Path | None] = ContextVar("recording", default=None)
@@ -94,17 +94,12 @@ def _ending(error: BaseException) -> dict[str, str]:
     return {"status": "failed", "message": message}
 
 
-def _processor() -> str:
-    named = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return named[1] if named else os.uname().machine  # On ARM, the kernel names no model.
-
-
 @contextmanager
 def recorded(out: Path, name: str, *, is_first_rank: bool = True) -> Iterator[None]:
     """Records that a job runs, and how it ends. Ranks after the first record only a failure."""
     if is_first_rank:
         where: dict[str, Any] = {"host": os.uname().nodename, "pid": os.getpid()}
-        where |= {"slurm_job": os.environ.get("SLURM_JOB_ID"), "processor": _processor()}
+        where |= {"slurm_job": os.environ.get("SLURM_JOB_ID"), "processor": processor()}
         write_state(out, State(name=name, status="running", **where))
     token = _recording.set(out if is_first_rank else None)
     try:

@@ -30,8 +30,10 @@ def dag(*, configfile: Path | None = None, profile: str | None = None) -> int:
         A Snakemake profile to plan with.
     """
     snakemake = [sys.executable, "-P", "-m", "surefoot.workflow"]
-    snakemake += [f"--configfile={configfile}"] if configfile else []
-    snakemake += [f"--profile={profile}"] if profile else []
+    if configfile:
+        snakemake.append(f"--configfile={configfile}")
+    if profile:
+        snakemake.append(f"--profile={profile}")
     for option in ("--dry-run", "--rulegraph"):
         done = subprocess.run([*snakemake, option], capture_output=True, text=True, check=False)
         if done.returncode:

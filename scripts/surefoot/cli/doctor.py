@@ -27,6 +27,6 @@ def doctor(*, configfile: Path | None = None, node: Switch = False, local: Switc
     local
         Check this machine alone, even if it has SLURM.
     """
-    from surefoot.doctor.visit import visit
+    from surefoot.doctor.checks import visit
 
     return visit(configfile or USUAL_CONFIG, node=node, local=local)

@@ -38,7 +38,7 @@ def status(
 
 
 def _size(count: int) -> str:
-    from surefoot.artifacts.progress import size
+    from surefoot.wording.quantities import size
 
     return size(count) if count >= 10**6 else f"{count / 1000:.0f} kB"
 
@@ -68,7 +68,7 @@ def clean(
     configfile
         The study's config. By default the one that its last run was started with.
     """
-    from surefoot.artifacts.files import try_lock
+    from surefoot.disk import try_lock
     from surefoot.images.unused import unused
     from surefoot.inventory.cleaning import Unneeded, delete, unneeded
     from surefoot.inventory.present import Present

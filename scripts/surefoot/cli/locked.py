@@ -19,7 +19,16 @@ def in_image(
 ) -> list[str | Path]:
     """Returns the start of a command that runs in the image, and sees our code and these paths."""
     binds = [f"--bind={f}" for f in folders_to_bind([CODE, scratch(), *folders], [*files])]
-    return ["apptainer", "--quiet", "exec", "--home", Path.cwd(), *binds, *["--nv"] * gpu, image]
+    return [
+        "apptainer",
+        "--quiet",
+        "exec",
+        "--home",
+        Path.cwd(),
+        *binds,
+        *(["--nv"] if gpu else []),
+        image,
+    ]
 
 
 def _python(
@@ -27,7 +36,7 @@ def _python(
 ) -> list[str | Path]:
     """Returns the command that starts Python.
 
-    In an image, if the workflow has built one; the same locks unboxed cost less to provide.
+    It uses an image only if the workflow has built one, as an environment installs faster.
     """
     environments = list(map(Environment, names))
     for environment in environments:
@@ -53,7 +62,7 @@ def run_locked(
 ) -> int:
     """Runs a module.
 
-    In the first of `environments` that is to hand. `folders` and `files` are what it opens.
+    It runs in the first of `environments` that is installed. `folders` and `files` are what it opens.
     """
     scratch().mkdir(parents=True, exist_ok=True)
     command = [*_python(environments, folders, files, gpu), "-m", *arguments]

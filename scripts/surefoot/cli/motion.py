@@ -47,8 +47,8 @@ def _run(command: str, reading: Reading, **request: Any) -> int:
 
     from surefoot.artifacts.manifest import Artifact
     from surefoot.cli.locked import run_locked
-    from surefoot.config.inputs.body_models import model_files
-    from surefoot.config.inputs.scene_files import file_and_animation, linked_files
+    from surefoot.files.body_models import model_files
+    from surefoot.files.scenes import file_and_animation, linked_files
     from surefoot.use.requests import REQUESTS
     from surefoot.workflow.placement import has_gpu
 
@@ -174,10 +174,24 @@ def generate(
     if between and not text and (frames or 0) > MOST_FRAMES // 2:
         raise UserError(f"--frames is {frames}, and a gap has at most {MOST_FRAMES // 2}.")
     return _run(
-        "generate", reading, model=model, clips=clips, text=text, prompts=prompts,
-        timeline=timeline, path=path, span=span, frames=frames, count=count, seed=seed,
-        guidance=guidance, rig=rig, formats=formats_in(formats), device=device, out=out,
-    )  # fmt: skip
+        "generate",
+        reading,
+        model=model,
+        clips=clips,
+        text=text,
+        prompts=prompts,
+        timeline=timeline,
+        path=path,
+        span=span,
+        frames=frames,
+        count=count,
+        seed=seed,
+        guidance=guidance,
+        rig=rig,
+        formats=formats_in(formats),
+        device=device,
+        out=out,
+    )
 
 
 def caption(

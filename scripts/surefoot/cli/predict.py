@@ -40,10 +40,10 @@ def predict(
     encoding
         The table's encoding, by Python's name for it.
     """
-    from surefoot.artifacts.files import read_json
     from surefoot.artifacts.manifest import Artifact
-    from surefoot.artifacts.sheets import table_files
     from surefoot.cli.locked import run_locked
+    from surefoot.disk import read_json
+    from surefoot.files.sheets import table_files
 
     exported = Artifact.open(model)
     is_export = exported.manifest.kind == "huggingface"
@@ -65,6 +65,6 @@ def predict(
     out.parent.mkdir(parents=True, exist_ok=True)
     request = {"model": exported.folder, "table": table, "out": out, "columns": columns or {}}
     text = json.dumps(request | {"sheet": sheet, "encoding": encoding}, default=str)
-    folders = [exported.folder, out.parent, *[table] * table.is_dir()]
+    folders = [exported.folder, out.parent, *([table] if table.is_dir() else [])]
     files = [*exported.folder.iterdir(), *table_files(table)]
     return run_locked(["cpu", "cuda"], ["surefoot.use.predicting", text], folders, files)

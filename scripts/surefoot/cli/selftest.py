@@ -86,8 +86,8 @@ def selftest(*, json: Path | None = None, configfile: Path | None = None, only: 
     """
     if has_pytorch():
         _check_packages()
-    from surefoot.artifacts.job import visible_gpus
-    from surefoot.config.files import load_study, read_config
+    from surefoot.config.loading import load_study, read_config
+    from surefoot.hardware import visible_gpus
     from surefoot.images.apptainer import ROOTLESS
     from surefoot.workflow.code import revision
     from surefoot.workflow.placement import uses_gpu

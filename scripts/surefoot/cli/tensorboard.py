@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> int:
             f"{curves} does not exist. Name a `results` folder in which a model trains."
         )
     command = ["tensorboard.main", f"--logdir={curves}", "--load_fast=false", *arguments]
-    return run_locked(["cpu", "cuda"], command, [curves] * curves.is_dir(), [])
+    return run_locked(["cpu", "cuda"], command, ([curves] if curves.is_dir() else []), [])
 
 
 if __name__ == "__main__":

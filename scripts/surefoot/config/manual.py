@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from surefoot import ROOT
 from surefoot.config import defaults
-from surefoot.config.keys import lookup, section_of
+from surefoot.config.dotted import lookup, section_of
 from surefoot.config.presets import FAST, PRESETS
 from surefoot.config.sections.base import Section
 from surefoot.config.sections.study import Study
@@ -21,7 +21,7 @@ INTRODUCTION = """\
 
 Pass your file with `--configfile my.yaml`. Without one, it is a study's own `config.yaml`, or in a
 checkout the one beside this page, which runs the demo.
-`snakemake -n` lists every mistake at once, and unknown keys are refused. For completion in an
+`snakemake -n` lists every mistake at once, and unknown settings are refused. For completion in an
 editor, start the file with `# yaml-language-server: $schema=PATH/TO/config/schema.json`.
 
 A path may start with `~`. Variables such as `$HOME` are not expanded, and are refused. So is a path
@@ -29,27 +29,27 @@ or a variant's name that YAML would rewrite, such as `2024_01_05` or `no`: put i
 
 A value comes from the first of these that has one:
 
-1. an artifact that you bring with `path:`; a key that contradicts it is refused
-2. your key
-3. what follows from your keys, marked *derived* below
+1. an artifact that you bring with `path:`; a setting that contradicts it is refused
+2. your setting
+3. what follows from your settings, marked *derived* below
 4. the recipe `fast`, unless `recipe` is `original`
 5. the preset: by default `small` under `xlnet`, and `language` under `motion`
 
 The column *Preset `small`* has that preset's values under the recipe `original`. The next two list
 where the other presets differ from it, and what the recipe `fast` changes.
 """
-HEADER = "| Key | Preset `small` | Other presets | Recipe `fast` | Meaning |"
+HEADER = "| Setting | Preset `small` | Other presets | Recipe `fast` | Meaning |"
 
 
-def _sections(section: type[Section], key: str) -> Iterator[tuple[str, type[Section]]]:
-    yield key, section
+def _sections(section: type[Section], setting: str) -> Iterator[tuple[str, type[Section]]]:
+    yield setting, section
     for name, field in section.model_fields.items():
         if inner := section_of(field.annotation):
-            yield from _sections(inner, f"{key}.{name}".lstrip("."))
+            yield from _sections(inner, f"{setting}.{name}".lstrip("."))
 
 
 def _description(section: type[Section], name: str) -> str:
-    """Returns a key's description. A subclass that only changes a default keeps its parent's."""
+    """A subclass that only changes a setting's default keeps its parent's description."""
     fields = (getattr(parent, "model_fields", {}).get(name) for parent in section.__mro__)
     words = next((field.description for field in fields if field and field.description), "")
     return " ".join(words.split())
@@ -62,7 +62,7 @@ def schema() -> str:
         for name, entry in described["properties"].items():
             if words := _description(section, name):
                 entry["description"] = words
-            if isinstance(entry.get("default"), dict):  # Its keys state their own.
+            if isinstance(entry.get("default"), dict):  # Its settings state their own.
                 del entry["default"]
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return json.dumps(dialect | generated, indent=1) + "\n"
@@ -72,8 +72,8 @@ def _shown(value: Any) -> str:
     return "" if value in (None, [], {}) else f"`{json.dumps(value).replace('"', '')}`"
 
 
-def _rows(key: str, section: type[Section]) -> Iterator[str]:
-    branch, _, within = key.partition(".")
+def _rows(setting: str, section: type[Section]) -> Iterator[str]:
+    branch, _, within = setting.partition(".")
     for name, field in section.model_fields.items():
         if section_of(field.annotation):
             continue
@@ -104,9 +104,9 @@ def _rows(key: str, section: type[Section]) -> Iterator[str]:
 
 def readme() -> str:
     lines = [INTRODUCTION]
-    for key, section in _sections(Study, ""):
-        if rows := list(_rows(key, section)):
-            lines += [f"## `{key}`" if key else "## Top level", ""]
+    for setting, section in _sections(Study, ""):
+        if rows := list(_rows(setting, section)):
+            lines += [f"## `{setting}`" if setting else "## Top level", ""]
             lines += [HEADER, "|---|---|---|---|---|", *rows, ""]
     return "\n".join(lines)
 

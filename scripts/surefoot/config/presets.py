@@ -5,8 +5,8 @@ Under the recipe `original`, a released preset's values never change.
 
 from typing import Any, get_args
 
-from surefoot.config.keys import merged
-from surefoot.config.sections.motion import InstructedTask, Stages, TextTask
+from surefoot.config.dotted import merged
+from surefoot.config.sections.motion import InstructedObjective, Stages, TextObjective
 
 _PUBLISHED_XLNET = {
     "recipe": "original",
@@ -49,7 +49,7 @@ PRETRAINED_TEXT_MODEL = {"steps": 0, "learning_rate": 5e-5}
 
 CONTINUED_RATE, CONTINUED_FINETUNE_RATE = 1e-4, 3e-5
 """The learning rates of an XLNet that starts from trained weights."""
-KIT_MIN_FRAMES = 24
+KIT_FEATURES, KIT_MIN_FRAMES = 251, 24
 
 DEFAULT_PRESETS = {"xlnet": "small", "motion": "language"}
 ENGLISH_ENCODER = {
@@ -80,6 +80,60 @@ CONTINUED_STAGES = {
 """What `language` says of a model of ours that has been through all stages already. Stage 1 has
 replay for those who give it steps."""
 
+_TINY_MOTION = {
+    "evaluator": {
+        "movement_width": 32,
+        "text_width": 32,
+        "motion_width": 32,
+        "embedding_width": 16,
+        "movement": {"steps": 100},
+        "matching": {"steps": 200, "learning_rate": 4e-3},
+    },
+    "vae": {
+        "width": 64,
+        "layers": 1,
+        "latent_width": 12,
+        "steps": 300,
+        "learning_rate": 4e-3,
+    },
+    "text_model": {"vocab_size": 300, "width": 64, "layers": 1, "steps": 150},
+    "model": {"head_width": 64, "head_blocks": 2},
+    "stages": {
+        "stage1": {"steps": 400, "learning_rate": 4e-3, "guidance": 2},
+        "stage2_align": {"steps": 40, "learning_rate": 1e-3, "guidance": 2},
+        "stage2_instruct": {"steps": 300, "learning_rate": 3e-3, "guidance": 2},
+        "stage3": {"steps": 200, "learning_rate": 1e-3, "guidance": [1, 2]},
+    },
+    "scoring": {"replications": 3},
+}
+_DEMO_MOTION = {
+    "vae": {
+        "frames_per_latent": 16,
+        "latent_width": 24,
+        "steps": 400,
+        "learning_rate": 8e-3,
+        "kl_weight": 3e-3,
+        "velocity_weight": 0,  # It slows a short training on made-up clips, which are mostly still.
+    },
+    "model": {"head_width": 96, "time_shift": 6},
+    "stages": merged(
+        {name: {"rewording": 0} for name in Stages.model_fields},
+        {
+            "stage1": {"steps": 300, "learning_rate": 8e-3, "train_text": True},
+            "stage2_align": {"steps": 10},
+            "stage2_instruct": {"steps": 10},
+            "stage3": {
+                "steps": 200,
+                "learning_rate": 6e-3,
+                "guidance": [1.5, 2],
+                "tasks": ["motion"] * 6 + ["caption"] * 2 + ["prediction", "inbetween"],
+            },
+        },
+    ),
+    "scoring": {"multimodality": "none"},
+}
+"""The demo has about two minutes, so it trains mostly the VAE, the first stage and the last."""
+
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "xlnet": {
         "demo": {
@@ -101,32 +155,8 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
         | {"model": {"n_layer": 24, "d_model": 1024, "n_head": 16, "d_inner": 4096}},
     },
     "motion": {
-        "demo": {
-            "evaluator": {
-                "movement_width": 32,
-                "text_width": 32,
-                "motion_width": 32,
-                "embedding_width": 16,
-                "movement": {"steps": 100},
-                "matching": {"steps": 200, "learning_rate": 4e-3},
-            },
-            "vae": {
-                "width": 64,
-                "layers": 1,
-                "latent_width": 12,
-                "steps": 300,
-                "learning_rate": 4e-3,
-            },
-            "text_model": {"vocab_size": 300, "width": 64, "layers": 1, "steps": 150},
-            "model": {"head_width": 64, "head_blocks": 2},
-            "stages": {
-                "stage1": {"steps": 400, "learning_rate": 4e-3, "guidance": 2},
-                "stage2_align": {"steps": 40, "learning_rate": 1e-3, "guidance": 2},
-                "stage2_instruct": {"steps": 300, "learning_rate": 3e-3, "guidance": 2},
-                "stage3": {"steps": 200, "learning_rate": 1e-3, "guidance": [1, 2]},
-            },
-            "scoring": {"replications": 3},
-        },
+        "demo": merged(_TINY_MOTION, _DEMO_MOTION),
+        "tiny": _TINY_MOTION,
         "language": {
             "evaluator": {"text_encoder": ENGLISH_ENCODER},
             "vae": {
@@ -157,7 +187,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "evaluator": {"word_vectors": {"source": "glove"}, "matching": {"decoy_weight": 0}},
             "vae": _CONSTANT_RATE
             | {
-                "frames_per_latent": 0,
+                "architecture": "mld",
                 "velocity_weight": 0,
                 "width": 256,
                 "feed_forward": 1024,
@@ -183,12 +213,12 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
                 "stage1": _PAPER_STAGE | {"steps": 160_000, "head_rate_factor": 2, "guidance": 3},
                 "stage2_align": _PAPER_STAGE | {"steps": 110_000},
                 "stage2_instruct": _PAPER_STAGE
-                | {"steps": 110_000, "learning_rate": 8e-5, "tasks": get_args(InstructedTask)},
+                | {"steps": 110_000, "learning_rate": 8e-5, "tasks": get_args(InstructedObjective)},
                 "stage3": _PAPER_STAGE
                 | {
                     "steps": 55_000,
                     "learning_rate": 1e-5,
-                    "tasks": get_args(InstructedTask) + get_args(TextTask),
+                    "tasks": get_args(InstructedObjective) + get_args(TextObjective),
                 },
             },
         },
@@ -210,33 +240,6 @@ _LANGUAGE_RATES = {
     "stages": {name: {"learning_rate": 1.5e-3} for name in Stages.model_fields}
     | {"stage1": {"learning_rate": 3e-3}},
 }
-_FAST_DEMO = {
-    "vae": {
-        "frames_per_latent": 16,
-        "latent_width": 24,
-        "steps": 400,
-        "learning_rate": 8e-3,
-        "kl_weight": 3e-3,
-        "velocity_weight": 0,  # It slows a short training on made-up clips, which are mostly still.
-    },
-    "model": {"head_width": 96, "time_shift": 6},
-    "stages": merged(
-        {name: {"rewording": 0} for name in Stages.model_fields},
-        {
-            "stage1": {"steps": 300, "learning_rate": 8e-3, "train_text": True},
-            "stage2_align": {"steps": 10},
-            "stage2_instruct": {"steps": 10},
-            "stage3": {
-                "steps": 200,
-                "learning_rate": 6e-3,
-                "guidance": [1.5, 2],
-                "tasks": ["motion"] * 6 + ["caption"] * 2 + ["prediction", "inbetween"],
-            },
-        },
-    ),
-    "scoring": {"multimodality": "none"},
-}
-"""The demo has about two minutes, so it trains mostly the VAE, the first stage and the last."""
 
 FAST: dict[str, dict[str, dict[str, Any]]] = {
     "xlnet": {
@@ -247,12 +250,8 @@ FAST: dict[str, dict[str, dict[str, Any]]] = {
         "base": {"train": _FAST_PRETRAINING},
         "large": {"train": _FAST_PRETRAINING},
     },
-    "motion": {
-        "demo": merged(_FAST_MOTION, _FAST_DEMO),
-        "language": merged(_FAST_MOTION, _LANGUAGE_RATES),
-        "small": _FAST_MOTION,
-        "paper": _FAST_MOTION,
-    },
+    "motion": dict.fromkeys(PRESETS["motion"], _FAST_MOTION)
+    | {"language": merged(_FAST_MOTION, _LANGUAGE_RATES)},
 }
 """What the recipe `fast` changes in each preset. Muon's update has the size of Adam's, so a preset
 that has not been tuned for it keeps its rates."""

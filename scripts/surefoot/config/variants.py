@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-from surefoot.config.keys import merged, nested
+from surefoot.config.dotted import merged, nested
 from surefoot.config.resolve import ConfigError, HubModels, resolve
 from surefoot.config.sections.base import Mistake
 from surefoot.config.sections.study import Study
@@ -14,27 +14,32 @@ from surefoot.config.sections.study import Study
 MOST_RUNS, MOST_LEVELS = 64, 10
 
 
-def _dotted_keys(keys: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in keys.items():
+def _dotted_names(settings: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in settings.items():
         yield name
         if isinstance(value, Mapping):
-            yield from (f"{name}.{inner}" for inner in _dotted_keys(value))
+            yield from (f"{name}.{inner}" for inner in _dotted_names(value))
 
 
-def _undotted(keys: Mapping[str, Any]) -> dict[str, Any]:
-    """Nests dotted keys, so that a variant may write `xlnet.train.steps: 100` for three levels."""
-    parts = (nested(k, _undotted(v) if isinstance(v, Mapping) else v) for k, v in keys.items())
+def _undotted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Nests dotted names, so that a variant may write `xlnet.train.steps: 100`."""
+    parts = (nested(k, _undotted(v) if isinstance(v, Mapping) else v) for k, v in settings.items())
     return reduce(merged, parts, {})
 
 
 def _variant(
-    common: Mapping[str, Any], keys: Mapping[str, Any], hub_models: HubModels | None
+    common: Mapping[str, Any], settings: Mapping[str, Any], hub_models: HubModels | None
 ) -> Study:
-    if deep := [key for key in _dotted_keys(keys) if key.count(".") > MOST_LEVELS]:
-        raise ConfigError([Mistake(deep[0][:60], ..., "has more levels than any key. Remove it.")])
-    changes, branches = _undotted(keys), [name for name in ("xlnet", "motion") if name in common]
-    reason = f"cannot differ between variants. Only keys under {' or '.join(branches)} can."
-    if refused := [Mistake(key, ..., reason) for key in changes if key not in branches]:
+    if deep := [setting for setting in _dotted_names(settings) if setting.count(".") > MOST_LEVELS]:
+        raise ConfigError(
+            [Mistake(deep[0][:60], ..., "has more levels than any setting. Remove it.")]
+        )
+    changes, branches = (
+        _undotted(settings),
+        [name for name in ("xlnet", "motion") if name in common],
+    )
+    reason = f"cannot differ between variants. Only settings under {' or '.join(branches)} can."
+    if refused := [Mistake(setting, ..., reason) for setting in changes if setting not in branches]:
         raise ConfigError(refused)
     return resolve(merged(common, changes), hub_models=hub_models)
 
@@ -47,13 +52,15 @@ def runs_of(
     if (count := max(1, len(seeds)) * max(1, len(study.variants))) > MOST_RUNS:
         reason = f"and seeds make {count} runs, and {MOST_RUNS} is the most. Split the study."
         raise ConfigError([Mistake("variants", ..., reason)])
-    common = {key: value for key, value in written.items() if key not in ("variants", "seeds")}
+    common = {
+        setting: value for setting, value in written.items() if setting not in ("variants", "seeds")
+    }
     variants, mistakes = {}, list[Mistake]()
-    for name, keys in study.variants.items():
+    for name, settings in study.variants.items():
         try:
-            variants[name] = _variant(common, keys or {}, hub_models)
+            variants[name] = _variant(common, settings or {}, hub_models)
         except ConfigError as error:
-            mistakes += (replace(m, key=f"variants.{name}.{m.key}") for m in error.mistakes)
+            mistakes += (replace(m, setting=f"variants.{name}.{m.setting}") for m in error.mistakes)
     if mistakes:
         raise ConfigError(mistakes)
     if not seeds:

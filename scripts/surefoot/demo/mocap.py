@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.mocap.skeleton import Floats
+from surefoot.disk.arrays import Floats
 
 FPS = 20
 TAKES_OF_EACH = 5

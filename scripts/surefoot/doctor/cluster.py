@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from surefoot.config.files import site_file
+from surefoot.config.loading import site_file
 from surefoot.config.sections.study import Site
 from surefoot.doctor.finding import Finding
 from surefoot.slurm.commands import OutageError, SlurmError, ask
@@ -23,7 +23,9 @@ def _described(found: Partition) -> Finding:
     time = f"{found.minutes:.0f} min" if math.isfinite(found.minutes) else "no time limit"
     kinds = ", ".join(filter(None, found.gpus))
     gpus = f", {found.gpus['']} GPUs" + (f" ({kinds})" if kinds else "") if found.gpus else ""
-    name = found.name + " (default)" * found.is_default + " (down)" * (not found.is_up)
+    name = (
+        found.name + (" (default)" if found.is_default else "") + ("" if found.is_up else " (down)")
+    )
     each = f"{found.cores} cores, {found.memory_mb / 1000:.0f} GB{gpus}"
     return Finding("ok", "Partition", f"{name}: {time}; {found.nodes} node(s) of up to {each}.")
 
@@ -41,11 +43,11 @@ def _accepted_minutes(devices: Devices, found: Partition, minutes: int) -> int:
     """
     memory = [f"--mem={min(devices.memory_mb, found.memory_mb)}"] if devices.memory_mb else []
     try:
+        size = f"--nodes={devices.nodes}", f"--ntasks={devices.nodes}", f"--time={minutes}"
+        cores = f"--cpus-per-task={min(devices.threads(), found.cores)}"
         ask(
-            "sbatch", "--test-only", "--wrap=true", *request_options(devices), *memory,
-            f"--nodes={devices.nodes}", f"--ntasks={devices.nodes}", f"--time={minutes}",
-            f"--cpus-per-task={min(devices.threads(), found.cores)}",
-        )  # fmt: skip
+            "sbatch", "--test-only", "--wrap=true", *request_options(devices), *memory, *size, cores
+        )
     except SlurmError as error:
         if TOO_LONG in str(error) and (shorter := shorter_wall_time(minutes, str(error))):
             return _accepted_minutes(devices, found, shorter)
@@ -54,7 +56,7 @@ def _accepted_minutes(devices: Devices, found: Partition, minutes: int) -> int:
 
 
 def _trainers(site: Site, devices: Devices) -> Finding:
-    subject, key = devices.name, f"resources.{devices.name}"
+    subject, setting = devices.name, f"resources.{devices.name}"
     found = partition(devices.place()["partition"])
     where = f"Partition {found.name}"
     if not found.is_up:
@@ -63,14 +65,15 @@ def _trainers(site: Site, devices: Devices) -> Finding:
         )
     if devices.nodes > found.nodes:
         return Finding(
-            "problem", subject, f"{where} gives a job {found.nodes} node(s). Lower {key}.nodes."
+            "problem", subject, f"{where} gives a job {found.nodes} node(s). Lower {setting}.nodes."
         )
     if devices.gpu and devices.processes > (offered := found.gpus.get(site.gpu_type or "", 0)):
         text = f"{where} has {offered} {site.gpu_type or 'GPU'}(s) on a node."
         return Finding(
             "problem",
             subject,
-            f"{text} Lower {key}.devices, or change gpu_partition or gpu_type in {site_file()}.",
+            f"{text} Lower {setting}.devices, or change gpu_partition or gpu_type in "
+            f"{site_file()}.",
         )
     try:
         minutes = _accepted_minutes(devices, found, int(min(found.minutes, site.max_minutes)))

@@ -7,12 +7,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from surefoot.artifacts.files import try_lock
-from surefoot.artifacts.progress import size
+from surefoot.disk import try_lock
 from surefoot.doctor.finding import Finding, Level
 from surefoot.errors import UserError
 from surefoot.images.apptainer import Image, can_mount, check_host
 from surefoot.images.environments import Environment, cache
+from surefoot.wording.quantities import size
 from surefoot.workflow.placement import Placement
 from surefoot.workflow.plan import Plan
 
@@ -136,4 +136,4 @@ def disks(placement: Placement) -> Iterator[Finding]:
     builds = [BUILD_BYTES[name] for name in _locked_environments(placement) if is_missing(name)]
     yield _folder("Cache", cache(), sum(builds), "SUREFOOT_CACHE")
     yield _folder("Temporary", Path(tempfile.gettempdir()), max(builds, default=0) / 2, "TMPDIR")
-    yield _folder("Results", Path(placement.study.results), RESULTS_BYTES, "The key `results`")
+    yield _folder("Results", Path(placement.study.results), RESULTS_BYTES, "The setting `results`")

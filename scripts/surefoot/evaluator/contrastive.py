@@ -12,14 +12,15 @@ from torch.nn import functional
 
 from surefoot.artifacts.facts import EvaluatorFacts
 from surefoot.artifacts.manifest import Artifact
-from surefoot.evaluator.text_encoder import TextEncoder
-from surefoot.mocap.captions import Annotation
+from surefoot.captions.annotations import Annotation
+from surefoot.captions.text_encoder import TextEncoder
+from surefoot.disk.arrays import Floats
 from surefoot.mocap.samples import UNIT, Statistics
-from surefoot.mocap.skeleton import BY_WIDTH, Floats
+from surefoot.mocap.skeleton import BY_WIDTH
 from surefoot.runner.dropout import Dropout
 from surefoot.runner.linear import Linear
 from surefoot.runner.sequences import PackedSequences, pack_sequences
-from surefoot.runner.task import device_of, on_device
+from surefoot.runner.trainable import device_of, on_device
 from surefoot.runner.weights import WEIGHTS, load_weights, save_weights
 
 TEXT_LAYERS, MOTION_LAYERS = 2, 3

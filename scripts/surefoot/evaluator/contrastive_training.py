@@ -11,13 +11,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from surefoot.config.sections.motion import ContrastiveTraining
+from surefoot.disk.arrays import Floats
 from surefoot.evaluator.contrastive import ContrastiveEvaluator
 from surefoot.evaluator.protocol import Replication
 from surefoot.mocap.features import frozen, played_backwards
 from surefoot.mocap.samples import UNIT, MotionData, Sample
-from surefoot.mocap.skeleton import Floats
 from surefoot.runner.sequences import PackedSequences, pack_sequences
-from surefoot.runner.task import Task, epoch_rows
+from surefoot.runner.trainable import Trainable, epoch_rows
 
 NEAR_EQUAL = 0.9
 """The cosine between two captions' mean token states above which they say the same."""
@@ -49,7 +49,7 @@ def near_equal(captions: Sequence[str], states: list[Floats]) -> np.ndarray:
     return np.asarray((means @ means.T > NEAR_EQUAL) & (directions[:, None] == directions))
 
 
-class ContrastiveMatching(Task[Contrast]):
+class ContrastiveMatching(Trainable[Contrast]):
     divisible = False
     keep_lowest = "error"
 
@@ -83,7 +83,8 @@ class ContrastiveMatching(Task[Contrast]):
             pairs.append(self._drawn(sample, seed))
             if len(mirrored) < MIRRORED and (other := self.data.other_side(sample)):
                 mirror = self._drawn(other, seed)
-                mirrored += [mirror] * (mirror[0] != pairs[-1][0])
+                if mirror[0] != pairs[-1][0]:
+                    mirrored.append(mirror)
         return pairs + mirrored
 
     def _contrast(self, samples: list[Sample], rng: np.random.Generator) -> Contrast:

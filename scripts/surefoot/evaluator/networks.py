@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 from surefoot.evaluator.words import CLASSES
 from surefoot.mocap.samples import UNIT
 from surefoot.mocap.skeleton import CONTACTS
-from surefoot.runner.task import on_device
+from surefoot.runner.trainable import on_device
 
 SLOPE = 0.2
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.inputs.artifacts import text_encoder_in
+from surefoot.config.inputs.artifacts import evaluator_architecture
 from surefoot.evaluator.contrastive import ContrastiveEvaluator
 from surefoot.evaluator.embedding import Evaluator
 
@@ -15,7 +15,7 @@ def open_evaluator(artifact: Artifact, captions: Artifact | None = None) -> AnyE
 
     `captions` has the token states that spare a contrastive evaluator its text encoder.
     """
-    if not text_encoder_in(artifact.folder):
+    if evaluator_architecture(artifact.folder) == "gru":
         return Evaluator.of(artifact)
     evaluator = ContrastiveEvaluator.of(artifact)
     if captions:

@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 
 from surefoot.artifacts.facts import EvaluatorFacts, SamplesFacts
+from surefoot.captions.annotations import Annotation
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.evaluator import metrics
 from surefoot.evaluator.opening import AnyEvaluator
-from surefoot.mocap.captions import Annotation
 from surefoot.mocap.features import frozen, played_backwards
 from surefoot.mocap.samples import FEWEST_TO_SCORE, MotionData, Sample
-from surefoot.mocap.skeleton import Floats
 
 POOL, REPLICATIONS = 32, 20
 TAKE_GROUPS, WITHOUT = 20, " without group "

@@ -13,7 +13,7 @@ from surefoot.evaluator.networks import MovementDecoder
 from surefoot.evaluator.words import WordVectors
 from surefoot.mocap.features import frozen, played_backwards
 from surefoot.mocap.samples import UNIT, MotionData, Sample
-from surefoot.runner.task import Task, device_of, epoch_rows, on_device
+from surefoot.runner.trainable import Trainable, device_of, epoch_rows, on_device
 
 WINDOW = 24
 REGULARISATION = 0.001
@@ -44,7 +44,7 @@ def decoy_loss(texts: Tensor, motions: Tensor, decoys: Tensor) -> Tensor:
     return (DECOY_MARGIN + real - fake).relu().square().mean(1).sum()
 
 
-class Movements(Task[Tensor]):
+class Movements(Trainable[Tensor]):
     divisible = False
 
     def __init__(self, evaluator: Evaluator, data: MotionData, batch_size: int, seed: int) -> None:
@@ -104,7 +104,7 @@ class Pairs(NamedTuple):
     shift: int
 
 
-class Matching(Task[Pairs]):
+class Matching(Trainable[Pairs]):
     divisible = False
     keep_lowest = "val_loss"
 

@@ -9,10 +9,10 @@ from typing import NamedTuple, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.captions.annotations import Annotation
 from surefoot.config.inputs.artifacts import WORD_VECTOR_FILES
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
-from surefoot.mocap.captions import Annotation
-from surefoot.mocap.skeleton import Floats
 
 MOST_WORDS = 20
 MARKERS = START, END, UNKNOWN = "sos", "eos", "unk"

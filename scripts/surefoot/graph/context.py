@@ -6,17 +6,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.verdict import step_of_task
+from surefoot.config.dotted import lookup
 from surefoot.config.inputs.artifacts import FILES_OF
-from surefoot.config.inputs.humanml3d import KEY
 from surefoot.config.inputs.starting_model import StartingModel
-from surefoot.config.keys import lookup
 from surefoot.config.sections.motion import MotionSettings
 from surefoot.config.sections.study import Hardware, Study
 from surefoot.config.sections.xlnet import TABLES, FinetuneSettings, XlnetSettings
-from surefoot.graph.files import AMASS, CORPUS, DATASET, HELD_OUT, RECORDS, REPOSITORY, Files
+from surefoot.files.humanml3d import KEY
 from surefoot.graph.node import Node
 from surefoot.graph.settings import Setting
+from surefoot.graph.users_files import AMASS, CORPUS, DATASET, HELD_OUT, RECORDS, REPOSITORY, Files
+from surefoot.wording.verdict import step_of_task
 
 MB_A_SHARD = {"xlnet": (8, 128), "motion": (16, 256)}
 """A shard's least size that repays a job's start where cores are free, and its largest size."""
@@ -77,28 +77,30 @@ class Context:
     def config(self) -> dict[str, Any]:
         return self.study.model_dump(mode="json", include={"seed", "xlnet", "motion"})
 
-    def setting(self, key: str, only: Sequence[str] = (), without: Sequence[str] = ()) -> Setting:
-        value = lookup(self.config, key)
+    def setting(
+        self, setting: str, only: Sequence[str] = (), without: Sequence[str] = ()
+    ) -> Setting:
+        value = lookup(self.config, setting)
         if only or without:
             value = {name: value[name] for name in only or value if name not in without}
-        return Setting(key, value)
+        return Setting(setting, value)
 
-    def files(self, key: str, value: str | Sequence[str] | None = None) -> Files | None:
-        """Returns the files that a config key names, or None where the key is not set."""
-        if not (named := value or lookup(self.config, key)):
+    def files(self, setting: str, value: str | Sequence[str] | None = None) -> Files | None:
+        """Returns the files that a setting names, or None where the setting is not set."""
+        if not (named := value or lookup(self.config, setting)):
             return None
-        files = Files(key, (named,) if isinstance(named, str) else tuple(named), self.memory)
+        files = Files(setting, (named,) if isinstance(named, str) else tuple(named), self.memory)
         return self.seen.setdefault(files, files)
 
     @cached_property
     def captures(self) -> list[Files | None]:
         files, motion = list[Files | None](), self.study.motion
         for number, source in enumerate(motion.dataset.sources if motion else ()):
-            key, models = f"motion.dataset.sources.{number}", source.body_models
-            files.append(self.files(f"{key}.captions", source.captions))
-            files.append(self.files(f"{key}.path", [source.path, *filter(None, [models])]))
+            setting, models = f"motion.dataset.sources.{number}", source.body_models
+            files.append(self.files(f"{setting}.captions", source.captions))
+            files.append(self.files(f"{setting}.path", [source.path, *filter(None, [models])]))
             if models:
-                files.append(self.files(f"{key}.body_models", models))
+                files.append(self.files(f"{setting}.body_models", models))
         if motion and (benchmark := motion.dataset.humanml3d).is_given:
             files.append(self.files(REPOSITORY))
             files.append(self.files(AMASS, [str(benchmark.amass), str(benchmark.repository)]))

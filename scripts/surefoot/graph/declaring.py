@@ -22,25 +22,25 @@ class Declaration[T]:
     target: str | None = None
     is_of_a_task: bool = False
 
-    def __call__(self, given: Context) -> T:
-        key = self, self.is_of_a_task and given.task.name
-        if key not in given.declared:
-            given.declared[key] = self.declare(given)
-        return cast(T, given.declared[key])
+    def __call__(self, context: Context) -> T:
+        key = self, self.is_of_a_task and context.task.name
+        if key not in context.declared:
+            context.declared[key] = self.declare(context)
+        return cast(T, context.declared[key])
 
 
-def once[T](declare: Callable[[Context], T]) -> Declaration[T]:
-    """Declares a step that runs if another step reads it."""
+def cached[T](declare: Callable[[Context], T]) -> Declaration[T]:
+    """Declares a step once for a run, however many steps read it. It runs only if one does."""
     return Declaration(declare)
 
 
-def once_a_task[T](declare: Callable[[Context], T]) -> Declaration[T]:
+def cached_per_task[T](declare: Callable[[Context], T]) -> Declaration[T]:
     """Declares such a step for each fine-tuning task. It is called with one of `Context.tasks`."""
     return Declaration(declare, is_of_a_task=True)
 
 
-def ends[T: Node | None](target: str) -> Callable[[Callable[[Context], T]], Declaration[T]]:
+def target[T: Node | None](name: str) -> Callable[[Callable[[Context], T]], Declaration[T]]:
     """Declares a last step of a target. It runs in every study that has the target's branch."""
-    if not any(target in targets for targets in TARGETS.values()):
-        raise ValueError(f"there is no target {target!r} among {TARGETS}")
-    return lambda declare: Declaration(declare, target)
+    if not any(name in targets for targets in TARGETS.values()):
+        raise ValueError(f"there is no target {name!r} among {TARGETS}")
+    return lambda declare: Declaration(declare, name)

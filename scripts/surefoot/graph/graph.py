@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from surefoot.artifacts.scores import SUFFIXES
 from surefoot.graph.context import Context
 from surefoot.graph.node import Node
+from surefoot.wording.scores import SUFFIXES
 
 REPORT, TABLE = "report.html", "comparison"
 TABLE_FILES = [TABLE + suffix for suffix in SUFFIXES]
@@ -13,9 +13,9 @@ TABLE_FILES = [TABLE + suffix for suffix in SUFFIXES]
 
 @dataclass(frozen=True)
 class Graph:
-    given: Context
+    context: Context
     run: str
-    """The name of the run's variant and seed, or "" for the config's top-level keys."""
+    """The name of the run's variant and seed, or "" for the config's top-level settings."""
     steps: dict[str, Node]
     """The steps by name, each after those that it reads. The report is not among them."""
     targets: dict[str, list[Node]]

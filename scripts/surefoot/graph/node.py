@@ -5,10 +5,10 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from surefoot.artifacts.files import digest_of
-from surefoot.artifacts.manifest import Provenance, Recipe, recipe
-from surefoot.graph.files import Files
+from surefoot.artifacts.manifest import Provenance, StepConfig, step_config
+from surefoot.disk import digest_of
 from surefoot.graph.settings import Setting, counted, flattened
+from surefoot.graph.users_files import Files
 
 KEY_LENGTH = 16
 OF_THE_DECAY = ("steps", "decay_share", "min_lr_ratio")
@@ -56,7 +56,7 @@ class Node:
     rehearsed_as: "Node | bool" = False
     """Whether a step without devices is rehearsed too, or the step to rehearse in its place."""
     is_gate: bool = False
-    """Whether XLNet's trainings wait for it, since it can show that they would be in vain."""
+    """Whether XLNet's trainings wait for it, since it may find a fault that stops the run."""
     rehearsal: "Node | None" = None
     """The rehearsal that it waits for."""
     rehearses: Sequence["Node"] = ()
@@ -68,7 +68,7 @@ class Node:
 
     @property
     def rehearsed_with(self) -> tuple[str, str]:
-        """Returns what is equal for the jobs that one job's rehearsal stands for."""
+        """Returns its rule and its task. Of the jobs that share both, only one is rehearsed."""
         return self.rule, self.task
 
     @property
@@ -77,11 +77,11 @@ class Node:
 
     def edges(self) -> Iterator[tuple[str, Input]]:
         """Yields each input with its role. Those in a list are numbered."""
-        for role, given in self.inputs.items():
-            if isinstance(given, list):
-                yield from ((f"{role}.{number}", each) for number, each in enumerate(given))
-            elif given:
-                yield role, given
+        for role, source in self.inputs.items():
+            if isinstance(source, list):
+                yield from ((f"{role}.{number}", each) for number, each in enumerate(source))
+            elif source:
+                yield role, source
 
     @cached_property
     def reads(self) -> list["Node"]:
@@ -98,13 +98,13 @@ class Node:
 
     @cached_property
     def users_files(self) -> list[Files]:
-        given = (each for _, each in self.edges() if isinstance(each, Files))
-        return list(dict.fromkeys([*filter(None, self.files), *given]))
+        source = (each for _, each in self.edges() if isinstance(each, Files))
+        return list(dict.fromkeys([*filter(None, self.files), *source]))
 
     @property
-    def recipe(self) -> Recipe:
+    def config(self) -> StepConfig:
         values = {k: v.value if isinstance(v, Setting) else v for k, v in self.settings.items()}
-        return recipe(self.version, self.seed, **values)
+        return step_config(self.version, self.seed, **values)
 
     @cached_property
     def flat_settings(self) -> dict[str, Any]:
@@ -132,7 +132,7 @@ class Node:
                 # A warm-up that follows from `epochs` is no setting, so those must stand for it.
                 names = (
                     *OF_THE_DECAY,
-                    *["epochs"] * (settings[f"{section}.warmup_steps"] is not None),
+                    *(["epochs"] if settings[f"{section}.warmup_steps"] is not None else []),
                 )
                 ignored = [f"{section}.{each}" for each in names]
                 yield name, self._key_of({k: v for k, v in settings.items() if k not in ignored})

@@ -7,32 +7,32 @@ from functools import cache
 from typing import Any
 
 from surefoot.config.defaults import first_defaults
-from surefoot.config.keys import location_keys
+from surefoot.config.dotted import location_settings
 
 
 @dataclass(frozen=True)
 class Setting:
-    """A value or a section of the config, as JSON, with its dotted key."""
+    """A value or a section of the config, as JSON, with its dotted name."""
 
-    key: str
+    name: str
     value: Any
 
 
 @cache
-def _without_numbers(key: str) -> str:
-    """Returns the key as the schema has it, where a list's entries share their keys."""
-    return re.sub(r"\.\d+\.", ".", key)
+def _without_numbers(setting: str) -> str:
+    """Returns the name as the schema has it, where a list's entries share their settings."""
+    return re.sub(r"\.\d+\.", ".", setting)
 
 
-def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+def _leaves(setting: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, list) and value and isinstance(value[0], dict):
         value = dict(enumerate(value))
     if isinstance(value, dict):
         for name, inner in value.items():
             if name != "decay_share" or value["decay_method"] == "wsd":
-                yield from _leaves(f"{key}.{name}", inner)
-    elif _without_numbers(key) not in location_keys():
-        yield key, _plain(value)
+                yield from _leaves(f"{setting}.{name}", inner)
+    elif _without_numbers(setting) not in location_settings():
+        yield setting, _plain(value)
 
 
 def _plain(value: Any) -> Any:
@@ -43,18 +43,18 @@ def _plain(value: Any) -> Any:
 
 
 def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns a recipe's settings by config key. Those that are no `Setting` keep their names."""
+    """Returns a step's settings by their dotted names. Plain values keep their own names."""
     flat: dict[str, Any] = {}
-    for name, given in settings.items():
-        flat |= _leaves(given.key, given.value) if isinstance(given, Setting) else {name: given}
+    for name, value in settings.items():
+        flat |= _leaves(value.name, value.value) if isinstance(value, Setting) else {name: value}
     return flat
 
 
 @cache
-def _first_default(key: str) -> Any:
-    return first_defaults().get(_without_numbers(key), ...)
+def _first_default(setting: str) -> Any:
+    return first_defaults().get(_without_numbers(setting), ...)
 
 
 def counted(flat: Mapping[str, Any]) -> dict[str, Any]:
-    """Leaves out each setting that has its first default, so that a new setting changes no key."""
-    return {key: value for key, value in flat.items() if value != _first_default(key)}
+    """Leaves out settings at the default that they were added with, so that they change no key."""
+    return {setting: value for setting, value in flat.items() if value != _first_default(setting)}

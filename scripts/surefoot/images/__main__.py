@@ -1,4 +1,4 @@
-"""`python -m surefoot.images NAME [--unboxed]` provides an environment, and checks it."""
+"""`python -m surefoot.images NAME [--unboxed]` builds an image or an environment."""
 
 import cyclopts
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from surefoot import ROOT
-from surefoot.artifacts.files import atomic
+from surefoot.disk import atomic
 from surefoot.errors import UserError
 from surefoot.images.environments import (
     Environment,

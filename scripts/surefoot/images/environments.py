@@ -176,13 +176,9 @@ class Environment:
             if self.prefix.exists():
                 shutil.rmtree(self.prefix)
             with only_builder_of(conda_downloads()):
-                install_command(
-                    micromamba(), "create", "--yes", "--prefix", self.prefix,
-                    *CONDA_FORGE_ONLY, "--no-deps", "--file", self.conda_lock,
-                )  # fmt: skip
+                create = ["create", "--yes", "--prefix", str(self.prefix), *CONDA_FORGE_ONLY]
+                install_command(micromamba(), *create, "--no-deps", "--file", self.conda_lock)
             uv = shutil.which("uv", path=f"{self.prefix}/bin:{Path(sys.executable).parent}")
-            install_command(
-                uv or "uv", "pip", "install", "--quiet", "--python", self.python,
-                "--require-hashes", "--no-deps", "--requirement", self.pip_lock,
-            )  # fmt: skip
+            pip = "pip install --quiet --require-hashes --no-deps --requirement".split()
+            install_command(uv or "uv", *pip, self.pip_lock, "--python", self.python)
             complete.touch()

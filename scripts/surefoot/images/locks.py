@@ -26,10 +26,10 @@ def direct_dependencies(name: str, registry: str) -> list[str]:
     return sorted(set(definition.get(registry, [])).union(*inherited))
 
 
-def _output_of(*command: str | Path, given: str = "") -> str:
+def _output_of(*command: str | Path, stdin: str = "") -> str:
     return subprocess.run(
         command,
-        input=given,
+        input=stdin,
         env=installer_variables(),
         stdout=subprocess.PIPE,
         text=True,
@@ -38,11 +38,9 @@ def _output_of(*command: str | Path, given: str = "") -> str:
 
 
 def _solve_pip(requirements: list[str], *options: str) -> str:
-    return _output_of(
-        "uv", "pip", "compile", "-", "--quiet", "--no-header", "--no-annotate",
-        "--python-version=3.12", "--python-platform=x86_64-manylinux_2_28", *options,
-        given="\n".join(requirements),
-    )  # fmt: skip
+    command = "uv pip compile - --quiet --no-header --no-annotate".split()
+    platform = "--python-version=3.12", "--python-platform=x86_64-manylinux_2_28"
+    return _output_of(*command, *platform, *options, stdin="\n".join(requirements))
 
 
 def _canonical(name: str) -> str:
@@ -51,10 +49,9 @@ def _canonical(name: str) -> str:
 
 def _lock_conda(environment: Environment, scratch: Path) -> dict[str, str]:
     """Writes the conda lock, and returns the versions of the Python packages in it."""
-    plan = _output_of(
-        micromamba(), "create", "--dry-run", "--json", "--prefix", scratch / "unused",
-        *CONDA_FORGE_ONLY, *direct_dependencies(environment.name, "conda"),
-    )  # fmt: skip
+    options = "--dry-run", "--json", f"--prefix={scratch / 'unused'}", *CONDA_FORGE_ONLY
+    wanted = direct_dependencies(environment.name, "conda")
+    plan = _output_of(micromamba(), "create", *options, *wanted)
     packages = json.loads(plan)["actions"]["LINK"]
     lines = sorted("{name}=={version}={build}\n".format(**package) for package in packages)
     environment.conda_lock.write_text("".join(lines), encoding="utf-8")
@@ -80,9 +77,11 @@ def _lock_pip(
     excluded.write_text("\n".join(names), encoding="utf-8")
     lock = _solve_pip(
         direct_dependencies(environment.name, "pip"),
-        "--generate-hashes", _constraints(shared | from_conda, scratch), f"--excludes={excluded}",
+        "--generate-hashes",
+        _constraints(shared | from_conda, scratch),
+        f"--excludes={excluded}",
         *(f"--no-emit-package={name}" for name in from_conda),
-    )  # fmt: skip
+    )
     pinned = [line for line in lock.splitlines(keepends=True) if line.strip() and line[0] != "#"]
     environment.pip_lock.write_text("".join(pinned), encoding="utf-8")
 

@@ -99,7 +99,7 @@ def check_own(
         raise UserError(f"{subject} does not run Python: {said}. Name {wanted}.") from error
     if faults := list(_faults(versions, needed)):
         raise UserError(
-            f"{subject} {', and '.join(faults)}. Install that there, or remove the key to use "
+            f"{subject} {', and '.join(faults)}. Install that there, or remove the setting to use "
             "surefoot's own image. Packages in ~/.local or on PYTHONPATH do not count."
         )
     shown = [name for name in ("python", "torch", *sorted(LIGHTNING)) if name in versions]

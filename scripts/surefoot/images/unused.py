@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from surefoot.artifacts.files import is_locked
+from surefoot.disk import is_locked
 from surefoot.images.apptainer import Image
 from surefoot.images.environments import LOCKS, Environment, cache
 

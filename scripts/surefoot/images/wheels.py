@@ -9,10 +9,10 @@ from pathlib import Path
 
 import cyclopts
 
-from surefoot.artifacts.files import atomic
-from surefoot.artifacts.progress import size
+from surefoot.disk import atomic
 from surefoot.errors import UserError, explained
 from surefoot.images.environments import Environment, cache
+from surefoot.wording.quantities import size
 
 PLATFORMS = ("manylinux_2_28", "manylinux_2_27", "manylinux_2_17", "manylinux2014")
 NEVER_USED = re.compile(
@@ -43,12 +43,14 @@ def prepare(folder: Path, /) -> None:
         raise UserError(f"{folder} is not an empty folder. Name a new one.")
     with tempfile.TemporaryDirectory() as downloads:
         command = [
-            sys.executable, "-m", "pip", "download", "--quiet", "--disable-pip-version-check",
-            "--no-deps", "--require-hashes", "--only-binary=:all:", "--python-version=3.12",
+            sys.executable,
+            *"-m pip download --quiet --disable-pip-version-check --no-deps".split(),
+            *"--require-hashes --only-binary=:all: --python-version=3.12".split(),
             *(f"--platform={platform}_x86_64" for platform in PLATFORMS),
-            f"--cache-dir={cache() / 'downloads' / 'wheels'}", f"--dest={downloads}",
+            f"--cache-dir={cache() / 'downloads' / 'wheels'}",
+            f"--dest={downloads}",
             f"--requirement={Environment('wheels').pip_lock}",
-        ]  # fmt: skip
+        ]
         if subprocess.run(command, check=False).returncode:
             raise UserError("pip could not download the wheels. Its message is above.")
         for wheel in Path(downloads).iterdir():

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from surefoot.artifacts.files import remove
 from surefoot.artifacts.manifest import MANIFEST
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.ownership import foreign_files
@@ -19,14 +18,15 @@ from surefoot.artifacts.resuming import (
     stable_folder_name,
     usable_suffixes,
 )
+from surefoot.config.dotted import lookup
 from surefoot.config.inputs.artifacts import FILES_OF
-from surefoot.config.keys import lookup
 from surefoot.config.sections.base import LARGEST
+from surefoot.disk import remove
 from surefoot.graph.node import KEY_LENGTH
 from surefoot.inventory.present import Present
 from surefoot.store.public import public_paths, show, shown_at
 from surefoot.store.store import FILES, UNKEYED, Store
-from surefoot.store.upgrade import is_of_earlier_release
+from surefoot.upgrade.rekeying import is_of_earlier_release
 
 ENTRY = re.compile(r"\.?([0-9a-f]{16}(?:-\d+-of-\d+)?)(?:\..*)?")
 """An artifact in the store, or a hidden file of its job's."""

@@ -1,4 +1,4 @@
-"""The steps that a study's config now asks for, and the jobs that are alive in it."""
+"""The steps that a study's config now asks for, and its running and queued jobs."""
 
 import os
 import shutil
@@ -10,13 +10,13 @@ from typing import Any, Self
 
 import yaml
 
-from surefoot.artifacts.files import is_locked, read_json
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.state import read_state
-from surefoot.config.files import read_config
-from surefoot.config.keys import merged
+from surefoot.config.dotted import merged
+from surefoot.config.loading import read_config
+from surefoot.disk import is_locked, read_json
 from surefoot.errors import UserError
-from surefoot.graph.files import Files
+from surefoot.graph.users_files import Files
 from surefoot.slurm.commands import SlurmError
 from surefoot.slurm.queue import own_jobs
 from surefoot.store.outlines import outline_of
@@ -70,7 +70,7 @@ class Present:
             config = _config_of(files, {} if configfile else origin["overrides"])
             plan = Plan(config, files, uses_slurm=lambda: origin.get("on_slurm", False))
             if plan.results.resolve() == real:
-                plan.foresee()
+                plan.take_over()
                 outlines = {results / g.folder: outline_of(g, plan.store) for g in plan.graphs}
                 read = [files for job in plan.jobs.values() for files in job.node.users_files]
                 return cls(store, origin, outlines, [each for each in read if each.key])

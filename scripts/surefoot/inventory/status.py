@@ -8,13 +8,18 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from surefoot.artifacts.facts import ScoresFacts
-from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.outline import Step
 from surefoot.artifacts.progress import progress_in_words
 from surefoot.artifacts.replacing import REPLACED
-from surefoot.artifacts.resuming import resume_folder_of, step_of, suffix_of, usable_suffixes
+from surefoot.artifacts.resuming import (
+    resume_folder_of,
+    suffix_of,
+    training_step_of,
+    usable_suffixes,
+)
 from surefoot.artifacts.state import read_state
+from surefoot.disk import read_json
 from surefoot.errors import DamagedError
 from surefoot.graph.settings import Setting, flattened
 from surefoot.inventory.present import Present, jobs_of
@@ -31,9 +36,15 @@ class StepStatus(BaseModel):
     name: str
     key: str | None
     status: Literal[
-        "done", "running", "queued", "failed", "damaged", "out of date", "interrupted",
+        "done",
+        "running",
+        "queued",
+        "failed",
+        "damaged",
+        "out of date",
+        "interrupted",
         "not started",
-    ]  # fmt: skip
+    ]
     message: str = ""
     changes: list[str] = []
     """The settings and files that differ from those of the step's nearest earlier result."""
@@ -64,10 +75,12 @@ class Status(BaseModel):
     kept: list[KeptModel]
 
 
-def _saved_step(out: Path, inputs: list[Artifact]) -> int | None:
+def _saved_training_step(out: Path, inputs: list[Artifact]) -> int | None:
     """Returns the step of the newest checkpoint that rests on these inputs."""
     saved, usable = resume_folder_of(out).glob("*/step-*.pt"), usable_suffixes(inputs)
-    return max((step_of(path) for path in saved if suffix_of(path) in usable), default=None)
+    return max(
+        (training_step_of(path) for path in saved if suffix_of(path) in usable), default=None
+    )
 
 
 def _alive(present: Present, outs: list[Path]) -> dict[str, Any] | None:
@@ -96,7 +109,7 @@ def _unfinished(
     has_begun = saved or any(each.status != "done" for each in states)
     return {
         "status": "out of date" if is_outdated else "interrupted" if has_begun else "not started",
-        "message": f"it will resume after step {saved}" if saved else "",
+        "message": f"it will resume after training step {saved}" if saved else "",
         "step": saved,
     }
 
@@ -145,7 +158,7 @@ def _steps(present: Present, changes: Changes) -> Iterator[StepStatus]:
                 else:
                     inputs = [stored[each] for each in sources if each in stored]
                     holds = name in stored and not outline.changed_inputs(name, stored)
-                    saved = None if holds else _saved_step(outs[0], inputs)
+                    saved = None if holds else _saved_training_step(outs[0], inputs)
                     found = _unfinished(present, outs, step, saved, is_outdated=bool(changed))
             key = step.provenance and step.provenance.key
             yield StepStatus(run=outline.run, name=name, key=key, changes=changed, **found)
@@ -203,10 +216,10 @@ def status_of(present: Present) -> Status:
 
 
 def status_lines(status: Status) -> Iterator[str]:
-    titles = [f"{step.run}." * bool(step.run) + step.name for step in status.steps]
+    titles = [(f"{step.run}." if step.run else "") + step.name for step in status.steps]
     for title, step in zip(titles, status.steps, strict=True):
         cause = step.message.strip().splitlines()[-1:]  # A traceback ends with it.
-        detail = "; ".join([*cause, *step.changes * (step.status != "running")])
+        detail = "; ".join([*cause, *(step.changes if step.status != "running" else [])])
         yield f"{title:{max(map(len, titles))}}  {step.status:11}  {detail}".rstrip()
     if status.kept:
         yield "\nEarlier models that are kept:"

@@ -16,11 +16,12 @@ from typing import Any, Self
 import numpy as np
 
 from surefoot.artifacts.facts import SamplesFacts
+from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
+from surefoot.captions.annotations import Annotation
+from surefoot.disk.arrays import ArrayFile, Clips, Floats, float_rows
 from surefoot.errors import UserError
-from surefoot.mocap.array_file import ArrayFile, Clips, float_rows
-from surefoot.mocap.captions import Annotation
-from surefoot.mocap.skeleton import BY_WIDTH, SKELETONS, Floats, Skeleton
+from surefoot.mocap.skeleton import BY_WIDTH, SKELETONS, Skeleton
 
 SPLITS = ("train", "val", "test")
 UNCAPTIONED = "uncaptioned"
@@ -113,7 +114,12 @@ class MotionData:
         self.skeleton = skeleton_of(verified) or self.statistics.skeleton
         self.frames = ArrayFile.open(verified.file(FRAMES), float_rows(self.skeleton.width))
         self._index, self._few = verified.file(INDEX), few
-        self._counts = verified.facts_as(SamplesFacts)["samples"]
+        facts = verified.facts_as(SamplesFacts)
+        self._counts, self.language = facts["samples"], facts.get("language", "auto")
+
+    @classmethod
+    def read(cls, job: Job, dataset: Path) -> Self:
+        return cls(job.read(dataset, "samples"), few=bool(job.rehearsal))
 
     def without(self, split: str, left_out: Collection[Sample]) -> Self:
         other = copy.copy(self)

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from surefoot.artifacts.fingerprints import STRIDE, Fingerprints, Hashes, hashes_of
 from surefoot.artifacts.manifest import Artifact
+from surefoot.disk.fingerprints import STRIDE, Fingerprints, Hashes, hashes_of
 from surefoot.errors import UserError
 from surefoot.mocap.samples import MotionData, Sample
 

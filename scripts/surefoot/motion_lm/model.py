@@ -11,13 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from surefoot.artifacts.facts import TextModelFacts
-from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
+from surefoot.captions.opposites import opposed
+from surefoot.captions.text_encoder import TextEncoder
 from surefoot.config.sections.motion import HeadSettings, VaeShape
-from surefoot.evaluator.text_encoder import TextEncoder, opposed
-from surefoot.mocap.array_file import gathered
+from surefoot.disk import read_json
+from surefoot.disk.arrays import Floats, gathered
 from surefoot.mocap.samples import by_similar_length
-from surefoot.mocap.skeleton import Floats, Skeleton
+from surefoot.mocap.skeleton import Skeleton
 from surefoot.motion_lm.network.backbone import Backbone, BackboneShape, KeyValueCache, TextModel
 from surefoot.motion_lm.network.diffusion import Captions, DiffusionHead, Predictor
 from surefoot.motion_lm.network.latent_layers import LatentPooler
@@ -26,7 +27,7 @@ from surefoot.motion_lm.prompts.phrasings import generates_from_caption
 from surefoot.motion_lm.prompts.vocabulary import HOLDERS, MOST_TOKENS, Exchange, Vocabulary
 from surefoot.motion_lm.vae.codec import Codec
 from surefoot.runner.sequences import PackedSequences, pack_sequences
-from surefoot.runner.task import device_of, on_device
+from surefoot.runner.trainable import device_of, on_device
 from surefoot.runner.weights import WEIGHTS, load_weights, save_weights
 
 PROMPTS_AT_ONCE = 128

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from surefoot.artifacts.fingerprints import MOST_HASHES, STRIDE, Fingerprints, Hashes, hashes_of
+from surefoot.disk.fingerprints import MOST_HASHES, STRIDE, Fingerprints, Hashes, hashes_of
 
 if TYPE_CHECKING:  # The image that searches tables cannot read records.
     from surefoot.records.reading import RecordSet

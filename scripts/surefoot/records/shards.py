@@ -13,7 +13,7 @@ from surefoot.config.inputs.artifacts import RecordLayout
 from surefoot.config.sections.xlnet import RecordSettings
 from surefoot.errors import UserError
 from surefoot.records.layout import batches_in, forward_rows
-from surefoot.records.tasks import group_into_tasks
+from surefoot.records.parts import group_into_parts
 from surefoot.records.writing import write_pass
 from surefoot.text.corpus import HELD_OUT
 from surefoot.text.encoding import Encoder, Stream
@@ -46,10 +46,10 @@ def write_shard(
             f"The corpus has {sum(tokens):,} training tokens, and {one_batch}. Add text, or lower "
             f"xlnet.records.batch_size ({layout.batch_size}) or seq_len ({layout.seq_len})."
         )
-    tasks = list(enumerate(group_into_tasks(tokens, layout)))
+    groups = enumerate(group_into_parts(tokens, layout))
     files = [
-        (f"train-{task}-{number}", chunks[members.start : members.stop])
-        for (task, members), number in itertools.product(tasks, range(settings.num_passes))
+        (f"train-{part}-{number}", chunks[members.start : members.stop])
+        for (part, members), number in itertools.product(groups, range(settings.num_passes))
     ]
     if batches_in(held_out, layout):
         files.append(("dev-0-0", [HELD_OUT]))

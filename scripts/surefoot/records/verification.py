@@ -11,8 +11,8 @@ import tensorflow as tf
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
-from surefoot.artifacts.files import read_json
 from surefoot.config.inputs.artifacts import RecordLayout
+from surefoot.disk import read_json
 from surefoot.errors import UserError
 from surefoot.records.layout import FEATURES, FRAME_BYTES, reversed_rows, tag
 from surefoot.text.symbols import CLS, SEP

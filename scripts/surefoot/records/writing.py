@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from surefoot.artifacts.files import write_json
 from surefoot.config.inputs.artifacts import RecordLayout
+from surefoot.disk import write_json
 from surefoot.errors import UserError
 from surefoot.records import examples
 from surefoot.records.layout import batches_in, into_rows, reversed_rows, tag
@@ -22,7 +22,7 @@ def write_pass(
     seed: int,
     folder: Path,
 ) -> None:
-    """Writes one record file. `stem` is `<split>-<task>-<pass>`."""
+    """Writes one record file. `stem` is `<split>-<part>-<pass>`."""
     rows, backwards = into_rows(stream, layout), reversed_rows(layout)
     batches = batches_in(len(stream.ids), layout)
     sizes = (

@@ -8,11 +8,11 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from surefoot.artifacts.scores import heading, metrics_of, shown
 from surefoot.errors import explained
 from surefoot.report.comparison import Comparison
 from surefoot.report.page import write_report
 from surefoot.report.results import Results
+from surefoot.wording.scores import heading, metrics_of, shown
 
 WIDTH, MOST_COLUMNS = 100, 3
 

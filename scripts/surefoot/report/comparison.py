@@ -10,19 +10,19 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote
 
-from surefoot.artifacts.files import atomic, backup_of
 from surefoot.artifacts.outline import Outline
 from surefoot.artifacts.ownership import check_page
-from surefoot.artifacts.score_files import of_columns, write_scores
-from surefoot.artifacts.scores import JACKKNIFE, SUFFIXES, Rows, grouped
-from surefoot.artifacts.verdict import step_of_task, verdicts_by_task
-from surefoot.config.keys import lookup
+from surefoot.config.dotted import lookup
+from surefoot.disk import atomic, backup_of
 from surefoot.report.conclusion import conclusions
 from surefoot.report.curves import Line, chart, watched
 from surefoot.report.differences import Change, Row, differences
 from surefoot.report.page import as_download, write_page
 from surefoot.report.results import Results, flat
 from surefoot.report.variants import OWN, headlines_of, scores_of, table_of, variants_of
+from surefoot.wording.score_files import of_columns, write_scores
+from surefoot.wording.scores import JACKKNIFE, SUFFIXES, Rows, grouped
+from surefoot.wording.verdict import step_of_task, verdicts_by_task
 
 FORMAT_VERSION = 1
 MUST_AGREE = {
@@ -41,9 +41,9 @@ MARKERS = "os^Dv"
 
 
 def _settings_read(outline: Outline) -> set[str]:
-    """Returns the keys that a run's steps read. An outline of version 1 does not tell them."""
+    """Returns the settings that a run's steps read. An outline of version 1 does not tell them."""
     made = (step.provenance for step in outline.steps.values())
-    return {key for each in made if each for key in each.settings}
+    return {setting for each in made if each for setting in each.settings}
 
 
 @dataclass(frozen=True)
@@ -85,25 +85,31 @@ class Comparison:
         return list(groups.values())
 
     def settings(self) -> dict[str, dict[str, str]]:
-        """Returns each run's values of the keys that differ."""
+        """Returns each run's values of the settings that differ."""
         stated = {name: dict(flat(run.outline.settings)) for name, run in self.runs.items()}
 
-        def differs(key: str) -> bool:
-            """A branch that a run lacks is one difference, not one for each of its keys."""
-            branch = key.partition(".")[0]
+        def differs(setting: str) -> bool:
+            """A branch that a run lacks is one difference, not one for each of its settings."""
+            branch = setting.partition(".")[0]
             having = [n for n, run in self.runs.items() if run.outline.settings[branch] is not None]
-            asked = self.runs if key == f"{branch}.preset" else having
-            return len({stated[name].get(key) for name in asked}) > 1
+            asked = self.runs if setting == f"{branch}.preset" else having
+            return len({stated[name].get(setting) for name in asked}) > 1
 
-        keys = list(filter(differs, dict.fromkeys(key for each in stated.values() for key in each)))
+        differing = list(
+            filter(differs, dict.fromkeys(setting for each in stated.values() for setting in each))
+        )
         read = {name: _settings_read(run.outline) for name, run in self.runs.items()}
         read_by_any = set().union(*read.values())
 
-        def cell(name: str, key: str) -> str:
-            is_unused = read[name] and key in read_by_any - read[name]
-            return "not used" if is_unused else stated[name].get(key, "-")
+        def cell(name: str, setting: str) -> str:
+            is_unused = read[name] and setting in read_by_any - read[name]
+            return "not used" if is_unused else stated[name].get(setting, "-")
 
-        return {name: {key: cell(name, key) for key in keys} for name in stated if keys}
+        return {
+            name: {setting: cell(name, setting) for setting in differing}
+            for name in stated
+            if differing
+        }
 
     @cached_property
     def rows(self) -> Rows:

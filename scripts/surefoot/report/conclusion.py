@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from surefoot.artifacts.scores import STAGE_CHOSEN_BY, described, in_words, kept_validation, shown
-from surefoot.artifacts.verdict import step_of_task, verdicts_by_task
 from surefoot.report.differences import Row, findings_of, half_width
 from surefoot.report.results import Results
 from surefoot.report.variants import variants_of
+from surefoot.wording.scores import STAGE_CHOSEN_BY, described, in_words, kept_validation, shown
+from surefoot.wording.verdict import step_of_task, verdicts_by_task
 
 EQUAL = 5e-4
 """Scores that lie closer are equal in all the digits that are shown."""
@@ -56,7 +56,7 @@ def _entries(run: Results) -> Iterator[tuple[Contest, Entry]]:
         contest = Contest("pretrain", "val_loss", "held-out loss", "lowest", None, protocol)
         yield contest, Entry(loss, loss, weights("pretrain"))
     for task, verdict in verdicts_by_task(run.facts).items():
-        stated, on = verdict["protocol"], f" on {task}" * bool(task)
+        stated, on = verdict["protocol"], (f" on {task}" if task else "")
         metric, chosen_by = stated.get("headline", "accuracy"), stated.get("chosen_by", "macro_f1")
         start = step_of_task("finetune", task)
         tuned = [f"{start}_pretrained_{repeat}" for repeat in range(stated["repeats"])]
@@ -112,7 +112,8 @@ def _judged(contest: Contest, variants: dict[str, list[Entry]]) -> str:
     both, tested_by = f'"{first}" and "{second}"', contest.tested_by
     if abs(_validation(best) - _validation(other)) < EQUAL:
         is_same = [each.weights for each in best] == [each.weights for each in other]
-        found = f"{both} have {'identical weights, and ' * is_same}the same {contest.chosen_by}, "
+        weights = "identical weights, and " if is_same else ""
+        found = f"{both} have {weights}the same {contest.chosen_by}, "
         found += f"{_validation(best):.3f}, so neither is chosen."
         if tested_by:
             found += f" Their {tested_by} is {_mean(best):.3f} and {_mean(other):.3f}."
@@ -134,7 +135,7 @@ def _judged(contest: Contest, variants: dict[str, list[Entry]]) -> str:
         interval = shown(described(contest.metric, [lead], margin, is_change=True))
         found += f" The lead {size}: {interval}, over {' and '.join(covered)}."
     if "the seeds" not in covered:
-        found += " Whether it holds for other training seeds is unknown: set the key seeds."
+        found += " Whether it holds for other training seeds is unknown: set the setting seeds."
     return found
 
 
@@ -151,8 +152,10 @@ def conclusions(runs: Mapping[str, Results]) -> Iterator[str]:
     for contest, variants in contests.items():
         (name, first), *others = variants.items()
         faults = sorted(headline for grade, headline in grades[contest] if grade == "poor")
-        warning = f"All of these runs are poor. {' '.join(faults)} " * (
-            len(faults) == len(grades[contest])
+        warning = (
+            f"All of these runs are poor. {' '.join(faults)} "
+            if len(faults) == len(grades[contest])
+            else ""
         )
         if others:
             yield warning + _judged(contest, variants)

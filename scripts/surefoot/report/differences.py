@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import stats
 
-from surefoot.artifacts.files import read_json
-from surefoot.artifacts.scores import JACKKNIFE, Score, described
-from surefoot.artifacts.verdict import NO_MODELS, Finding, findings
+from surefoot.disk import read_json
 from surefoot.report.results import Results
+from surefoot.wording.scores import JACKKNIFE, Score, described
+from surefoot.wording.verdict import NO_MODELS, Finding, findings
 
 BASELINES = "shuffled", "frozen"
 HIGHER_IS_BETTER = {

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from surefoot.artifacts.scores import BROUGHT
+from surefoot.wording.scores import BROUGHT
 
 HIGHER, LOWER, LIKE_REAL = "↑", "↓", "→"
 ARROWS = {HIGHER: "higher is better", LOWER: "lower is better", LIKE_REAL: "nearer real is better"}

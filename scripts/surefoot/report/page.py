@@ -8,10 +8,8 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from surefoot.animation.picture import as_gif
-from surefoot.artifacts import scores, verdict
-from surefoot.artifacts.files import atomic, read_json
 from surefoot.artifacts.ownership import check_page
-from surefoot.artifacts.progress import duration, size
+from surefoot.disk import atomic, read_json
 from surefoot.mocap.dataset.preview import PREVIEW, captioned_rows
 from surefoot.mocap.skeleton import SKELETONS
 from surefoot.report import glossary
@@ -19,6 +17,8 @@ from surefoot.report.curves import as_address, curves_of
 from surefoot.report.differences import Change, against_baselines, findings_of
 from surefoot.report.graph import dag_in_words, dag_picture
 from surefoot.report.results import Results, flat
+from surefoot.wording import scores, verdict
+from surefoot.wording.quantities import duration, size
 
 PICTURE_PIXELS = 200
 MEDIA_TYPES = {".csv": "text/csv", ".json": "application/json", ".tex": "application/x-tex"}

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.outline import Outline, matching
 from surefoot.artifacts.state import read_state
+from surefoot.disk import read_json
 from surefoot.store.store import FILES, Store
 
 
 def flat(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Yields settings by their dotted keys, as text."""
+    """Yields settings by their dotted names, as text."""
     if isinstance(value, list) and value and isinstance(value[0], dict):
         value = dict(enumerate(value))
     if isinstance(value, dict):
@@ -79,7 +79,7 @@ class Results:
 
     @property
     def users_files(self) -> dict[tuple[str, str], dict[str, str]]:
-        """Returns each file's SHA-256 by its name, under the config key and the digest of all."""
+        """Returns each file's SHA-256 by its name, under the setting and the digest of all."""
         store = Store(self.folder / "../.." if self.outline.run else self.folder)
         made = filter(None, (step.provenance for step in self.outline.steps.values()))
         return {
@@ -92,7 +92,7 @@ class Results:
         path = self.file(name, "history.json")
         return read_json(path) if path else {"losses": [], "validations": []}
 
-    def steps_taken(self, name: str) -> int:
+    def training_steps(self, name: str) -> int:
         return int(max((step for step, _ in self.history(name)["validations"]), default=0))
 
     @property

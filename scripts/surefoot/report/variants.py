@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from surefoot.artifacts.files import digest_of
-from surefoot.artifacts.scores import BROUGHT, Rows, Score, column_of, described, students_margin
-from surefoot.artifacts.verdict import verdicts_by_task
-from surefoot.config.keys import lookup
+from surefoot.config.dotted import lookup
+from surefoot.disk import digest_of
 from surefoot.report.results import Results
+from surefoot.wording.scores import BROUGHT, Rows, Score, column_of, described, students_margin
+from surefoot.wording.verdict import verdicts_by_task
 
 OWN = ""
 """The name of a run's own row, beside those of its baselines."""
@@ -27,10 +27,10 @@ def variants_of(runs: Mapping[str, Results]) -> dict[str, list[str]]:
     seen: dict[tuple[str, object], int] = defaultdict(int)
     for name, run in runs.items():
         settings = run.outline.settings
-        recipe = digest_of([settings.get("xlnet"), settings.get("motion")])
-        # Runs of one recipe and one seed are no independent draws, so they stay apart.
-        groups[recipe, seen[recipe, settings.get("seed")]].append(name)
-        seen[recipe, settings.get("seed")] += 1
+        config = digest_of([settings.get("xlnet"), settings.get("motion")])
+        # Runs of one config and one seed are no independent draws, so they stay apart.
+        groups[config, seen[config, settings.get("seed")]].append(name)
+        seen[config, settings.get("seed")] += 1
     variants = {}
     for names in groups.values():
         shared, *others = {re.sub(r"-seed\d+$", "", name) for name in names}

@@ -25,7 +25,7 @@ UNTIMED_STEPS = 2  # The first steps allocate, compile, and choose kernels.
 
 class Callback:
     def on_train_start(self, loop: Loop) -> None:
-        """Called once the task is on its device, and its micro-batches are sized."""
+        """Called once the model is on its device, and its micro-batches are sized."""
 
     def on_step_start(self, loop: Loop) -> None:
         """Called once the step's batch is loaded, and still on the host."""
@@ -113,7 +113,7 @@ class Rehearsal(Callback):
         settings, forecast, ends = loop.settings, self.forecast, self.step_ends[UNTIMED_STEPS - 1 :]
         step_seconds = float(np.diff(ends).mean()) if len(ends) > 1 else 0.0
         saves = max(1, -(-settings.steps // settings.save_steps))
-        each_save = loop.validation_seconds / loop.task.validation_share + loop.save_seconds
+        each_save = loop.validation_seconds / loop.trainable.validation_share + loop.save_seconds
         forecast.more_seconds += (settings.steps - loop.step) * step_seconds
         forecast.more_seconds += saves * each_save - loop.validation_seconds - loop.save_seconds
         if saved := loop.checkpoints.newest():

@@ -6,14 +6,14 @@ from typing import Any
 
 import torch
 
-from surefoot.artifacts.files import atomic, checksum, flush_to_disk
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.resuming import (
     inputs_suffix,
     stable_checkpoints,
     stable_folder_name,
-    step_of,
+    training_step_of,
 )
+from surefoot.disk import atomic, checksum, flush_to_disk
 from surefoot.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ class Checkpoints:
                 raise (error.__context__ or error) from None
         flush_to_disk(unnamed)
         before = sorted(folder.glob("step-*.pt"))
-        earlier = [path for path in before if step_of(path) < step]
+        earlier = [path for path in before if training_step_of(path) < step]
         saved = unnamed.rename(folder / f"step-{step:09}-{checksum(unnamed)[:16]}.pt")
         for path in set(before) - {saved, *earlier[1 - KEPT :]}:
             path.unlink()

@@ -4,16 +4,12 @@ Fabric imports TorchMetrics to read its version, and that imports transformers a
 Every trainer would start seconds later.
 """
 
-import sys
+from surefoot.internals import hidden_module
 
 __all__ = ["DDPStrategy", "Fabric", "LightningEnvironment", "SingleDeviceStrategy"]
 
-sys.modules.setdefault("torchmetrics", None)  # type: ignore[arg-type]
-try:
+with hidden_module("torchmetrics"):
     from lightning_fabric import Fabric
     from lightning_fabric.plugins.environments.lightning import LightningEnvironment
     from lightning_fabric.strategies.ddp import DDPStrategy
     from lightning_fabric.strategies.single_device import SingleDeviceStrategy
-finally:
-    if not sys.modules["torchmetrics"]:
-        del sys.modules["torchmetrics"]

@@ -4,10 +4,10 @@ import math
 from dataclasses import asdict, dataclass, field
 from statistics import fmean
 
-from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Draft
-from surefoot.artifacts.scores import kept_validation
+from surefoot.disk import write_json
 from surefoot.errors import UserError
+from surefoot.wording.scores import kept_validation
 
 STEPS_WATCHED, MOST_BAD_STEPS = 10, 4
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from surefoot.internals import onednn_linear
 from surefoot.runner.dropout import is_eager_cpu
 
 PREFERS_ONEDNN = torch.cpu.get_capabilities()["cpu_name"].startswith("AMD")
@@ -20,16 +21,11 @@ FEWEST_MULTIPLICATIONS = 2**24
 NARROWEST_FOR_WEIGHT_GRADIENT = 128 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 512
 
 
-def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    product: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
-    return product
-
-
 class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(rows, weight)
-        return _product(rows, weight, bias)
+        return onednn_linear(rows, weight, bias)
 
     @staticmethod
     def backward(context: Any, above: Tensor) -> tuple[Tensor | None, ...]:
@@ -43,7 +39,7 @@ class _OneDnnLinear(torch.autograd.Function):
             of_weight, _ = torch.mkldnn_linear_backward_weights(
                 above.to_mkldnn(), rows.to_mkldnn(), weight, bias_defined=False
             )
-        of_rows = _product(above, weight.T) if for_rows else None
+        of_rows = onednn_linear(above, weight.T) if for_rows else None
         return of_rows, of_weight, above.sum(0) if for_bias else None
 
 
@@ -63,7 +59,7 @@ def linear(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     if not goes_to_onednn(states, len(weight)):
         return functional.linear(states, weight, bias)
     # An autograd function takes time to call, and Muon makes hundreds of products a step.
-    multiply = _OneDnnLinear.apply if torch.is_grad_enabled() else _product
+    multiply = _OneDnnLinear.apply if torch.is_grad_enabled() else onednn_linear
     product: Tensor = multiply(states.flatten(0, -2), weight.contiguous(), bias)
     return product.view(*states.shape[:-1], -1)
 
@@ -71,3 +67,13 @@ def linear(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:  # noqa: A002
         return linear(input, self.weight, self.bias)
+
+
+def with_our_linear_layers(network: nn.Module) -> nn.Module:
+    """Replaces the plain linear layers of another library's network, and keeps their weights."""
+    for name, plain in list(network.named_modules()):
+        if type(plain) is nn.Linear:
+            ours = Linear(plain.in_features, plain.out_features, device="meta")
+            ours.weight, ours.bias = plain.weight, plain.bias
+            network.set_submodule(name, ours)
+    return network

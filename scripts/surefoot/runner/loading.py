@@ -10,18 +10,18 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from surefoot.errors import UserError
-from surefoot.runner.task import Task
+from surefoot.runner.trainable import Trainable
 
 MOST_WORKERS = 8
 
 
 class _Steps(Dataset[list[Any] | Exception]):
-    def __init__(self, task: Task[Any]) -> None:
-        self.task = task
+    def __init__(self, trainable: Trainable[Any]) -> None:
+        self.trainable = trainable
 
     def __getitem__(self, step: int) -> list[Any] | Exception:
         try:
-            return [self.task.batch(step, rows) for rows in self.task.micro_batches()]
+            return [self.trainable.batch(step, rows) for rows in self.trainable.micro_batches()]
         except (UserError, OSError) as error:
             return error  # Raised here, its message would be buried in a worker's traceback.
 
@@ -48,11 +48,11 @@ def workers_for(device: torch.device) -> int:
     return max(1, min(MOST_WORKERS, torch.get_num_threads() - 1))
 
 
-def batches(task: Task[Any], steps: range, device: torch.device) -> Iterator[list[Any]]:
+def batches(trainable: Trainable[Any], steps: range, device: torch.device) -> Iterator[list[Any]]:
     """Yields each step's micro-batches. They depend on the step alone, whichever worker loads."""
     workers = workers_for(device)
     loader = DataLoader(
-        _Steps(task),
+        _Steps(trainable),
         sampler=steps,
         batch_size=None,
         num_workers=workers,

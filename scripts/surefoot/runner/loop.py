@@ -1,4 +1,4 @@
-"""The loop that steps, validates and saves any `Task`."""
+"""The loop that steps, validates and saves any `Trainable`."""
 
 import logging
 import time
@@ -22,7 +22,7 @@ from surefoot.runner.loading import batches
 from surefoot.runner.memory import fit_micro_batch
 from surefoot.runner.ranks import Ranks
 from surefoot.runner.schedule import learning_rate
-from surefoot.runner.task import Task, on_device, split
+from surefoot.runner.trainable import Trainable, on_device, split
 
 log = logging.getLogger(__name__)
 CURVE_POINTS = 200
@@ -44,10 +44,20 @@ class Loop:
     """The training loop. It reseeds from the step, so a checkpoint needs no generator's state."""
 
     def __init__(
-        self, task: Task[Any], settings: Training, job: Job, checkpoints: Checkpoints, ranks: Ranks
+        self,
+        trainable: Trainable[Any],
+        settings: Training,
+        job: Job,
+        checkpoints: Checkpoints,
+        ranks: Ranks,
     ) -> None:
-        """Puts the task on its device, in the state of the newest checkpoint."""
-        self.task, self.settings, self.job, self.checkpoints = task, settings, job, checkpoints
+        """Puts the model on its device, in the state of the newest checkpoint."""
+        self.trainable, self.settings, self.job, self.checkpoints = (
+            trainable,
+            settings,
+            job,
+            checkpoints,
+        )
         self.ranks, self.fabric, self.device = ranks, ranks.fabric, ranks.device
         self.step, self.last_step, self.history = 0, settings.steps, History()
         self.best: dict[str, Tensor] | None = None
@@ -57,36 +67,41 @@ class Loop:
         machine = job.machine
         # A rehearsal has one process, which takes the largest share.
         shares = split(
-            range(task.batch_size), machine.devices * machine.nodes if task.divisible else 1
+            range(trainable.batch_size),
+            machine.devices * machine.nodes if trainable.divisible else 1,
         )
-        task.to(self.device).start(shares[-1 if job.rehearsal else ranks.own])
-        task.rank, task.ranks = ranks.own, ranks.count
+        trainable.to(self.device).start(shares[-1 if job.rehearsal else ranks.own])
+        trainable.rank, trainable.ranks = ranks.own, ranks.count
         with self._autocast():
             self.memory = fit_micro_batch(
-                task, machine, ranks.on_this_node, updates=settings.steps > 0
+                trainable, machine, ranks.on_this_node, updates=settings.steps > 0
             )
-        if (count := len(task.micro_batches())) > 1:
-            log.info("%d rows do not fit at once: %d micro-batches a step", len(task.rows), count)
-        self.optimiser = task.optimiser(settings)
+        if (count := len(trainable.micro_batches())) > 1:
+            log.info(
+                "%d rows do not fit at once: %d micro-batches a step", len(trainable.rows), count
+            )
+        self.optimiser = trainable.optimiser(settings)
         if state := checkpoints.load():
             self._restore(state)
         if (steps := ranks.gather(self.step)) != [self.step] * ranks.count:
             raise RuntimeError(
                 f"The ranks would go on after steps {steps}. Do all nodes see the same files?"
             )
-        self.clock = Clock(job, ranks, 3 * sum(weight.nbytes for weight in task.parameters()))
+        self.clock = Clock(job, ranks, 3 * sum(weight.nbytes for weight in trainable.parameters()))
 
     def _restore(self, state: dict[str, Any]) -> None:
-        task = self.task
+        trainable = self.trainable
         self.step, self.best, self.history = (
             state["step"],
             state["best"],
             History(**state["history"]),
         )
-        task.load_state_dict(state["weights"])
+        trainable.load_state_dict(state["weights"])
         self.optimiser.load_state_dict(state["optimiser"])
-        if task.recurrent_state is not None:
-            task.recurrent_state.copy_(state["carried"][task.rows.start : task.rows.stop])
+        if trainable.recurrent_state is not None:
+            trainable.recurrent_state.copy_(
+                state["carried"][trainable.rows.start : trainable.rows.stop]
+            )
         # They are sums over all ranks, so only the first takes them back.
         self.unread_losses = list(state["unread"].to(self.device) * (self.ranks.own == 0))
         log.info("resuming after step %d of %d", self.step, self.settings.steps)
@@ -109,9 +124,9 @@ class Loop:
             if self.step:
                 self._save()
         if self.step < self.last_step:
-            model = self.fabric.setup_module(self.task, move_to_device=False)
+            model = self.fabric.setup_module(self.trainable, move_to_device=False)
             self.progress = Progress("step", self.settings.steps, self.step)
-            for batch in batches(self.task, range(self.step, self.last_step), self.device):
+            for batch in batches(self.trainable, range(self.step, self.last_step), self.device):
                 with tf32_on(self.device):
                     self._update(model, batch)
                 if (advice := self._after_update()) in REASONS:
@@ -146,7 +161,7 @@ class Loop:
         GPU.
         """
         norms = []
-        for weights in self.task.clipped_together():
+        for weights in self.trainable.clipped_together():
             gradients = [weight.grad for weight in weights if weight.grad is not None]
             norms.append(get_total_norm(gradients, foreach=True))
             if self.settings.clip:
@@ -158,8 +173,8 @@ class Loop:
         self.optimiser.found_inf = (~is_finite).float()  # type: ignore[attr-defined]
         self.optimiser.step()
         self.optimiser.zero_grad()
-        if self.task.recurrent_state is not None:  # It would spoil the steps that follow.
-            self.task.recurrent_state.nan_to_num_(0, 0, 0)
+        if self.trainable.recurrent_state is not None:  # It would spoil the steps that follow.
+            self.trainable.recurrent_state.nan_to_num_(0, 0, 0)
         return is_finite
 
     def _is_validation_step(self) -> bool:
@@ -194,7 +209,7 @@ class Loop:
         mean = self.history.add(self.step, self._unread_by_all_ranks().tolist())
         self.unread_losses.clear()
         for step in self.history.skipped[known:]:
-            samples = ", ".join(self.task.samples_of(step - 1))
+            samples = ", ".join(self.trainable.samples_of(step - 1))
             log.warning("step %d is skipped, as it is not finite. It holds %s", step, samples)
         if mean is not None:
             self.progress.update(self.step, f", loss {mean:.4f}", mean)
@@ -203,30 +218,30 @@ class Loop:
             raise DivergedError("The loss or its gradient is not finite in any step.")
 
     def _check_weights(self) -> None:
-        if not torch.stack([w.isfinite().all() for w in self.task.trained_parameters()]).all():
-            raise DivergedError(f"The weights are not finite after step {self.step}.")
+        if not torch.stack([w.isfinite().all() for w in self.trainable.trained_parameters()]).all():
+            raise DivergedError(f"The weights are not finite after training step {self.step}.")
 
     def _validate(self) -> Advice:
         """Validates, and returns why it was abandoned if it was.
 
         The next job then begins with it.
         """
-        started, task, own = time.monotonic(), self.task, dict[str, float]()
+        started, trainable, own = time.monotonic(), self.trainable, dict[str, float]()
         advice = Advice.GO_ON
         reseed(0)
-        task.eval().is_trained = self.step == self.last_step
+        trainable.eval().is_trained = self.step == self.last_step
         # Compiled, validation would double the graphs, and so reach the compiler's limit.
         with torch.no_grad(), torch.compiler.set_stance("force_eager"):
             try:
                 with nullcontext() if self.job.rehearsal else self.clock.interruptible():
-                    own = task.validate()
+                    own = trainable.validate()
             except Interrupted as interruption:
                 advice = interruption.advice
-        task.train()
+        trainable.train()
         advices, parts = zip(*self.ranks.gather((advice, own)), strict=True)
         if any(advices):
             return Advice(max(advices))
-        self._record_validation(task.combine_validations(parts))
+        self._record_validation(trainable.combine_validations(parts))
         self.validation_seconds = time.monotonic() - started
         return Advice.GO_ON
 
@@ -236,20 +251,20 @@ class Loop:
             shown = ", ".join(f"{name} {value:.4g}" for name, value in metrics.items())
             log.info("step %d: %s", self.step, shown)
         self.fabric.call("on_validation_end", self, metrics)
-        key = self.task.keep_lowest
+        key = self.trainable.keep_lowest
         if key and metrics[key] == min(earlier[key] for _, earlier in self.history.validations):
-            weights = self.task.state_dict()
+            weights = self.trainable.state_dict()
             self.best = {name: weight.to("cpu", copy=True) for name, weight in weights.items()}
 
     def _save(self) -> None:
-        started, recurrent = time.monotonic(), self.task.recurrent_state
+        started, recurrent = time.monotonic(), self.trainable.recurrent_state
         parts = [] if recurrent is None else self.ranks.gather_on_first(recurrent.cpu())
         # Reading them now would put a point on the curve that an undisturbed run lacks.
         unread = self._unread_by_all_ranks()
         if self.ranks.own == 0:
             state = {
                 "step": self.step,
-                "weights": self.task.state_dict(),
+                "weights": self.trainable.state_dict(),
                 "optimiser": self.optimiser.state_dict(),
                 "carried": torch.cat(parts) if parts else None,
                 "history": asdict(self.history),

@@ -16,9 +16,9 @@ import torch
 from torch import Tensor
 
 from surefoot.artifacts.job import Machine
-from surefoot.artifacts.progress import size
 from surefoot.errors import UserError
-from surefoot.runner.task import Task, device_of, on_device
+from surefoot.runner.trainable import Trainable, device_of, on_device
+from surefoot.wording.quantities import size
 
 LIBRARY_BYTES = 700e6
 MAPPED_BUT_UNUSED_BYTES = 1.5e9
@@ -49,9 +49,9 @@ def capacity(machine: Machine, device: torch.device, processes: int) -> float:
     return min(shared, addresses - MAPPED_BUT_UNUSED_BYTES)
 
 
-def saved_for_backward(task: Task[Any], batch: Any) -> int:
+def saved_for_backward(trainable: Trainable[Any], batch: Any) -> int:
     """Counts the bytes that a batch's loss keeps for its backward pass, without keeping them."""
-    counted = WeakSet(parameter.untyped_storage() for parameter in task.parameters())
+    counted = WeakSet(parameter.untyped_storage() for parameter in trainable.parameters())
     total = 0
 
     def count(tensor: Tensor) -> None:
@@ -63,7 +63,7 @@ def saved_for_backward(task: Task[Any], batch: Any) -> int:
     torch.clear_autocast_cache()  # Each micro-batch makes its own bf16 copies of the weights.
     hooks = torch.autograd.graph.saved_tensors_hooks(count, lambda _: torch.empty(0))
     with hooks, torch.compiler.set_stance("force_eager"):
-        task.loss(on_device(batch, device_of(task)))
+        trainable.loss(on_device(batch, device_of(trainable)))
     return total
 
 
@@ -77,42 +77,46 @@ class Footprint(NamedTuple):
         return self.fixed + rows * self.each_row
 
 
-def _activations(task: Task[Any]) -> Footprint:
+def _activations(trainable: Trainable[Any]) -> Footprint:
     """Measures the activations.
 
     Copies of the weights are saved once, so a row costs the difference between two sizes.
     """
 
     def saved_by(count: int) -> int:
-        task.start(range(count))
-        return saved_for_backward(task, task.largest_batch(range(count)))
+        trainable.start(range(count))
+        return saved_for_backward(trainable, trainable.largest_batch(range(count)))
 
-    rows = task.rows
-    if task.divisible and len(rows) > 1:
+    rows = trainable.rows
+    if trainable.divisible and len(rows) > 1:
         one, two = saved_by(1), saved_by(2)
         footprint = Footprint(max(0, 2 * one - two), HEADROOM * max(1, two - one))
     else:
         footprint = Footprint(0, HEADROOM * max(1, saved_by(len(rows)) / len(rows)))
-    task.start(rows)
+    trainable.start(rows)
     return footprint
 
 
 def fit_micro_batch(
-    task: Task[Any], machine: Machine, processes: int, *, updates: bool
+    trainable: Trainable[Any], machine: Machine, processes: int, *, updates: bool
 ) -> Footprint:
-    """Sets the task's micro-batch size. `processes` share this node's memory."""
-    available = capacity(machine, device_of(task), processes)
+    """Sets the model's micro-batch size. `processes` share this node's memory."""
+    available = capacity(machine, device_of(trainable), processes)
     # A weight that is updated has a gradient and two moments beside it.
-    state = sum(w.nbytes * (4 if updates and w.requires_grad else 1) for w in task.parameters())
-    state += 0 if task.recurrent_state is None else task.recurrent_state.nbytes
-    activations = _activations(task) if LIBRARY_BYTES + state < available else Footprint(0, 0)
+    state = sum(
+        w.nbytes * (4 if updates and w.requires_grad else 1) for w in trainable.parameters()
+    )
+    state += 0 if trainable.recurrent_state is None else trainable.recurrent_state.nbytes
+    activations = _activations(trainable) if LIBRARY_BYTES + state < available else Footprint(0, 0)
     needs = Footprint(LIBRARY_BYTES + state + activations.fixed, activations.each_row)
-    fewest = 1 if task.divisible else len(task.rows)
+    fewest = 1 if trainable.divisible else len(trainable.rows)
     if needs.of(fewest) >= available:
         raise UserError(
             f"Training on {fewest} row(s) at once takes {size(needs.of(fewest))} or more, and "
             f"a device has {size(available)}. Give it more (resources.*.memory_gb, or a larger "
             "device), or choose a smaller model or shorter sequences."
         )
-    task.micro_batch_size = min(len(task.rows), int((available - needs.fixed) // needs.each_row))
+    trainable.micro_batch_size = min(
+        len(trainable.rows), int((available - needs.fixed) // needs.each_row)
+    )
     return needs

@@ -9,6 +9,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
+from surefoot.internals import copy_each
 from surefoot.runner.linear import goes_to_onednn, linear
 
 MOMENTUM = 0.95
@@ -103,4 +104,4 @@ class MuonWithAdamW(torch.optim.AdamW):
         update = update.mul_(ADAMW_RMS * math.sqrt(max(weights[0].shape)))
         values.addcmul_(update.add_(values, alpha=group["weight_decay"]), taken, value=-group["lr"])
         if len(weights) > 1:
-            torch._foreach_copy_([*weights, *momenta], [*values.unbind(), *momentum.unbind()])
+            copy_each([*weights, *momenta], [*values.unbind(), *momentum.unbind()])

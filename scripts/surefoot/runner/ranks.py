@@ -11,16 +11,21 @@ from torch import distributed
 from surefoot.artifacts.job import Job
 from surefoot.errors import UserError
 from surefoot.runner.device import device_for
-from surefoot.runner.fabric import DDPStrategy, Fabric, LightningEnvironment, SingleDeviceStrategy
-from surefoot.runner.task import Task
+from surefoot.runner.fabric import (
+    DDPStrategy,
+    Fabric,
+    LightningEnvironment,
+    SingleDeviceStrategy,
+)
+from surefoot.runner.trainable import Trainable
 
 logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
 
 
 class Ranks:
-    def __init__(self, task: Task[Any], job: Job, callbacks: list[Any]) -> None:
+    def __init__(self, trainable: Trainable[Any], job: Job, callbacks: list[Any]) -> None:
         """Starts this node's other ranks, each with this process's command line."""
-        machine, alone = job.machine, job.rehearsal or not task.divisible
+        machine, alone = job.machine, job.rehearsal or not trainable.divisible
         self.on_this_node, nodes = (1, 1) if alone else (machine.devices, machine.nodes)
         self.count, self.device = self.on_this_node * nodes, device_for(machine)
         if self.device.type == "cuda" and torch.cuda.device_count() < self.on_this_node:
@@ -32,7 +37,7 @@ class Ranks:
             torch.set_num_threads(max(1, int(threads) // self.on_this_node))
         # Unless it looks for unused weights, DDP regroups the gradients after its first step. With
         # more than two ranks that changes the order of their sum, so a resumed run would differ.
-        unused = task.skips_parameters or self.count > 2
+        unused = trainable.skips_parameters or self.count > 2
         self.fabric = Fabric(
             accelerator=self.device.type,
             devices=self.on_this_node,

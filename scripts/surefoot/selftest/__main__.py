@@ -19,9 +19,8 @@ import lightning_fabric
 import torch
 
 from surefoot import __version__
-from surefoot.artifacts.files import atomic, write_json
 from surefoot.artifacts.job import Machine
-from surefoot.artifacts.progress import duration, size
+from surefoot.disk import atomic, write_json
 from surefoot.errors import UserError, explained
 from surefoot.runner.device import device_for
 from surefoot.selftest import synchronisations
@@ -29,8 +28,9 @@ from surefoot.selftest.agreement import Agreement
 from surefoot.selftest.check import Check, Verdict
 from surefoot.selftest.repeating import Repeating
 from surefoot.selftest.speed import Speed
-from surefoot.selftest.study import Study
+from surefoot.selftest.study import TinyStudy
 from surefoot.steps.device_assignment import own_gpus
+from surefoot.wording.quantities import duration, size
 
 FORMAT_VERSION = 1
 DRIVER = Path("/proc/driver/nvidia/version")
@@ -73,7 +73,7 @@ class SelfTest:
         if self.gpus and self.gpu_locks:  # A study of this user's may be training on one.
             self.held.enter_context(own_gpus(self.gpus, self.gpu_locks))
         self.device = _name_of(device_for(self.machine))
-        self.study = Study(self.folder / "study")
+        self.study = TinyStudy(self.folder / "study")
         return Verdict(True, self.device)
 
     def checks(self) -> Iterator[tuple[str, Check]]:

@@ -14,7 +14,7 @@ from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.runner.loop import Loop
 from surefoot.selftest.check import Check, Verdict
 from surefoot.selftest.pretend_gpu import PretendGpu
-from surefoot.selftest.study import CPU, ROWS, TRAINERS, Study
+from surefoot.selftest.study import CPU, ROWS, TRAINERS, TinyStudy
 
 TOLERANCES = {"fp32": (1e-4, 2e-3), "tf32": (2e-3, 0.1), "bf16": (1e-2, 0.25)}
 """The largest relative error of the loss, and of any one weight tensor's gradient."""
@@ -53,13 +53,13 @@ class _Probe(Callback):
     @torch.no_grad()
     def on_train_start(self, loop: Loop) -> None:
         noise = torch.Generator().manual_seed(0)
-        for weight in loop.task.parameters():
+        for weight in loop.trainable.parameters():
             weight.add_(torch.randn(weight.shape, generator=noise).to(loop.device), alpha=JITTER)
-        for module in loop.task.modules():
+        for module in loop.trainable.modules():
             if isinstance(module, nn.Dropout):  # Each device has a generator of its own.
                 module.p = 0
         if self.variant.accumulated:
-            loop.task.micro_batch_size = ROWS
+            loop.trainable.micro_batch_size = ROWS
 
     def on_step_start(self, loop: Loop) -> None:
         if self.variant.precision == "fp32":
@@ -68,7 +68,7 @@ class _Probe(Callback):
 
     def on_backward_end(self, loop: Loop, loss: Tensor) -> None:
         if loop.step == 1:
-            weights = loop.task.named_parameters()
+            weights = loop.trainable.named_parameters()
             gradients = {n: w.grad.cpu().double() for n, w in weights if w.grad is not None}
             self.taken.append(Gradients(float(loss), gradients))
 
@@ -85,7 +85,7 @@ def _errors(found: Gradients, wanted: Gradients) -> tuple[float, float, str]:
 
 
 class Agreement:
-    def __init__(self, study: Study, machine: Machine) -> None:
+    def __init__(self, study: TinyStudy, machine: Machine) -> None:
         self.study, self.machine = study, machine
         self._reference = cache(partial(self._gradients, variant=Variant(), machine=CPU))
 
@@ -147,12 +147,12 @@ class Agreement:
             # The evaluator's loss couples rows, and only pretraining has shapes that never change.
             variants = (
                 whole
-                + accumulated * ("evaluator" not in name)
-                + compiled * (compiles and name == "XLNet")
+                + (accumulated if "evaluator" not in name else [])
+                + (compiled if compiles and name == "XLNet" else [])
             )
             for variant in variants:
                 yield (
                     f"{name} agrees with the CPU ({variant})",
                     partial(self.of_gradients, name, variant),
                 )
-        yield "scoring agrees with the CPU" + " (pretend GPU)" * (not gpu), self.of_scores
+        yield "scoring agrees with the CPU" + ("" if gpu else " (pretend GPU)"), self.of_scores

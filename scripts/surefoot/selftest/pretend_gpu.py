@@ -4,7 +4,7 @@ A tensor is on it if its storage is, so views follow. It cannot see into the bac
 kernels, and it has the CPU's arithmetic and rules for autocast.
 """
 
-import sys
+import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,16 +17,17 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from surefoot import ROOT
+from surefoot.internals import parse_arguments_of_to
 
 HOST = torch.device("cpu")
 DEVICE = torch.device("cpu", 1)  # Its type must be one that autocast and fused AdamW accept here.
-NEED_VALUES = {
-    "item", "tolist", "__bool__", "__float__", "__int__", "__index__", "nonzero", "argwhere",
-    "masked_select", "unique", "unique_consecutive", "bincount", "equal", "allclose",
-}  # fmt: skip
-TAKE_HOST_TENSORS = {
-    "__set__", "_has_compatible_shallow_copy_type", "_pack_padded_sequence", "gru", "copy_",
-}  # fmt: skip
+NEED_VALUES = (
+    "item tolist __bool__ __float__ __int__ __index__ nonzero argwhere masked_select unique "
+    "unique_consecutive bincount equal allclose"
+).split()
+TAKE_HOST_TENSORS = (
+    "__set__ _has_compatible_shallow_copy_type _pack_padded_sequence gru copy_"
+).split()
 """`Module.to` swaps a parameter's data, and a packed sequence's lengths stay on the host."""
 GROUP_BY_TRUE_DEVICE = "/torch/optim/", "/torch/nn/utils/clip_grad.py"
 """These ask C++ for their tensors' devices, which cannot be fooled."""
@@ -42,7 +43,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 def _own_line() -> str:
     """Returns the innermost line of surefoot that led here."""
-    frame: Any = sys._getframe()
+    frame: Any = inspect.currentframe()
     while frame:
         path = Path(frame.f_code.co_filename)
         if path.is_relative_to(ROOT) and str(path) != __file__:
@@ -72,7 +73,7 @@ class PretendGpu(TorchFunctionMode):
 
     def _move(self, tensor: Tensor, *args: Any, copy: bool = False, **kwargs: Any) -> Tensor:
         to_other = args and isinstance(args[0], Tensor)
-        device, kind, non_blocking, _ = torch._C._nn._parse_to(*args, **kwargs)
+        device, kind, non_blocking, _ = parse_arguments_of_to(*args, **kwargs)
         was_here = self._holds(tensor)
         goes_here = self._holds(args[0]) if to_other else device == DEVICE if device else was_here
         moved = tensor.to(kind or tensor.dtype, copy=copy or goes_here != was_here)
@@ -114,7 +115,9 @@ class PretendGpu(TorchFunctionMode):
         if func is torch.device:
             named = func(*args, **kwargs)
             return DEVICE if named.type == "cuda" else named
-        is_unchecked = any(map(sys._getframe(1).f_code.co_filename.count, GROUP_BY_TRUE_DEVICE))
+        frame: Any = inspect.currentframe()
+        is_unchecked = any(each in frame.f_back.f_code.co_filename for each in GROUP_BY_TRUE_DEVICE)
+        del frame  # It would keep itself alive, with its tensors.
         if name in ("to", "cpu") and not is_unchecked:
             return self._move(*args, HOST) if name == "cpu" else self._move(*args, **kwargs)
         tensors = [t for t in _leaves([args, list(kwargs.values())]) if isinstance(t, Tensor)]

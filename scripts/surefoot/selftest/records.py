@@ -7,7 +7,7 @@ import numpy as np
 
 from surefoot.artifacts.facts import RecordFileFacts, RecordIndexFacts
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Recipe
+from surefoot.artifacts.manifest import StepConfig
 from surefoot.config.inputs.artifacts import RecordLayout
 from surefoot.config.sections.xlnet import RecordSettings
 from surefoot.records.reading import Example, Records, masked_crc
@@ -46,7 +46,7 @@ def write_records(
     layout = RecordLayout(bsz_per_host=settings.batch_size, uncased=False, **settings.model_dump())
     rng, files, offsets = np.random.default_rng(0), [], []
     counts = np.zeros(vocab_size, np.int64)
-    with Job("records", Recipe(), folder).publish("record_index") as draft:
+    with Job("records", StepConfig(), folder).publish("record_index") as draft:
         (draft.folder / "tfrecords").mkdir()
         (draft.folder / "corpus_info.json").write_text(layout.model_dump_json(by_alias=True))
         for split, batches in BATCHES.items():

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import torch
 
-from surefoot.artifacts.files import read_json
 from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
+from surefoot.disk import read_json
 from surefoot.errors import Paused
 from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.runner.loop import Loop
 from surefoot.selftest.check import Check, Verdict
 from surefoot.selftest.speed import timed_xlnet
-from surefoot.selftest.study import SCHEDULE, SCORERS, TRAINERS, Step, Study, pretraining
+from surefoot.selftest.study import SCHEDULE, SCORERS, TRAINERS, Step, TinyStudy, pretraining
 
 SIGNALLED_STEP = 2
 RANKS_TOLERANCE = {"cpu": 1e-4, "gpu": 5e-3}  # TF32 rounds each rank's products differently.
@@ -42,13 +42,14 @@ def _in_new_process(step: Step, out: Path, machine: Machine) -> Artifact:
 def _same_bytes(found: Artifact, wanted: Artifact) -> Verdict:
     sums = found.manifest.checksums
     differing = [name for name, each in wanted.manifest.checksums.items() if sums.get(name) != each]
-    differing += ["manifest.json"] * (found.facts != wanted.facts)
+    if found.facts != wanted.facts:
+        differing.append("manifest.json")
     detail = f"{', '.join(differing)} differ" if differing else f"{len(sums)} file(s) are equal"
     return Verdict(not differing, detail)
 
 
 class Repeating:
-    def __init__(self, study: Study, machine: Machine, devices: int) -> None:
+    def __init__(self, study: TinyStudy, machine: Machine, devices: int) -> None:
         self.study, self.machine, self.devices = study, machine, devices
         self._step, self._first = cache(self._make_step), cache(self._run)
 
@@ -82,7 +83,9 @@ class Repeating:
 
     def two_ranks(self, name: str) -> Verdict:
         step, gpu = self.study.step(name, dropout=0), self.machine.gpu
-        machine = Machine(devices=2, gpus=2 * gpu, compile=self._machine_for(name).compile)
+        machine = Machine(
+            devices=2, gpus=(2 if gpu else 0), compile=self._machine_for(name).compile
+        )
         runs = (
             step.run(self.study.new_folder(), Machine(gpus=int(gpu))),
             _in_new_process(step, self.study.new_folder(), machine),
@@ -93,7 +96,7 @@ class Repeating:
         return Verdict(error <= RANKS_TOLERANCE["gpu" if gpu else "cpu"], detail, {"error": error})
 
     def checks(self) -> Iterator[tuple[str, Check]]:
-        for name in (*TRAINERS, *SCORERS):
+        for name in TRAINERS | SCORERS:
             yield f"{name} gives the same bytes twice", partial(self.twice, name)
         for name in TRAINERS:
             yield f"{name} resumes after SIGTERM to the same bytes", partial(self.resumed, name)

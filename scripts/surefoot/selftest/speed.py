@@ -12,16 +12,17 @@ import psutil
 import torch
 
 from surefoot.artifacts.job import Machine
-from surefoot.artifacts.progress import peak_memory, reset_peak_memory, size
-from surefoot.config.keys import merged
+from surefoot.config.dotted import merged
 from surefoot.config.presets import PRESETS
 from surefoot.config.sections.xlnet import XlnetSettings
+from surefoot.hardware import peak_memory, reset_peak_memory
 from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.runner.device import device_for, synchronise, tf32_on
 from surefoot.runner.linear import linear
 from surefoot.runner.loop import Loop
 from surefoot.selftest.check import Check, Verdict
 from surefoot.selftest.study import pretraining
+from surefoot.wording.quantities import size
 
 UNTIMED_STEPS, TIMED_STEPS = 3, 8
 LEAST_SHARE = 0.05  # Below this, the step waits for something other than the device.
@@ -84,7 +85,7 @@ class Stopwatch(Callback):
             synchronise(loop.device)
             seconds = time.perf_counter() - self.started
             self.step_seconds, self.share_waited = seconds / self.steps, self.waited / seconds
-            self.planned_bytes = loop.memory.of(loop.task.micro_batch_size)
+            self.planned_bytes = loop.memory.of(loop.trainable.micro_batch_size)
             raise Timed
         self.step_ended = time.perf_counter()
 

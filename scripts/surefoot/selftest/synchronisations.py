@@ -14,7 +14,7 @@ from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.runner.loop import Loop
 from surefoot.selftest.check import Check, Verdict
 from surefoot.selftest.pretend_gpu import PretendGpu
-from surefoot.selftest.study import TRAINERS, Study
+from surefoot.selftest.study import TRAINERS, TinyStudy
 
 
 class _Counting(Callback):
@@ -52,7 +52,7 @@ class _Counting(Callback):
         self.during_step.close()
 
 
-def count(study: Study, name: str, *, gpu: bool) -> Verdict:
+def count(study: TinyStudy, name: str, *, gpu: bool) -> Verdict:
     """Counts a trainer's waits. Without a GPU, it runs on a pretend one."""
     step = study.step(name)
     with ExitStack() as stack:
@@ -64,7 +64,7 @@ def count(study: Study, name: str, *, gpu: bool) -> Verdict:
     return Verdict(not each, f"{each:g} in a step{where}", {"synchronisations": each})
 
 
-def checks(study: Study, machine: Machine) -> Iterator[tuple[str, Check]]:
+def checks(study: TinyStudy, machine: Machine) -> Iterator[tuple[str, Check]]:
     for name in TRAINERS:
-        title = f"{name}, host synchronisations" + " (pretend GPU)" * (not machine.gpu)
+        title = f"{name}, host synchronisations" + ("" if machine.gpu else " (pretend GPU)")
         yield title, partial(count, study, name, gpu=machine.gpu)

@@ -8,8 +8,8 @@ import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 from transformers.utils import logging
 
-from surefoot.config.inputs.text_encoders import ENGLISH_WORDS
-from surefoot.mocap.english import words_of
+from surefoot.captions.english import words_of
+from surefoot.captions.language import ENGLISH_WORDS
 
 MARKERS = "[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"
 WIDTH = 16

@@ -14,8 +14,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from surefoot.artifacts.files import atomic
 from surefoot.artifacts.state import read_state
+from surefoot.disk import atomic
 from surefoot.errors import PAUSED, explained
 from surefoot.slurm.commands import SlurmError, ask, ask_patiently
 from surefoot.slurm.deadline import END_TIME, export_deadline

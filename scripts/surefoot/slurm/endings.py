@@ -68,7 +68,7 @@ class Request:
         )
 
     def __str__(self) -> str:
-        return f"{self.minutes} min" + f" and {self.memory_mb} MB" * bool(self.memory_mb)
+        return f"{self.minutes} min" + (f" and {self.memory_mb} MB" if self.memory_mb else "")
 
 
 def next_request(ending: Ending, last: Request, most: Request, *, progress: bool) -> Request:

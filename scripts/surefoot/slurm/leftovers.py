@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from surefoot.artifacts.files import digest_of
+from surefoot.disk import digest_of
 from surefoot.slurm.commands import SlurmError, ask
 from surefoot.slurm.queue import own_jobs
 

@@ -6,8 +6,8 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.manifest import DONE, MANIFEST, folder_of
+from surefoot.disk import digest_of
 from surefoot.slurm.endings import Request
 from surefoot.slurm.leftovers import logs_of, name_prefix
 from surefoot.slurm.work import Place, Work

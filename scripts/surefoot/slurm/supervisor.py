@@ -189,7 +189,9 @@ class Supervisor:
                     self.full.add(work.place)
                     return
                 if TOO_LONG not in str(error):
-                    raise UserError(f"{error} `surefoot doctor` checks the site's keys.") from error
+                    raise UserError(
+                        f"{error} `surefoot doctor` checks the site's settings."
+                    ) from error
                 self._lower_max_wall(work, str(error))
                 continue
             # A site's wrapper may print more than the id, which a cluster's name may follow.

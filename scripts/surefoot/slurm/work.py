@@ -12,8 +12,8 @@ from surefoot.slurm.endings import Request
 from surefoot.slurm.limits import partition
 
 THREAD_VARIABLES = (
-    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS",
-)  # fmt: skip
+    "OMP_NUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS NUMEXPR_NUM_THREADS"
+).split()
 
 
 @dataclass(frozen=True)

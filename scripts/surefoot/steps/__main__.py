@@ -1,4 +1,4 @@
-"""`python -m surefoot.steps STEP RECIPE OUT [--INPUT PATH...]` runs one step without Snakemake."""
+"""`python -m surefoot.steps STEP CONFIG OUT [--INPUT PATH...]` runs one step without Snakemake."""
 
 import gc
 import importlib
@@ -17,13 +17,13 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from surefoot.artifacts.job import Job, Machine
-from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact, Provenance, Recipe, folder_of
-from surefoot.artifacts.progress import duration, peak_memory, size
+from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact, Provenance, StepConfig, folder_of
 from surefoot.artifacts.replacing import is_current
 from surefoot.artifacts.resuming import start_afresh
 from surefoot.artifacts.state import recorded, report_progress
 from surefoot.errors import UserError, explained
-from surefoot.graph.files import require_unchanged
+from surefoot.graph.users_files import require_unchanged
+from surefoot.hardware import peak_memory
 from surefoot.slurm.deadline import deadline
 from surefoot.steps.device_assignment import (
     join_other_nodes,
@@ -32,18 +32,20 @@ from surefoot.steps.device_assignment import (
     own_gpus,
 )
 from surefoot.store.soundness import Soundness
+from surefoot.wording.quantities import duration, size
 
 log = logging.getLogger("surefoot")
 GC_THRESHOLDS = 700, 10, 100
 """Python's own, with fewer full collections: each searches all objects of the libraries."""
 
 
-def _given(inputs: Sequence[str]) -> list[str]:
+def _arguments(inputs: Sequence[str]) -> list[str]:
     """Returns a rule's inputs without its empty roles, and with manifests for the run's marks."""
     words = []
     for word, following in zip(inputs, [*inputs[1:], "--"], strict=False):
         if word.startswith("--"):
-            words += [word] if "=" in word or not following.startswith("--") else []
+            if "=" in word or not following.startswith("--"):
+                words.append(word)
         else:
             is_mark = re.fullmatch(rf".*/{re.escape(DONE)}-\w+", word)
             words.append(str(Path(word).with_name(MANIFEST)) if is_mark else word)
@@ -52,7 +54,7 @@ def _given(inputs: Sequence[str]) -> list[str]:
 
 def main(
     step: str,
-    recipe: str,
+    config: str,
     out: Path,
     *inputs: Annotated[str, Parameter(allow_leading_hyphen=True)],
     name: str | None = None,
@@ -64,14 +66,14 @@ def main(
     forced_by: str | None = None,
     writes: Annotated[Sequence[str], Parameter(consume_multiple=True, negative=())] = (),
 ) -> None:
-    """Runs a module of `surefoot.steps`, such as `text.encode`, with a recipe given as JSON.
+    """Runs a module of `surefoot.steps`, such as `text.encode`, with a config given as JSON.
 
     Parameters
     ----------
     provenance_json
         The key under which the artifact is stored. A current one is left as it is.
     locations_json
-        For each config key in the provenance's `files`, the paths that it names.
+        For each setting in the provenance's `files`, the paths that it names.
     sources_json
         The addresses in the store of the artifacts that this one is made from.
     checksums
@@ -84,7 +86,7 @@ def main(
     started = time.monotonic()
     out = folder_of(out)
     machine = replace(machine, deadline=machine.deadline or deadline())
-    job = Job(name or step, Recipe.model_validate_json(recipe), out, machine)
+    job = Job(name or step, StepConfig.model_validate_json(config), out, machine)
     job.is_forced, job.writes = bool(forced_by), writes
     if provenance_json:
         job.provenance = made = Provenance.model_validate_json(provenance_json)
@@ -121,9 +123,9 @@ def main(
         app = App(
             default_command=run, default_parameter=Parameter(consume_multiple=True, negative=())
         )
-        _, given, _ = app.parse_args(_given(inputs))
+        _, parsed, _ = app.parse_args(_arguments(inputs))
         try:
-            run(**given.kwargs)
+            run(**parsed.kwargs)
         except (MemoryError, RuntimeError) as error:
             if isinstance(error, RuntimeError) and "can't allocate memory" not in str(error):
                 raise

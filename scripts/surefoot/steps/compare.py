@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
+from surefoot.graph import Node
 from surefoot.graph.graph import REPORT, TABLE, TABLE_FILES, Graph
-from surefoot.graph.node import Node
 
 
 def node(graphs: list[Graph]) -> Node:

@@ -11,9 +11,10 @@ from contextlib import ExitStack, contextmanager
 from ipaddress import ip_address
 from pathlib import Path
 
-from surefoot.artifacts.files import try_lock, wait_for_lock
-from surefoot.artifacts.job import Job, visible_gpus
+from surefoot.artifacts.job import Job
+from surefoot.disk import try_lock, wait_for_lock
 from surefoot.errors import UserError
+from surefoot.hardware import visible_gpus
 
 log = logging.getLogger(__name__)
 FIRST_PORT, PORTS = 20_000, 10_000  # below those that Linux hands out

@@ -4,20 +4,19 @@ import shutil
 from collections.abc import Sequence
 
 from surefoot.artifacts.job import Job
+from surefoot.config.dotted import location_settings
 from surefoot.config.inputs.artifacts import SAVE_AGAIN
 from surefoot.config.inputs.checkpoints import TORCH_WEIGHTS
-from surefoot.config.keys import location_keys
 from surefoot.errors import UserError
-from surefoot.graph.context import Context
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node
 
 
-def node(given: Context, name: str, section: str, files: Sequence[Sequence[str]]) -> Node | None:
+def node(context: Context, name: str, section: str, files: Sequence[Sequence[str]]) -> Node | None:
     """Declares a download.
 
     Each entry of `files` lists the names that one file of the section's model may have.
     """
-    hub, revision = (given.setting(f"{section}.{key}") for key in ("hub", "revision"))
+    hub, revision = (context.setting(f"{section}.{setting}") for setting in ("hub", "revision"))
     if not hub.value:
         return None
     return Node(
@@ -30,7 +29,7 @@ def node(given: Context, name: str, section: str, files: Sequence[Sequence[str]]
             "hub": hub,
             "revision": revision,
             "files": list(map(list, files)),
-            "commit": given.commit_of(hub.value, revision.value),
+            "commit": context.commit_of(hub.value, revision.value),
         },
         runtime="host",
     )
@@ -39,8 +38,10 @@ def node(given: Context, name: str, section: str, files: Sequence[Sequence[str]]
 def run(job: Job) -> None:
     from surefoot.store.hub import HubError, commit_of, first_of
 
-    name, revision, section = (job.setting(key, str) for key in ("hub", "revision", "section"))
-    commit = job.recipe.settings["commit"]
+    name, revision, section = (
+        job.setting(setting, str) for setting in ("hub", "revision", "section")
+    )
+    commit = job.config.settings["commit"]
     with job.publish("download") as draft:
         for listed in job.setting("files", list[list[str]]):
             files = list(TORCH_WEIGHTS) if listed[0] in TORCH_WEIGHTS else listed
@@ -55,7 +56,7 @@ def run(job: Job) -> None:
                 file, cached = first_of(files, name, commit)
             except HubError as error:
                 way_out = ""
-                if error.lacks_file and f"{section}.path" in location_keys():
+                if error.lacks_file and f"{section}.path" in location_settings():
                     way_out = f" {SAVE_AGAIN} Then name that in {section}.path."
                 elif error.lacks_file:
                     way_out = " Name another model."

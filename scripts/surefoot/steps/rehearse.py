@@ -9,14 +9,14 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from surefoot.artifacts.files import files_under
-from surefoot.artifacts.forecasts import forecast_lines
 from surefoot.artifacts.job import Forecast, Job
 from surefoot.artifacts.manifest import MANIFEST, RehearsedStep
-from surefoot.artifacts.progress import peak_memory, reset_peak_memory
+from surefoot.disk import files_under
 from surefoot.errors import UserError
-from surefoot.graph.node import Node
+from surefoot.graph import Node
 from surefoot.graph.settings import counted
+from surefoot.hardware import peak_memory, reset_peak_memory
+from surefoot.wording.quantities import forecast_lines
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +46,10 @@ def node(branch: str, steps: list[Node]) -> Node | None:
         },
         inputs={each.name: each for each in steps if each.is_gate and branch == "xlnet"}
         | {
-            f"{each.name}_{role}": given
+            f"{each.name}_{role}": source
             for each in rehearsed
-            for role, given in each.edges()
-            if not (isinstance(given, Node) and given.name in names)
+            for role, source in each.edges()
+            if not (isinstance(source, Node) and source.name in names)
         },
         files=[files for each in rehearsed for files in each.files],
         runtime=branch,
@@ -83,7 +83,7 @@ def _cost(
     reset_peak_memory()
     started = time.monotonic()
     try:
-        run_step(Job(step.name, step.recipe, out, job.machine, forecast), **step.given, **inputs)
+        run_step(Job(step.name, step.config, out, job.machine, forecast), **step.stored, **inputs)
     except UserError as error:
         raise UserError(f"{step.name} failed its rehearsal. {error}") from error
     starting = start_seconds if forecast.resume_bytes else 0

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.graph.context import Context
+from surefoot.graph import Context, Node
 from surefoot.graph.graph import REPORT, TABLE_FILES
-from surefoot.graph.node import Node
 from surefoot.graph.settings import Setting
 from surefoot.steps.text.judge import VERDICT_FILES
 
@@ -18,14 +17,14 @@ OPTIONAL_PATHS = {
 
 
 def node(
-    given: Context, run_name: str, steps: list[Node], images: Mapping[str, str | None]
+    context: Context, run_name: str, steps: list[Node], images: Mapping[str, str | None]
 ) -> Node:
-    branches = given.study.branches
+    branches = context.study.branches
     filled = {path for step in steps for path in step.public}
     unfilled = {f"{b}/{name}" for b in branches for name in OPTIONAL_PATHS[b]}
     unfilled |= set(TABLE_FILES) if not run_name else set()
     folder = f"runs/{run_name}" if run_name else ""
-    for earlier in Path(given.study.results, folder).glob("xlnet/finetune/[!.]*/metrics.json"):
+    for earlier in Path(context.study.results, folder).glob("xlnet/finetune/[!.]*/metrics.json"):
         unfilled |= {f"xlnet/finetune/{earlier.parent.name}/{name}" for name in VERDICT_FILES}
     return Node(
         run,
@@ -33,8 +32,8 @@ def node(
         rule="write_report",
         # The page names the results that were made in other images than these.
         settings={"run": run_name, "images": dict(images)}
-        | {b: Setting(b, given.config[b]) for b in branches},
-        seed=given.study.seed,
+        | {b: Setting(b, context.config[b]) for b in branches},
+        seed=context.study.seed,
         inputs={"steps": [step for step in steps if not step.shards]},
         folders={"results": folder},
         # The report holds nothing by these names, so an earlier config's results leave them.

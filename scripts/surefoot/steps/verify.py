@@ -7,9 +7,9 @@ from pathlib import Path
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.inputs.artifacts import DATASET_FILES, all_of, record_layout, records_folder
-from surefoot.config.inputs.paths import file_in
 from surefoot.config.sections.dataset import DatasetSettings
 from surefoot.errors import UserError
+from surefoot.files.paths import file_in
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,7 @@ from surefoot.artifacts.facts import WordVectorFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.motion import WordVectorSettings
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 from surefoot.graph.settings import Setting
 from surefoot.steps.motion import verify_dataset
 from surefoot.steps.text import pretrain, tokenizer
@@ -21,29 +19,29 @@ if TYPE_CHECKING:
 SECTION = "motion.evaluator.word_vectors"
 
 
-@once
-def node(given: Context) -> Node:
-    settings = given.setting(SECTION)
+@cached
+def node(context: Context) -> Node:
+    settings = context.setting(SECTION)
     vectors = Node(
         run,
         version=1,
-        seed=given.motion.evaluator.seed,
+        seed=context.motion.evaluator.seed,
         settings={"word_vectors": settings},
-        inputs={"dataset": verify_dataset.node(given)},
-        files=[given.files(f"{SECTION}.path")],
+        inputs={"dataset": verify_dataset.node(context)},
+        files=[context.files(f"{SECTION}.path")],
         runtime="motion",
         rehearsed_as=True,
     )
-    if given.motion.evaluator.word_vectors.source != "xlnet":
+    if context.motion.evaluator.word_vectors.source != "xlnet":
         return vectors
     # The rehearsal does not wait for XLNet: random vectors of the same width stand in for its own.
-    width = {"width": given.setting("xlnet.model.d_model").value}
+    width = {"width": context.setting("xlnet.model.d_model").value}
     return replace(
         vectors,
         inputs={
             **vectors.inputs,
-            "xlnet": pretrain.node(given),
-            "tokenizer": tokenizer.node(given),
+            "xlnet": pretrain.node(context),
+            "tokenizer": tokenizer.node(context),
         },
         rehearsed_as=replace(
             vectors, settings={"word_vectors": Setting(SECTION, settings.value | width)}

@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from surefoot.artifacts.manifest import MANIFEST, Provenance
-from surefoot.graph.files import Files
 from surefoot.graph.settings import counted
+from surefoot.graph.users_files import Files
 from surefoot.store.store import FILES, Store
 
 MOST_FILES_NAMED = 3

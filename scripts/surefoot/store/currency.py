@@ -1,6 +1,6 @@
 """Decides which stored results are current, and why each of the others needs a job."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +8,6 @@ from surefoot.artifacts.manifest import Artifact
 from surefoot.graph.node import Node
 from surefoot.store.mending import Damage, Inspector
 from surefoot.store.store import Store
-from surefoot.store.upgrade import MISREAD
 
 
 @dataclass(frozen=True)
@@ -27,20 +26,20 @@ class Need:
 
 
 class Currency:
-    """Each answer is given once and then kept, so that a run's DAG stays as it was planned."""
+    """Judges each step once, so that a run's DAG stays as it was planned."""
 
     def __init__(
         self,
         store: Store,
         is_forced: Callable[[Node], bool] = lambda node: False,
         mend: Callable[[Damage], None] = lambda damage: None,
-        rereads: Callable[[], bool] = lambda: False,
+        misread: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
         """`mend` is called for each artifact that sound copies can restore.
 
-        Unless it `rereads`, it counts on users' files reading as they did in an earlier release.
+        `misread` gives the rules whose results of earlier releases are in doubt, with the reasons.
         """
-        self._rereads = rereads
+        self._misread = misread
         self.store, self._is_forced, self._mend = store, is_forced, mend
         self._inspector, self._needs = Inspector(store), dict[str, Need | None]()
         self._found: dict[str, list[Artifact]] = {}
@@ -105,7 +104,7 @@ class Currency:
                 return Need("stale", f"it rests on an earlier result of {names}")
             if not artifact.is_of_earlier_release:
                 continue
-            misread = MISREAD if self._rereads() else {}
+            misread = self._misread()
             if cause := misread.get(node.rule):
                 return Need("unconfirmed", cause)
             # Earlier releases did not note what a step read through another's shards.

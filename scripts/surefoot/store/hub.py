@@ -1,14 +1,13 @@
 """Asks the Hugging Face hub for a model's commit and its files."""
 
 import re
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import httpx2
 from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
-from surefoot.artifacts.manifest import FINGERPRINTS
+from surefoot.disk import FINGERPRINTS
 from surefoot.errors import UserError
 
 FAULTS = OSError, ValueError, httpx2.HTTPError
@@ -38,11 +37,11 @@ class HubError(UserError):
 def _is_offline(name: str) -> bool:
     """Asks once, since a download would try for most of a minute."""
     try:
-        with suppress(errors.HfHubHTTPError, ValueError):  # The download explains such an answer.
-            url = hf_hub_url(name, "config.json")
-            get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+        get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=constants.HF_HUB_ETAG_TIMEOUT)
     except (errors.OfflineModeIsEnabled, httpx2.TransportError):
         return True
+    except (errors.HfHubHTTPError, ValueError):
+        return False  # The hub is there, and the download explains its answer.
     return False
 
 

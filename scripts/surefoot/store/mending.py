@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from surefoot.artifacts.files import atomic, link_or_copy
 from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.artifacts.replacing import make_way
+from surefoot.disk import atomic, link_or_copy
 from surefoot.store.public import public_paths, shown_at
 from surefoot.store.soundness import has_checksum
 from surefoot.store.store import UNKEYED, Store

@@ -18,7 +18,7 @@ def outline_of(graph: Graph, store: Store) -> Outline:
         folder = store.root / f"{node.address}-*" if node.shards else store.folders(node)[0]
         return Step(
             artifact=relative(folder),
-            recipe=node.recipe,
+            recipe=node.config,
             provenance=node.provenance,
             public=dict(node.public),
             trains=bool(node.trainings),
@@ -33,11 +33,11 @@ def outline_of(graph: Graph, store: Store) -> Outline:
         for name, node in graph.steps.items()
         if not (node.shards or node.rehearses)
     }
-    if (vae := graph.given.files("motion.vae.path")) and vae.path.name == MANIFEST:
+    if (vae := graph.context.files("motion.vae.path")) and vae.path.name == MANIFEST:
         reported["vae"] = relative(vae.path.parent)
     return Outline(
         run=graph.run,
-        settings=graph.given.config,
+        settings=graph.context.config,
         steps=steps,
         reported=reported,
         report=relative(store.folders(graph.report)[0]),

@@ -6,9 +6,9 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from surefoot.artifacts.files import atomic, backup_of, link_or_copy, recover
 from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.artifacts.ownership import foreign_files, is_our_page
+from surefoot.disk import atomic, backup_of, link_or_copy, recover
 from surefoot.errors import DamagedError, UserError
 from surefoot.store.soundness import LINKED, has_checksum, signature
 from surefoot.store.store import UNKEYED, Store

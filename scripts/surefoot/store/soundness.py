@@ -1,12 +1,11 @@
 """Tells whether an artifact's files are as they were written, and reads each only once for that."""
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from surefoot.artifacts.files import checksum, digest_of
 from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.disk import checksum, digest_of, read_note, write_note
 
 LINKED = ".tfrecords"
 """Public paths have hard links to these files, as they can fill a disk."""
@@ -43,9 +42,8 @@ class Soundness:
     def damaged_files(self, artifact: Artifact) -> list[str]:
         """Names the files that are missing, or differ from their checksums."""
         state, note = _state(artifact), self._note(artifact)
-        with suppress(OSError):
-            if note and note.read_text() == state:
-                return []
+        if note and state and read_note(note) == state:
+            return []
         checksums = artifact.manifest.checksums.items()
         found = [name for name, each in checksums if not has_checksum(artifact.folder / name, each)]
         if not found:
@@ -63,6 +61,4 @@ class Soundness:
     @staticmethod
     def _write(note: Path | None, state: str | None) -> None:
         if note and state is not None:
-            with suppress(OSError):
-                note.parent.mkdir(parents=True, exist_ok=True)
-                note.write_text(state)
+            write_note(note, state)

@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.files import atomic, read_json
 from surefoot.artifacts.manifest import MANIFEST, Artifact, RehearsedStep
+from surefoot.disk import atomic, read_json
 from surefoot.errors import DamagedError, UserError
-from surefoot.graph.files import Files
 from surefoot.graph.node import Input, Node
+from surefoot.graph.users_files import Files
 from surefoot.store.soundness import Soundness
 
 STORE, UNKEYED, FILES = "store", "unkeyed", "files"
@@ -59,35 +59,35 @@ class Store:
         digests = {address: each.digest for address, each in found.items() if each}
         return digests if len(digests) == len(found) else None
 
-    def path_of(self, given: Input | list[Node]) -> Path | list[Path]:
+    def path_of(self, source: Input | list[Node]) -> Path | list[Path]:
         """Returns the path or paths that a step is given for an input."""
-        if isinstance(given, Files):
-            return given.path
-        if isinstance(given, Node) and not given.shards:
-            return self.folders(given)[0] / MANIFEST
-        nodes = given if isinstance(given, list) else [given]
+        if isinstance(source, Files):
+            return source.path
+        if isinstance(source, Node) and not source.shards:
+            return self.folders(source)[0] / MANIFEST
+        nodes = source if isinstance(source, list) else [source]
         return [folder / MANIFEST for node in nodes for folder in self.folders(node)]
 
     def arguments(self, node: Node, shard: int = 0) -> dict[str, Any]:
         """Returns the keyword arguments of the step's `run`."""
         if node.rehearses:
             return {"steps": [self._rehearsed_step(each, node) for each in node.rehearses]}
-        inputs = {role: self.path_of(given) for role, given in node.inputs.items() if given}
+        inputs = {role: self.path_of(source) for role, source in node.inputs.items() if source}
         folders = {role: self.results / path for role, path in node.folders.items()}
         return inputs | folders | ({"shard": shard, "shards": node.shards} if node.shards else {})
 
     def _rehearsed_step(self, node: Node, rehearsal: Node) -> str:
         rehearsed = {each.name for each in rehearsal.rehearses}
         step = RehearsedStep(
-            name=node.name, module=node.module, recipe=node.recipe, brief=not node.devices
+            name=node.name, module=node.module, config=node.config, brief=not node.devices
         )
-        for role, given in node.inputs.items():
-            if isinstance(given, list):
-                step.made[role] = [each.name for each in given]
-            elif isinstance(given, Node) and given.name in rehearsed:
-                step.made[role] = given.name
-            elif given:
-                step.given[role] = Path(str(self.path_of(given)))
+        for role, source in node.inputs.items():
+            if isinstance(source, list):
+                step.made[role] = [each.name for each in source]
+            elif isinstance(source, Node) and source.name in rehearsed:
+                step.made[role] = source.name
+            elif source:
+                step.stored[role] = Path(str(self.path_of(source)))
         return step.model_dump_json()
 
     def read(self, name: str) -> dict[str, Any] | None:

@@ -142,8 +142,12 @@ class Index:
                 blocks = np.repeat(first, counts) + _ranks(counts)
                 yield self.owners[blocks], offset + np.repeat(hits, counts) - self.places[blocks]
 
-    def _in_step(self, found: Sequence[tuple[Numbers, Numbers]]) -> Iterator[tuple[int, int]]:
-        """Keeps the candidates that a second block bears out, each of them once."""
+    def _confirmed(self, found: Sequence[tuple[Numbers, Numbers]]) -> Iterator[tuple[int, int]]:
+        """Yields each wanted text and the place at which two of its blocks say that it starts.
+
+        A block is a short run of characters. One may match by chance, and to compare the whole text
+        at every such place would be slow.
+        """
         if not found:
             return
         owners, starts = map(np.concatenate, zip(*found, strict=True))
@@ -168,7 +172,7 @@ class Index:
                 fits = abs(starts - begins[at]) <= edits
                 fits &= abs(lengths[at] - self.lengths[owners]) <= edits
                 found.append((owners[fits], begins[at[fits]]))
-            for wanted, start in self._in_step(found):
+            for wanted, start in self._confirmed(found):
                 other = int(begins.searchsorted(start, "right")) - 1
                 ours, theirs = self.texts[wanted], batch[other]
                 if ours != theirs and _matches(theirs, ours, self.edits[wanted], whole=True):
@@ -187,7 +191,7 @@ class Index:
                 found.update(self.numbers.get(line or document, ()))
                 document = (document + line)[:CHARACTERS_AN_EDIT] if line else ""
             text = tail + "".join(batch)
-            for wanted, start in self._in_step(list(self._candidates(text))):
+            for wanted, start in self._confirmed(list(self._candidates(text))):
                 if wanted not in found and self._starts_near(wanted, text, start):
                     found.add(wanted)
             tail = text[-longest:]

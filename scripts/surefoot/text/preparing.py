@@ -9,9 +9,9 @@ import numpy as np
 
 from surefoot.artifacts.facts import CorpusFacts
 from surefoot.artifacts.job import Draft, Job
-from surefoot.config.inputs.paths import CorpusFiles
 from surefoot.config.sections.xlnet import CorpusSettings
 from surefoot.errors import UserError
+from surefoot.files.paths import CorpusFiles
 from surefoot.text.copies import CHARACTERS_AN_EDIT, Index, essence
 from surefoot.text.corpus import (
     HELD_OUT,

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from surefoot.artifacts.lines import json_objects
-from surefoot.artifacts.tables import Table, stream_table
 from surefoot.config.inputs.layout import (
     Line,
     format_of,
@@ -17,6 +15,8 @@ from surefoot.config.inputs.layout import (
 )
 from surefoot.config.sections.xlnet import CorpusSettings
 from surefoot.errors import UserError
+from surefoot.files.lines import json_objects
+from surefoot.files.tables import Table, stream_table
 from surefoot.text.corpus import END_OF_DOCUMENT
 from surefoot.text.layouts import PARAGRAPHS, without_gutenberg_frame
 
@@ -69,10 +69,8 @@ class Reader:
     def _from_table(self, path: Path) -> Iterator[str]:
         settings = self.settings
         try:
-            table = stream_table(
-                path, {"text": [self.column]}, ["text"],
-                encoding=settings.encoding, columns=settings.columns, sheet=settings.sheet,
-            )  # fmt: skip
+            options = settings.model_dump(include={"encoding", "columns", "sheet"})
+            table = stream_table(path, {"text": [self.column]}, ["text"], **options)
         except UserError as error:
             is_delimited = {".csv", ".tsv"} & set(map(str.lower, path.suffixes))
             raise UserError(f"{error} {IF_PLAIN_TEXT}" if is_delimited else error) from error

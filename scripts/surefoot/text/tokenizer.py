@@ -31,10 +31,10 @@ def sample(lines: Iterable[str], corpus_bytes: int, settings: TokenizerSettings)
             yield from LONGEST_LINE.findall(normalise(line))
 
 
-def train(lines: Iterable[str], settings: TokenizerSettings, key: str, *, exact: bool) -> bytes:
+def train(lines: Iterable[str], settings: TokenizerSettings, setting: str, *, exact: bool) -> bytes:
     """Trains a SentencePiece model.
 
-    `key` names the vocabulary's size in the config. Unless `exact`, that is only a ceiling.
+    `setting` names the vocabulary's size in the config. Unless `exact`, that is only a ceiling.
     """
     model, text = io.BytesIO(), list(lines)
     if not text:
@@ -58,7 +58,7 @@ def train(lines: Iterable[str], settings: TokenizerSettings, key: str, *, exact:
             reason = f"is less than this text's alphabet. Use {least[1]} or more."
         else:
             reason = f"could not be trained on this text. SentencePiece says: {error}"
-        raise UserError(f"{key}: {settings.vocab_size} {reason}") from error
+        raise UserError(f"{setting}: {settings.vocab_size} {reason}") from error
     return _with_exact_sums(model.getvalue())
 
 

@@ -4,11 +4,11 @@ import logging
 from pathlib import Path
 
 from surefoot.artifacts.facts import CorpusFacts, TokenizerFacts
-from surefoot.artifacts.files import checksum
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact, folder_of
-from surefoot.config.inputs.paths import file_in
 from surefoot.config.sections.xlnet import TokenizerSettings
+from surefoot.disk import checksum
+from surefoot.files.paths import file_in
 from surefoot.text import tokenizer
 from surefoot.text.corpus import HELD_OUT, chunk_lines, chunk_name
 from surefoot.text.encoding import Encoder

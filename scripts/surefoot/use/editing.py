@@ -3,9 +3,10 @@
 import numpy as np
 
 from surefoot.animation.own_rig import steadied
+from surefoot.disk.arrays import Floats
 from surefoot.mocap import features
 from surefoot.mocap.importing.capture import features_of, floor_of
-from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
 from surefoot.motion_lm.generation.continuation import fading
 from surefoot.motion_lm.generation.directing import Part, inpainted
 from surefoot.motion_lm.generation.paths import moved, on_floor
@@ -42,5 +43,5 @@ def edited(
     made = _placed(made, made[0], joints[start - len(before)])
     rest = _placed(joints[end:], joints[end], made[-1]) if len(after) else joints[end:]
     whole = np.concatenate([joints[:start], made[within], rest])
-    whole[..., 1] += floor * (abs(floor) < NEAR_FLOOR)
+    whole[..., 1] += floor if abs(floor) < NEAR_FLOOR else 0
     return whole

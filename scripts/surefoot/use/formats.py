@@ -11,13 +11,14 @@ from surefoot.animation.own_rig import on_own_rig, own_rig
 from surefoot.animation.picture import as_gif
 from surefoot.animation.retargeting import retarget
 from surefoot.animation.smpl_parameters import as_smpl
-from surefoot.config.inputs.body_models import model_files
-from surefoot.config.inputs.scene_files import is_scene
 from surefoot.config.sections.dataset import CaptureSettings
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
-from surefoot.mocap.formats.bvh import with_motion
-from surefoot.mocap.formats.smpl import body_model
-from surefoot.mocap.skeleton import HUMANML3D, Floats, Skeleton
+from surefoot.files.body_models import model_files
+from surefoot.files.scenes import is_scene
+from surefoot.mocap.formats.bvh.parser import with_motion
+from surefoot.mocap.formats.smpl.body_model import body_model
+from surefoot.mocap.skeleton import HUMANML3D, Skeleton
 from surefoot.use.inputs import naming
 from surefoot.use.requests import SUFFIXES
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.artifacts.files import atomic, digest_of
+from surefoot.disk import atomic, digest_of
 from surefoot.errors import UserError
 from surefoot.use import tables
 from surefoot.use.formats import Formats

@@ -12,17 +12,19 @@ from pydantic import BaseModel
 from tokenizers import Tokenizer
 
 from surefoot.artifacts.facts import FinetunedExportFacts
-from surefoot.artifacts.files import atomic, read_json
 from surefoot.artifacts.manifest import Artifact
-from surefoot.artifacts.score_files import write_sheet
+from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.disk import atomic, read_json
 from surefoot.errors import UserError, explained
+from surefoot.finetuning.heads import predict
+from surefoot.finetuning.labelled import Example, Row, TableOptions
+from surefoot.finetuning.tasks import TASKS
+from surefoot.finetuning.tasks.base import EXPORT_VERSION
 from surefoot.runner.weights import WEIGHTS
-from surefoot.text.labelled import Example, Row, TableOptions
+from surefoot.wording.score_files import write_sheet
 from surefoot.xlnet import export
-from surefoot.xlnet.finetuning.heads import WithHead, predict
+from surefoot.xlnet.finetuning import XLNetWithHead
 from surefoot.xlnet.model import XLNet
-from surefoot.xlnet.tasks import TASKS
-from surefoot.xlnet.tasks.base import EXPORT_VERSION
 
 BATCH_SIZE, ROWS_IN_MEMORY = 16, 2048
 
@@ -45,9 +47,10 @@ class Predictor:
         if (version := facts.get("format_version", 1)) > EXPORT_VERSION:
             raise UserError(f"{exported.folder} was written by a newer surefoot. Upgrade it here.")
         labels = facts.get("labels") or list(config["id2label"].values())
-        self.task = TASKS[facts.get("task", "classification")](labels, version)
+        name = facts.get("task", "classification")
+        self.task, settings = TASKS[name](labels, version), FinetuneSettings(task=name)
         xlnet = XLNet(export.settings_in(config), config["vocab_size"])
-        self.model = WithHead(xlnet, self.task, dropout=0).eval()
+        self.model = XLNetWithHead(xlnet, self.task, settings).eval()
         stored = safetensors.torch.load_file(exported.file(WEIGHTS))
         with torch.no_grad():
             for name, view in self.model.public_views().items():

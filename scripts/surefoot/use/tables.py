@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from surefoot.artifacts.lines import numbered_lines, unpacked_suffix
-from surefoot.artifacts.tables import Headings, read_table
 from surefoot.errors import UserError
+from surefoot.files.lines import numbered_lines, unpacked_suffix
+from surefoot.files.tables import Headings, read_table
 
 log = logging.getLogger("surefoot")
 TEXT = "text", "prompt", "caption", "description"
@@ -84,5 +84,5 @@ def read_path(path: Path, encoding: str) -> list[list[float]]:
         "seconds": (*SECONDS, "time", "time (s)", "t"),
     }
     rows = list(_rows(path, headings, ["x", "z"], encoding))
-    columns = ["x", "z"] + ["seconds"] * any(row.get("seconds") for _, row in rows)
+    columns = ["x", "z"] + (["seconds"] if any(row.get("seconds") for _, row in rows) else [])
     return [[_number(row, column, where) for column in columns] for where, row in rows]

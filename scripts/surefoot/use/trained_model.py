@@ -14,12 +14,13 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from surefoot.animation.own_rig import steadied
-from surefoot.artifacts.files import atomic
 from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
+from surefoot.disk import atomic
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap.features import recover_joints
-from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP, Floats
+from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP
 from surefoot.motion_lm.generation import paths
 from surefoot.motion_lm.generation.continuation import bridged, continued
 from surefoot.motion_lm.generation.directing import Part, directed, frames_a_latent, inpainted

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from surefoot import INCLUDE, OWN_COPY, ROOT, USUAL_CONFIG
-from surefoot.config.files import read_config
+from surefoot.config.loading import read_config
 from surefoot.errors import UserError, explained
 
 
@@ -28,7 +28,7 @@ def _check_override(entry: str) -> None:
     first, *sections = key.split(".")
     if sections:
         nested = "".join(f"{{{name}: " for name in sections) + value + "}" * len(sections)
-        raise UserError(f"--config takes no dotted key. Write {shlex.quote(f'{first}={nested}')}.")
+        raise UserError(f"--config takes no dotted name. Write {shlex.quote(f'{first}={nested}')}.")
     if (
         key == "results"
         and re.fullmatch(r"[\d_.]+", value)

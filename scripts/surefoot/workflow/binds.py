@@ -1,4 +1,4 @@
-"""The folders that a container must see, for some paths to mean inside what they mean outside."""
+"""The folders to bind into a container, so that the users' paths work inside it."""
 
 import os
 from collections.abc import Iterable, Iterator

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from surefoot import ROOT, __version__
-from surefoot.artifacts.files import atomic
+from surefoot.disk import atomic
 from surefoot.images.environments import cache, only_builder_of
 
 CODE = ROOT / "scripts"

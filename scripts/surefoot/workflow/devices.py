@@ -95,7 +95,7 @@ class Devices(Runtime):
             "devices": 1 if alone else hardware.devices,
             "nodes": 1 if alone else hardware.nodes,
             "launched-by-srun": self.nodes > 1 or None,
-            "gpus": self.processes * self.gpu or None,
+            "gpus": self.processes if self.gpu else None,
             "gpu-locks": scratch() / "gpus" if self.gpu else None,
             "memory-gb": self.memory_gb,
             "save-minutes": hardware.save_minutes,
@@ -103,10 +103,10 @@ class Devices(Runtime):
             "recompute": getattr(hardware, "recompute", None),
             "compile": getattr(hardware, "compile", False) and self.gpu,
         }
-        given = (
+        words = (
             f"--machine.{name}={value}" for name, value in machine.items() if value is not None
         )
-        return [*super().options(), *given]
+        return [*super().options(), *words]
 
     @property
     def memory_mb(self) -> int:

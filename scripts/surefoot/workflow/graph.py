@@ -26,18 +26,20 @@ def _last_steps() -> list[Declaration[Node | None]]:
     return list({each: 0 for each in members if isinstance(each, Declaration) and each.target})
 
 
-def graph_of(given: Context, run: str = "", images: Mapping[str, str | None] = {}) -> Graph:
-    given.declared.clear()  # A hub model may have been pinned since the last graph was built.
+def graph_of(context: Context, run: str = "", images: Mapping[str, str | None] = {}) -> Graph:
+    context.declared.clear()  # A hub model may have been pinned since the last graph was built.
     targets = {
-        target: [node for last in _last_steps() if last.target == target and (node := last(given))]
-        for branch in given.study.branches
+        target: [
+            node for last in _last_steps() if last.target == target and (node := last(context))
+        ]
+        for branch in context.study.branches
         for target in TARGETS[branch]
     }
     steps = with_ancestors([node for nodes in targets.values() for node in nodes])
     if twice := [name for name, count in Counter(s.name for s in steps).items() if count > 1]:
-        raise ValueError(f"several steps are named {twice[0]}: does its `node` lack `@once`?")
-    for branch in given.study.branches:
+        raise ValueError(f"several steps are named {twice[0]}: does its `node` lack `@cached`?")
+    for branch in context.study.branches:
         rehearse.node(branch, steps)
     ordered = with_ancestors([each for step in steps for each in (step.rehearsal, step) if each])
     named = {step.name: step for step in ordered}
-    return Graph(given, run, named, targets, report.node(given, run, steps, images), images)
+    return Graph(context, run, named, targets, report.node(context, run, steps, images), images)

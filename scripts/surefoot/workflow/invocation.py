@@ -18,7 +18,7 @@ Mode = Literal["run", "dry run", "inspect"]
 OWN_EXECUTOR = "surefoot"
 _STATUS = "would list only marks. `surefoot status` shows each step's state."
 REFUSED = {
-    "delete_all_output": "would delete nothing, as results are stored by key. `surefoot clean` "
+    "delete_all_output": "would delete nothing, as results are stored by setting. `surefoot clean` "
     "deletes what the config does not need. To start afresh, delete the results folder.",
     "archive": "would leave out the code and the results. Archive the study's folder, with its "
     "`.surefoot` or your checkout.",
@@ -32,11 +32,11 @@ REFUSED = {
 """The options that go by Snakemake's own outputs, each with what to do instead."""
 
 
-def _with_nulls(given: Any) -> Any:
+def _with_nulls(value: Any) -> Any:
     """Snakemake leaves `null` in `--config` as text, where a file would give no value."""
-    if isinstance(given, Mapping):
-        return {name: _with_nulls(value) for name, value in given.items()}
-    return None if given in ("null", "Null", "NULL") else given
+    if isinstance(value, Mapping):
+        return {name: _with_nulls(value) for name, value in value.items()}
+    return None if value in ("null", "Null", "NULL") else value
 
 
 class Invocation:
@@ -46,7 +46,7 @@ class Invocation:
         """Gives the name that one of our rules has, as a workflow may rename a module's."""
         self.cores: int = workflow.resource_settings.cores or 1
         self.overrides: dict[str, Any] = _with_nulls(workflow.config_settings.config)
-        """The keys that were given with `--config`."""
+        """The settings that were given with `--config`."""
         self.is_verbose: bool = workflow.output_settings.verbose
 
     @property

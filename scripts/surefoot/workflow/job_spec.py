@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 RUN_ID = "SUREFOOT_RUN_ID"
 RESOURCES = (
-    "runtime", "mem_mb", "gres", "nodes", "slurm_partition", "slurm_account", "qos", "constraint",
-    "max_minutes", "results", "follows",
-)  # fmt: skip
+    "runtime mem_mb gres nodes slurm_partition slurm_account qos constraint max_minutes results "
+    "follows"
+).split()
 """The last three are for our own executor. The others have the names that SLURM's plugin knows."""
 type Resources = dict[str, str | int | None]
 

@@ -16,7 +16,7 @@ from surefoot.workflow.runtime import Runtime, scratch
 
 UNREHEARSED_MINUTES, STARTING_MINUTES = 30, 10
 COSTLESS = ("steps", "rate", "decay", "decay_method", "decay_share", "min_lr_ratio", "clip", "seed")
-"""How the keys end that do not change the time of a step."""
+"""How the settings end that do not change the time of a step."""
 SAFETY = 1.5  # A forecast leaves out the traffic between devices, and nodes differ.
 
 
@@ -42,7 +42,7 @@ class PlannedJob:
     @property
     def title(self) -> str:
         shard = f"_{self.shard}_of_{self.node.shards}" if self.node.shards else ""
-        return f"{self.run}." * bool(self.run) + self.node.name + shard
+        return (f"{self.run}." if self.run else "") + self.node.name + shard
 
     @property
     def log(self) -> Path:
@@ -89,18 +89,14 @@ class PlannedJob:
     def python(self) -> str:
         return shlex.join(map(str, self.runtime.start_of_command()))
 
-    def options(self, forced_by: str | None = None, given: Collection[str] = ()) -> str:
-        """Returns the arguments of the step's command, but for those that its rule has `given`.
+    def options(self, forced_by: str | None = None, named_by_rule: Collection[str] = ()) -> str:
+        """Returns the arguments of the step's command, but for those that are `named_by_rule`.
 
         `forced_by` is the id of a run that has the job compute, whatever is stored.
         """
         node = self.node
-        words: list[object] = [
-            node.recipe.model_dump_json(),
-            as_argument(self.out),
-            "--name",
-            node.name,
-        ]
+        words: list[object] = [node.config.model_dump_json(), as_argument(self.out)]
+        words += ["--name", node.name]
         words += [*self.runtime.options(), "--provenance-json", node.provenance.model_dump_json()]
         words += ["--sources-json", json.dumps([each.address for each in node.sources])]
         words += [f"--checksums={checksum_memory()}"]
@@ -111,6 +107,6 @@ class PlannedJob:
         if locations := {files.setting: files.locations for files in node.users_files}:
             words += ["--locations-json", json.dumps(locations)]
         for option, value in self.store.arguments(node, self.shard).items():
-            if option not in given:
+            if option not in named_by_rule:
                 words += [f"--{option}={v}" for v in (value if type(value) is list else [value])]
         return shlex.join(map(str, words))

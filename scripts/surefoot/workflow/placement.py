@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from surefoot.artifacts.job import count_gpus, visible_gpus
 from surefoot.config.sections.study import Hardware, Study
+from surefoot.hardware import count_gpus, visible_gpus
 
 
 def has_gpu() -> bool:

@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,28 +10,27 @@ from typing import Any, Literal
 
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.ownership import is_our_page
-from surefoot.config.checks import nearest_existing
-from surefoot.config.files import load_study
+from surefoot.captions.encoder_check import require_readable_captions
+from surefoot.config.checks.study import nearest_existing
+from surefoot.config.loading import load_study
 from surefoot.config.sections.study import Study
 from surefoot.config.variants import runs_of
 from surefoot.errors import UserError
 from surefoot.graph.context import Context
-from surefoot.graph.files import Files
 from surefoot.graph.graph import REPORT, TABLE_FILES, Graph
 from surefoot.graph.node import Node, with_ancestors
+from surefoot.graph.users_files import Files
 from surefoot.steps import compare
 from surefoot.steps.motion.tag_captions import needs_tags
 from surefoot.store.changes import Changes
-from surefoot.store.migration import Migration
 from surefoot.store.public import shown_at
 from surefoot.store.soundness import Soundness
 from surefoot.store.starting_models import StartingModels
 from surefoot.store.store import Store
-from surefoot.store.upgrade import Upgrade
+from surefoot.upgrade.upgrade import Upgrade
 from surefoot.workflow.devices import Devices
 from surefoot.workflow.graph import graph_of
 from surefoot.workflow.jobs import PlannedJob, checksum_memory
-from surefoot.workflow.language import require_readable_captions
 from surefoot.workflow.placement import Placement
 from surefoot.workflow.runtime import Runtime
 
@@ -63,13 +61,13 @@ class Plan:
                 require_readable_captions(study.motion)
         self.config_files = config_files
         self.store = Store(self.results, soundness=Soundness(checksum_memory()))
-        self.migration, self.upgrade = Migration(self.store), Upgrade(self.store)
+        self.upgrade = Upgrade(self.store)
         top = Context(
             self.study,
             checksum_memory(),
             cores,
             self.commit_of,
-            self._inherited_draw,
+            self.upgrade.inherited_draw,
             self.starting_models,
         )
         self.contexts = {run: replace(top, study=each) for run, each in self.runs.items()} | {
@@ -77,22 +75,19 @@ class Plan:
         }
 
     def commit_of(self, hub: str, revision: str) -> str | None:
-        return (self.migration.commits | self.store.commits).get(f"{hub}@{revision}")
-
-    def _inherited_draw(self, dataset: Node) -> str | None:
-        return self.upgrade.inherited_draw(dataset) or self.migration.inherited_draw(dataset)
+        return (self.upgrade.unkeyed.commits | self.store.commits).get(f"{hub}@{revision}")
 
     def is_small(self, branch: str) -> bool:
-        sizes = (given.megabytes(branch) for given in self.contexts.values())
+        sizes = (context.megabytes(branch) for context in self.contexts.values())
         return max(sizes) < LOGIN_NODE_MB[branch]
 
     @property
     def users_files(self) -> list[Files]:
-        return list({each: 0 for given in self.contexts.values() for each in given.all_files})
+        return list({each: 0 for context in self.contexts.values() for each in context.all_files})
 
     @cached_property
     def placement(self) -> Placement:
-        motions = filter(None, (given.study.motion for given in self.contexts.values()))
+        motions = filter(None, (context.study.motion for context in self.contexts.values()))
         return Placement(self.study, self.uses_slurm(), any(map(needs_tags, motions)))
 
     def runtime(self, name: str) -> Runtime:
@@ -114,13 +109,13 @@ class Plan:
 
     @cached_property
     def all_graphs(self) -> list[Graph]:
-        """Returns all runs' graphs. The last is that of the top-level keys."""
+        """Returns all runs' graphs. The last is that of the top-level settings."""
         images = {name: self.runtime(name).image_name for name in self.placement.environments}
-        return [graph_of(given, run, images) for run, given in self.contexts.items()]
+        return [graph_of(context, run, images) for run, context in self.contexts.items()]
 
     @property
     def graphs(self) -> list[Graph]:
-        """Returns the runs' graphs. With variants or seeds, the top-level keys make no run."""
+        """Returns the runs' graphs. With variants or seeds, the top-level settings make no run."""
         return self.all_graphs[: len(self.runs) or 1]
 
     @cached_property
@@ -165,11 +160,11 @@ class Plan:
         They need no keys, and so no hub commits.
         """
         steps = (
-            node for given in self.contexts.values() for node in graph_of(given).steps.values()
+            node for context in self.contexts.values() for node in graph_of(context).steps.values()
         )
         return {
             REPORT,
-            *TABLE_FILES * bool(self.runs),
+            *(TABLE_FILES if self.runs else []),
             *(path for node in steps for path in node.public),
         }
 
@@ -189,23 +184,13 @@ class Plan:
         nodes = with_ancestors([self.page])
         return Changes(self.store, (node.provenance for node in nodes), self.users_files)
 
-    def nodes_to_migrate(self) -> list[Node]:
-        """Returns the present steps, and those of the config that an earlier release last ran."""
-        nodes = [node for graph in self.graphs for node in graph.steps.values()]
-        for outline in self.migration.outlines.values():
-            with suppress(UserError, FileNotFoundError):  # Its files may be gone.
-                given = replace(self.contexts[""], study=Study(**outline.settings))
-                nodes += graph_of(given).steps.values()
-        return nodes
+    def take_over(self, run_now: Callable[[Node], None] | None = None) -> list[str]:
+        """Takes over earlier releases' results. Without `run_now`, it only counts on them."""
 
-    def foresee(self) -> list[Node]:
-        """Counts on the results that a run would take over from earlier releases.
+        def graph_with(study: Study) -> Graph:
+            return graph_of(replace(self.contexts[""], study=study))
 
-        Returns the steps that a run would repeat before it plans.
-        """
-        self.upgrade.foresee(self.graphs)
-        repeated = self.migration.foresee(self.nodes_to_migrate())
-        return [*repeated, *self.upgrade.to_read_again(self.graphs)]
+        return list(self.upgrade.take_over(self.graphs, graph_with, run_now))
 
     def check_results(self) -> None:
         """Checks that a run can use the results folder. `status` only reads it.
@@ -219,8 +204,7 @@ class Plan:
             )
         if (self.results / "work" / ".lock").exists() or self.store.read("origin") is not None:
             return
-        with suppress(UserError):
-            Outline.of(self.results)
+        if Outline.readable(self.results):
             return
         for path in (self.results / name for name in (*OWN_NAMES, *sorted(self.public_paths))):
             is_empty = path.is_dir() and not any(path.iterdir())

@@ -7,7 +7,7 @@ from surefoot.artifacts.resuming import (
     resume_folder_of,
     stable_checkpoints,
     stable_folder_name,
-    step_of,
+    training_step_of,
     usable_suffixes,
 )
 from surefoot.config.sections.base import LARGEST, Training
@@ -17,7 +17,7 @@ from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
 
 
-def resumed_step(job: PlannedJob) -> int:
+def resumed_training_step(job: PlannedJob) -> int:
     """Returns the step after which the job's last begun training will go on, or 0."""
     node, folder = job.node, resume_folder_of(job.out)
     inputs = map(job.store.find, node.sources if node.trainings else ())
@@ -33,15 +33,19 @@ def resumed_step(job: PlannedJob) -> int:
                     folder, stable_folder_name(name, stable_key) + end, start
                 )
         if saved:
-            return max(map(step_of, saved))
+            return max(map(training_step_of, saved))
     return 0
 
 
 def _restart(job: PlannedJob, changes: Changes) -> Iterator[str]:
     """Names what makes a trainer train again, if it has a result of other settings or files."""
     if reasons := changes.of(job.node.provenance):
-        step, why = resumed_step(job), "; ".join(reasons)
-        what = f"goes on after step {step}" if step else "will start again from step 1"
+        step, why = resumed_training_step(job), "; ".join(reasons)
+        what = (
+            f"goes on after training step {step}"
+            if step
+            else "will start again from training step 1"
+        )
         line = f"{job.title} {what}, as {why}. The earlier model is kept."
         lengths = product(job.node.trainings.values(), ("steps", "epochs"))
         is_longer = any(f"{section}.{key} was" in why for section, key in lengths)
@@ -58,7 +62,7 @@ def of_plan(plan: Plan, currency: Currency, jobs: list[PlannedJob]) -> Iterator[
         yield f"{following} of the jobs compute only if their inputs come out differently."
     changes = plan.changes()
     for job, need in needs.items():
-        if cause := need.cause or plan.upgrade.doubts.get(job.node.key):
+        if cause := need.cause or plan.upgrade.rekeying.doubts.get(job.node.key):
             yield f"{job.title} is made again, as {cause}."
         elif need.kind == "missing" and job.node.trainings:
             yield from _restart(job, changes)

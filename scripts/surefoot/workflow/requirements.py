@@ -7,8 +7,10 @@ LIBRARIES = {
     "cyclopts": "cyclopts",
     "httpx2": "httpx2",
     "huggingface_hub": "huggingface-hub",
+    "numpy": "numpy",
     "pydantic": "pydantic",
     "sentencepiece": "sentencepiece",
+    "xopen": "xopen[zstd]",
 }
 """The distribution of each module that Snakemake does not bring."""
 NEEDS_NOTHING = "Or start it with `./run snakemake`, which installs all that it needs."

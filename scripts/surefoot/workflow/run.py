@@ -18,17 +18,18 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.files import files_under
 from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact
-from surefoot.artifacts.progress import size
 from surefoot.artifacts.resuming import resume_folder_of
-from surefoot.config.keys import merged
+from surefoot.config.dotted import merged
+from surefoot.disk import files_under
 from surefoot.errors import DamagedError, UserError, explained
 from surefoot.graph.declaring import TARGETS
 from surefoot.graph.node import Node, with_ancestors
 from surefoot.store.currency import Currency, Need
 from surefoot.store.mending import Damage
 from surefoot.store.public import is_shown, show
+from surefoot.upgrade.rekeying import MISREAD
+from surefoot.wording.quantities import size
 from surefoot.workflow.invocation import OWN_EXECUTOR, Invocation
 from surefoot.workflow.job_spec import RUN_ID, JobSpec, Resources, marks_of
 from surefoot.workflow.jobs import PlannedJob, as_argument
@@ -55,7 +56,7 @@ class Run:
         config = merged(config, invocation.overrides)
         self.plan = Plan(config, config_files, invocation.cores, on_cluster)
         self.store, self.results = self.plan.store, self.plan.results
-        self.currency = Currency(self.store, self._is_forced, self._mend, self._rereads)
+        self.currency = Currency(self.store, self._is_forced, self._mend, self._misread)
         self.screen = Screen(self.plan, self.currency, invocation)
         os.environ[RUN_ID] = ID
         self.marks = marks_of(self.results, ID)
@@ -67,7 +68,7 @@ class Run:
         self._publishing = threading.Lock()
 
     def brings_tokenizer(self) -> bool:
-        xlnets = filter(None, (given.study.xlnet for given in self.plan.contexts.values()))
+        xlnets = filter(None, (context.study.xlnet for context in self.plan.contexts.values()))
         return all(xlnet.tokenizer.path or xlnet.model.hub for xlnet in xlnets)
 
     def begin(self) -> None:
@@ -92,12 +93,8 @@ class Run:
                 held.callback(self._remove_marks)
                 held.callback(self.screen.close_run)
                 self.screen.open_run()
-            elif repeated := self.plan.foresee():
-                names = ", ".join(dict.fromkeys(node.name for node in repeated))
-                say(
-                    f"A run first reads your files again ({names}). This plan holds if they read "
-                    "as before; CHANGELOG.md says where they do not."
-                )
+            else:
+                say(*self.plan.take_over())
             if mode == "dry run":
                 atexit.register(self.screen.close_dry_run)
 
@@ -128,8 +125,9 @@ class Run:
         shown = (self._key_shown_at(Path(os.path.normpath(name))) for name in forced)
         return asked | set(filter(None, shown))
 
-    def _rereads(self) -> bool:
-        return self.invocation.mode == "run"
+    def _misread(self) -> Mapping[str, str]:
+        """A dry run counts on the users' files reading as they did in an earlier release."""
+        return MISREAD if self.invocation.mode == "run" else {}
 
     def _is_forced(self, node: Node) -> bool:
         return node.key in self._forced_keys
@@ -166,12 +164,12 @@ class Run:
         if node.rehearses:
             return {"read": [path for each in node.reads for path in self._outputs(each)]}
         named = dict[str, list[str]]()
-        for role, given in node.edges():
-            if isinstance(given, Node):
-                named.setdefault(role.partition(".")[0], []).extend(self._outputs(given))
+        for role, source in node.edges():
+            if isinstance(source, Node):
+                named.setdefault(role.partition(".")[0], []).extend(self._outputs(source))
             # Snakemake would take braces for a wildcard, so such a path goes with the options.
-            elif "{" not in str(given.path):
-                named[role] = [as_argument(given.path)]
+            elif "{" not in str(source.path):
+                named[role] = [as_argument(source.path)]
         return named
 
     def _spec(self, key: str) -> JobSpec:
@@ -190,7 +188,7 @@ class Run:
             container=job.runtime.container(),
             threads=job.runtime.threads(),
             python=job.python,
-            options=job.options(forced_by, given={*inputs, "steps"}),
+            options=job.options(forced_by, named_by_rule={*inputs, "steps"}),
             rehearsed_steps=self.store.arguments(node)["steps"] if node.rehearses else [],
         )
         is_stock = self.plan.placement.slurm and self.invocation.cluster_executor != OWN_EXECUTOR
@@ -239,7 +237,9 @@ class Run:
     def public_pattern(self) -> str:
         """Returns a regular expression for the files under `results` that a user may ask for."""
         inner = f"/({'|'.join(map(re.escape, FILES_TO_ASK_FOR))})"
-        paths = (re.escape(each) + inner * ("." not in each) for each in self.plan.public_paths)
+        paths = (
+            re.escape(each) + (inner if "." not in each else "") for each in self.plan.public_paths
+        )
         runs = "".join(re.escape(f"runs/{run}/") + "|" for run in self.plan.runs)
         return f"({runs})({'|'.join(sorted(paths))})"
 

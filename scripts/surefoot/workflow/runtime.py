@@ -143,7 +143,9 @@ class Runtime:
 
     def requested_mb(self, gb: float) -> int:
         """Returns the memory to ask for. A request of 0 leaves out `--mem`."""
-        return math.ceil(1000 * (gb + OVERHEAD_GB)) * self.placement.study.site.request_memory
+        return (
+            math.ceil(1000 * (gb + OVERHEAD_GB)) if self.placement.study.site.request_memory else 0
+        )
 
     def resources(self, minutes: float, gb: float) -> Resources:
         """Returns what the executor needs.

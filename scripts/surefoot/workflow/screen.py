@@ -10,16 +10,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 
-from surefoot.artifacts.files import backup_of
-from surefoot.artifacts.forecasts import forecast_lines
 from surefoot.artifacts.manifest import Artifact
-from surefoot.artifacts.progress import duration, progress_in_words, size
+from surefoot.artifacts.progress import progress_in_words
 from surefoot.artifacts.state import read_state
+from surefoot.disk import backup_of
 from surefoot.errors import UserError
 from surefoot.graph.node import Node
 from surefoot.store.currency import Currency, Need
+from surefoot.wording.quantities import duration, forecast_lines, size
 from surefoot.workflow import reasons, summary
-from surefoot.workflow.account import account
+from surefoot.workflow.dry_run import plan_in_words
 from surefoot.workflow.invocation import Invocation
 from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
@@ -88,7 +88,7 @@ class Screen(logging.Handler):
         self.explain_plan()
         if self.planned:
             say(
-                *account(
+                *plan_in_words(
                     self.plan, self.currency, self.asked_for, list(dict.fromkeys(self.planned))
                 )
             )
@@ -124,8 +124,10 @@ class Screen(logging.Handler):
                 link.rename(backup_of(link))
             link.symlink_to(job.log.relative_to(link.parent))
         need = self.currency.need_of(job.node)
-        if need not in (Need("forced"), Need("follows")) and (step := reasons.resumed_step(job)):
-            say(f"{job.title}: resuming after step {step}")
+        if need not in (Need("forced"), Need("follows")) and (
+            step := reasons.resumed_training_step(job)
+        ):
+            say(f"{job.title}: resuming after training step {step}")
 
     def _finished(self, job: PlannedJob) -> None:
         if job.node.rehearses and (rehearsed := self.plan.store.find(job.node)):
@@ -145,7 +147,7 @@ class Screen(logging.Handler):
         if now and (chosen := now.manifest.figures.get("chosen_step", 0)) < (
             steps := now.manifest.figures.get("steps", 0)
         ):
-            line += f"; validation chose step {chosen:.0f} of {steps:.0f}"
+            line += f"; validation chose training step {chosen:.0f} of {steps:.0f}"
         # Pages and rehearsals hold times, which never repeat.
         if before and now and now.manifest.kind not in ("report", "rehearsal"):
             self.outcome.is_identical[job.title] = is_identical = before.digest == now.digest

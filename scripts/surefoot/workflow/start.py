@@ -7,15 +7,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from surefoot import ROOT
-from surefoot.artifacts.files import atomic, is_locked, shared_lock, try_lock
 from surefoot.artifacts.outline import OUTLINE
 from surefoot.artifacts.resuming import successor_mark_of
-from surefoot.config.keys import lookup
+from surefoot.config.dotted import lookup
+from surefoot.disk import atomic, is_locked, shared_lock, try_lock
 from surefoot.errors import UserError
 from surefoot.graph.node import Node, with_ancestors
 from surefoot.images.apptainer import ROOTLESS, can_mount, cannot_run, require_apptainer
@@ -23,14 +24,15 @@ from surefoot.images.environments import cache
 from surefoot.images.unused import use_mark_of
 from surefoot.slurm.deadline import export_deadline
 from surefoot.slurm.leftovers import cancel_unwanted
-from surefoot.store.migration import only_reads_data
 from surefoot.store.outlines import outline_of
+from surefoot.upgrade.unkeyed import only_reads_data
 from surefoot.workflow.binds import folders_to_bind
 from surefoot.workflow.code import revision, take_snapshot
 from surefoot.workflow.invocation import OWN_EXECUTOR, Invocation
 from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
 from surefoot.workflow.runtime import HOST, NO_USER_SITE, scratch, step_variables
+from surefoot.workflow.screen import say
 
 HUB_SECTIONS = (
     "xlnet.model",
@@ -90,21 +92,20 @@ def set_environment(plan: Plan) -> None:
 
 
 def _pin_hub_models(plan: Plan) -> None:
-    """Resolves each hub model to a commit.
-
-    A model that cannot be reached gets no commit, and its download says why.
-    """
-    if plan.migration.commits:
-        plan.store.pin(plan.migration.commits)
+    """Resolves each hub model to a commit."""
+    if plan.upgrade.unkeyed.commits:
+        plan.store.pin(plan.upgrade.unkeyed.commits)
     plan.starting_models.keep_in(plan.store)
-    configs = [given.config for given in plan.contexts.values()]
+    configs = [context.config for context in plan.contexts.values()]
     sections = filter(None, (lookup(config, key) for config in configs for key in HUB_SECTIONS))
     for hub, moving in {(each["hub"], each["revision"]) for each in sections}:
         if hub and not plan.commit_of(hub, moving):
-            from surefoot.store.hub import commit_of  # The hub's library is slow to import.
+            from surefoot.store.hub import HubError, commit_of  # It is slow to import.
 
-            with suppress(UserError):
+            try:
                 plan.store.pin({f"{hub}@{moving}": commit_of(hub, moving)})
+            except HubError:
+                continue  # The model gets no commit, and its download says why.
 
 
 def _run_here(job: PlannedJob) -> None:
@@ -144,7 +145,7 @@ def _stop_unwanted_jobs(plan: Plan) -> None:
 def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
     """Starts a run.
 
-    `overrides` are the keys given with `--config`. Locks last as long as `held`.
+    `overrides` are the settings given with `--config`. Locks last as long as `held`.
     """
     if not (lock := try_lock(plan.results / "work" / ".lock")):
         raise UserError(f"Another run is still using {plan.results}. Wait for it, or end it.")
@@ -162,10 +163,7 @@ def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
     _pin_hub_models(plan)
     for files in plan.users_files:
         plan.store.note_files(files)
-    if carried := plan.upgrade.carry_over(plan.graphs):
-        print(f"Gave {carried} earlier result(s) their new keys.", file=sys.stderr)
-    if taken := plan.migration.migrate(plan.nodes_to_migrate(), lambda node: _reread(plan, node)):
-        print(f"Took {taken} earlier result(s) into {plan.store.root}.", file=sys.stderr)
+    say(*plan.take_over(partial(_reread, plan)))
     _stop_unwanted_jobs(plan)
     # This lets `status` and `clean` find the config, and know what a live run needs.
     origin = {
@@ -180,5 +178,5 @@ def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
     plan.store.write("origin", origin)
     (plan.results / OUTLINE).unlink(missing_ok=True)  # The study may have gained variants.
     for graph in plan.graphs:
-        with atomic(plan.results / graph.folder / OUTLINE) as partial:
-            partial.write_text(outline_of(graph, plan.store).model_dump_json(indent=2), "utf-8")
+        with atomic(plan.results / graph.folder / OUTLINE) as draft:
+            draft.write_text(outline_of(graph, plan.store).model_dump_json(indent=2), "utf-8")

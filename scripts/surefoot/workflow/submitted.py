@@ -1,4 +1,4 @@
-"""The run as a Snakemake sees it that a stock executor has started for one job on a node.
+"""What the rules ask on a node, where a stock executor has started Snakemake for one job.
 
 It plans nothing. The config, the files and the cores may differ by now from those of the run that
 submitted it, so it takes that run's answers from the files that were left for it.

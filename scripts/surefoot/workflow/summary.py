@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from surefoot.artifacts.progress import duration
 from surefoot.artifacts.replacing import REPLACED
 from surefoot.artifacts.state import read_state
-from surefoot.artifacts.verdict import verdict
-from surefoot.config.keys import lookup
+from surefoot.config.dotted import lookup
 from surefoot.graph.node import Node, with_ancestors
 from surefoot.store.currency import Currency
+from surefoot.wording.quantities import duration
+from surefoot.wording.verdict import verdict
 from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
 
@@ -63,7 +63,7 @@ def _cause(job: PlannedJob, started: float) -> str:
     if state.status in ("failed", "paused"):
         is_paused = state.status == "paused"
         cause = f"paused {state.message}. The same command resumes." if is_paused else state.message
-        return f"{where}\n{'error: ' * (not is_paused)}{cause}"
+        return f"{where}\n{('' if is_paused else 'error: ')}{cause}"
     if state.status == "interrupted":
         return f"{where} it was interrupted. The same command resumes."
     return (
@@ -85,7 +85,7 @@ def _results(plan: Plan, now: Currency, asked_for: list[Node], notices: list[str
     for graph in plan.graphs:
         steps = (node for node in graph.steps.values() if node.key in wanted and not node.shards)
         found = {node.name: now.artifacts(node)[0] for node in steps if not now.need_of(node)}
-        start = f"{graph.run}: " * bool(graph.run)
+        start = f"{graph.run}: " if graph.run else ""
         yield from (start + line for line in verdict({n: each.facts for n, each in found.items()}))
         for notice in (notice for each in found.values() for notice in each.manifest.notices):
             told[notice] = "" if notice in told else start
@@ -99,7 +99,7 @@ def _next(plan: Plan, now: Currency, asked_for: list[Node]) -> Iterator[str]:
         yield f"`./run surefoot status {results}` shows what is still to run."
         return
     yield f"Open {plan.results / 'report.html'}"
-    if lookup(plan.graphs[0].given.config, "motion"):
+    if lookup(plan.graphs[0].context.config, "motion"):
         model = shlex.quote(str(plan.results / plan.graphs[0].folder / "motion" / "model"))
         yield f'Try: ./run surefoot generate {model} --text "a person walks" --out walks'
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from tokenizers import AddedToken, Tokenizer, processors
 
-from surefoot.artifacts.files import write_json
 from surefoot.config.sections.xlnet import ModelSettings
+from surefoot.disk import write_json
 from surefoot.text import fast_tokenizer
 from surefoot.text.encoding import Encoder
 from surefoot.text.symbols import CLS, PAD, RESERVED, SEP

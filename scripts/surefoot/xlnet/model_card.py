@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.artifacts.facts import XlnetFacts
-from surefoot.artifacts.files import read_json
-from surefoot.artifacts.manifest import FINGERPRINTS, Artifact
-from surefoot.artifacts.scores import heading, metrics_of, shown
-from surefoot.artifacts.verdict import left_out_rows, starting_model
+from surefoot.artifacts.manifest import Artifact
+from surefoot.disk import FINGERPRINTS, read_json
+from surefoot.wording.scores import heading, metrics_of, shown
+from surefoot.wording.verdict import left_out_rows, starting_model
+from surefoot.xlnet.usage import usage_of
 
 CARD = "README.md"
 PIPELINES = {
@@ -90,7 +91,7 @@ def _of_finetuning(verdict: Mapping[str, Any]) -> Iterator[str]:
     if protocol["exported"]["arm"] == "baseline":
         yield f"So it starts from {protocol['baseline']}, and had no pretraining in surefoot."
     if labels[1:]:
-        more = " and more" * (len(labels) > MOST_LABELS)
+        more = " and more" if len(labels) > MOST_LABELS else ""
         yield f"Its labels are {', '.join(map(_as_text, labels[:MOST_LABELS]))}{more}."
 
 
@@ -99,7 +100,6 @@ def write_card(
     model: Artifact,
     base_model: str,
     verdict: Mapping[str, Any] | None = None,
-    example: str = LOADING,
     starting_loss: float | None = None,
 ) -> None:
     """Describes the export in `folder`.
@@ -110,9 +110,11 @@ def write_card(
     metadata = {"library_name": "transformers", "tags": ["xlnet", "surefoot"]}
     if base_model:
         metadata["base_model"] = base_model
-    if verdict:
-        metadata["pipeline_tag"] = PIPELINES[verdict["protocol"]["task"]]
-    is_baseline = verdict and verdict["protocol"]["exported"]["arm"] == "baseline"
+    example, is_baseline = LOADING, False
+    if protocol := verdict and verdict["protocol"]:
+        metadata["pipeline_tag"] = PIPELINES[protocol["task"]]
+        example = usage_of(protocol["task"], protocol["labels"])
+        is_baseline = protocol["exported"]["arm"] == "baseline"
     parts = [
         "\n".join(
             ["---", *(f"{key}: {json.dumps(each)}" for key, each in metadata.items()), "---"]
@@ -122,8 +124,10 @@ def write_card(
         f"```python\n{example}```",
         *(_of_finetuning(verdict) if verdict else ()),
         *_of_model(model, starting_loss, is_pretrained_here=not is_baseline),
-        *([f"It started from {start}."] if (start := starting_model(model, base_model)) else ()),
-        LIMITS,
-        *[OF_FINGERPRINTS] * (folder / FINGERPRINTS).exists(),
     ]
+    if start := starting_model(model.manifest.inputs, base_model):
+        parts.append(f"It started from {start}.")
+    parts.append(LIMITS)
+    if (folder / FINGERPRINTS).exists():
+        parts.append(OF_FINGERPRINTS)
     (folder / CARD).write_text("\n\n".join(parts) + "\n", encoding="utf-8")

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import torch
 
-from surefoot.artifacts.files import checksum
-from surefoot.artifacts.fingerprints import Fingerprints
 from surefoot.artifacts.job import Job
 from surefoot.config.inputs.checkpoints import XlnetFiles
 from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
+from surefoot.disk import checksum
+from surefoot.disk.fingerprints import Fingerprints
 from surefoot.errors import UserError
 from surefoot.runner.weights import read_foreign
 from surefoot.xlnet.model import XLNet

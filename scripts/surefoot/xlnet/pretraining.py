@@ -1,4 +1,4 @@
-"""Permutation language modelling as a task for the runner."""
+"""Permutation language modelling, as the runner trains it."""
 
 import itertools
 from bisect import bisect_right
@@ -14,7 +14,7 @@ from surefoot.config.sections.base import Training
 from surefoot.config.sections.xlnet import PretrainSettings
 from surefoot.records.layout import reversed_rows
 from surefoot.records.reading import RecordFile, RecordSet
-from surefoot.runner.task import Task, device_of, on_device
+from surefoot.runner.trainable import Trainable, device_of, on_device
 from surefoot.xlnet.model import Inputs, Outputs, XLNet
 from surefoot.xlnet.optimiser import OriginalAdam
 from surefoot.xlnet.permutation import draw_order, with_extra_targets
@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     targets_in_whole_batch: int
 
 
-class Pretraining(Task[Batch]):
+class Pretraining(Trainable[Batch]):
     def __init__(
         self,
         model: XLNet,

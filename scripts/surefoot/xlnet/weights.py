@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from surefoot.artifacts.facts import XlnetFacts
-from surefoot.artifacts.files import read_json, write_json
-from surefoot.artifacts.fingerprints import Fingerprints
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
+from surefoot.disk import read_json, write_json
+from surefoot.disk.fingerprints import Fingerprints
 from surefoot.runner.history import Trained
 from surefoot.runner.weights import WEIGHTS, save_weights
 from surefoot.xlnet.model import XLNet

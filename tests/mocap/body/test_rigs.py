@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 from harness import build_dataset, contents
 from surefoot.artifacts.manifest import Artifact
+from surefoot.captions.table import CaptionRow
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.sections.dataset import DatasetSettings, Source
 from surefoot.demo.mocap import take
@@ -17,8 +18,7 @@ from surefoot.errors import UserError
 from surefoot.mocap.body.landmarks import humanml3d_joints
 from surefoot.mocap.body.orientation import TO_Y_UP
 from surefoot.mocap.features import recover_joints
-from surefoot.mocap.formats import bvh
-from surefoot.mocap.importing.caption_table import CaptionRow
+from surefoot.mocap.formats.bvh import parser as bvh
 from surefoot.mocap.importing.clips import import_take
 from surefoot.mocap.importing.takes import Take
 from surefoot.mocap.skeleton import HUMANML3D

@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose
 
 from harness import build_dataset, contents, verify_dataset
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact, recipe
+from surefoot.artifacts.manifest import Artifact, step_config
 from surefoot.errors import UserError
 from surefoot.mocap.body.landmarks import humanml3d_joints
 from surefoot.mocap.features import statistics
-from surefoot.mocap.formats import bvh
+from surefoot.mocap.formats.bvh import parser as bvh
 from surefoot.mocap.samples import SPLITS, MotionData, Statistics
 from surefoot.mocap.skeleton import HUMANML3D, MIRRORED
 from surefoot.steps.verify import run
@@ -173,7 +173,7 @@ DAMAGE = {
 def test_a_damaged_dataset_is_caught_with_its_file_and_place(foreign, damage):
 
     change, message = DAMAGE[damage]
-    run(job := Job("verify", recipe(1), foreign), dataset=foreign)
+    run(job := Job("verify", step_config(1), foreign), dataset=foreign)
     change(foreign)
     with pytest.raises(UserError, match=message):
         run(job, dataset=foreign)
@@ -222,7 +222,7 @@ def test_a_dataset_of_ours_that_was_edited_is_refused(dataset, tmp_path):
 def test_statistics_that_are_a_tenth_off_are_flagged(foreign, name, factor):
     np.save(foreign / name, np.load(foreign / name) * factor)
     with pytest.raises(UserError, match=f"{name} does not describe"):
-        run(Job("verify", recipe(1), foreign), dataset=foreign)
+        run(Job("verify", step_config(1), foreign), dataset=foreign)
 
 
 @pytest.mark.parametrize("count", [6, 12])
@@ -234,4 +234,4 @@ def test_our_statistics_and_those_of_all_clips_are_never_flagged(source, tmp_pat
     (made / "manifest.json").unlink()
     everything = map(np.load, made.glob("new_joint_vecs/*"))
     Statistics(*statistics(everything, HUMANML3D)).save(made)
-    run(Job("verify", recipe(1), made), dataset=made)
+    run(Job("verify", step_config(1), made), dataset=made)

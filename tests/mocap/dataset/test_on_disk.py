@@ -10,9 +10,9 @@ from numpy.testing import assert_array_equal
 
 from harness import build_dataset
 from surefoot.artifacts.manifest import Artifact
-from surefoot.mocap import array_file
+from surefoot.disk import arrays as array_file
+from surefoot.disk.arrays import ArrayFile, float_rows
 from surefoot.mocap import samples as samples_module
-from surefoot.mocap.array_file import ArrayFile, float_rows
 from surefoot.mocap.dataset import duplicates
 from surefoot.mocap.importing.shards import Shards
 from surefoot.mocap.samples import INDEX, SPLITS, MotionData

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from harness import build_dataset, verify_dataset
-from surefoot.artifacts.drawn_splits import DRAWN, read_splits
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.dataset import DatasetSettings
 from surefoot.errors import UserError
+from surefoot.files.drawn_splits import DRAWN, read_splits
 from surefoot.mocap import features
 from surefoot.mocap.body.landmarks import humanml3d_joints
 from surefoot.mocap.dataset.splits import split_clips
-from surefoot.mocap.formats import bvh
+from surefoot.mocap.formats.bvh import parser as bvh
 from surefoot.mocap.importing.clips import Clip, Imported
 from surefoot.mocap.samples import SPLITS, UNCAPTIONED, MotionData
 

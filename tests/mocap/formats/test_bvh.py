@@ -7,13 +7,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
+from surefoot.captions.table import CaptionRow
 from surefoot.config.sections.dataset import DatasetSettings, Source
 from surefoot.demo.mocap import take
 from surefoot.errors import UserError
 from surefoot.mocap.body.landmarks import humanml3d_joints
 from surefoot.mocap.features import recover_joints
-from surefoot.mocap.formats import bvh
-from surefoot.mocap.importing.caption_table import CaptionRow
+from surefoot.mocap.formats.bvh import parser as bvh
 from surefoot.mocap.importing.clips import import_take
 from surefoot.mocap.importing.takes import Take
 from surefoot.mocap.skeleton import HUMANML3D

@@ -17,11 +17,11 @@ from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.demo.mocap import take
 from surefoot.errors import UserError
 from surefoot.mocap.body import orientation
+from surefoot.mocap.formats.gltf.document import Gltf
+from surefoot.mocap.formats.gltf.scene import Scene
+from surefoot.mocap.formats.gltf.transforms import Transform, sampled
 from surefoot.mocap.importing.capture import features_of, read_capture
 from surefoot.mocap.samples import MotionData
-from surefoot.mocap.scenes.gltf import Gltf
-from surefoot.mocap.scenes.scene import Scene
-from surefoot.mocap.scenes.transforms import Transform, sampled
 
 WAVE = take("waves the left hand", "slowly", np.random.default_rng(0))
 SAMPLES = (

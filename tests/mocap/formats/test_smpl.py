@@ -11,9 +11,9 @@ from made_up_amass import MODELS, body_model, joints_of, save, take, write_body_
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.sections.dataset import CaptureSettings, Source
 from surefoot.errors import UserError
+from surefoot.mocap.formats.recording import read_recording
 from surefoot.mocap.importing.capture import features_of, read_capture
 from surefoot.mocap.importing.takes import find_takes
-from surefoot.mocap.readers import read_recording
 
 TAKE = take(0, frames=30)
 

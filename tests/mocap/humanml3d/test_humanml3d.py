@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from harness import TINY_MOTION, Steps, Study, contents, run_step
 from made_up_amass import MODELS, body_model, joints_of, save, take, write_body_models
-from surefoot.artifacts.manifest import Artifact, recipe
+from surefoot.artifacts.manifest import Artifact, step_config
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.sections.motion import MotionSettings
 from surefoot.errors import UserError
@@ -176,7 +176,7 @@ def test_it_counts_as_the_published_dataset_and_keeps_its_own_tags(steps, built,
     for dataset in (steps.study.motion.dataset, {"path": str(built.folder)}):
         assert not needs_tags(MotionSettings(dataset=dataset, evaluator=glove))
     run_step(
-        "motion.verify_dataset", tmp_path / "a", recipe(1, min_frames=20), dataset=built.folder
+        "motion.verify_dataset", tmp_path / "a", step_config(1, min_frames=20), dataset=built.folder
     )
 
 

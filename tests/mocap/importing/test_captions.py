@@ -1,10 +1,10 @@
 import openpyxl
 import pytest
 
+from surefoot.captions.annotations import Annotation
+from surefoot.captions.table import CaptionRow, read_captions
 from surefoot.config.sections.dataset import Source
 from surefoot.errors import UserError
-from surefoot.mocap.captions import Annotation
-from surefoot.mocap.importing.caption_table import CaptionRow, read_captions
 
 FIRST, SECOND = 'walks, then says "hi" #1', "bückt sich; schnell"
 EXPECTED = {"a": [CaptionRow(FIRST.replace("#", ""), 0.5, 2)], "b": [CaptionRow(SECOND)]}

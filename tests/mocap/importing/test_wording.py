@@ -2,8 +2,9 @@
 
 import pytest
 
-from surefoot.mocap.english import holds_throughout, is_english, mostly_english
-from surefoot.mocap.importing.mirroring import mirror_caption
+from surefoot.captions.english import holds_throughout
+from surefoot.captions.language import Language
+from surefoot.captions.mirroring import mirror_caption
 
 
 @pytest.mark.parametrize(
@@ -77,15 +78,15 @@ def test_a_caption_that_leaves_a_side_in_doubt_has_no_mirror(caption):
     ],
 )
 def test_other_languages_are_not_taken_for_english(caption, among_english):
-    assert not is_english(caption, among_english=among_english)
+    assert not Language("auto", among_english).is_english(caption)
 
 
 def test_a_bare_name_has_the_language_of_its_table():
-    assert mostly_english(["walks forward", "waves", "cartwheel"])
-    assert not mostly_english(["geht vorwärts", "winkt", "walks forward"])
-    assert is_english("cartwheel", among_english=True)
-    assert not is_english("winkt", among_english=False)
-    assert is_english("raises the left arm", among_english=False)
+    assert Language.of(["walks forward", "waves", "cartwheel"], "auto").is_mostly_english
+    assert not Language.of(["geht vorwärts", "winkt", "walks forward"], "auto").is_mostly_english
+    assert Language("auto", True).is_english("cartwheel")
+    assert not Language("auto", False).is_english("winkt")
+    assert Language("auto", False).is_english("raises the left arm")
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from surefoot import ROOT, UserError
 from surefoot.animation import picture
 from surefoot.animation.own_rig import on_own_rig
 from surefoot.animation.rig import own_joints
-from surefoot.evaluator.text_encoder import TextEncoder
+from surefoot.captions.text_encoder import TextEncoder
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP
 from surefoot.motion_lm.generation import directing, paths
@@ -190,7 +190,7 @@ def test_directing_mixes_no_devices(stages, clip):
 
 
 def test_a_model_of_one_latent_says_that_it_cannot_be_directed(inner, monkeypatch):
-    shape = inner.codec.vae.shape.model_copy(update={"frames_per_latent": 0})
+    shape = inner.codec.vae.shape.model_copy(update={"architecture": "mld"})
     monkeypatch.setattr(inner.codec.vae, "shape", shape)
     with pytest.raises(UserError, match="whole motion in one latent"):
         surefoot.TrainedModel(inner).timeline([("walks", 2)])

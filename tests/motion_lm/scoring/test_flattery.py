@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from harness import TINY_MOTION, Steps
-from surefoot.artifacts.files import read_json
-from surefoot.artifacts.fingerprints import Fingerprints
-from surefoot.artifacts.manifest import FINGERPRINTS, MANIFEST, Artifact
-from surefoot.artifacts.verdict import verdict
-from surefoot.config.keys import merged
+from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.config.dotted import merged
 from surefoot.demo.mocap import write_takes
+from surefoot.disk import FINGERPRINTS, read_json
+from surefoot.disk.fingerprints import Fingerprints
 from surefoot.errors import UserError
 from surefoot.mocap.samples import MotionData
 from surefoot.mocap.seen import clean, fingerprints_of, matching
 from surefoot.motion_lm.scoring import evaluation
+from surefoot.wording.verdict import verdict
 
 pytestmark = pytest.mark.lengthy
 
@@ -167,4 +167,6 @@ def test_the_step_that_validation_chose_is_named(first, tmp_path):
         "steps": 12,
         "chosen_step": best,
     }
-    assert f"Validation chose step {best} of 12 in stage3." in next(verdict({"evaluate": found}))
+    assert f"Validation chose training step {best} of 12 in stage3." in next(
+        verdict({"evaluate": found})
+    )

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 from harness import run_step
-from surefoot.artifacts.manifest import Artifact, recipe
+from surefoot.artifacts.manifest import Artifact, step_config
 from surefoot.config.inputs.artifacts import GPT2_FILES
 from surefoot.config.sections.motion import BertScoreSettings
+from surefoot.disk import arrays as array_file
 from surefoot.errors import UserError
 from surefoot.evaluator import metrics, protocol
-from surefoot.evaluator.language import BertScore, overlap_scores, references_of
+from surefoot.evaluator.caption_metrics import BertScore, overlap_scores, references_of
 from surefoot.evaluator.opening import open_evaluator
 from surefoot.evaluator.protocol import OFFICIAL_WIDTHS, Replication, departures, sizes
-from surefoot.mocap import array_file
 from surefoot.mocap.features import frozen
 from surefoot.mocap.samples import MotionData
 from surefoot.mocap.skeleton import HUMANML3D
@@ -34,7 +34,7 @@ def test_a_small_split_gets_every_metric_with_the_sizes_that_it_allows(
 ):
     inputs = {name: getattr(motion_branch, name) for name in ("evaluator", "vae")}
     inputs |= {"dataset": motion_branch.samples, "stages": [s.folder for s in stages.values()]}
-    wanted = recipe(1, 0, stages=list(stages), scoring={"replications": 2}, brought=[])
+    wanted = step_config(1, 0, stages=list(stages), scoring={"replications": 2}, brought=[])
     scores = run_step("motion.evaluate", tmp_path / "out", wanted, **inputs)
     result = json.loads((scores / "metrics.json").read_text())
     protocol, rows = result["protocol"], result["rows"]
@@ -86,7 +86,7 @@ def test_bertscore_ranks_a_paraphrase_between_the_caption_and_nonsense(data, tmp
     settings = BertScoreSettings(hub="distilbert/distilbert-base-uncased", layer=5)
     files = [[name] for name in (*GPT2_FILES, "tokenizer_config.json")]
     commit = commit_of(settings.hub, settings.revision)
-    wanted = recipe(1, section="", files=files, commit=commit, **settings.without("layer"))
+    wanted = step_config(1, section="", files=files, commit=commit, **settings.without("layer"))
     folder = run_step("download", tmp_path / "not5", wanted)
     score = BertScore(folder, settings, data.splits["train"], "cpu")
     said = "a person bows", "someone takes a bow", "tax law 7"

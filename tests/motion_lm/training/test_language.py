@@ -12,7 +12,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from harness import TINY_MOTION, Steps, Study
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.keys import merged
+from surefoot.captions.annotations import Annotation
+from surefoot.captions.opposites import OPPOSITES, opposed, opposites
+from surefoot.captions.paraphrases import DESTINATIONS, paraphrased
+from surefoot.captions.text_encoder import TextEncoder
+from surefoot.config.dotted import merged
 from surefoot.config.presets import ENGLISH_ENCODER
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.sections.motion import VaeShape
@@ -20,13 +24,10 @@ from surefoot.errors import UserError
 from surefoot.evaluator.contrastive_training import near_equal
 from surefoot.evaluator.opening import open_evaluator
 from surefoot.evaluator.protocol import Replication
-from surefoot.evaluator.text_encoder import OPPOSITES, TextEncoder, opposed, opposites
-from surefoot.mocap.captions import Annotation
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.samples import MotionData, Sample
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.network import diffusion
-from surefoot.motion_lm.prompts.paraphrases import DESTINATIONS, paraphrased
 from surefoot.motion_lm.training.joined_clips import JoinedClips, crossfaded, pairs_of
 from surefoot.motion_lm.vae.codec import Codec, new_vae
 from surefoot.motion_lm.vae.feet import Feet
@@ -77,7 +78,7 @@ def data(samples):
 def test_own_data_gets_the_pinned_encoder_once_for_evaluator_and_model(takes, tmp_path):
     steps = Steps(tmp_path, {"motion": {"dataset": sources(takes)}}).steps
     (download,) = (node for node in steps.values() if node.rule == "download")
-    assert re.fullmatch("[0-9a-f]{40}", download.recipe.settings["revision"])
+    assert re.fullmatch("[0-9a-f]{40}", download.config.settings["revision"])
     inputs = steps["stage3"].inputs
     assert (
         inputs["captions"] is inputs["evaluator_captions"] is steps["evaluator"].inputs["captions"]

@@ -10,15 +10,15 @@ import pytest
 import torch
 
 from harness import losses_of, run_step, step_command
-from surefoot.artifacts.files import read_json
 from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
+from surefoot.disk import read_json
 from surefoot.errors import Paused, UserError
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.training import stage_job
 from surefoot.motion_lm.training.replay import Replay
 from surefoot.motion_lm.training.stage import StageTraining
-from surefoot.runner.task import device_of
+from surefoot.runner.trainable import device_of
 from surefoot.selftest.pretend_gpu import DEVICE, PretendGpu
 
 CLIPS = 24
@@ -67,7 +67,7 @@ def test_replay_repeats_exactly_and_changes_what_is_learnt(train_on):
 
 def test_replay_goes_on_after_an_interruption_to_the_same_bytes(train_on):
     straight = train_on("straight", replay_share=0.5)
-    with pytest.raises(Paused, match="after step 1 of 3"):
+    with pytest.raises(Paused, match="after training step 1 of 3"):
         train_on("paused", machine=Machine(deadline=time.time()), replay_share=0.5)
     assert train_on("paused", replay_share=0.5).digest == straight.digest
 

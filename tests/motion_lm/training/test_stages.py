@@ -10,18 +10,18 @@ from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
 from harness import MotionBranch, build_dataset, run_step, verify_dataset
-from surefoot.artifacts.manifest import Artifact, recipe
+from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.captions.annotations import Annotation
 from surefoot.config.inputs.artifacts import GPT2_FILES
 from surefoot.config.resolve import resolve
 from surefoot.config.sections.motion import Stages
 from surefoot.errors import UserError
-from surefoot.mocap.captions import Annotation
 from surefoot.mocap.samples import MotionData
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.network.diffusion import DiffusionHead
 from surefoot.motion_lm.network.gpt2 import load_gpt2, load_vocabulary
 from surefoot.motion_lm.network.packing import pack
-from surefoot.motion_lm.prompts.phrasings import MOTION_SLOT, TASKS, text_slots
+from surefoot.motion_lm.prompts.phrasings import MOTION_SLOT, OBJECTIVES, text_slots
 from surefoot.motion_lm.prompts.vocabulary import MOST_TOKENS, OUTPUT
 from surefoot.motion_lm.training import validation
 from surefoot.motion_lm.training.stage import StageTraining
@@ -83,14 +83,14 @@ def test_frozen_parts_have_no_dropout_gradient_or_optimiser_state(samples, tmp_p
 
 def test_each_stage_is_scored_with_a_prompt_that_it_trained_on(stages):
     for name, stage in Stages():
-        trained_on = [prompt for task in stage.tasks for prompt in TASKS[task].prompts]
+        trained_on = [prompt for task in stage.tasks for prompt in OBJECTIVES[task].prompts]
         assert set(MotionModel.of(stages[name]).usage.prompts.values()) <= set(trained_on)
 
 
 def test_every_task_of_the_config_has_wording_whose_slots_all_fill(stages):
     vocabulary, slots = MotionModel.of(stages["stage3"]).vocabulary, text_slots("a walk", 45, 20)
-    assert {task for _, stage in Stages() for task in stage.tasks} == set(TASKS)
-    for prompts, answers in TASKS.values():
+    assert {task for _, stage in Stages() for task in stage.tasks} == set(OBJECTIVES)
+    for prompts, answers in OBJECTIVES.values():
         for prompt in prompts:
             for answer in answers:
                 exchange = vocabulary.exchange(prompt, answer, slots)
@@ -246,7 +246,7 @@ def test_the_text_model_is_a_gpt2_and_loads_strictly(motion_branch, tmp_path):
     theirs.save_pretrained(brought)
     settings = resolve({"motion": {"preset": "demo", "text_model": {"path": str(brought)}}}).motion
     wanted, inputs = (
-        recipe(1, 0, text_model=settings.text_model),
+        step_config(1, 0, text_model=settings.text_model),
         {"dataset": motion_branch.samples},
     )
     adopted = run_step(
@@ -270,7 +270,7 @@ def test_a_gpt2_from_the_hub_computes_what_transformers_computes(tmp_path):
     folder = run_step(
         "download",
         tmp_path / "gpt2",
-        recipe(1, hub="distilbert/distilgpt2", commit=commit, **asked),
+        step_config(1, hub="distilbert/distilgpt2", commit=commit, **asked),
     )
     ids = load_vocabulary(folder).exchange("A person", "walks.", {}).ids
     assert AutoTokenizer.from_pretrained(folder).decode(ids) == "A person \n walks.<|endoftext|>"
@@ -279,4 +279,6 @@ def test_a_gpt2_from_the_hub_computes_what_transformers_computes(tmp_path):
     )
     assert_close(load_gpt2(folder)(pack([ids], 50257)) / (len(ids) - 1), expected.loss)
     with pytest.raises(UserError, match=r"motion.text_model.hub: config.json of 'not a name'"):
-        run_step("download", tmp_path / "none", recipe(1, hub="not a name", commit=None, **asked))
+        run_step(
+            "download", tmp_path / "none", step_config(1, hub="not a name", commit=None, **asked)
+        )

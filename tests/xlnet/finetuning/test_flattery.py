@@ -7,16 +7,16 @@ import pytest
 
 from harness import Steps, TextBranch
 from made_up_tasks import FILLERS, corpus, write_rows
-from surefoot.artifacts.files import read_json
-from surefoot.artifacts.fingerprints import Fingerprints, hashes_of
-from surefoot.artifacts.manifest import FINGERPRINTS, Artifact
-from surefoot.artifacts.verdict import findings, verdict
-from surefoot.config.keys import merged
+from surefoot.artifacts.manifest import Artifact
+from surefoot.config.dotted import merged
 from surefoot.demo.text import PLACES
+from surefoot.disk import FINGERPRINTS, read_json
+from surefoot.disk.fingerprints import Fingerprints, hashes_of
 from surefoot.errors import UserError
 from surefoot.records.fingerprints import fingerprints_of
 from surefoot.records.reading import RecordSet
 from surefoot.text.corpus import chunk_lines, chunk_name
+from surefoot.wording.verdict import findings, verdict
 
 pytestmark = pytest.mark.lengthy
 

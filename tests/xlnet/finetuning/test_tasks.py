@@ -16,19 +16,19 @@ import torch
 
 from harness import Steps, TextBranch, run_step, surefoot
 from made_up_tasks import as_conll, as_squad, corpus, paragraphs, sentences, write_rows, write_table
-from surefoot.artifacts.files import read_json
 from surefoot.artifacts.job import Machine
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.keys import merged
+from surefoot.config.dotted import merged
+from surefoot.disk import read_json
 from surefoot.errors import UserError
+from surefoot.finetuning.labelled import Example, Labelled
+from surefoot.finetuning.tasks import TASKS
 from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.selftest.pretend_gpu import PretendGpu
 from surefoot.text.encoding import Encoder
-from surefoot.text.labelled import Example, Labelled
 from surefoot.use.predicting import Predictor, Request, label_table
 from surefoot.xlnet.export import tokenizer_of
 from surefoot.xlnet.model_card import write_card
-from surefoot.xlnet.tasks import TASKS
 
 pytestmark = pytest.mark.lengthy
 
@@ -121,7 +121,11 @@ def test_a_made_up_task_is_learnt(study, task, score):
     folder, _ = verdict_of(study, task)
     rows = read_json(folder / "metrics.json")["rows"]
     assert rows["pretrained"][score]["mean"] > 0.9
-    assert list(rows) == ["pretrained", "baseline", *["linear"] * (task == "classification")]
+    assert list(rows) == [
+        "pretrained",
+        "baseline",
+        *(["linear"] if task == "classification" else []),
+    ]
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -382,7 +386,7 @@ def test_a_step_is_the_sum_of_its_rows_and_never_waits_for_the_gpu(study, task, 
             gpu.synchronisations.clear()
 
         def on_step_end(self, loop):
-            self.task = loop.task
+            self.task = loop.trainable
             waits.append(gpu.synchronisations.total())
 
     with PretendGpu() as gpu, watched_by(watch := Watch()):

@@ -8,14 +8,15 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from surefoot.artifacts.drawn_splits import DRAWN, read_splits
 from surefoot.artifacts.facts import RecordsFacts, VaeFacts
-from surefoot.artifacts.files import read_json
 from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.config.inputs.checkpoints import TORCH_WEIGHTS, XlnetFiles
-from surefoot.config.inputs.paths import file_in
 from surefoot.config.sections.base import Size
+from surefoot.config.sections.motion import MotionSettings
+from surefoot.disk import read_json
 from surefoot.errors import UserError
+from surefoot.files.drawn_splits import DRAWN, read_splits
+from surefoot.files.paths import file_in
 
 WORD_VECTOR_FILES = ("our_vab_data.npy", "our_vab_idx.pkl", "our_vab_words.pkl")
 GPT2_FILES = ("config.json", "model.safetensors", "tokenizer.json")
@@ -79,11 +80,12 @@ class EvaluatorFiles:
         return cls(weights, mean, file_in(mean.parent, "std.npy"))
 
 
-def text_encoder_in(folder: Path) -> Path | None:
-    """Returns the folder of the text encoder that an evaluator or a model of ours holds, if it has
-    one.
-    """
-    return inner if (inner := folder / TEXT_ENCODER_FOLDER).is_dir() else None
+def evaluator_architecture(folder: Path) -> str:
+    """Returns `gru` or `contrastive`. The official evaluator has no manifest, and has GRUs."""
+    if not (ours := Artifact.find(folder)):
+        return "gru"
+    has_encoder = f"{TEXT_ENCODER_FOLDER}/config.json" in ours.manifest.checksums
+    return ours.manifest.architecture or ("contrastive" if has_encoder else "gru")
 
 
 def token_width(encoder: Path) -> int:
@@ -100,9 +102,9 @@ def token_width(encoder: Path) -> int:
 
 def evaluator_files(path: str) -> list[Path]:
     """Lists an evaluator's files. The first lies beside the manifest, if there is one."""
-    if encoder := text_encoder_in(Path(path)):
+    if evaluator_architecture(Path(path)) == "contrastive":
         own = all_of(path, ("model.safetensors", MANIFEST, "Mean.npy", "Std.npy"))
-        return own + all_of(encoder, TEXT_ENCODER_FILES)
+        return own + all_of(Path(path, TEXT_ENCODER_FOLDER), TEXT_ENCODER_FILES)
     return list(vars(EvaluatorFiles.under(path)).values())
 
 
@@ -162,38 +164,38 @@ FILES_OF: dict[str, Callable[[str], list[Path]]] = {
     "motion.model.path": checkpoint_or_ours,
     "motion.text_model.path": model_files,
 }
-"""Lists the files that each key of a user's own artifact stands for, or raises `UserError`."""
+"""Lists the files that each setting of a user's own artifact stands for, or raises `UserError`."""
 
 
-def facts_of(key: str, path: str) -> Iterator[tuple[str, Any]]:
-    """Yields the config keys that the artifact at `path` settles, with their values."""
-    first = FILES_OF[key](path)[0]
-    if key == "xlnet.records.path":
+def facts_of(setting: str, path: str) -> Iterator[tuple[str, Any]]:
+    """Yields the settings that the artifact at `path` settles, with their values."""
+    first = FILES_OF[setting](path)[0]
+    if setting == "xlnet.records.path":
         for name, value in record_layout(first.parent).model_dump().items():
             yield f"xlnet.{'tokenizer' if name == 'uncased' else 'records'}.{name}", value
         if ours := Artifact.find(first.parent, "records"):
             yield "xlnet.tokenizer.strip_marks", ours.facts_as(RecordsFacts)["strip_marks"]
-    elif key == "xlnet.tokenizer.path":
+    elif setting == "xlnet.tokenizer.path":
         ours = Artifact.find(first.parent)
         if ours and "strip_marks" in ours.facts and first.name in ours.manifest.checksums:
             for name in ("vocab_size", "uncased", "strip_marks"):
                 yield f"xlnet.tokenizer.{name}", ours.facts[name]
         else:
             yield "xlnet.tokenizer.vocab_size", open_pieces(first).vocab_size()
-    elif key == "xlnet.model.path":
+    elif setting == "xlnet.model.path":
         shape, vocab_size = XlnetFiles.under(path).stated()
         yield from ((f"xlnet.model.{name}", value) for name, value in shape.items())
         yield "xlnet.tokenizer.vocab_size", vocab_size
-    elif key == "motion.model.path" and first.name == MANIFEST:
+    elif setting == "motion.model.path" and first.name == MANIFEST:
         Artifact.open(first, "motion_model")
-    elif key == "motion.vae.path" and first.name == MANIFEST:
+    elif setting == "motion.vae.path" and first.name == MANIFEST:
         for name, value in Artifact.open(first, "vae").facts_as(VaeFacts)["shape"].items():
             yield f"motion.vae.{name}", value
-    elif key == "motion.dataset.splits":
+    elif setting == "motion.dataset.splits":
         read_splits(first)
-    elif key.endswith(".text_encoder.path"):
+    elif setting.endswith(".text_encoder.path"):
         token_width(first.parent)
-    elif key == "motion.text_model.path":
+    elif setting == "motion.text_model.path":
         config = read_json(first)
         if not isinstance(config, dict) or config.get("model_type") != "gpt2":
             raise UserError(f"{first} does not describe a GPT-2. Name a GPT-2's folder.")
@@ -210,3 +212,12 @@ def open_pieces(model: Path) -> Any:
         raise UserError(
             f"{model} is not a SentencePiece model. Name the .model file, not the .vocab file."
         ) from error
+
+
+def encoder_folder(motion: MotionSettings, owner: str) -> Path | None:
+    """Returns the owner's `text_encoder.path`, or the encoder within the owner's `path`."""
+    settings = getattr(motion, owner)
+    if settings.path:
+        inner = FILES_OF[f"motion.{owner}.path"](settings.path)[0].with_name(TEXT_ENCODER_FOLDER)
+        return inner if inner.is_dir() else None
+    return Path(settings.text_encoder.path) if settings.text_encoder.path else None

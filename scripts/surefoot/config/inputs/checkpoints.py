@@ -7,11 +7,10 @@ from typing import Any, Self, cast
 
 from pydantic import ValidationError
 
-from surefoot.artifacts.files import read_json
-from surefoot.artifacts.manifest import FINGERPRINTS
-from surefoot.config.inputs.paths import file_in
 from surefoot.config.sections.xlnet import ModelSettings
+from surefoot.disk import FINGERPRINTS, read_json
 from surefoot.errors import UserError
+from surefoot.files.paths import file_in
 
 TORCH_WEIGHTS = "model.safetensors", "pytorch_model.bin"
 STATED = ("n_layer", "d_model", "n_head", "d_head", "d_inner", "ff_activation")
@@ -81,14 +80,18 @@ class XlnetFiles:
         return next((path for path in places if path.exists()), None)
 
     def stated(self) -> tuple[dict[str, Any], int]:
-        """Returns the keys of `xlnet.model` that the config settles, and the vocabulary's size."""
+        """Returns the model's shape, as settings of `xlnet.model`, and the vocabulary's size."""
         config = read_json(self.config)
         if not isinstance(config, dict) or config.get("model_type", "xlnet") != "xlnet":
             raise UserError(f"{self.config} does not describe an XLNet. Name an XLNet's folder.")
-        shape = {key: config[key] for key in (*STATED, "untie_r", "clamp_len") if key in config}
+        shape = {
+            setting: config[setting]
+            for setting in (*STATED, "untie_r", "clamp_len")
+            if setting in config
+        }
         size = config.get("vocab_size", config.get("n_token"))
-        if missing := [key for key in STATED if key not in shape] + ["n_token"] * (
-            not isinstance(size, int)
+        if missing := [setting for setting in STATED if setting not in shape] + (
+            [] if isinstance(size, int) else ["n_token"]
         ):
             raise UserError(
                 f"{self.config} lacks {', '.join(missing)}. Restore the model's own config."

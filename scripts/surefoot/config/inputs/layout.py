@@ -5,19 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from pathlib import Path
 
-from surefoot.artifacts.lines import (
+from surefoot.config.sections.xlnet import CorpusSettings
+from surefoot.errors import UserError
+from surefoot.files.lines import (
     JSON_SUFFIXES,
     Lines,
     json_object,
     most_unpacked_bytes,
     numbered_lines,
-    packing_of,
     unpacking_of,
     unpacks_too_far,
 )
-from surefoot.artifacts.sheets import COLUMNAR_SUFFIXES, WORKBOOK_SUFFIXES, is_columnar
-from surefoot.config.sections.xlnet import CorpusSettings
-from surefoot.errors import UserError
+from surefoot.files.sheets import COLUMNAR_SUFFIXES, WORKBOOK_SUFFIXES, is_columnar
 
 Line = str | None
 """A line without the spaces around it. None stands after each record of a table or JSON Lines."""
@@ -165,7 +164,7 @@ def doubt_about(files: Sequence[Path], settings: CorpusSettings) -> str | None:
         if unpacking_of(path) * path.stat().st_size > most_unpacked_bytes(path):
             return str(unpacks_too_far(path))
         try:
-            if packing_of(path) != ".zst" and format_of(path, settings) == "text":
+            if format_of(path, settings) == "text":
                 lines = (line.strip() for _, line in lines_of(path, settings))
                 layout_of(path, head_of(lines), settings)
         except LayoutInDoubt as doubt:

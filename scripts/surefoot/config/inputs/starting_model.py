@@ -5,17 +5,16 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from surefoot.artifacts.files import read_json
-from surefoot.artifacts.manifest import FINGERPRINTS
+from surefoot.config.dotted import lookup
 from surefoot.config.inputs.checkpoints import XlnetFiles
-from surefoot.config.keys import lookup
 from surefoot.config.presets import PRESETS
 from surefoot.config.sections.xlnet import ModelSettings, XlnetSettings
+from surefoot.disk import FINGERPRINTS, read_json
 
 OF_PUBLISHED_SIZES = (
-    "records.seq_len", "train.mem_len", "train.dropout", "train.dropatt", "finetune.dropout",
-)  # fmt: skip
-"""The keys that a model of the width of `base`, or more, takes from that preset."""
+    "records.seq_len train.mem_len train.dropout train.dropatt finetune.dropout"
+).split()
+"""The settings that a model of the width of `base`, or more, takes from that preset."""
 
 
 def _json_in(path: Path) -> dict[str, Any]:
@@ -24,7 +23,7 @@ def _json_in(path: Path) -> dict[str, Any]:
 
 
 def normalisation_in(folder: Path) -> dict[str, bool]:
-    """Returns the keys of `xlnet.tokenizer` that the files of transformers in a folder state."""
+    """Returns the settings of `xlnet.tokenizer` that transformers' files in a folder state."""
     config = _json_in(folder / "tokenizer_config.json")
     if "keep_accents" in config or "do_lower_case" in config:
         strips, lowers = not config.get("keep_accents"), bool(config.get("do_lower_case"))
@@ -52,12 +51,12 @@ class StartingModel(BaseModel):
             has_fingerprints=config.with_name(FINGERPRINTS).exists(),
         )
 
-    def preset_keys(self) -> dict[str, Any]:
-        """Returns what takes the place of the default preset's values, by dotted key."""
+    def preset_settings(self) -> dict[str, Any]:
+        """Returns what takes the place of the default preset's values, by dotted name."""
         base = PRESETS["xlnet"]["base"]
         if self.shape.d_model < base["model"]["d_model"]:
             return {}
-        return {f"xlnet.{key}": lookup(base, key) for key in OF_PUBLISHED_SIZES}
+        return {f"xlnet.{setting}": lookup(base, setting) for setting in OF_PUBLISHED_SIZES}
 
     def sized(self, xlnet: XlnetSettings) -> XlnetSettings:
         """Returns the settings with this model's shape, from which its memory is estimated."""

@@ -1,1 +1,1 @@
-"""The config's keys, with their types, defaults and descriptions."""
+"""The config's settings, with their types, defaults and descriptions."""

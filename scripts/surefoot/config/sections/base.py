@@ -99,7 +99,9 @@ DecayMethod = Literal["poly", "cos", "wsd"]
 def warm_up_of(percent: int) -> Any:
     """Declares a warm-up that by default is a share of the steps, once their number is known."""
     return Field(
-        default_factory=lambda given: None if given["epochs"] else given["steps"] * percent // 100
+        default_factory=lambda values: (
+            None if values["epochs"] else values["steps"] * percent // 100
+        )
     )
 
 
@@ -174,13 +176,13 @@ class Training(Section):
 
 @dataclass(frozen=True)
 class Mistake:
-    key: str
+    setting: str
     value: object
     reason: str
     involves: tuple[str, ...] = ()
-    """The other keys of a conflict."""
+    """The other settings of a conflict."""
 
     def __str__(self) -> str:
         shown = "" if self.value is ... else f" {self.value!r}"
         shown = shown if len(shown) < LONGEST_SHOWN else f"{shown[:LONGEST_SHOWN]}..."
-        return f"{self.key}:{shown} {self.reason}"
+        return f"{self.setting}:{shown} {self.reason}"

@@ -35,7 +35,7 @@ def _from_file(value: object) -> object:
     """Reads a joint map from its file. The plan does so, so that an edit redoes the import."""
     if not isinstance(value, str):
         return value or {}
-    from surefoot.config.yaml_files import read_yaml  # Images lack PyYAML, and get the content.
+    from surefoot.files.yaml_files import read_yaml  # Images lack PyYAML, and get the content.
 
     try:
         return read_yaml(Path(os.path.expanduser(value)))[1] or {}  # noqa: PTH111
@@ -123,6 +123,9 @@ class DatasetSettings(Section):
     humanml3d: HumanMl3dSettings = HumanMl3dSettings()
     min_frames: Annotated[Size, Field(ge=8, le=98)] = 20
     """The fewest frames that a clip needs. Shorter clips are left out."""
+    language: Annotated[str, Field(pattern=r"^(auto|[a-z]{2,3})$"), AnyCase] = "auto"
+    """The captions' language, as a code such as `en` or `de`. Only English ones are mirrored,
+    joined, or given to an English text encoder. `auto` judges each caption by its words."""
     mirror: bool = True
     """Whether to add each clip's mirror image, with left and right swapped in its English
     captions."""

@@ -1,8 +1,8 @@
 """The motion branch's settings. The defaults are those of `small` under the recipe `original`."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from surefoot.config.sections.base import (
     BatchSize,
@@ -37,19 +37,28 @@ Rewording = Annotated[
     ),
 ]
 GuidanceScale = Annotated[Weight, Field(ge=1)]
-BareTask = Literal["bare_motion", "bare_caption", "bare_prediction"]
-InstructedTask = Literal[
-    "motion", "motion_of_frames", "motion_of_seconds", "any_motion",
-    "caption", "caption_with_frames", "caption_with_seconds", "prediction", "inbetween",
-]  # fmt: skip
-TextTask = Literal["frames", "seconds", "caption_of_frames", "caption_of_seconds", "any_caption"]
-MORE_MOTION: list[InstructedTask] = ["motion"] * 4
-Tasks = Annotated[
-    list[Literal[BareTask, InstructedTask, TextTask]],
+BareObjective = Literal["bare_motion", "bare_caption", "bare_prediction"]
+InstructedObjective = Literal[
+    "motion",
+    "motion_of_frames",
+    "motion_of_seconds",
+    "any_motion",
+    "caption",
+    "caption_with_frames",
+    "caption_with_seconds",
+    "prediction",
+    "inbetween",
+]
+TextObjective = Literal[
+    "frames", "seconds", "caption_of_frames", "caption_of_seconds", "any_caption"
+]
+MORE_MOTION: list[InstructedObjective] = ["motion"] * 4
+Objectives = Annotated[
+    list[Literal[BareObjective, InstructedObjective, TextObjective]],
     Field(
         min_length=1,
-        description="The tasks that the stage trains on. Each sample draws one uniformly, so a "
-        "repeated task is drawn more often. One must be `bare_motion` or `motion`.",
+        description="The stage's training objectives. Each sample draws one uniformly, so a "
+        "repeated objective is drawn more often. One must be `bare_motion` or `motion`.",
     ),
 ]
 
@@ -133,16 +142,20 @@ class EvaluatorSettings(Section):
 
 
 OF_GRU_EVALUATOR = (
-    "word_vectors", "movement_width", "text_width", "motion_width", "embedding_width",
-    "movement", "matching",
-)  # fmt: skip
-"""The keys of an evaluator with the official architecture. One with a text encoder reads none."""
+    "word_vectors movement_width text_width motion_width embedding_width movement matching"
+).split()
+"""The settings of an evaluator with GRUs, as the official one has. A contrastive one reads none."""
 
 
 class VaeShape(Section):
     frames_per_latent: Annotated[Count, Field(le=32)] = 8
-    """The number of frames that share one latent. 0 gives MLD's transformer, with one latent for a
-    whole clip."""
+    """The number of frames that share one latent. MLD's VAE has 0."""
+    architecture: Literal["convolutional", "mld"] = Field(
+        default_factory=lambda values: "convolutional" if values["frames_per_latent"] else "mld",
+        exclude=True,  # Stored shapes and keys state MLD's VAE by its 0 frames.
+    )
+    """Convolutions with a latent for every few frames, which is the default, or MLD's transformer
+    with one latent for a whole clip."""
     latent_width: Size = 24
     """The width of each latent. MLD's latent is as wide as `width`."""
     width: Size = 128
@@ -161,10 +174,11 @@ class VaeShape(Section):
     """Whether the decoder learns which foot bears the weight, and moves the root so that this foot
     stays in its place. MLD's decoder cannot."""
 
-    @property
-    def architecture(self) -> Literal["convolutional", "mld"]:
-        """Names the VAE: convolutions with a latent for each span, or MLD's with one for a clip."""
-        return "convolutional" if self.frames_per_latent else "mld"
+    @model_validator(mode="before")
+    @classmethod
+    def _without_frames_for_mld(cls, values: Any) -> Any:
+        is_mld = isinstance(values, dict) and values.get("architecture") == "mld"
+        return values | {"frames_per_latent": 0} if is_mld else values
 
     @property
     def latent(self) -> int:
@@ -250,7 +264,7 @@ class MotionModelSettings(HeadSettings):
 
 
 class Stage(MotionTraining):
-    tasks: Tasks = ["bare_motion"]
+    tasks: Objectives = ["bare_motion"]
     rewording: Rewording = 0.5
     joined_share: Annotated[Weight, Field(le=1)] = 0.0
     """The share of motions to generate that are two clips joined, under the caption "A, then B"."""
@@ -288,19 +302,19 @@ class Stage1(Stage):
 
 
 class Stage2Align(Stage):
-    tasks: Tasks = list(get_args(BareTask))
+    tasks: Objectives = list(get_args(BareObjective))
     steps: Steps = 800
     learning_rate: LearningRate = 5e-4
 
 
 class Stage2Instruct(Stage):
-    tasks: Tasks = [*get_args(InstructedTask), *MORE_MOTION]
+    tasks: Objectives = [*get_args(InstructedObjective), *MORE_MOTION]
     steps: Steps = 4500
     learning_rate: LearningRate = 1e-3
 
 
 class Stage3(Stage):
-    tasks: Tasks = [*get_args(InstructedTask), *MORE_MOTION, *get_args(TextTask)]
+    tasks: Objectives = [*get_args(InstructedObjective), *MORE_MOTION, *get_args(TextObjective)]
     steps: Steps = 4000
     learning_rate: LearningRate = 5e-4
     train_text: bool = True
@@ -335,8 +349,8 @@ class ScoringSettings(Section):
 
 
 class MotionSettings(Section):
-    preset: Literal["demo", "language", "small", "paper"] = "language"
-    """The preset that gives the values of all keys that you leave out."""
+    preset: Literal["demo", "tiny", "language", "small", "paper"] = "language"
+    """The preset that gives the values of all settings that you leave out."""
     recipe: RecipeName = "fast"
     """How the VAE and the stages are optimised: with Muon (`fast`), or with AdamW (`original`). The
     evaluator is the same under both."""

@@ -52,7 +52,7 @@ class Hardware(Section):
     nodes: Size = 1
     """The number of machines that train one model together. More than one needs SLURM."""
     accelerator: Literal["auto", "cpu", "gpu"] = "auto"
-    """`auto` takes GPUs if this machine has any; on SLURM, if `site` has a `gpu_` key."""
+    """`auto` takes GPUs if this machine has any; on SLURM, if `site` has a `gpu_` setting."""
     image: Location | None = None
     """An Apptainer image of your own, in which this branch trains and is scored. It serves drivers
     and GPUs that surefoot's image does not."""
@@ -84,7 +84,7 @@ class XlnetHardware(Hardware):
 
 
 class Site(Section):
-    """The cluster. Its keys usually stand in the site file, which all studies share."""
+    """The cluster. Its settings usually stand in the site file, which all studies share."""
 
     partition: str | None = None
     """The partition for jobs without a GPU. By default the cluster's default partition."""
@@ -130,8 +130,8 @@ class Study(Section):
         dict[RunName, dict[str, Any] | None],
         BeforeValidator(_by_name, json_schema_input_type=dict[str, Any] | list[dict[str, Any]]),
     ] = {}
-    """Named variants of the study, each with the keys under `xlnet` and `motion` that differ from
-    the rest of this file."""
+    """Named variants of the study, each with the settings under `xlnet` and `motion` that differ
+    from the rest of this file."""
     containers: bool = True
     """Whether steps run in containers. `false` runs the same locked environments directly, where
     Apptainer cannot run."""

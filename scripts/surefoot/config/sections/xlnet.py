@@ -31,15 +31,16 @@ from surefoot.config.sections.base import (
 
 SEPARATORS = 3  # Each record ends A, <sep>, B, <sep>, <cls>.
 TABLES = ("table", "val_table", "test_table")
-TABLE_KEYS = (
-    *TABLES, "encoding", "columns", "sheet", "split_column", "val_share", "test_share", "seed",
-    "tag_names",
-)  # fmt: skip
-"""The keys of `finetune` that say how its table is read and split."""
+TABLE_SETTINGS = (
+    *TABLES,
+    *"encoding columns sheet split_column val_share test_share seed tag_names".split(),
+)
+"""The settings of `finetune` that say how its table is read and split."""
 MOST_RATES = MOST_TASKS = 20
 USUAL_LENGTH, MOST_LENGTH = 128, 512
 """The bounds, in tokens, of a `max_len` that follows from the table."""
 FactorPair = Annotated[list[Positive], Field(min_length=2, max_length=2)]
+RateFactors = Annotated[list[FactorPair], Field(min_length=1, max_length=MOST_RATES)]
 VocabularySize = Annotated[Size, Field(ge=32, description="Pieces, with the 17 special ones.")]
 
 
@@ -99,9 +100,9 @@ def most_targets(seq_len: int, reuse_len: int) -> int:
     return min(reuse_len, seq_len - reuse_len - SEPARATORS)
 
 
-def _usual_targets(given: dict[str, Any]) -> int:
-    seq_len = given["seq_len"]
-    return max(1, min(round(seq_len / 6), most_targets(seq_len, given["reuse_len"])))
+def _default_targets(values: dict[str, Any]) -> int:
+    seq_len = values["seq_len"]
+    return max(1, min(round(seq_len / 6), most_targets(seq_len, values["reuse_len"])))
 
 
 class RecordSettings(Section):
@@ -110,10 +111,10 @@ class RecordSettings(Section):
     batch_size: BatchSize = 16
     seq_len: Annotated[Size, Field(ge=10)] = 128
     """The number of tokens in a record."""
-    reuse_len: Size = Field(default_factory=lambda given: given["seq_len"] // 2)
+    reuse_len: Size = Field(default_factory=lambda values: values["seq_len"] // 2)
     """The number of tokens by which a row advances, and which enter the memory. By default half of
     `seq_len`."""
-    num_predict: Size = Field(default_factory=_usual_targets)
+    num_predict: Size = Field(default_factory=_default_targets)
     """The number of tokens to predict in a record. By default a sixth of `seq_len`."""
     mask_alpha: Size = 6
     """The number of words of context for every `mask_beta` words that are predicted."""
@@ -139,7 +140,9 @@ class ModelSettings(Section):
     """The width of the hidden states. It must be even."""
     n_head: Size = 4
     """The number of attention heads."""
-    d_head: Size = Field(default_factory=lambda given: max(1, given["d_model"] // given["n_head"]))
+    d_head: Size = Field(
+        default_factory=lambda values: max(1, values["d_model"] // values["n_head"])
+    )
     """The width of a head. By default `d_model` / `n_head`, which transformers needs."""
     d_inner: Size = 1024
     """The width of the feed-forward layers."""
@@ -246,8 +249,8 @@ class FinetuneSettings(Training):
     """How often the pretrained model and its baseline are each fine-tuned, each time with another
     seed."""
     max_len: Annotated[Size, Field(ge=8)] | None = Field(
-        default_factory=lambda given: (
-            USUAL_LENGTH if given["task"] in ("tagging", "answering") else None
+        default_factory=lambda values: (
+            USUAL_LENGTH if values["task"] in ("tagging", "answering") else None
         )
     )
     """The most tokens that the model reads at once. Tagging and answering read longer texts in
@@ -264,15 +267,13 @@ class FinetuneSettings(Training):
     decay_method: DecayMethod = "poly"
     embedding_rate_factor: Positive = 1.0
     """A factor on the word embeddings' rate, which is already in proportion to their size."""
-    rate_factors: Annotated[list[FactorPair], Field(min_length=1, max_length=MOST_RATES)] = [
-        [1, 1], [1, 10], [1, 100], [3, 1],
-    ]  # fmt: skip
+    rate_factors: RateFactors = [[1, 1], [1, 10], [1, 100], [3, 1]]
     """Pairs of factors on `learning_rate` and `embedding_rate_factor`. The pretrained model and its
     baseline each try every pair, and go on with their own best by validation."""
     even_top_layer: bool = True
     """Whether the last layer's attention starts even over all tokens. A small pretrained model
     looks only at neighbours, so its `<cls>` would not see the text. False by default with a
-    starting model. Tagging and answering do not read `<cls>` alone, and ignore this key."""
+    starting model. Tagging and answering do not read `<cls>` alone, and ignore this setting."""
     dropout: Share = 0.0
     """The share of the states that is dropped in training."""
 
@@ -297,16 +298,16 @@ _LISTED = TypeAdapter(Annotated[list[FinetuneSettings], Field(min_length=1, max_
 OneOrListed = FinetuneSettings | list[FinetuneSettings]
 
 
-def _one_or_listed(given: Any) -> OneOrListed:
+def _one_or_listed(values: Any) -> OneOrListed:
     """A union would report each mistake twice, once for each of its members."""
-    if isinstance(given, list):
-        return _LISTED.validate_python(given)
-    return FinetuneSettings.model_validate({} if given is None else given)
+    if isinstance(values, list):
+        return _LISTED.validate_python(values)
+    return FinetuneSettings.model_validate({} if values is None else values)
 
 
 class XlnetSettings(Section):
     preset: Literal["demo", "small", "base", "large"] = "small"
-    """The preset that gives the values of all keys that you leave out."""
+    """The preset that gives the values of all settings that you leave out."""
     recipe: RecipeName = "fast"
     """How pretraining is optimised. `fast` has Muon and more targets in a step. `original` has the
     paper's Adam and schedule, and is the default with starting weights."""

@@ -8,11 +8,11 @@ from typing import get_args
 import numpy as np
 
 from surefoot.config.sections.dataset import BodyJoint
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap.body.names import meanings, without_namespace
 from surefoot.mocap.body.orientation import unit
-from surefoot.mocap.formats.bvh import Joint
-from surefoot.mocap.skeleton import Floats
+from surefoot.mocap.formats.bvh.parser import Joint
 
 LEG, ARM = ("hip", "knee", "ankle"), ("shoulder", "elbow", "wrist")
 BODY_JOINTS: tuple[str, ...] = get_args(BodyJoint)

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from surefoot.disk.arrays import Floats
 from surefoot.mocap.body.hierarchy import ALONG_SHIN, Hierarchy
 from surefoot.mocap.body.orientation import PAST_STRAIGHT, unit
-from surefoot.mocap.formats.bvh import Bvh
-from surefoot.mocap.skeleton import Floats
+from surefoot.mocap.formats.bvh.parser import Bvh
 
 LEFT = {"hip": 1, "knee": 4, "ankle": 7, "toe": 10, "shoulder": 16, "elbow": 18, "wrist": 20}
 NUMBERS = {"neck": 12, "head": 15} | {

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.mocap.skeleton import Floats
+from surefoot.disk.arrays import Floats
 
 # Rotations that take each axis to +Y. None mirrors, so left stays left.
 TO_Y_UP = {

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap.body import orientation
 from surefoot.mocap.body.orientation import unit
-from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
 
 TOP_SPEED = 13
 """The root's highest possible speed, in m/s. The fastest sprinters reach 12.4."""

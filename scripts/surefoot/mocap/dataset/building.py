@@ -4,13 +4,13 @@ import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from surefoot.artifacts.drawn_splits import DRAWN, read_splits, write_splits
 from surefoot.artifacts.facts import DatasetFacts
-from surefoot.artifacts.files import digest_of
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.dataset import DatasetSettings
+from surefoot.disk import digest_of
 from surefoot.errors import UserError
+from surefoot.files.drawn_splits import DRAWN, read_splits, write_splits
 from surefoot.mocap.dataset.duplicates import same_frames
 from surefoot.mocap.dataset.leaks import Leaks
 from surefoot.mocap.dataset.preview import PREVIEW, write_preview
@@ -74,7 +74,7 @@ def _kept_splits(job: Job, path: Path, takes: Sequence[Imported]) -> dict[str, s
         raise UserError(
             f"motion.dataset.splits: {path} has none of this study's takes. It has ids such as "
             f"{min(kept)!r}, and the sources {takes[0].id!r}. Name this study's file, or remove "
-            "the key."
+            "the setting."
         )
     job.notice(f"{known} of the {len(takes)} takes have their split from motion.dataset.splits.")
     return kept

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
-from surefoot.mocap.array_file import ArrayFile, Clips
+from surefoot.disk.arrays import ArrayFile, Clips, Floats
 from surefoot.mocap.features import Moments, recover_joints, retarget
 from surefoot.mocap.importing.clips import Imported
 from surefoot.mocap.samples import fingerprint
-from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, MIRRORED, Floats
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, MIRRORED
 
 EVEN_BONES = (BONE_METRES + BONE_METRES[MIRRORED]) / 2
 SPANS = np.array([(20, 1), (20, 15), (20, 2), (7, 16), (4, 2), (18, 17), (20, 16), (7, 1), (7, 5)])
@@ -102,7 +102,7 @@ def _matches(windows: NDArray[Any], take_of: NDArray[Any]) -> NDArray[Any]:
 def _candidates(poses: Clips, take_of: NDArray[Any], scratch: Path) -> Iterator[list[int]]:
     """Yields the pairs of clips that may be copies.
 
-    Chance brings one window near another, but a copy brings many, at one shift.
+    Two clips may have one similar window by chance. A copy has many, all at the same offset.
     """
     windows, matches = (ArrayFile.temporary(row, scratch) for row in (WINDOW_ROW, MATCH_ROW))
     sizes = np.diff([windows.append(_windows(*each)) for each in enumerate(poses)])[:, 0]

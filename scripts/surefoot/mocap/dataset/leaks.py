@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from surefoot.artifacts.manifest import Artifact
-from surefoot.mocap.captions import Annotation
+from surefoot.captions.annotations import Annotation
 from surefoot.mocap.dataset.writing import write_table
 from surefoot.mocap.importing.clips import Clip, Imported
 from surefoot.mocap.samples import UNCAPTIONED

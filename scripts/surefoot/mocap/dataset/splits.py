@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from surefoot.artifacts.files import digest_of
 from surefoot.config.sections.dataset import DatasetSettings
+from surefoot.disk import digest_of
 from surefoot.errors import UserError
 from surefoot.mocap.importing.clips import Clip, Imported
 from surefoot.mocap.samples import FEWEST_TO_SCORE, SPLITS, UNCAPTIONED

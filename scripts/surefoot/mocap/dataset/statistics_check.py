@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.disk.arrays import Floats
 from surefoot.mocap.features import NO_VARIATION, Moments
 from surefoot.mocap.samples import Statistics
-from surefoot.mocap.skeleton import Floats
 
 TOLERANCE = 0.05
 

@@ -13,8 +13,9 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from surefoot.artifacts.manifest import Artifact
+from surefoot.captions.annotations import UNTAGGED, Annotation
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
-from surefoot.mocap.captions import UNTAGGED, Annotation
 from surefoot.mocap.dataset.statistics_check import StatisticsCheck
 from surefoot.mocap.samples import (
     FEWEST_TO_SCORE,
@@ -25,7 +26,7 @@ from surefoot.mocap.samples import (
     fingerprint,
     skeleton_of,
 )
-from surefoot.mocap.skeleton import BY_WIDTH, LONGEST_CLIP, Floats
+from surefoot.mocap.skeleton import BY_WIDTH, LONGEST_CLIP
 
 MOST_FLAWED = 0.25
 SAMPLE = TypeAdapter(Sample)
@@ -182,7 +183,7 @@ class DatasetReader:
             self._note_copy(clip, name, split)
             self._check.add(clip, "train" if split == UNCAPTIONED else split)
             for sample in self._samples(name, self._frames_written, len(clip), annotations):
-                index.write(b"," * bool(count) + SAMPLE.dump_json(sample))
+                index.write((b"," if count else b"") + SAMPLE.dump_json(sample))
                 count += 1
                 tokens = (token for note in sample.annotations for token in note.tokens)
                 if split == "train" and not all(t.endswith(f"/{UNTAGGED}") for t in tokens):

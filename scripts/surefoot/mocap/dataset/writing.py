@@ -6,17 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.mocap.captions import Annotation
+from surefoot.captions.annotations import Annotation
+from surefoot.disk.arrays import Floats
 from surefoot.mocap.features import recover_joints, statistics
 from surefoot.mocap.importing.clips import Imported
 from surefoot.mocap.samples import SPLITS, UNCAPTIONED, Statistics
-from surefoot.mocap.skeleton import HUMANML3D, Floats
+from surefoot.mocap.skeleton import HUMANML3D
 
 FAR_OUT = 20  # standard deviations
 GROUPS = (
-    "the root's turning speed", "the root's velocity", "the root's height", "a joint's position",
-    "a joint's rotation", "a joint's velocity", "a foot's contact",
-)  # fmt: skip
+    *("the root's turning speed", "the root's velocity", "the root's height"),
+    *("a joint's position", "a joint's rotation", "a joint's velocity", "a foot's contact"),
+)
 type Row = tuple[str | float, ...]
 
 

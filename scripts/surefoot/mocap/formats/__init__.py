@@ -1,1 +1,1 @@
-"""Parsers of BVH files, of SMPL parameters and of SMPL body models."""
+"""A module or a folder for each format of capture. `recording` lists their `read` functions."""

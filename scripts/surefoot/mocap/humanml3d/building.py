@@ -8,10 +8,11 @@ from pathlib import Path
 from surefoot.artifacts.facts import DatasetFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.inputs.humanml3d import HUMANACT12, RESTORE, Repository
+from surefoot.captions.annotations import Annotation
 from surefoot.config.sections.dataset import HumanMl3dSettings
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
-from surefoot.mocap.captions import Annotation
+from surefoot.files.humanml3d import HUMANACT12, RESTORE, Repository
 from surefoot.mocap.dataset.duplicates import same_frames
 from surefoot.mocap.dataset.leaks import Leaks
 from surefoot.mocap.dataset.preview import PREVIEW, write_preview
@@ -22,7 +23,7 @@ from surefoot.mocap.features import statistics
 from surefoot.mocap.importing.clips import Imported
 from surefoot.mocap.importing.shards import Shards
 from surefoot.mocap.samples import Statistics
-from surefoot.mocap.skeleton import HUMANML3D, Floats
+from surefoot.mocap.skeleton import HUMANML3D
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,10 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from surefoot.config.inputs.humanml3d import (
+from surefoot.config.sections.dataset import HumanMl3dSettings
+from surefoot.disk.arrays import Floats
+from surefoot.errors import UserError
+from surefoot.files.humanml3d import (
     HUMANACT12,
     RESTORE,
     SAMPLE,
@@ -21,14 +24,12 @@ from surefoot.config.inputs.humanml3d import (
     amass_files,
     body_model_files,
 )
-from surefoot.config.sections.dataset import HumanMl3dSettings
-from surefoot.errors import UserError
 from surefoot.mocap import features
 from surefoot.mocap.dataset.verification import read_array
-from surefoot.mocap.formats.amass import SmplTake
-from surefoot.mocap.formats.smpl import body_model
+from surefoot.mocap.formats.smpl.body_model import body_model
+from surefoot.mocap.formats.smpl.take import SmplTake
 from surefoot.mocap.importing.clips import Clip, Imported
-from surefoot.mocap.skeleton import BONE_METRES, CONTACTS, HUMANML3D, Floats
+from surefoot.mocap.skeleton import BONE_METRES, CONTACTS, HUMANML3D
 
 LEADING_FRAMES = {
     "Eyes_Japan_Dataset": 60,

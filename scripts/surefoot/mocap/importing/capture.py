@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.config.sections.dataset import CaptureSettings
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap import features
 from surefoot.mocap.body import orientation
 from surefoot.mocap.body.plausibility import body_fault
-from surefoot.mocap.readers import read_recording
-from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
+from surefoot.mocap.formats.recording import read_recording
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
 
 METRES = {"m": 1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 STATURES = 0.5, 2.6  # metres

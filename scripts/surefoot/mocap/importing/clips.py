@@ -7,17 +7,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from surefoot.captions.english import ON_THE_SPOT, holds_throughout, words_of
+from surefoot.captions.mirroring import mirror_caption
 from surefoot.config.sections.dataset import DatasetSettings
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap import features
 from surefoot.mocap.body import orientation
 from surefoot.mocap.body.hierarchy import UnknownJointsError
 from surefoot.mocap.body.plausibility import check_root, is_frozen, treadmill_speed
-from surefoot.mocap.english import ON_THE_SPOT, holds_throughout, is_english, words_of
 from surefoot.mocap.importing.capture import Capture, features_of, read_capture
-from surefoot.mocap.importing.mirroring import mirror_caption
 from surefoot.mocap.importing.takes import Take
-from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP, Floats
+from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP
 
 
 @dataclass(slots=True)
@@ -81,7 +82,8 @@ def _pieces(take: Take, capture: Capture) -> Iterator[Clip]:
         kept = {
             caption
             for caption in captions
-            if len(cuts) == 2 or holds_throughout(caption, english=_is_english(caption, take))
+            if len(cuts) == 2
+            or holds_throughout(caption, english=take.language.is_english(caption))
         }
         for first, last in itertools.pairwise(map(int, cuts)):
             is_whole = last - first == len(capture.joints) - 1 and not whole_is_named
@@ -91,13 +93,9 @@ def _pieces(take: Take, capture: Capture) -> Iterator[Clip]:
             yield Clip(name, sorted(kept), last - first, first, split or None, untimed=lost)
 
 
-def _is_english(caption: str, take: Take) -> bool:
-    return is_english(caption, among_english=take.among_english)
-
-
 def _with_mirror(clip: Clip, take: Take) -> list[Clip]:
     """Returns the clip, and its mirror image unless that would have lost all its captions."""
-    swapped = {c: mirror_caption(c) if _is_english(c, take) else None for c in clip.captions}
+    swapped = {c: mirror_caption(c) if take.language.is_english(c) else None for c in clip.captions}
     captions = list(filter(None, swapped.values()))
     mirror = replace(clip, id=f"M{clip.id}", captions=captions, is_mirror=True, untimed=[])
     own = replace(clip, unmirrored=[caption for caption, other in swapped.items() if not other])

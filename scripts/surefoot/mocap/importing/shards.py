@@ -7,10 +7,10 @@ from pydantic import TypeAdapter
 
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
-from surefoot.mocap.array_file import ArrayFile, float_rows
+from surefoot.disk.arrays import ArrayFile, Floats, float_rows
 from surefoot.mocap.importing.clips import Imported
 from surefoot.mocap.samples import FRAMES
-from surefoot.mocap.skeleton import HUMANML3D, Floats
+from surefoot.mocap.skeleton import HUMANML3D
 
 TAKES = "takes.json"
 Takes = TypeAdapter(list[Imported])

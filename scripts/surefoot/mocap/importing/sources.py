@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from surefoot.artifacts.files import atomic
 from surefoot.config.sections.dataset import Source
+from surefoot.disk import atomic
 from surefoot.errors import UserError
 from surefoot.mocap.importing.clips import Imported
 

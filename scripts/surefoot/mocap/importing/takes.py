@@ -7,22 +7,21 @@ import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from surefoot.artifacts.tables import Table
-from surefoot.config.inputs.paths import CAPTURE_READERS, clip_files, telling_parts
-from surefoot.config.inputs.scene_files import file_and_animation, is_scene
+from surefoot.captions.language import Language
+from surefoot.captions.table import CaptionRow, read_captions
 from surefoot.config.sections.dataset import Source
 from surefoot.errors import UserError
-from surefoot.mocap.english import mostly_english
-from surefoot.mocap.formats.bvh import text_of
-from surefoot.mocap.importing.caption_table import CaptionRow, read_captions
-from surefoot.mocap.readers.scene import animation_names
-from surefoot.mocap.scenes.scene import plain_name
+from surefoot.files.paths import CAPTURE_READERS, clip_files, telling_parts
+from surefoot.files.scenes import file_and_animation, is_scene
+from surefoot.files.tables import Table
+from surefoot.mocap.formats.bvh.parser import text_of
+from surefoot.mocap.formats.gltf.reader import animation_names
+from surefoot.mocap.formats.gltf.scene import plain_name
 
 SUFFIX = re.compile(f"({'|'.join(map(re.escape, CAPTURE_READERS))})(?=$|[/\\\\])", re.IGNORECASE)
 
@@ -34,8 +33,8 @@ class Take:
     path: Path | None
     """The take's file, or None for an id of the table that names no file."""
     rows: list[CaptionRow]
-    among_english: bool = True
-    """Whether most captions of its table are English."""
+    language: Language
+    """The language of its table."""
 
     @property
     def file_name(self) -> str:
@@ -82,10 +81,10 @@ def _with_animations(files: list[_File], ids: Iterable[str]) -> Iterator[_File]:
         if not (is_scene(file.path) and (wanted := named[file.parts[-1].casefold()])):
             yield file
             continue
-        names = []
-        # A wanted animation that cannot be found is a take too, whose import gives the reason.
-        with suppress(UserError, OSError):
+        try:
             names = animation_names(file.path)
+        except (UserError, OSError):
+            names = []  # A wanted animation is still a take, whose import gives the reason.
         known = stems | {_parts(name)[-1].casefold() for name in names}
         names += sorted({plain_name(name) for name in wanted if name.casefold() not in known})
         for name in filter(None, names):
@@ -118,7 +117,7 @@ def _name_meant(written: str, alike: list[_File], source: Source) -> str:
     return first.name
 
 
-def _takes_of(source: Source, number: int) -> tuple[list[Take], Table]:
+def _takes_of(source: Source, number: int, stated: str) -> tuple[list[Take], Table]:
     captions, table = read_captions(source)
     whole = [_file(path, source) for path in clip_files(source.path, source.body_models)]
     files = list(_with_animations(whole, captions))
@@ -139,17 +138,17 @@ def _takes_of(source: Source, number: int) -> tuple[list[Take], Table]:
         )
     found = [(file.name, file.path) for file in files]
     fileless = [(name, None) for name in rows_of.keys() - names]
-    english = mostly_english(row.caption for rows in captions.values() for row in rows)
+    language = Language.of((row.caption for rows in captions.values() for row in rows), stated)
     takes = [
-        Take(source.prefix + name, number, path, rows_of.get(name, []), english)
+        Take(source.prefix + name, number, path, rows_of.get(name, []), language)
         for name, path in [*found, *fileless]
     ]
     return takes, table
 
 
-def find_takes(sources: Sequence[Source]) -> tuple[list[Take], list[Table]]:
+def find_takes(sources: Sequence[Source], language: str = "auto") -> tuple[list[Take], list[Table]]:
     """Returns the takes, sorted so that the order of files and rows is moot, and their tables."""
-    found = [_takes_of(source, number) for number, source in enumerate(sources)]
+    found = [_takes_of(source, number, language) for number, source in enumerate(sources)]
     takes = [take for own, _ in found for take in own]
     seen: dict[str, Take] = {}
     for take in takes:

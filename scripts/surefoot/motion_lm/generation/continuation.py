@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefoot.mocap.skeleton import Floats
+from surefoot.disk.arrays import Floats
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.vae.latents import PIECES
 

@@ -13,11 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
-from surefoot.mocap.skeleton import LONGEST_CLIP, Floats
+from surefoot.mocap.skeleton import LONGEST_CLIP
 from surefoot.motion_lm.generation.continuation import fading
 from surefoot.motion_lm.model import MotionModel
-from surefoot.runner.task import device_of, on_device
+from surefoot.runner.trainable import device_of, on_device
 
 type Steer = Callable[[Tensor], Tensor]
 """Changes an estimate of the clean latents, [latents, L] on the network's scale."""
@@ -37,7 +38,7 @@ def frames_a_latent(model: MotionModel) -> int:
         raise UserError(
             "This model holds a whole motion in one latent, as MotionGPT3 does, so no part of it "
             "can be directed. Timelines, paths, edits and a text with a clip need a model whose "
-            "motion.vae.frames_per_latent is above 0, such as that of the preset `language`."
+            "motion.vae.architecture is convolutional, such as that of the preset `language`."
         )
     return model.codec.vae.shape.frames_per_latent
 
@@ -106,11 +107,10 @@ def inpainted(
     # The given frames are repeated outwards and held across the gap, to fill whole latents.
     first = span * math.ceil(len(before) / span)
     last = first + part.frames
-    known = np.concatenate([
-        np.repeat(before[:1], first - len(before), 0), before,
-        np.linspace(edges[0], edges[-1], part.frames, dtype=np.float32), after,
-        np.repeat(after[-1:], -(last + len(after)) % span, 0),
-    ])  # fmt: skip
+    opening = np.repeat(before[:1], first - len(before), 0)
+    gap = np.linspace(edges[0], edges[-1], part.frames, dtype=np.float32)
+    ending = np.repeat(after[-1:], -(last + len(after)) % span, 0)
+    known = np.concatenate([opening, before, gap, after, ending])
     (latents,) = model.scaled_means([known])
     starts = span * np.arange(len(latents))[:, None]
     is_given = (starts < first) | (starts >= last - span // 2) & bool(len(after))

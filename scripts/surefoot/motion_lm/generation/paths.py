@@ -14,12 +14,13 @@ from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 from torch import Tensor
 from torch.nn import functional
 
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap.features import HEADING_SMOOTHING, recover_joints, retarget
-from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
 from surefoot.motion_lm.generation.directing import Part, Steer, directed
 from surefoot.motion_lm.model import MotionModel
-from surefoot.runner.task import device_of, on_device
+from surefoot.runner.trainable import device_of, on_device
 
 type Points = NDArray[np.complexfloating]
 
@@ -73,7 +74,7 @@ def free_motions(model: MotionModel, texts: Sequence[str]) -> list[FreeMotion]:
         # Clips often wait before and after they travel.
         usual = steps[np.abs(steps) >= np.median(np.abs(steps))].mean()
         quarters = np.round(np.angle(usual) / (np.pi / 2))
-        velocity = abs(usual) * 1j**quarters * (abs(usual) > STANDING)
+        velocity = abs(usual) * 1j**quarters if abs(usual) > STANDING else 0
         motions[text] = FreeMotion(velocity, bool(np.median(highest) > ABOVE_FLOOR))
     return [motions[text] for text in texts]
 

@@ -6,8 +6,8 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from surefoot.artifacts.files import read_json, write_json
 from surefoot.config.inputs.artifacts import model_files
+from surefoot.disk import read_json, write_json
 from surefoot.errors import UserError
 from surefoot.motion_lm.network.backbone import BackboneShape, TextModel
 from surefoot.motion_lm.prompts.vocabulary import MOST_TOKENS, Vocabulary

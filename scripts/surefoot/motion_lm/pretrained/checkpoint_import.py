@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from surefoot.artifacts.files import checksum, read_json
 from surefoot.artifacts.job import Job
+from surefoot.disk import checksum, read_json
 from surefoot.errors import UserError
 from surefoot.mocap.samples import MotionData
 from surefoot.motion_lm.model import MotionModel, Usage
@@ -14,7 +14,7 @@ from surefoot.motion_lm.pretrained.originals import (
     mld_vae,
     motiongpt3_network,
 )
-from surefoot.motion_lm.prompts.phrasings import TASKS, prompts_of
+from surefoot.motion_lm.prompts.phrasings import OBJECTIVES, prompts_of
 from surefoot.motion_lm.vae.codec import Codec
 from surefoot.runner.weights import read_foreign
 
@@ -52,5 +52,5 @@ def model_of_checkpoint(job: Job, path: Path, gpt2: Path, codec: Codec) -> Motio
             f"{path.name} was trained without guidance. Score it with a stage's `guidance: 1`."
         )
     job.inputs["checkpoint"] = checksum(path)
-    usage = Usage(job.setting("latent_scale", float), prompts_of(list(TASKS)), 1)
+    usage = Usage(job.setting("latent_scale", float), prompts_of(list(OBJECTIVES)), 1)
     return MotionModel(network, codec, vocabulary, usage)

@@ -63,7 +63,7 @@ def mld_vae(weights: Weights, heads: int) -> Vae:
         layers=2 * _count(weights, "vae.encoder.input_blocks.") + 1,
         heads=heads,
         frames_per_token=1,
-        frames_per_latent=0,
+        architecture="mld",
         log_variance_offset=0,
     )
     return _loaded(Vae(shape, features), _under(weights, "vae."))
@@ -98,7 +98,7 @@ def motiongpt3_network(weights: Weights, heads: int, dropout: float) -> Network:
     head = HeadSettings(
         head_width=head_width, head_blocks=blocks, prediction="epsilon", dropout=dropout
     )
-    network = Network(text, head, VaeShape(width=latent, frames_per_latent=0))
+    network = Network(text, head, VaeShape(width=latent, architecture="mld"))
     parts = {
         "backbone": backbone_weights(_under(weights, "lm.language_model.")),
         "reader": _under(weights, "lm.motion_und_head.layers."),

@@ -1,11 +1,10 @@
 """Which words of a prompt a model can read."""
 
-import re
-from collections.abc import Iterator
-
 from tokenizers import Tokenizer
 
-from surefoot.mocap.english import is_english, word_set, words_of
+from surefoot.captions.english import word_set, words_of
+from surefoot.captions.inflection import related_forms
+from surefoot.captions.language import Language
 from surefoot.motion_lm.model import MotionModel
 
 SAY_NOTHING = word_set(
@@ -14,18 +13,10 @@ SAY_NOTHING = word_set(
     "does doing did and or but then while as of to in on at by for with from into please make "
     "makes show let i want see who which very like"
 )
-ENDINGS = "", "s", "es", "e", "ed", "ing", "ly"
 LETTERS_A_PIECE = 3
 """A tokenizer breaks a word that it has never met into shorter pieces than this, on average."""
-PRETRAINED_PIECES, ONE_LANGUAGE = 10_000, 60_000
-"""Vocabularies beyond these sizes are pretrained, and multilingual."""
-
-
-def _forms(word: str) -> Iterator[str]:
-    """Yields the word, and what it could be with another ending."""
-    stems = {word.removesuffix(ending) for ending in ENDINGS}
-    stems |= {re.sub(r"(.)\1$", r"\1", stem) for stem in stems}
-    return (stem + ending for stem in stems if len(stem) > 2 for ending in ENDINGS)
+PRETRAINED_PIECES = 10_000
+"""A vocabulary beyond this size is pretrained."""
 
 
 def _pieces(tokenizer: Tokenizer, word: str) -> int:
@@ -41,7 +32,7 @@ def _knows(tokenizer: Tokenizer, word: str) -> bool:
     # Scripts without spaces, from Thai on, have about a piece for each character.
     if pieces and (len(word) >= LETTERS_A_PIECE * pieces or max(word) > "\u0e00"):
         return True
-    return any(_pieces(tokenizer, form) == 1 for form in (word, *_forms(word)))
+    return any(_pieces(tokenizer, form) == 1 for form in (word, *related_forms(word)))
 
 
 def known_and_unknown(model: MotionModel, prompt: str) -> tuple[list[str], list[str]]:
@@ -54,10 +45,7 @@ def known_and_unknown(model: MotionModel, prompt: str) -> tuple[list[str], list[
     words = [w for w in dict.fromkeys(words_of(prompt)) if w not in SAY_NOTHING and not w.isdigit()]
     if encoder or model.vocabulary.size > PRETRAINED_PIECES:
         # An English vocabulary has pieces of other languages' words, and none of their meaning.
-        is_read = encoder and (
-            is_english(prompt, among_english=True)
-            or encoder.tokenizer.get_vocab_size() > ONE_LANGUAGE
-        )
+        is_read = encoder and (Language().is_english(prompt) or not encoder.reads_only_english)
         tokenizers = [own, encoder.tokenizer] if encoder and is_read else [own]
         known = [word for word in words if any(_knows(each, word) for each in tokenizers)]
     else:

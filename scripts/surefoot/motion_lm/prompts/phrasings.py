@@ -1,4 +1,4 @@
-"""What each task asks and answers.
+"""What each objective asks and answers.
 
 Text slots are {caption}, {frames} and {seconds}. A name in angle brackets is a piece of the clip
 (see `latents.PIECES`), read where it stands in a prompt and generated where it stands in an answer.
@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surefoot.captions.rewording import FIXED_WORDINGS, fixed_wording, reworded
 from surefoot.mocap.samples import Sample
-from surefoot.motion_lm.prompts.rewording import FIXED_WORDINGS, fixed_wording, reworded
 
 MOTION_SLOT = re.compile(r"<(\w+)>")
 
@@ -47,7 +47,7 @@ def _of_length(length: str) -> dict[str, tuple[str, ...]]:
 
 _FRAMES, _SECONDS = _of_length("{frames} frames"), _of_length("{seconds} seconds")
 
-TASKS = {
+OBJECTIVES = {
     "bare_motion": Phrasings(_CAPTION, _MOTION),
     "bare_caption": Phrasings(_MOTION, _CAPTION),
     "bare_prediction": Phrasings(("<beginning>",), ("<rest>",)),
@@ -88,13 +88,13 @@ TASKS = {
 }
 
 
-def prompts_of(tasks: Sequence[str]) -> dict[str, str]:
+def prompts_of(objectives: Sequence[str]) -> dict[str, str]:
     """Returns the prompts with which a stage is scored and used: those that it has trained on."""
     return {
-        use: TASKS[task].prompts[0]
+        use: OBJECTIVES[objective].prompts[0]
         for use in ("motion", "caption", "prediction", "inbetween")
-        for task in (f"bare_{use}", use)
-        if task in tasks
+        for objective in (f"bare_{use}", use)
+        if objective in objectives
     }
 
 
@@ -111,7 +111,7 @@ def generates_from_caption(prompt: str, answer: str) -> bool:
 
 
 def draw_wording(
-    tasks: list[str],
+    objectives: list[str],
     sample: Sample,
     frames: int,
     fps: float,
@@ -121,7 +121,7 @@ def draw_wording(
     has_text_encoder: bool = False,
 ) -> tuple[str, str, dict[str, str]]:
     """Draws a prompt, its answer and their text slots. Half of the captions come in quotes."""
-    phrasings = TASKS[tasks[rng.integers(len(tasks))]]
+    phrasings = OBJECTIVES[objectives[rng.integers(len(objectives))]]
     prompt, answer = (choices[rng.integers(len(choices))] for choices in phrasings)
     caption = sample.annotations[rng.integers(len(sample.annotations))].caption
     is_reworded = rng.random() < rewording and "{caption}" in prompt

@@ -13,7 +13,7 @@ from surefoot.artifacts.manifest import Artifact
 from surefoot.errors import UserError
 from surefoot.mocap.samples import Sample
 from surefoot.mocap.skeleton import LONGEST_CLIP
-from surefoot.motion_lm.prompts.phrasings import MOTION_SLOT, TASKS, text_slots
+from surefoot.motion_lm.prompts.phrasings import MOTION_SLOT, OBJECTIVES, text_slots
 
 HOLDERS = 4
 MOST_TOKENS = 192
@@ -108,9 +108,11 @@ class Vocabulary:
             return replace(self.exchange(prompt, answer, shorter), is_cut=True)
         return exchange
 
-    def cut_captions(self, tasks: Iterable[str], samples: Iterable[Sample]) -> dict[str, str]:
-        """Returns the captions that some wording of these tasks cuts, each with a clip's id."""
-        wordings = [wording for task in set(tasks) for wording in product(*TASKS[task])]
+    def cut_captions(self, objectives: Iterable[str], samples: Iterable[Sample]) -> dict[str, str]:
+        """Returns the captions that some prompt of these objectives cuts, with a clip's id."""
+        wordings = [
+            wording for objective in set(objectives) for wording in product(*OBJECTIVES[objective])
+        ]
         clips = {note.caption: sample.id for sample in samples for note in sample.annotations}
         cut = {}
         for caption in sorted(clips, key=lambda caption: -len(self._text(caption))):
@@ -122,19 +124,19 @@ class Vocabulary:
 
     def most_tokens(
         self,
-        tasks: Iterable[str],
+        objectives: Iterable[str],
         samples: Iterable[Sample],
         *more_captions: str,
         reworded: bool,
     ) -> int:
-        """Returns the length of the longest exchange that these tasks make of these captions."""
+        """Returns the most tokens in an exchange of these objectives and these captions."""
         own = {note.caption for sample in samples for note in sample.annotations}
         captions = sorted(own.union(more_captions))
         longest = max(captions, key=lambda caption: len(self._text(caption)))
         slots = text_slots(f'"{longest}"', LONGEST_CLIP, fps=1)
         tokens = max(
             len(self.exchange(prompt, answer, slots).ids)
-            for task in tasks
-            for prompt, answer in product(*TASKS[task])
+            for objective in objectives
+            for prompt, answer in product(*OBJECTIVES[objective])
         )
-        return min(self.longest, tokens + REWORDING_TOKENS * reworded)
+        return min(self.longest, tokens + (REWORDING_TOKENS if reworded else 0))

@@ -1,7 +1,6 @@
 """The test split's scores over all replications, with their protocol, warnings and examples."""
 
 import math
-import time
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -11,23 +10,14 @@ from typing import Any
 import numpy as np
 
 from surefoot.artifacts.facts import EvaluatorFacts, SamplesFacts, ScoresFacts
-from surefoot.artifacts.files import read_json, write_json
-from surefoot.artifacts.fingerprints import Fingerprints
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
-from surefoot.artifacts.score_files import write_scores
-from surefoot.artifacts.scores import (
-    BROUGHT,
-    JACKKNIFE,
-    STAGE_CHOSEN_BY,
-    described,
-    kept_validation,
-)
-from surefoot.artifacts.verdict import LEAST_MOVEMENT, left_out_samples
 from surefoot.config.sections.motion import ScoringSettings
+from surefoot.disk import read_json, write_json
+from surefoot.disk.fingerprints import Fingerprints
 from surefoot.errors import UserError
-from surefoot.evaluator.language import REFERENCES_IN_WORDS, BertScore
+from surefoot.evaluator.caption_metrics import REFERENCES_IN_WORDS, BertScore
 from surefoot.evaluator.metrics import margin
 from surefoot.evaluator.opening import AnyEvaluator, open_evaluator
 from surefoot.evaluator.protocol import POOL, WITHOUT, Replication, beats_chance, departures, sizes
@@ -41,6 +31,15 @@ from surefoot.motion_lm.training.caption_states import read_states
 from surefoot.motion_lm.vae.codec import Codec
 from surefoot.runner.device import device_for
 from surefoot.runner.weights import WEIGHTS
+from surefoot.wording.score_files import write_scores
+from surefoot.wording.scores import (
+    BROUGHT,
+    JACKKNIFE,
+    STAGE_CHOSEN_BY,
+    described,
+    kept_validation,
+)
+from surefoot.wording.verdict import LEAST_MOVEMENT, left_out_samples
 
 METRICS_FORMAT_VERSION = 1
 EXAMPLES = 6
@@ -56,12 +55,12 @@ def _replicated(
     jackknife: bool = True,
 ) -> dict[str, dict[str, list[float]]]:
     """Returns each replication's value, by row and metric."""
-    progress, started = Progress("replication", replications), time.monotonic()
+    progress = Progress("replication", replications)
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for number in range(1 if job.rehearsal else replications):
-        for row, values in scoring.rows(
-            Replication(scorer, data, "test", number, jackknife=jackknife)
-        ).items():
+        with job.on_a_sample(data.share_used("test") / replications):
+            rows = scoring.rows(Replication(scorer, data, "test", number, jackknife=jackknife))
+        for row, values in rows.items():
             for metric, value in values.items():
                 if not math.isfinite(value):
                     raise UserError(
@@ -69,9 +68,6 @@ def _replicated(
                     )
                 scores[row][metric].append(value)
         progress.update(number + 1)
-    if job.rehearsal:
-        times = replications / data.share_used("test")
-        job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
     return scores
 
 
@@ -153,16 +149,15 @@ def _examples(model: MotionModel, draw: Replication, seed: int) -> list[dict[str
 
 def evaluate(
     job: Job,
-    *,
     dataset: Path,
     evaluator: Path,
     vae: Path,
     stages: list[Path],
-    clips: Path | None = None,
-    brought: Path | None = None,
-    captions: Path | None = None,
-    evaluator_captions: Path | None = None,
-    bertscore: Path | None = None,
+    clips: Path | None,
+    brought: Path | None,
+    captions: Path | None,
+    evaluator_captions: Path | None,
+    bertscore: Path | None,
 ) -> None:
     samples, settings = job.read(dataset, "samples"), job.setting("scoring", ScoringSettings)
     whole = MotionData(samples, few=bool(job.rehearsal))
@@ -188,7 +183,9 @@ def evaluate(
         settings.replications,
         stored_evaluator.facts_as(EvaluatorFacts),
         samples.facts_as(SamplesFacts),
-    ) + ["A brought model was trained on test takes."] * bool(seen)
+    )
+    if seen:
+        differences.append("A brought model was trained on test takes.")
     left_out = shared | seen if differences else set()  # The published protocol stays as it is.
     data = clean(whole, "test", left_out)
 

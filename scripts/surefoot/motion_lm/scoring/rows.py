@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from surefoot.evaluator.language import References, overlap_scores, references_of
+from surefoot.evaluator.caption_metrics import References, overlap_scores, references_of
 from surefoot.evaluator.metrics import joint_error
 from surefoot.evaluator.protocol import Replication
 from surefoot.motion_lm.model import MotionModel

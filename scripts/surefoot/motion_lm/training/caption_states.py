@@ -1,18 +1,17 @@
 """Checks that a text encoder can read a dataset's captions, and stores their token states."""
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
+from surefoot.captions.encoder_check import WAYS_OUT
+from surefoot.captions.language import foreign_captions
+from surefoot.captions.rewording import FIXED_WORDINGS, fixed_wording
+from surefoot.captions.text_encoder import TextEncoder
 from surefoot.config.inputs.artifacts import token_width
-from surefoot.config.inputs.text_encoders import WAYS_OUT, reads_only_english
 from surefoot.errors import UserError
-from surefoot.evaluator.text_encoder import TextEncoder
-from surefoot.mocap.english import foreign_captions
 from surefoot.mocap.samples import MotionData
-from surefoot.motion_lm.prompts.rewording import FIXED_WORDINGS, fixed_wording
 from surefoot.motion_lm.training.joined_clips import pairs_of
 from surefoot.runner.device import device_for
 
@@ -20,8 +19,8 @@ MOST_UNKNOWN = 0.6
 """The largest share of unknown words. English captions have about a twentieth."""
 
 
-def _require_english(encoder: TextEncoder, captions: list[str]) -> None:
-    if foreign := foreign_captions(captions):
+def _require_english(encoder: TextEncoder, captions: list[str], stated: str) -> None:
+    if foreign := foreign_captions(captions, stated):
         cause = (
             f"{len(foreign)} of {len(captions)} training captions are in another language, such "
             f"as {foreign[0]!r}"
@@ -40,14 +39,15 @@ def _all_wordings(data: MotionData) -> Iterator[str]:
             yield caption
             if split == "train":
                 yield from (fixed_wording(caption, number) for number in range(FIXED_WORDINGS))
-    yield from (pair.caption for pair in pairs_of(data.splits["train"]))
+    yield from (pair.caption for pair in pairs_of(data.splits["train"], data.language))
 
 
 def encode_captions(job: Job, samples: Artifact, folder: Path) -> None:
     data, encoder = MotionData(samples, few=bool(job.rehearsal)), TextEncoder(folder)
     token_width(folder)  # It refuses what is no encoder.
-    if reads_only_english(folder):
-        _require_english(encoder, sorted({note.caption for note in data.annotations("train")}))
+    if encoder.reads_only_english:
+        training = sorted({note.caption for note in data.annotations("train")})
+        _require_english(encoder, training, data.language)
     captions = {note.caption for split in data.splits for note in data.annotations(split)}
     if cut := sorted(filter(encoder.cuts, captions)):
         job.notice(
@@ -58,11 +58,8 @@ def encode_captions(job: Job, samples: Artifact, folder: Path) -> None:
     encoder.states([""], device)  # The forecast must not multiply the time that loading takes.
     with job.publish("caption_states") as draft:
         encoder.save(draft.folder)
-        started = time.monotonic()
-        encoder.save_states(_all_wordings(data), draft.folder, device)
-        if job.rehearsal:
-            times = 1 / data.share_used("train")
-            job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
+        with job.on_a_sample(data.share_used("train")):
+            encoder.save_states(_all_wordings(data), draft.folder, device)
 
 
 def read_states(

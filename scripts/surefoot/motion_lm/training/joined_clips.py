@@ -7,12 +7,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from surefoot.artifacts.files import read_json, write_json
 from surefoot.artifacts.manifest import Artifact
-from surefoot.mocap.english import holds_throughout, is_english, mostly_english
+from surefoot.captions.english import holds_throughout
+from surefoot.captions.language import Language
+from surefoot.captions.paraphrases import SUBJECT, paraphrased
+from surefoot.disk import read_json, write_json
+from surefoot.disk.arrays import Floats
 from surefoot.mocap.samples import MotionData, Sample
-from surefoot.mocap.skeleton import LONGEST_CLIP, Floats
-from surefoot.motion_lm.prompts.paraphrases import SUBJECT, paraphrased
+from surefoot.mocap.skeleton import LONGEST_CLIP
 from surefoot.motion_lm.vae.codec import Codec
 
 MOST_PAIRS, PAIRS_A_SAMPLE, CLIPS_AT_ONCE = 6000, 2, 500
@@ -20,9 +22,9 @@ BLENDED_FRAMES = 12
 PART_FRAMES = 52, (LONGEST_CLIP + BLENDED_FRAMES) // 2
 MOST_WORDS = 14
 CONNECTIVES = (
-    ", then ", ", then ", " then ", " and then ", ", and then ", " and ", ", and afterwards ",
-    ", and after that ", ". next, they ", ". then the person ", ", and then he ", " and then she ",
-)  # fmt: skip
+    ", then |, then | then | and then |, and then | and |, and afterwards |, and after that |"
+    ". next, they |. then the person |, and then he | and then she "
+).split("|")
 CAPTIONS, DISTRIBUTIONS = "joined_captions.json", "joined_distributions.npy"
 
 
@@ -37,24 +39,26 @@ class Pair(NamedTuple):
     caption: str
 
 
-def _single_actions(samples: list[Sample]) -> Iterator[tuple[Sample, str]]:
+def _single_actions(samples: list[Sample], stated: str) -> Iterator[tuple[Sample, str]]:
     """Yields the English captions that are still true of a part of their clip."""
-    among_english = mostly_english(note.caption for each in samples for note in each.annotations)
+    language = Language.of((note.caption for each in samples for note in each.annotations), stated)
     for sample in samples:
         for caption in (note.caption for note in sample.annotations):
             if (
                 len(caption.split()) <= MOST_WORDS
-                and is_english(caption, among_english=among_english)
+                and language.is_english(caption)
                 and holds_throughout(caption, english=True)
             ):
                 yield sample, caption.rstrip(" .!")
 
 
-def pairs_of(samples: list[Sample]) -> list[Pair]:
+def pairs_of(samples: list[Sample], language: str = "auto") -> list[Pair]:
     """Draws the pairs. They are the same for any seed, so a study's runs share their encodings."""
-    rng, actions = np.random.default_rng(0), list(_single_actions(samples))
-    count, pairs = min(MOST_PAIRS, PAIRS_A_SAMPLE * len(samples)) * (len(actions) > 1), []
-    for _ in range(count):
+    rng, actions = np.random.default_rng(0), list(_single_actions(samples, language))
+    if len(actions) < 2:
+        return []
+    pairs = []
+    for _ in range(min(MOST_PAIRS, PAIRS_A_SAMPLE * len(samples))):
         (one, earlier), (other, later) = (actions[n] for n in rng.choice(len(actions), 2, False))
         first, second = (
             Part(each, min(each.length, int(rng.integers(*PART_FRAMES)))) for each in (one, other)
@@ -92,7 +96,7 @@ class JoinedClips:
 
     @classmethod
     def encode(cls, codec: Codec, data: MotionData) -> Self:
-        pairs, encoded = pairs_of(data.splits["train"]), list[Floats]()
+        pairs, encoded = pairs_of(data.splits["train"], data.language), list[Floats]()
         for start in range(0, len(pairs), CLIPS_AT_ONCE):
             encoded += codec.encode(
                 [

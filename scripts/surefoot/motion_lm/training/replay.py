@@ -9,11 +9,11 @@ from typing import Self
 
 import numpy as np
 
+from surefoot.captions.text_encoder import TextEncoder
+from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
-from surefoot.evaluator.text_encoder import TextEncoder
-from surefoot.mocap.skeleton import Floats
 from surefoot.motion_lm.model import MotionModel
-from surefoot.runner.task import device_of
+from surefoot.runner.trainable import device_of
 
 REPLAYED_CLIPS, CAPTIONS_A_MOTION = 1536, 6
 FEWEST_FRAMES, MOST_FRAMES = 40, 160

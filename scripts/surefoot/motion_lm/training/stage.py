@@ -1,4 +1,4 @@
-"""A stage of training, as a task for the runner. Its settings say all; its name says nothing."""
+"""A stage of training. Its behaviour comes from its settings, never from its name."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surefoot.artifacts.scores import STAGE_CHOSEN_BY
 from surefoot.config.sections.motion import Stage
+from surefoot.disk.arrays import Floats
 from surefoot.evaluator.protocol import Replication
-from surefoot.mocap.skeleton import LONGEST_CLIP, Floats
+from surefoot.mocap.skeleton import LONGEST_CLIP
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.network import diffusion
 from surefoot.motion_lm.network.packing import Packed, count_targets, pack
@@ -23,7 +23,8 @@ from surefoot.motion_lm.training.validation import Answers, answers_of, validati
 from surefoot.motion_lm.vae.codec import draw_latents
 from surefoot.motion_lm.vae.latents import WINDOW_ODDS, EncodedPieces
 from surefoot.runner.sequences import PackedSequences, pack_sequences
-from surefoot.runner.task import Task, device_of, epoch_rows
+from surefoot.runner.trainable import Trainable, device_of, epoch_rows
+from surefoot.wording.scores import STAGE_CHOSEN_BY
 
 DRAWS = 4  # Of a noise level, where a motion is one latent: its head is cheap beside the backbone.
 NULL_SHARE = 0.1
@@ -59,7 +60,7 @@ class Draw(NamedTuple):
     """The offset on each row's token states, [rows, the text encoder's width]."""
 
 
-class StageTraining(Task[Exchanges]):
+class StageTraining(Trainable[Exchanges]):
     skips_parameters = True
     keep_lowest = STAGE_CHOSEN_BY
 

@@ -1,6 +1,5 @@
 """A stage from start to end: its starting point, its training and the choice of its guidance."""
 
-import time
 from dataclasses import replace
 from pathlib import Path
 from statistics import median_low
@@ -8,14 +7,14 @@ from statistics import median_low
 import numpy as np
 
 from surefoot.artifacts.facts import LatentFacts, MotionModelFacts, VaeFacts
-from surefoot.artifacts.fingerprints import Fingerprints
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
+from surefoot.captions.text_encoder import TextEncoder
 from surefoot.config.sections.motion import HeadSettings, Stage, VaeShape
+from surefoot.disk.fingerprints import Fingerprints
 from surefoot.errors import UserError
 from surefoot.evaluator.opening import open_evaluator
 from surefoot.evaluator.protocol import Replication
-from surefoot.evaluator.text_encoder import TextEncoder
 from surefoot.mocap.samples import MotionData
 from surefoot.mocap.seen import clean, fingerprints_of, seen_elsewhere
 from surefoot.motion_lm.model import MotionModel, Network, Usage
@@ -58,26 +57,23 @@ def _starting_point(
 
 
 def _replay(job: Job, model: MotionModel) -> Replay:
-    count, started = REHEARSED_CLIPS if job.rehearsal else REPLAYED_CLIPS, time.monotonic()
+    count = REHEARSED_CLIPS if job.rehearsal else REPLAYED_CLIPS
     model.network.to(device_for(job.machine))
-    replay = Replay.generate(model, count, np.random.default_rng(job.seed))
-    if job.rehearsal:
-        job.rehearsal.more_seconds += (time.monotonic() - started) * (REPLAYED_CLIPS / count - 1)
-    return replay
+    with job.on_a_sample(count / REPLAYED_CLIPS):
+        return Replay.generate(model, count, np.random.default_rng(job.seed))
 
 
 def train_stage(
     job: Job,
-    *,
     start: Path,
     dataset: Path,
     vae: Path,
     latents: Path,
     evaluator: Path,
     check: Path,
-    captions: Path | None = None,
-    evaluator_captions: Path | None = None,
-    joined: Path | None = None,
+    captions: Path | None,
+    evaluator_captions: Path | None,
+    joined: Path | None,
 ) -> None:
     settings, samples = job.setting("stage", Stage), job.read(dataset, "samples")
     before, autoencoder = job.read(start, "text_model", "motion_model"), job.read(vae, "vae")
@@ -117,18 +113,15 @@ def train_stage(
     )
     seed = int(np.random.SeedSequence([job.seed, depth]).generate_state(1)[0])
     joined_clips = JoinedClips.of(pairs) if pairs else None
-    task = StageTraining(model, settings, pieces, validation, seed, joined_clips, replay)
-    trained = train(task, settings, job)
+    trainable = StageTraining(model, settings, pieces, validation, seed, joined_clips, replay)
+    trained = train(trainable, settings, job)
     network.eval().to(device_for(job.machine))
     draws = [
         Replication(scorer, data, "val", 1 + n)
         for n in range(1 if job.rehearsal else GUIDANCE_DRAWS)
     ]
-    started = time.monotonic()
-    model = with_best_guidance(model, settings.guidance, draws)
-    if job.rehearsal:
-        times = GUIDANCE_DRAWS / data.share_used("val")
-        job.rehearsal.more_seconds += (time.monotonic() - started) * (times - 1)
+    with job.on_a_sample(data.share_used("val") / GUIDANCE_DRAWS):
+        model = with_best_guidance(model, settings.guidance, draws)
     # The model holds its VAE, and so all that the VAE has seen.
     fingerprints = Fingerprints.read(autoencoder.folder)
     fingerprints |= fingerprints_of(data) if trained.steps else Fingerprints()

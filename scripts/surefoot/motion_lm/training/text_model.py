@@ -1,4 +1,4 @@
-"""Training the text model, as a task for the runner."""
+"""Training the text model, as the runner trains it."""
 
 from typing import NamedTuple
 
@@ -9,9 +9,9 @@ from surefoot.config.sections.motion import TextModelSettings
 from surefoot.mocap.samples import MotionData, Sample
 from surefoot.motion_lm.network.backbone import TextModel
 from surefoot.motion_lm.network.packing import Packed, count_targets, pack
-from surefoot.motion_lm.prompts.phrasings import TASKS, draw_wording, without_motion
+from surefoot.motion_lm.prompts.phrasings import OBJECTIVES, draw_wording, without_motion
 from surefoot.motion_lm.prompts.vocabulary import Vocabulary
-from surefoot.runner.task import Task, device_of, epoch_rows, on_device
+from surefoot.runner.trainable import Trainable, device_of, epoch_rows, on_device
 
 
 class Lines(NamedTuple):
@@ -19,7 +19,7 @@ class Lines(NamedTuple):
     targets_in_whole_batch: int
 
 
-class NextToken(Task[Lines]):
+class NextToken(Trainable[Lines]):
     """Next-token prediction on all tasks' wording, with training captions and without motions."""
 
     def __init__(
@@ -34,13 +34,13 @@ class NextToken(Task[Lines]):
         self.rewording = settings.rewording
         self.model, self.vocabulary, self.data, self.seed = model, vocabulary, data, seed
         samples, reworded = data.splits["train"], bool(self.rewording)
-        self.most_tokens = vocabulary.most_tokens(TASKS, samples, reworded=reworded)
+        self.most_tokens = vocabulary.most_tokens(OBJECTIVES, samples, reworded=reworded)
 
     def _lines(self, samples: list[Sample], rows: range, rng: np.random.Generator) -> Lines:
         sequences, size = [], self.vocabulary.size
         for sample in samples:
             *wording, slots = draw_wording(
-                list(TASKS), sample, sample.length, self.data.skeleton.fps, rng, self.rewording
+                list(OBJECTIVES), sample, sample.length, self.data.skeleton.fps, rng, self.rewording
             )
             prompt, answer = map(without_motion, wording)
             sequences.append(self.vocabulary.exchange(prompt, answer, slots).ids)

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surefoot.disk.arrays import Floats, gathered
 from surefoot.evaluator.protocol import Replication
-from surefoot.mocap.array_file import gathered
-from surefoot.mocap.skeleton import Floats
 from surefoot.motion_lm.model import MotionModel
-from surefoot.runner.task import split
+from surefoot.runner.trainable import split
 
 log = logging.getLogger(__name__)
 

@@ -8,17 +8,16 @@ from typing import Self
 import numpy as np
 import torch
 
-from surefoot.artifacts.files import read_json, write_json
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.motion import VaeShape
+from surefoot.disk import read_json, write_json
+from surefoot.disk.arrays import Floats, gathered
 from surefoot.errors import UserError
-from surefoot.mocap.array_file import gathered
 from surefoot.mocap.features import Moments
 from surefoot.mocap.samples import MotionData, Statistics, by_similar_length, padded
-from surefoot.mocap.skeleton import Floats
 from surefoot.motion_lm.vae.convolutional import ConvVae
 from surefoot.motion_lm.vae.mld import Vae
-from surefoot.runner.task import device_of
+from surefoot.runner.trainable import device_of
 from surefoot.runner.weights import load_weights, save_weights
 
 FORMAT_VERSION = 2  # Version 1 has no text encoder, and no root that follows the feet.

@@ -10,10 +10,9 @@ import numpy as np
 
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
-from surefoot.mocap.array_file import ArrayFile, float_rows
+from surefoot.disk.arrays import ArrayFile, Floats, float_rows
 from surefoot.mocap.features import Moments
 from surefoot.mocap.samples import MotionData, Sample, crop
-from surefoot.mocap.skeleton import Floats
 from surefoot.motion_lm.vae.codec import Codec
 
 PIECES = {

@@ -1,4 +1,4 @@
-"""Training the VAE, as a task for the runner."""
+"""Training the VAE, as the runner trains it."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from surefoot.motion_lm.vae.codec import Codec
 from surefoot.motion_lm.vae.convolutional import ConvVae
 from surefoot.motion_lm.vae.feet import Feet
 from surefoot.motion_lm.vae.mld import Vae, beyond, divergence
-from surefoot.runner.task import Task, similar_rows
+from surefoot.runner.trainable import Trainable, similar_rows
 
 ROOT_CHANNELS, ROOT_SHARE = 4, 0.1
 STANDING_STEP = 0.01  # Metres a frame. A foot counts less as its real step grows beyond this.
@@ -29,7 +29,7 @@ class Clips(NamedTuple):
     frames_in_whole_batch: int
 
 
-class Reconstruction(Task[Clips]):
+class Reconstruction(Trainable[Clips]):
     keep_lowest = "feature_error"
     mean: Tensor
     std: Tensor

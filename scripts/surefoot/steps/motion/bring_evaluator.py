@@ -4,26 +4,24 @@ import shutil
 from pathlib import Path
 
 from surefoot.artifacts.facts import EvaluatorFacts
-from surefoot.artifacts.files import checksum
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.config.inputs.artifacts import EvaluatorFiles, evaluator_files
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.files import EVALUATOR
-from surefoot.graph.node import Node
+from surefoot.config.inputs.artifacts import EvaluatorFiles, evaluator_architecture, evaluator_files
+from surefoot.disk import checksum
+from surefoot.graph import Context, Node, cached
+from surefoot.graph.users_files import EVALUATOR
 
 
-@once
-def node(given: Context) -> Node:
+@cached
+def node(context: Context) -> Node:
     glove = "motion.evaluator.word_vectors.path"
     return Node(
         run,
         version=2,
         name="evaluator",
         rule="bring_evaluator",
-        settings={"path": given.setting(EVALUATOR), "word_vectors": given.setting(glove)},
-        files=[given.files(EVALUATOR), given.files(glove)],
+        settings={"path": context.setting(EVALUATOR), "word_vectors": context.setting(glove)},
+        files=[context.files(EVALUATOR), context.files(glove)],
         public={"motion/evaluator": ""},
         runtime="motion",
     )
@@ -35,6 +33,7 @@ def run(job: Job) -> None:
     path = job.setting("path", str)
     folder = evaluator_files(path)[0].parent
     with job.publish("evaluator") as draft:
+        draft.architecture = evaluator_architecture(folder)
         if Artifact.find(folder):
             # Taken over whole, it keeps its digest, and so its scores stay comparable.
             ours = job.read(folder, "evaluator")
@@ -46,7 +45,7 @@ def run(job: Job) -> None:
             job.notice("The evaluator has no manifest, so it was checked by its shapes alone.")
             files = EvaluatorFiles.under(path)
             job.inputs["finest.tar"] = checksum(files.weights)
-            evaluator = Evaluator.read(files, Path(job.recipe.settings["word_vectors"] or folder))
+            evaluator = Evaluator.read(files, Path(job.config.settings["word_vectors"] or folder))
             evaluator.save(draft.folder)
             draft.facts = EvaluatorFacts(
                 widths=evaluator.encoders.widths._asdict(),

@@ -7,26 +7,24 @@ from surefoot.artifacts.facts import MotionModelFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import MANIFEST
 from surefoot.config.inputs.artifacts import checkpoint_or_ours
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import text_model, vae
 
 
-@once
-def node(given: Context) -> Node | None:
-    if not (files := given.files("motion.model.path")):
+@cached
+def node(context: Context) -> Node | None:
+    if not (files := context.files("motion.model.path")):
         return None
     return Node(
         run,
         version=1,
         settings={
-            name: given.setting(f"motion.model.{name}")
+            name: context.setting(f"motion.model.{name}")
             for name in ("path", "dropout", "latent_scale")
         },
         inputs={
-            "vae": vae.own_or_brought(given),
-            "gpt2": None if files.path.name == MANIFEST else text_model.gpt2_or_tokenizer(given),
+            "vae": vae.own_or_brought(context),
+            "gpt2": None if files.path.name == MANIFEST else text_model.gpt2_or_tokenizer(context),
         },
         files=[files],
         runtime="motion",
@@ -36,7 +34,7 @@ def node(given: Context) -> Node | None:
 
 def run(job: Job, *, vae: Path, gpt2: Path | None = None) -> None:
     """`gpt2` is a file of the folder whose tokenizer a checkpoint lacks."""
-    from surefoot.artifacts.fingerprints import Fingerprints
+    from surefoot.disk.fingerprints import Fingerprints
     from surefoot.motion_lm.model import MotionModel
     from surefoot.motion_lm.pretrained.checkpoint_import import model_of_checkpoint
     from surefoot.motion_lm.vae.codec import Codec

@@ -6,23 +6,24 @@ from surefoot.artifacts.facts import VaeFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import MANIFEST
 from surefoot.config.inputs.artifacts import checkpoint_or_ours
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import verify_dataset
 
 
-@once
-def node(given: Context) -> Node | None:
-    if not (files := given.files("motion.vae.path") or given.files("motion.model.path")):
+@cached
+def node(context: Context) -> Node | None:
+    if not (files := context.files("motion.vae.path") or context.files("motion.model.path")):
         return None
     return Node(
         run,
         version=1,
         name="vae",
         rule="bring_vae",
-        settings={"path": given.setting(files.setting), "heads": given.setting("motion.vae.heads")},
-        inputs={"dataset": verify_dataset.node(given)},
+        settings={
+            "path": context.setting(files.setting),
+            "heads": context.setting("motion.vae.heads"),
+        },
+        inputs={"dataset": verify_dataset.node(context)},
         files=[files],
         public={"motion/vae": ""},
         runtime="motion",
@@ -31,7 +32,7 @@ def node(given: Context) -> Node | None:
 
 
 def run(job: Job, *, dataset: Path) -> None:
-    from surefoot.artifacts.fingerprints import Fingerprints
+    from surefoot.disk.fingerprints import Fingerprints
     from surefoot.mocap.samples import MotionData
     from surefoot.motion_lm.pretrained.checkpoint_import import codec_of_checkpoint
     from surefoot.motion_lm.vae.codec import Codec

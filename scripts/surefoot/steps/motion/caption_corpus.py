@@ -1,24 +1,22 @@
-"""The training captions and the tasks' wording, as a corpus for the text model's tokenizer."""
+"""The training captions and the objectives' wording, as a corpus for the text model's tokenizer."""
 
 import math
 import string
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import verify_dataset
 
 
-@once
-def node(given: Context) -> Node:
-    limit = given.setting("motion.text_model.sample_mb")
+@cached
+def node(context: Context) -> Node:
+    limit = context.setting("motion.text_model.sample_mb")
     return Node(
         run,
         version=2,
         settings={"sample_mb": limit} if limit.value else {},
-        inputs={"dataset": verify_dataset.node(given)},
+        inputs={"dataset": verify_dataset.node(context)},
     )
 
 
@@ -32,15 +30,15 @@ def evenly_spaced(captions: list[str], megabytes: float | None) -> list[str]:
 
 
 def run(job: Job, *, dataset: Path) -> None:
+    from surefoot.captions.rewording import REQUESTS, SUBJECTS
     from surefoot.mocap.samples import MotionData
-    from surefoot.motion_lm.prompts.phrasings import TASKS, text_slots, without_motion
-    from surefoot.motion_lm.prompts.rewording import REQUESTS, SUBJECTS
+    from surefoot.motion_lm.prompts.phrasings import OBJECTIVES, text_slots, without_motion
     from surefoot.text.corpus import write_small_corpus
 
     data = MotionData(job.read(dataset, "samples"))
     captions = [note.caption for note in data.annotations("train")]
-    captions = evenly_spaced(captions, job.recipe.settings.get("sample_mb"))
-    templates = [text for phrasings in TASKS.values() for texts in phrasings for text in texts]
+    captions = evenly_spaced(captions, job.config.settings.get("sample_mb"))
+    templates = [text for phrasings in OBJECTIVES.values() for texts in phrasings for text in texts]
     wording = [
         without_motion(template).format_map(text_slots("", 20 + 7 * n % 180, data.skeleton.fps))
         for n, template in enumerate(templates * 4)

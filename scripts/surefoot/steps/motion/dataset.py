@@ -3,41 +3,39 @@
 from dataclasses import replace
 from pathlib import Path
 
-from surefoot.artifacts.drawn_splits import splits_of, write_splits
-from surefoot.artifacts.files import atomic
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
+from surefoot.disk import atomic
 from surefoot.errors import UserError
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.files import DATASET, SPLITS
-from surefoot.graph.node import Input, Node
+from surefoot.files.drawn_splits import splits_of, write_splits
+from surefoot.graph import Context, Input, Node, cached
+from surefoot.graph.users_files import DATASET, SPLITS
 from surefoot.steps.motion import humanml3d, import_mocap
 
 
-@once
-def node(given: Context) -> Node:
-    megabytes = given.megabytes("motion")
+@cached
+def node(context: Context) -> Node:
+    megabytes = context.megabytes("motion")
     dataset = Node(
         run,
         version=2,
         rule="build_dataset",
-        settings={"dataset": given.setting("motion.dataset")},
-        inputs={"imported": import_mocap.node(given), "splits": given.files(SPLITS)},
+        settings={"dataset": context.setting("motion.dataset")},
+        inputs={"imported": import_mocap.node(context), "splits": context.files(SPLITS)},
         folders={"joint_maps": "motion"},
         public={"motion/dataset": ""},
         minutes=10 + megabytes / 200,
         gb=2 + megabytes / 10_000,
     )
-    if not given.motion.dataset.splits and (inherited := given.inherited_draw(dataset)):
+    if not context.motion.dataset.splits and (inherited := context.inherited_draw(dataset)):
         told = f"store/splits/earlier-{dataset.key}.json"
         folders = {**dataset.folders, "inherited": inherited, "inherited_splits": told}
         return replace(dataset, folders=folders)
     return dataset
 
 
-def own_or_brought(given: Context) -> Input:
-    return given.files(DATASET) or humanml3d.node(given) or node(given)
+def own_or_brought(context: Context) -> Input:
+    return context.files(DATASET) or humanml3d.node(context) or node(context)
 
 
 def run(

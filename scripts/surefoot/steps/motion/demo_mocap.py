@@ -1,14 +1,12 @@
 """Writes the demo's made-up captures."""
 
 from surefoot.artifacts.job import Job
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 
 
-@once
-def node(given: Context) -> Node | None:
-    return Node(run, version=2) if given.motion.uses_demo_mocap else None
+@cached
+def node(context: Context) -> Node | None:
+    return Node(run, version=2) if context.motion.uses_demo_mocap else None
 
 
 def run(job: Job) -> None:

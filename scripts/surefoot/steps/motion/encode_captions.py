@@ -3,22 +3,19 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.config.inputs.artifacts import TEXT_ENCODER_FILES
-from surefoot.config.inputs.text_encoders import encoder_folder
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.config.inputs.artifacts import TEXT_ENCODER_FILES, encoder_folder
+from surefoot.graph import Context, Node, cached
 from surefoot.steps import download
 from surefoot.steps.motion import verify_dataset
 
 
-def _node(given: Context, owner: str, rule: str) -> Node | None:
+def _node(context: Context, owner: str, rule: str) -> Node | None:
     section, files = f"motion.{owner}.text_encoder", [[name] for name in TEXT_ENCODER_FILES]
-    folder = encoder_folder(given.motion, owner)
+    folder = encoder_folder(context.motion, owner)
     encoder = (
-        given.files(f"{section}.path", str(folder))
+        context.files(f"{section}.path", str(folder))
         if folder
-        else download.node(given, f"{owner}_encoder", section, files)
+        else download.node(context, f"{owner}_encoder", section, files)
     )
     if not encoder:
         return None
@@ -26,24 +23,24 @@ def _node(given: Context, owner: str, rule: str) -> Node | None:
         run,
         version=2,
         name=rule,
-        inputs={"dataset": verify_dataset.node(given), "encoder": encoder},
+        inputs={"dataset": verify_dataset.node(context), "encoder": encoder},
         runtime="motion",
         devices="one",
     )
 
 
-@once
-def of_evaluator(given: Context) -> Node | None:
-    return _node(given, "evaluator", "encode_captions")
+@cached
+def of_evaluator(context: Context) -> Node | None:
+    return _node(context, "evaluator", "encode_captions")
 
 
-@once
-def of_model(given: Context) -> Node | None:
+@cached
+def of_model(context: Context) -> Node | None:
     """Where the model names the evaluator's encoder, the two share their states."""
-    own = given.motion.model.text_encoder
-    if own.is_set and own == given.motion.evaluator.text_encoder:
-        return of_evaluator(given)
-    return _node(given, "model", "encode_model_captions")
+    own = context.motion.model.text_encoder
+    if own.is_set and own == context.motion.evaluator.text_encoder:
+        return of_evaluator(context)
+    return _node(context, "model", "encode_model_captions")
 
 
 def run(job: Job, *, dataset: Path, encoder: Path) -> None:

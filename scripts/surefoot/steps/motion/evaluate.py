@@ -3,11 +3,8 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.scores import SUFFIXES
 from surefoot.config.inputs.artifacts import GPT2_FILES
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import ends
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, target
 from surefoot.steps import download
 from surefoot.steps.motion import (
     bring_model,
@@ -18,33 +15,36 @@ from surefoot.steps.motion import (
     vae,
     verify_dataset,
 )
+from surefoot.wording.scores import SUFFIXES
 
 
-@ends("motion")
-def node(given: Context) -> Node:
-    stages = stage.nodes(given)
+@target("motion")
+def node(context: Context) -> Node:
+    stages = stage.nodes(context)
     bert_files = [[name] for name in (*GPT2_FILES, "tokenizer_config.json")]
     return Node(
         run,
         version=3,
-        seed=given.study.seed,
+        seed=context.study.seed,
         settings={
             "stages": [each.name for each in stages],
-            "scoring": given.setting("motion.scoring"),
+            "scoring": context.setting("motion.scoring"),
             "brought": [
-                n for n in ("model", "vae", "evaluator") if given.files(f"motion.{n}.path")
+                n for n in ("model", "vae", "evaluator") if context.files(f"motion.{n}.path")
             ],
         },
         inputs={
             "stages": stages,
-            "vae": vae.own_or_brought(given),
-            "dataset": verify_dataset.node(given),
-            "clips": dataset.own_or_brought(given),
-            "evaluator": evaluator.node(given),
-            "brought": bring_model.node(given),
-            "captions": encode_captions.of_model(given),
-            "evaluator_captions": encode_captions.of_evaluator(given),
-            "bertscore": download.node(given, "bertscore", "motion.scoring.bertscore", bert_files),
+            "vae": vae.own_or_brought(context),
+            "dataset": verify_dataset.node(context),
+            "clips": dataset.own_or_brought(context),
+            "evaluator": evaluator.node(context),
+            "brought": bring_model.node(context),
+            "captions": encode_captions.of_model(context),
+            "evaluator_captions": encode_captions.of_evaluator(context),
+            "bertscore": download.node(
+                context, "bertscore", "motion.scoring.bertscore", bert_files
+            ),
         },
         public={f"motion/metrics{suffix}": f"metrics{suffix}" for suffix in SUFFIXES},
         runtime="motion",
@@ -68,6 +68,14 @@ def run(
     from surefoot.motion_lm.scoring.evaluation import evaluate
 
     evaluate(
-        job, dataset=dataset, evaluator=evaluator, vae=vae, stages=stages, brought=brought,
-        clips=clips, captions=captions, evaluator_captions=evaluator_captions, bertscore=bertscore,
-    )  # fmt: skip
+        job,
+        dataset,
+        evaluator,
+        vae,
+        stages,
+        clips,
+        brought,
+        captions,
+        evaluator_captions,
+        bertscore,
+    )

@@ -5,28 +5,29 @@ from pathlib import Path
 from surefoot.artifacts.facts import EvaluatorFacts, WordVectorFacts
 from surefoot.artifacts.job import Job
 from surefoot.config.sections.motion import EvaluatorSettings
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 from surefoot.steps import word_vectors
 from surefoot.steps.motion import bring_evaluator, contrastive_evaluator, verify_dataset
 
 
-@once
-def node(given: Context) -> Node:
+@cached
+def node(context: Context) -> Node:
     """A brought evaluator, or one with a text encoder, takes this step's place."""
-    if given.motion.evaluator.path:
-        return bring_evaluator.node(given)
-    if given.motion.evaluator.text_encoder.is_set:
-        return contrastive_evaluator.node(given)
+    if context.motion.evaluator.path:
+        return bring_evaluator.node(context)
+    if context.motion.evaluator.text_encoder.is_set:
+        return contrastive_evaluator.node(context)
     unread = "word_vectors", "text_encoder", "contrastive"
     return Node(
         run,
         version=2,
         rule="train_evaluator",
-        seed=given.motion.evaluator.seed,
-        settings={"evaluator": given.setting("motion.evaluator", without=unread)},
-        inputs={"dataset": verify_dataset.node(given), "word_vectors": word_vectors.node(given)},
+        seed=context.motion.evaluator.seed,
+        settings={"evaluator": context.setting("motion.evaluator", without=unread)},
+        inputs={
+            "dataset": verify_dataset.node(context),
+            "word_vectors": word_vectors.node(context),
+        },
         public={"motion/evaluator": ""},
         runtime="motion",
         devices="one",
@@ -48,7 +49,7 @@ def run(job: Job, *, dataset: Path, word_vectors: Path) -> None:
         job.setting("evaluator", EvaluatorSettings),
         job.read(word_vectors, "word_vectors"),
     )
-    data = MotionData(job.read(dataset, "samples"), few=bool(job.rehearsal))
+    data = MotionData.read(job, dataset)
     vectors.check_files()
     words = WordVectors.read(vectors.folder)
     reseed(job.seed)
@@ -72,6 +73,7 @@ def run(job: Job, *, dataset: Path, word_vectors: Path) -> None:
         first.record_in(draft, "movement_history")
         second.record_in(draft)
         fingerprints_of(data).save(draft.folder)
+        draft.architecture = "gru"
         draft.facts = EvaluatorFacts(
             widths=widths._asdict(),
             reads_tags=vectors.facts_as(WordVectorFacts)["source"] == "glove",

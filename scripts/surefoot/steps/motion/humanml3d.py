@@ -3,28 +3,26 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.config.inputs.humanml3d import KEY
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.files import REPOSITORY
-from surefoot.graph.node import Node
+from surefoot.files.humanml3d import KEY
+from surefoot.graph import Context, Node, cached
+from surefoot.graph.users_files import REPOSITORY
 from surefoot.steps.motion import import_amass
 
 
-@once
-def node(given: Context) -> Node | None:
-    if not given.motion.dataset.humanml3d.is_given:
+@cached
+def node(context: Context) -> Node | None:
+    if not context.motion.dataset.humanml3d.is_given:
         return None
     return Node(
         run,
         version=1,
         name="dataset",
         rule="build_humanml3d",
-        settings={"humanml3d": given.setting(KEY)},
-        inputs={"imported": import_amass.node(given)},
-        files=[given.files(REPOSITORY)],
+        settings={"humanml3d": context.setting(KEY)},
+        inputs={"imported": import_amass.node(context)},
+        files=[context.files(REPOSITORY)],
         public={"motion/dataset": ""},
-        minutes=10 + given.megabytes("motion") / 200,
+        minutes=10 + context.megabytes("motion") / 200,
     )
 
 

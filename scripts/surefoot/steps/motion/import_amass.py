@@ -4,25 +4,23 @@ import logging
 from itertools import starmap
 
 from surefoot.artifacts.job import Job
-from surefoot.config.inputs.humanml3d import KEY, SAMPLE
 from surefoot.config.sections.dataset import HumanMl3dSettings
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.files.humanml3d import KEY, SAMPLE
+from surefoot.graph import Context, Node, cached
 
 log = logging.getLogger(__name__)
 
 
-@once
-def node(given: Context) -> Node:
-    shards = given.shards("motion")
+@cached
+def node(context: Context) -> Node:
+    shards = context.shards("motion")
     return Node(
         run,
         version=1,
-        settings={"humanml3d": given.setting(KEY)},
-        files=given.captures,
+        settings={"humanml3d": context.setting(KEY)},
+        files=context.captures,
         shards=shards,
-        minutes=10 + given.megabytes("motion") / shards / 20,
+        minutes=10 + context.megabytes("motion") / shards / 20,
     )
 
 

@@ -5,25 +5,23 @@ from pathlib import Path
 
 from surefoot.artifacts.job import Job
 from surefoot.config.sections.dataset import DatasetSettings, Source
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import demo_mocap
 
 log = logging.getLogger(__name__)
 
 
-@once
-def node(given: Context) -> Node:
-    shards, of_splits = given.shards("motion"), ("val_share", "test_share", "seed")
+@cached
+def node(context: Context) -> Node:
+    shards, of_splits = context.shards("motion"), ("val_share", "test_share", "seed")
     return Node(
         run,
         version=4,
-        settings={"dataset": given.setting("motion.dataset", without=of_splits)},
-        inputs={"demo": demo_mocap.node(given)},
-        files=given.captures,
+        settings={"dataset": context.setting("motion.dataset", without=of_splits)},
+        inputs={"demo": demo_mocap.node(context)},
+        files=context.captures,
         shards=shards,
-        minutes=10 + given.megabytes("motion") / shards / 20,
+        minutes=10 + context.megabytes("motion") / shards / 20,
     )
 
 
@@ -37,7 +35,7 @@ def run(job: Job, *, demo: Path | None = None, shard: int = 0, shards: int = 1) 
         folder = job.read(demo, "demo_mocap").folder
         source = Source(path=str(folder), captions=str(folder / "captions.tsv"))
         settings = settings.model_copy(update={"sources": [source]})
-    takes, tables = find_takes(settings.sources)
+    takes, tables = find_takes(settings.sources, settings.language)
     for table in tables if shard == 0 else ():
         (job.notice if table.passes_over else log.info)(table.summary)
     takes = takes[shard::shards]

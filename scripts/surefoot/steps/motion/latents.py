@@ -1,22 +1,19 @@
 """Encodes the training clips with the frozen VAE."""
 
-import time
 from pathlib import Path
 
 from surefoot.artifacts.facts import LatentFacts
 from surefoot.artifacts.job import Job
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import vae, verify_dataset
 
 
-@once
-def node(given: Context) -> Node:
+@cached
+def node(context: Context) -> Node:
     return Node(
         run,
         version=2,
-        inputs={"dataset": verify_dataset.node(given), "vae": vae.own_or_brought(given)},
+        inputs={"dataset": verify_dataset.node(context), "vae": vae.own_or_brought(context)},
         runtime="motion",
         devices="one",
     )
@@ -32,12 +29,8 @@ def run(job: Job, *, dataset: Path, vae: Path) -> None:
     data = MotionData(samples, few=bool(job.rehearsal))
     codec = Codec.for_dataset(trained, data)
     codec.vae.to(device_for(job.machine))
-    started = time.monotonic()
-    pieces = EncodedPieces.encode(codec, data, data.splits["train"], job.scratch)
-    if job.rehearsal:
-        job.rehearsal.more_seconds += (time.monotonic() - started) * (
-            1 / data.share_used("train") - 1
-        )
+    with job.on_a_sample(data.share_used("train")):
+        pieces = EncodedPieces.encode(codec, data, data.splits["train"], job.scratch)
     with job.publish("latents") as draft:
         pieces.save(draft.folder)
         draft.facts = LatentFacts(

@@ -3,9 +3,7 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import (
     bring_model,
     encode_captions,
@@ -19,33 +17,33 @@ from surefoot.steps.motion import (
 )
 
 
-@once
-def nodes(given: Context) -> list[Node]:
+@cached
+def nodes(context: Context) -> list[Node]:
     """Declares the stages in their order. Each starts from the one before it."""
-    names = [name for name, _ in given.motion.stages]
-    models = [bring_model.node(given) or text_model.node(given)]
-    for name, settings in given.motion.stages:
+    names = [name for name, _ in context.motion.stages]
+    models = [bring_model.node(context) or text_model.node(context)]
+    for name, settings in context.motion.stages:
         stage = Node(
             run,
             version=2,
             name=name,
-            seed=given.study.seed,
+            seed=context.study.seed,
             settings={
-                "stage": given.setting(f"motion.stages.{name}"),
-                "model": given.setting(
+                "stage": context.setting(f"motion.stages.{name}"),
+                "model": context.setting(
                     "motion.model", without=("path", "latent_scale", "text_encoder")
                 ),
             },
             inputs={
-                "vae": vae.own_or_brought(given),
-                "latents": latents.node(given),
+                "vae": vae.own_or_brought(context),
+                "latents": latents.node(context),
                 "start": models[-1],
-                "dataset": verify_dataset.node(given),
-                "evaluator": evaluator.node(given),
-                "check": verify_evaluator.node(given),
-                "captions": encode_captions.of_model(given),
-                "evaluator_captions": encode_captions.of_evaluator(given),
-                "joined": joined_clips.node(given) if settings.joined_share else None,
+                "dataset": verify_dataset.node(context),
+                "evaluator": evaluator.node(context),
+                "check": verify_evaluator.node(context),
+                "captions": encode_captions.of_model(context),
+                "evaluator_captions": encode_captions.of_evaluator(context),
+                "joined": joined_clips.node(context) if settings.joined_share else None,
             },
             public={f"motion/{'model' if name == names[-1] else name}": ""},
             runtime="motion",
@@ -72,6 +70,5 @@ def run(
     from surefoot.motion_lm.training.stage_job import train_stage
 
     train_stage(
-        job, start=start, dataset=dataset, vae=vae, latents=latents, evaluator=evaluator,
-        check=check, captions=captions, evaluator_captions=evaluator_captions, joined=joined,
-    )  # fmt: skip
+        job, start, dataset, vae, latents, evaluator, check, captions, evaluator_captions, joined
+    )

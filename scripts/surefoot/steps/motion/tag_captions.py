@@ -4,14 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.artifacts.facts import DatasetFacts, EvaluatorFacts
-from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.config.inputs.artifacts import evaluator_files
 from surefoot.config.sections.motion import MotionSettings
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.disk import write_json
+from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import dataset
 
 
@@ -27,11 +25,13 @@ def needs_tags(motion: MotionSettings) -> bool:
     return bool(built and not built.facts_as(DatasetFacts).get("is_humanml3d"))
 
 
-@once
-def node(given: Context) -> Node | None:
-    if not needs_tags(given.motion):
+@cached
+def node(context: Context) -> Node | None:
+    if not needs_tags(context.motion):
         return None
-    return Node(run, version=1, inputs={"dataset": dataset.own_or_brought(given)}, runtime="tagger")
+    return Node(
+        run, version=1, inputs={"dataset": dataset.own_or_brought(context)}, runtime="tagger"
+    )
 
 
 def _token(word: Any) -> str:
@@ -43,7 +43,7 @@ def _token(word: Any) -> str:
 def run(job: Job, *, dataset: Path) -> None:
     import spacy
 
-    from surefoot.mocap.captions import TAGS, Annotation
+    from surefoot.captions.annotations import TAGS, Annotation
 
     made = job.read(dataset, "dataset")
     texts = (made.file(name) for name in made.manifest.checksums if name.startswith("texts/"))

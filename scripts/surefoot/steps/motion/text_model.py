@@ -1,36 +1,34 @@
-"""Trains a GPT-2 on the captions and the tasks' wording: a new one, or the user's."""
+"""Trains a GPT-2 on the captions and the objectives' wording: a new one, or the user's."""
 
 from pathlib import Path
 
-from surefoot.artifacts.files import checksum
 from surefoot.artifacts.job import Job
 from surefoot.config.inputs.artifacts import GPT2_FILES, model_files
 from surefoot.config.sections.motion import TextModelSettings
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Input, Node
+from surefoot.disk import checksum
+from surefoot.graph import Context, Input, Node, cached
 from surefoot.steps import download
 from surefoot.steps.motion import caption_tokenizer, verify_dataset
 
 
-@once
-def gpt2_or_tokenizer(given: Context) -> Input:
+@cached
+def gpt2_or_tokenizer(context: Context) -> Input:
     return (
-        download.node(given, "gpt2", "motion.text_model", [[name] for name in GPT2_FILES])
-        or given.files("motion.text_model.path")
-        or caption_tokenizer.node(given)
+        download.node(context, "gpt2", "motion.text_model", [[name] for name in GPT2_FILES])
+        or context.files("motion.text_model.path")
+        or caption_tokenizer.node(context)
     )
 
 
-@once
-def node(given: Context) -> Node:
+@cached
+def node(context: Context) -> Node:
     return Node(
         run,
         version=2,
         rule="train_text_model",
-        seed=given.study.seed,
-        settings={"text_model": given.setting("motion.text_model")},
-        inputs={"dataset": verify_dataset.node(given), "start": gpt2_or_tokenizer(given)},
+        seed=context.study.seed,
+        settings={"text_model": context.setting("motion.text_model")},
+        inputs={"dataset": verify_dataset.node(context), "start": gpt2_or_tokenizer(context)},
         public={"motion/text_model": ""},
         runtime="motion",
         devices="all",
@@ -52,7 +50,7 @@ def run(job: Job, *, dataset: Path, start: Path) -> None:
     from surefoot.text.symbols import EOD
 
     settings = job.setting("text_model", TextModelSettings)
-    data = MotionData(job.read(dataset, "samples"), few=bool(job.rehearsal))
+    data = MotionData.read(job, dataset)
     if settings.hub or settings.path:
         job.inputs |= {path.name: checksum(path) for path in model_files(start.parent)}
         model, vocabulary = load_gpt2(start.parent), load_vocabulary(start.parent)
@@ -62,8 +60,8 @@ def run(job: Job, *, dataset: Path, start: Path) -> None:
         reseed(job.seed)
         shape = BackboneShape(size, MOST_TOKENS, settings.width, settings.layers, settings.heads)
         model, vocabulary = TextModel(shape), Vocabulary(fast_tokenizer.convert(encoder), size, EOD)
-    task = NextToken(model, vocabulary, data, settings, job.seed)
-    trained = train(task, settings, job)
+    trainable = NextToken(model, vocabulary, data, settings, job.seed)
+    trained = train(trainable, settings, job)
     with job.publish("text_model") as draft:
         save_gpt2(model, vocabulary.end_of_text, draft.folder)
         trained.record_in(draft)

@@ -6,21 +6,19 @@ from surefoot.artifacts.facts import VaeFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import MANIFEST
 from surefoot.config.sections.motion import VaeSettings, VaeShape
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Input, Node
+from surefoot.graph import Context, Input, Node, cached
 from surefoot.steps.motion import bring_vae, verify_dataset
 
 
-@once
-def node(given: Context) -> Node:
+@cached
+def node(context: Context) -> Node:
     return Node(
         run,
         version=2,
         rule="train_vae",
-        seed=given.study.seed,
-        settings={"vae": given.setting("motion.vae")},
-        inputs={"dataset": verify_dataset.node(given)},
+        seed=context.study.seed,
+        settings={"vae": context.setting("motion.vae")},
+        inputs={"dataset": verify_dataset.node(context)},
         public={"motion/vae": ""},
         runtime="motion",
         devices="all",
@@ -28,12 +26,12 @@ def node(given: Context) -> Node:
     )
 
 
-def own_or_brought(given: Context) -> Input:
+def own_or_brought(context: Context) -> Input:
     """Returns the VAE that the stages use. Another study's is used where it lies."""
-    files = given.files("motion.vae.path")
+    files = context.files("motion.vae.path")
     if files and files.path.name == MANIFEST:
         return files
-    return bring_vae.node(given) or node(given)
+    return bring_vae.node(context) or node(context)
 
 
 def run(job: Job, *, dataset: Path) -> None:
@@ -45,7 +43,7 @@ def run(job: Job, *, dataset: Path) -> None:
     from surefoot.runner.training import train
 
     settings = job.setting("vae", VaeSettings)
-    data = MotionData(job.read(dataset, "samples"), few=bool(job.rehearsal))
+    data = MotionData.read(job, dataset)
     shape = VaeShape(**settings.model_dump(include=set(VaeShape.model_fields)))
     reseed(job.seed)
     vae = new_vae(shape, data.statistics, settings.dropout)

@@ -4,26 +4,25 @@ import logging
 from pathlib import Path
 
 from surefoot.artifacts.facts import DatasetFacts, SamplesFacts
-from surefoot.artifacts.files import checksum, digest_of, read_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import MANIFEST, folder_of
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import ends
-from surefoot.graph.node import Node
+from surefoot.disk import checksum, digest_of, read_json
+from surefoot.graph import Context, Node, target
 from surefoot.steps.motion import dataset, tag_captions
 
 log = logging.getLogger(__name__)
 FLAWS_SHOWN = 20
 
 
-@ends("motion_dataset")
-def node(given: Context) -> Node:
-    megabytes = given.megabytes("motion")
+@target("motion_dataset")
+def node(context: Context) -> Node:
+    megabytes, stated = context.megabytes("motion"), context.motion.dataset.language
+    names = ["min_frames"] if stated == "auto" else ["min_frames", "language"]
     return Node(
         run,
         version=3,
-        settings={"min_frames": given.setting("motion.dataset.min_frames")},
-        inputs={"dataset": dataset.own_or_brought(given), "tags": tag_captions.node(given)},
+        settings={name: context.setting(f"motion.dataset.{name}") for name in names},
+        inputs={"dataset": dataset.own_or_brought(context), "tags": tag_captions.node(context)},
         minutes=10 + megabytes / 200,
         gb=2 + megabytes / 10_000,
     )
@@ -36,7 +35,7 @@ def _checked_facts(job: Job, folder: Path) -> DatasetFacts:
 
 
 def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
-    from surefoot.mocap.captions import TAGS
+    from surefoot.captions.annotations import TAGS
     from surefoot.mocap.dataset.verification import DatasetReader
     from surefoot.mocap.samples import FRAMES, INDEX
 
@@ -70,5 +69,7 @@ def run(job: Job, *, dataset: Path, tags: Path | None = None) -> None:
             built_here=has_manifest and not _checked_facts(job, folder).get("is_humanml3d"),
             tagged=reader.is_tagged,
         )
+        if language := job.config.settings.get("language"):
+            draft.facts |= {"language": language}
     listed = ", ".join(f"{count} {split}" for split, count in counts.items())
     log.info("sound samples: %s; %d were too short or too long", listed, reader.out_of_range)

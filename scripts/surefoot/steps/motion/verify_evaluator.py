@@ -7,20 +7,18 @@ from pathlib import Path
 from surefoot.artifacts.facts import EvaluatorCheckFacts, EvaluatorFacts, SamplesFacts
 from surefoot.artifacts.job import Job
 from surefoot.errors import UserError
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import ends
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, target
 from surefoot.steps.motion import evaluator, verify_dataset
 
 log = logging.getLogger(__name__)
 
 
-@ends("motion_evaluator")
-def node(given: Context) -> Node:
+@target("motion_evaluator")
+def node(context: Context) -> Node:
     return Node(
         run,
         version=2,
-        inputs={"dataset": verify_dataset.node(given), "evaluator": evaluator.node(given)},
+        inputs={"dataset": verify_dataset.node(context), "evaluator": evaluator.node(context)},
         runtime="motion",
         rehearsed_as=True,
         minutes=20,

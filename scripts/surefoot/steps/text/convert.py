@@ -6,27 +6,25 @@ from surefoot.artifacts.facts import TokenizerFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import folder_of
 from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 from surefoot.steps.text import read_checkpoint, tokenizer
 
 
-@once
-def node(given: Context) -> Node:
+@cached
+def node(context: Context) -> Node:
     return Node(
         run,
         version=1,
         name="pretrain",
         rule="convert",
-        seed=given.study.seed,
+        seed=context.study.seed,
         settings={
-            "model": given.setting("xlnet.model", without=("path", "hub", "revision")),
-            "train": given.setting("xlnet.train", only=("precision", "dropout", "dropatt")),
+            "model": context.setting("xlnet.model", without=("path", "hub", "revision")),
+            "train": context.setting("xlnet.train", only=("precision", "dropout", "dropatt")),
         },
         inputs={
-            "start": read_checkpoint.starting_weights(given),
-            "tokenizer": tokenizer.node(given),
+            "start": read_checkpoint.starting_weights(context),
+            "tokenizer": tokenizer.node(context),
         },
         public={"xlnet/model": ""},
         runtime="xlnet",

@@ -3,24 +3,22 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.files import CORPUS, HELD_OUT
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
+from surefoot.graph.users_files import CORPUS, HELD_OUT
 from surefoot.steps.text import demo_text
 
 
-@once
-def node(given: Context) -> Node | None:
-    if not given.xlnet.has_text or given.xlnet.records.path:
+@cached
+def node(context: Context) -> Node | None:
+    if not context.xlnet.has_text or context.xlnet.records.path:
         return None
-    megabytes = given.megabytes("xlnet")
+    megabytes = context.megabytes("xlnet")
     return Node(
         run,
         version=2,
-        settings={"corpus": given.setting("xlnet.corpus")},
-        inputs={"demo": demo_text.node(given)},
-        files=[given.files(CORPUS), given.files(HELD_OUT)],
+        settings={"corpus": context.setting("xlnet.corpus")},
+        inputs={"demo": demo_text.node(context)},
+        files=[context.files(CORPUS), context.files(HELD_OUT)],
         minutes=10 + megabytes / 50,
         gb=2 + megabytes / 5000,
     )

@@ -2,14 +2,12 @@
 
 from surefoot.artifacts.job import Job
 from surefoot.demo.text import write_stories
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 
 
-@once
-def node(given: Context) -> Node | None:
-    return Node(run, version=1) if given.xlnet.uses_demo_text else None
+@cached
+def node(context: Context) -> Node | None:
+    return Node(run, version=1) if context.xlnet.uses_demo_text else None
 
 
 def run(job: Job) -> None:

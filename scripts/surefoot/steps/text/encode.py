@@ -5,22 +5,20 @@ from pathlib import Path
 from surefoot.artifacts.facts import ChunkFacts, CorpusFacts
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 from surefoot.steps.text import corpus, tokenizer
 
 
-@once
-def node(given: Context) -> Node:
-    shards = given.shards("xlnet")
+@cached
+def node(context: Context) -> Node:
+    shards = context.shards("xlnet")
     return Node(
         run,
         version=1,
-        settings={"use_eod": given.setting("xlnet.records.use_eod")},
-        inputs={"corpus": corpus.node(given), "tokenizer": tokenizer.node(given)},
+        settings={"use_eod": context.setting("xlnet.records.use_eod")},
+        inputs={"corpus": corpus.node(context), "tokenizer": tokenizer.node(context)},
         shards=shards,
-        minutes=10 + given.megabytes("xlnet") / shards / 100,
+        minutes=10 + context.megabytes("xlnet") / shards / 100,
     )
 
 

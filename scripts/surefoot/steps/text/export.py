@@ -5,26 +5,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from surefoot.artifacts.facts import StartFacts, XlnetFacts
-from surefoot.artifacts.files import write_json
 from surefoot.artifacts.job import Job
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import ends
-from surefoot.graph.node import Node
+from surefoot.disk import write_json
+from surefoot.graph import Context, Node, target
 from surefoot.steps.text import pretrain, score_start, tokenizer
 
 METRICS_FORMAT_VERSION = 1
 
 
-@ends("xlnet")
-def node(given: Context) -> Node:
+@target("xlnet")
+def node(context: Context) -> Node:
     return Node(
         run,
         version=4,
-        settings={"base_model": given.xlnet.model.hub or ""},
+        settings={"base_model": context.xlnet.model.hub or ""},
         inputs={
-            "model": pretrain.node(given),
-            "tokenizer": tokenizer.node(given),
-            "start_score": score_start.node(given),
+            "model": pretrain.node(context),
+            "tokenizer": tokenizer.node(context),
+            "start_score": score_start.node(context),
         },
         public={f"xlnet/{name}": name for name in ("huggingface", "metrics.json")},
         runtime="xlnet",
@@ -33,7 +31,7 @@ def node(given: Context) -> Node:
 
 
 def run(job: Job, *, model: Path, tokenizer: Path, start_score: Path | None = None) -> None:
-    from surefoot.artifacts.fingerprints import Fingerprints
+    from surefoot.disk.fingerprints import Fingerprints
     from surefoot.runner.weights import WEIGHTS
     from surefoot.text.encoding import Encoder
     from surefoot.text.tokenizer import MODEL

@@ -3,30 +3,28 @@
 from pathlib import Path
 
 from surefoot.artifacts.facts import FilledInFacts
-from surefoot.artifacts.files import checksum, digest_of
 from surefoot.artifacts.job import Job
 from surefoot.config.inputs.artifacts import records_folder
 from surefoot.config.sections.xlnet import PretrainSettings
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import ends
-from surefoot.graph.node import Node
+from surefoot.disk import checksum, digest_of
+from surefoot.graph import Context, Node, target
 from surefoot.steps.text import gather_records, pretrain, tokenizer, verify_records
 
 SAMPLES = 4
 
 
-@ends("xlnet_report")
-def node(given: Context) -> Node | None:
-    if not given.xlnet.has_text:
+@target("xlnet_report")
+def node(context: Context) -> Node | None:
+    if not context.xlnet.has_text:
         return None
     return Node(
         run,
         version=1,
         inputs={
-            "model": pretrain.node(given),
-            "records": gather_records.own_or_brought(given),
-            "index": verify_records.node(given),
-            "tokenizer": tokenizer.node(given),
+            "model": pretrain.node(context),
+            "records": gather_records.own_or_brought(context),
+            "index": verify_records.node(context),
+            "tokenizer": tokenizer.node(context),
         },
         runtime="xlnet",
     )
@@ -43,12 +41,12 @@ def run(job: Job, *, model: Path, records: Path, index: Path, tokenizer: Path) -
     xlnet = weights.load(job.read(model, "xlnet")).eval()
     encoder = Encoder.of(job.read(tokenizer, "tokenizer"))
     words = [piece.replace(WORD_MARK, " ") for piece in encoder.vocabulary]
-    task = Pretraining(xlnet, record_set, PretrainSettings(), 0)
+    trainable = Pretraining(xlnet, record_set, PretrainSettings(), 0)
     with job.publish("filled_in") as draft:
         draft.facts = FilledInFacts(
             held_out=digest_of([checksum(file.path) for file in record_set.splits["dev"]]),
             samples=[
                 [(words[piece], None if guess is None else words[guess]) for piece, guess in row]
-                for row in (task.filled_in(SAMPLES) if task.held_out else [])
+                for row in (trainable.filled_in(SAMPLES) if trainable.held_out else [])
             ],
         )

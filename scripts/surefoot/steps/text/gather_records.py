@@ -3,36 +3,34 @@
 from pathlib import Path
 
 from surefoot.artifacts.facts import RecordsFacts, RecordShardFacts, TokenizerFacts
-from surefoot.artifacts.files import link_or_copy, write_json
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.files import RECORDS
-from surefoot.graph.node import Input, Node
+from surefoot.disk import link_or_copy, write_json
+from surefoot.graph import Context, Input, Node, cached
+from surefoot.graph.users_files import RECORDS
 from surefoot.steps.text import corpus, tokenizer, write_records
 
 
-@once
-def node(given: Context) -> Node:
+@cached
+def node(context: Context) -> Node:
     return Node(
         run,
         version=1,
         name="records",
         rule="gather_records",
-        settings={"records": given.setting("xlnet.records")},
+        settings={"records": context.setting("xlnet.records")},
         inputs={
-            "written": write_records.node(given),
-            "corpus": corpus.node(given),
-            "tokenizer": tokenizer.node(given),
+            "written": write_records.node(context),
+            "corpus": corpus.node(context),
+            "tokenizer": tokenizer.node(context),
         },
         public={"xlnet/records": ""},
-        minutes=10 + given.xlnet.records.num_passes * given.megabytes("xlnet") / 1000,
+        minutes=10 + context.xlnet.records.num_passes * context.megabytes("xlnet") / 1000,
     )
 
 
-def own_or_brought(given: Context) -> Input:
-    return given.files(RECORDS) or node(given)
+def own_or_brought(context: Context) -> Input:
+    return context.files(RECORDS) or node(context)
 
 
 def run(job: Job, *, written: list[Path], corpus: Path, tokenizer: Path) -> None:

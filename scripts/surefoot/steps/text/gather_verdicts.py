@@ -5,21 +5,19 @@ from typing import Any
 
 from surefoot.artifacts.facts import VerdictFacts
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.score_files import write_scores
-from surefoot.artifacts.scores import SUFFIXES, column_of
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import ends
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, target
 from surefoot.steps.text import judge
+from surefoot.wording.score_files import write_scores
+from surefoot.wording.scores import SUFFIXES, column_of
 
 FORMAT_VERSION = 1
 
 
-@ends("xlnet")
-def node(given: Context) -> Node | None:
+@target("xlnet")
+def node(context: Context) -> Node | None:
     """Where `finetune` is no list, its one verdict takes this step's place."""
-    verdicts = [judge.node(task) for task in given.tasks]
-    if not isinstance(given.xlnet.finetune, list):
+    verdicts = [judge.node(task) for task in context.tasks]
+    if not isinstance(context.xlnet.finetune, list):
         return next(iter(verdicts), None)
     return Node(
         run,

@@ -1,12 +1,11 @@
 """Scores the fine-tuned models against their baselines, and exports the best by validation."""
 
+from functools import partial
 from pathlib import Path
 
+from surefoot.artifacts.facts import XlnetFacts
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.scores import SUFFIXES
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once_a_task
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached_per_task
 from surefoot.steps.text import (
     find_seen_rows,
     finetune,
@@ -15,30 +14,31 @@ from surefoot.steps.text import (
     read_labels,
     tokenizer,
 )
+from surefoot.wording.scores import SUFFIXES
 
 VERDICT_FILES = [*(f"metrics{suffix}" for suffix in SUFFIXES), "predictions.csv", "classifier"]
 
 
-@once_a_task
-def node(given: Context) -> Node:
-    folder = Path("xlnet/finetune", given.task.name or "")
-    baseline = "the starting checkpoint" if finetune.baseline_weights(given) else "random weights"
+@cached_per_task
+def node(context: Context) -> Node:
+    folder = Path("xlnet/finetune", context.task.name or "")
+    baseline = "the starting checkpoint" if finetune.baseline_weights(context) else "random weights"
     return Node(
         run,
         version=6,
-        **given.of_task("judge"),
+        **context.of_task("judge"),
         settings={
-            "repeats": given.setting("xlnet.finetune.repeats"),
+            "repeats": context.setting("xlnet.finetune.repeats"),
             "baseline": baseline,
-            "base_model": given.xlnet.model.hub or "",
+            "base_model": context.xlnet.model.hub or "",
         },
         inputs={
-            "model": pretrain.node(given),
-            "tokenizer": tokenizer.node(given),
-            "labelled": read_labels.node(given),
-            "runs": finetune.nodes(given),
-            "seen": find_seen_rows.node(given),
-            "linear": fit_linear.node(given),
+            "model": pretrain.node(context),
+            "tokenizer": tokenizer.node(context),
+            "labelled": read_labels.node(context),
+            "runs": finetune.nodes(context),
+            "seen": find_seen_rows.node(context),
+            "linear": fit_linear.node(context),
         },
         public={str(folder / name): name for name in VERDICT_FILES},
         runtime="xlnet",
@@ -55,14 +55,16 @@ def run(
     seen: Path,
     linear: Path | None = None,
 ) -> None:
-    from surefoot.xlnet.finetuning.judging import judge
+    from surefoot.finetuning.judging import judge
+    from surefoot.xlnet.finetuning import describe_export
+    from surefoot.xlnet.weights import settings_of
 
-    judge(
-        job,
-        runs=runs,
-        model=model,
-        tokenizer=tokenizer,
-        labelled=labelled,
-        seen=seen,
-        linear=linear,
-    )
+    trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
+    was_searched = "corpus" in job.read(seen, "seen_rows").manifest.inputs
+    if trained.facts_as(XlnetFacts)["metrics"]["steps"] and not was_searched:
+        job.notice(
+            "Whether your records hold test rows was not checked, since that needs their text."
+        )
+    describe = partial(describe_export, trained, pieces, job.setting("base_model", str))
+    can_export = settings_of(trained)[0].fits_transformers
+    judge(job, runs, labelled, seen, linear, describe if can_export else None)

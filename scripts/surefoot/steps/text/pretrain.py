@@ -7,31 +7,29 @@ from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import folder_of
 from surefoot.config.inputs.artifacts import records_folder
 from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 from surefoot.steps.text import convert, gather_records, read_checkpoint, verify_records
 
 REHEARSED_VALIDATION_BATCHES, REHEARSED_HASHES = 4, 1000
 
 
-@once
-def node(given: Context) -> Node:
+@cached
+def node(context: Context) -> Node:
     """In a study without text, `convert` takes this step's place."""
-    if not given.xlnet.has_text:
-        return convert.node(given)
+    if not context.xlnet.has_text:
+        return convert.node(context)
     return Node(
         run,
         version=1,
-        seed=given.study.seed,
+        seed=context.study.seed,
         settings={
-            "model": given.setting("xlnet.model", without=("path", "hub", "revision")),
-            "train": given.setting("xlnet.train"),
+            "model": context.setting("xlnet.model", without=("path", "hub", "revision")),
+            "train": context.setting("xlnet.train"),
         },
         inputs={
-            "records": gather_records.own_or_brought(given),
-            "index": verify_records.node(given),
-            "start": read_checkpoint.starting_weights(given),
+            "records": gather_records.own_or_brought(context),
+            "index": verify_records.node(context),
+            "start": read_checkpoint.starting_weights(context),
         },
         public={"xlnet/model": ""},
         runtime="xlnet",
@@ -41,7 +39,7 @@ def node(given: Context) -> Node:
 
 
 def run(job: Job, *, records: Path, index: Path, start: Path | None = None) -> None:
-    from surefoot.artifacts.fingerprints import MOST_HASHES, Fingerprints
+    from surefoot.disk.fingerprints import MOST_HASHES, Fingerprints
     from surefoot.records.fingerprints import fingerprints_of
     from surefoot.records.reading import RecordSet
     from surefoot.runner.loop import reseed
@@ -64,10 +62,10 @@ def run(job: Job, *, records: Path, index: Path, start: Path | None = None) -> N
     if job.machine.compile:  # The CPU's image has no compiler, so a self-test only traces there.
         model.compile_layers("inductor" if job.machine.gpu else "aot_eager")
     limit = REHEARSED_VALIDATION_BATCHES if job.rehearsal else None
-    task = Pretraining(model, record_set, settings, job.seed, limit)
+    trainable = Pretraining(model, record_set, settings, job.seed, limit)
     if settings.init == "neighbours" and not start:
-        give_head_start(model, task.unigram_cost)
-    trained = train(task, settings, job)
+        give_head_start(model, trainable.unigram_cost)
+    trained = train(trainable, settings, job)
 
     loss, baseline = (trained.validation.get(name) for name in ("val_loss", "unigram_entropy"))
     if loss is not None and baseline is not None and loss >= baseline:

@@ -3,45 +3,44 @@
 import shutil
 
 from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import FINGERPRINTS
 from surefoot.config.inputs.checkpoints import TORCH_WEIGHTS, XlnetFiles
+from surefoot.disk import FINGERPRINTS
 from surefoot.errors import UserError
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Input, Node
+from surefoot.graph import Context, Input, Node, cached
 from surefoot.steps import download
 
 
-@once
-def node(given: Context) -> Node | None:
-    files = given.files("xlnet.model.path")
+@cached
+def node(context: Context) -> Node | None:
+    files = context.files("xlnet.model.path")
     if not (files and files.path.suffix == ".index"):
         return None
     return Node(
         run,
         version=1,
-        settings={"path": given.setting("xlnet.model.path")},
+        settings={"path": context.setting("xlnet.model.path")},
         files=[files],
         gb=2 + 3 * files.megabytes / 1000,
     )
 
 
-def has_fingerprints(given: Context) -> bool:
+def has_fingerprints(context: Context) -> bool:
     """Returns whether the study starts from a model that tells what it was trained on."""
-    if files := given.files("xlnet.model.path"):
+    if files := context.files("xlnet.model.path"):
         return files.paths[-1].name == FINGERPRINTS
-    return bool((described := given.hub_models(given.study)) and described.has_fingerprints)
+    return bool((described := context.hub_models(context.study)) and described.has_fingerprints)
 
 
-@once
-def starting_weights(given: Context) -> Input | None:
+@cached
+def starting_weights(context: Context) -> Input | None:
     """Returns the weights that XLNet starts from, if the study brings any."""
-    more = [] if given.xlnet.tokenizer.path else [["spiece.model"]]
-    more += [[FINGERPRINTS]] * has_fingerprints(given)
+    more = [] if context.xlnet.tokenizer.path else [["spiece.model"]]
+    if has_fingerprints(context):
+        more.append([FINGERPRINTS])
     return (
-        node(given)
-        or given.files("xlnet.model.path")
-        or download.node(given, "xlnet", "xlnet.model", [["config.json"], TORCH_WEIGHTS, *more])
+        node(context)
+        or context.files("xlnet.model.path")
+        or download.node(context, "xlnet", "xlnet.model", [["config.json"], TORCH_WEIGHTS, *more])
     )
 
 

@@ -7,27 +7,25 @@ from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import folder_of
 from surefoot.config.inputs.artifacts import records_folder
 from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 from surefoot.steps.text import pretrain, read_checkpoint
 
 OF_VALIDATION = "mem_len", "perm_size"
-"""The keys of `xlnet.train` on which a held-out loss depends."""
+"""The settings of `xlnet.train` on which a held-out loss depends."""
 
 
-@once
-def node(given: Context) -> Node | None:
-    if not (read_checkpoint.starting_weights(given) and given.xlnet.train.steps):
+@cached
+def node(context: Context) -> Node | None:
+    if not (read_checkpoint.starting_weights(context) and context.xlnet.train.steps):
         return None
-    further = pretrain.node(given)
+    further = pretrain.node(context)
     return Node(
         run,
         version=1,
         seed=0,  # Validation has the same targets and orders for every seed.
         settings={
             "model": further.settings["model"],
-            **{name: given.setting(f"xlnet.train.{name}") for name in OF_VALIDATION},
+            **{name: context.setting(f"xlnet.train.{name}") for name in OF_VALIDATION},
         },
         inputs=further.inputs,
         runtime="xlnet",
@@ -42,7 +40,7 @@ def run(job: Job, *, records: Path, index: Path, start: Path) -> None:
     from surefoot.xlnet.pretraining import Pretraining
 
     settings = PretrainSettings(
-        steps=0, **{name: job.recipe.settings[name] for name in OF_VALIDATION}
+        steps=0, **{name: job.config.settings[name] for name in OF_VALIDATION}
     )
     record_set = RecordSet(records_folder(records), job.read(index, "record_index"))
     shape = job.setting("model", ModelSettings)

@@ -4,31 +4,29 @@ import logging
 from pathlib import Path
 
 from surefoot.artifacts.facts import RecordFileFacts, RecordIndexFacts, TokenizerFacts
-from surefoot.artifacts.files import checksum, digest_of
 from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
 from surefoot.config.inputs.artifacts import record_layout, records_folder
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import ends
-from surefoot.graph.node import Node
+from surefoot.disk import checksum, digest_of
+from surefoot.graph import Context, Node, target
 from surefoot.steps.text import gather_records, tokenizer
 
 log = logging.getLogger(__name__)
 
 
-@ends("records")
-def node(given: Context) -> Node | None:
-    if not given.xlnet.has_text:
+@target("records")
+def node(context: Context) -> Node | None:
+    if not context.xlnet.has_text:
         return None
     return Node(
         run,
         version=1,
         inputs={
-            "records": gather_records.own_or_brought(given),
-            "tokenizer": tokenizer.node(given),
+            "records": gather_records.own_or_brought(context),
+            "tokenizer": tokenizer.node(context),
         },
-        minutes=10 + given.xlnet.records.num_passes * given.megabytes("xlnet") / 200,
+        minutes=10 + context.xlnet.records.num_passes * context.megabytes("xlnet") / 200,
         gb=3,
     )
 

@@ -3,22 +3,20 @@
 from pathlib import Path
 
 from surefoot.artifacts.job import Job
-from surefoot.graph.context import Context
-from surefoot.graph.declaring import once
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node, cached
 from surefoot.steps.text import encode, tokenizer
 
 
-@once
-def node(given: Context) -> Node:
-    shards = given.shards("xlnet")
+@cached
+def node(context: Context) -> Node:
+    shards = context.shards("xlnet")
     return Node(
         run,
         version=1,
-        settings={"records": given.setting("xlnet.records")},
-        inputs={"encoded": encode.node(given), "tokenizer": tokenizer.node(given)},
+        settings={"records": context.setting("xlnet.records")},
+        inputs={"encoded": encode.node(context), "tokenizer": tokenizer.node(context)},
         shards=shards,
-        minutes=10 + given.xlnet.records.num_passes * given.megabytes("xlnet") / shards / 200,
+        minutes=10 + context.xlnet.records.num_passes * context.megabytes("xlnet") / shards / 200,
         gb=3,
     )
 

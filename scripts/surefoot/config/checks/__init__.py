@@ -1,0 +1,1 @@
+"""Mistakes that no single setting shows: conflicts between settings, and missing data."""

@@ -1,0 +1,1 @@
+"""SMPL parameters, such as AMASS's, and the body models that pose them."""

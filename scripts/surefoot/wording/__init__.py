@@ -1,0 +1,1 @@
+"""What surefoot tells its users: quantities, scores and verdicts, on the screen and in tables."""

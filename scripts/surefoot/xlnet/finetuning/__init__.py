@@ -1,1 +1,0 @@
-"""Fine-tunes XLNet and its baselines on a labelled table, and compares them."""
