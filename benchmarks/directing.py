@@ -10,7 +10,7 @@ import surefoot
 from benchmarks.measuring import measure, show
 from surefoot.animation.own_rig import on_own_rig, steadied
 from surefoot.animation.rig import own_joints
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.captions.annotations import Annotation
 from surefoot.evaluator import metrics
 from surefoot.evaluator.opening import open_evaluator

@@ -8,8 +8,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.facts import PretrainingMetrics, XlnetFacts
-from surefoot.artifacts.manifest import Artifact, StepConfig, step_config
+from surefoot.artifacts.manifest import StepConfig, step_config
 from surefoot.config.resolve import resolve
 from surefoot.config.sections.xlnet import XlnetSettings
 from surefoot.images.environments import Environment

@@ -11,17 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import measure, show
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact, Job
 from surefoot.config.dotted import merged
 from surefoot.config.resolve import resolve
 from surefoot.config.sections.motion import Stages
-from surefoot.disk.arrays import Floats
 from surefoot.graph.context import Context
 from surefoot.graph.node import Node, with_ancestors
 from surefoot.mocap.importing.clips import Imported
 from surefoot.mocap.importing.shards import Shards, write_shard
-from surefoot.mocap.skeleton import HUMANML3D
+from surefoot.mocap.skeleton import HUMANML3D, Floats
 from surefoot.selftest.text_encoder import write_text_encoder
 from surefoot.store.store import Store
 from surefoot.workflow.graph import graph_of
@@ -97,10 +95,8 @@ def _copy_of(take: Imported, copy: int, clips: Shards) -> tuple[Imported, list[F
 
 def _import_copies(small: Run, large: Run) -> float:
     """One shard is imported to be measured. The stored ones are copied from the small import."""
-    node, clips = (
-        large.steps["import_mocap"],
-        Shards([Artifact.open(*small.folders("import_mocap"))]),
-    )
+    node = large.steps["import_mocap"]
+    clips = Shards([Artifact.open(*small.folders("import_mocap"))])
     peak = large.peak_of(node, large.store.results / "measured_shard")
     takes = list(product(clips.takes, range(COPIES)))
     for shard, out in enumerate(large.folders("import_mocap")):

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.measuring import show
-from surefoot.artifacts.job import Machine
+from surefoot.artifacts import Machine
 from surefoot.config.presets import PRESETS
 from surefoot.runner.callbacks import watched_by
 from surefoot.selftest.speed import Stopwatch, Timed, timed_xlnet

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import show
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.importing.capture import features_of, read_capture

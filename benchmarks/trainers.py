@@ -12,8 +12,7 @@ from pathlib import Path
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from surefoot.artifacts.job import Machine
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact, Machine
 from surefoot.config.sections.xlnet import XlnetSettings
 from surefoot.hardware import peak_memory
 from surefoot.records.reading import RecordSet

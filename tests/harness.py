@@ -9,19 +9,20 @@ import signal
 import subprocess
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import yaml
 
 from surefoot import ROOT
-from surefoot.artifacts.job import Job, Machine
-from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.artifacts import Artifact, Job, Machine
+from surefoot.artifacts.manifest import step_config
 from surefoot.config.dotted import merged
 from surefoot.config.resolve import resolve
 from surefoot.config.sections.motion import Stages
 from surefoot.errors import UserError
+from surefoot.files.tables import stream_table, tidy_rows
 from surefoot.graph.context import Context
 from surefoot.graph.node import with_ancestors
 from surefoot.images.environments import Environment
@@ -130,10 +131,8 @@ class TextBranch(Steps):
         return self.job("pretrain", "train", **train)[0].model_copy(update={"seed": seed})
 
     def pretrain(self, out, machine=None, **changes):
-        wanted, inputs = (
-            self.pretrain_config(**changes),
-            {"records": self.records, "index": self.index},
-        )
+        wanted = self.pretrain_config(**changes)
+        inputs = {"records": self.records, "index": self.index}
         return Artifact.open(run_step("text.pretrain", out, wanted, machine, **inputs))
 
 
@@ -307,3 +306,9 @@ def contents(folder):
 
 def losses_of(artifact):
     return [loss for _, loss in json.loads(artifact.file("history.json").read_text())["losses"]]
+
+
+def read_table(*arguments, **options):
+    """Reads all rows at once, with tidy white space, as the product's readers do."""
+    table = stream_table(*arguments, **options)
+    return replace(table, rows=list(tidy_rows(table)))

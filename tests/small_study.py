@@ -1,7 +1,7 @@
 """A study of the text branch that runs in seconds, for the tests that change one over time."""
 
 from harness import TINY_XLNET
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.dotted import merged, nested
 from surefoot.store.store import Store
 

@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.artifacts.manifest import StepConfig
 from surefoot.errors import UserError
 

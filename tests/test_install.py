@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from surefoot import ROOT, __version__
-from surefoot.cli.__main__ import NEED_LOCKS
+from surefoot.cli.__main__ import COMMANDS
 from surefoot.images.environments import (
     conda_downloads,
     installer_variables,
@@ -42,7 +42,7 @@ def test_every_command_has_help_with_an_example_and_needs_no_heavy_library(insta
     assert not re.search(
         "torch|tensorflow|numpy", run(installed / "venv/bin/pip", "list", cwd=installed)
     )
-    for command in ([], ["init"], *([each.__name__] for each in NEED_LOCKS)):
+    for command in ([], *([each.__name__] for each in COMMANDS)):
         assert "Example: " in run(surefoot, *command, "--help", cwd=installed)
         assert run(surefoot, *command, "--version", cwd=installed).strip() == __version__
     assert "--nonsense" in run(surefoot, "verify", "x", "--nonsense", cwd=installed, status=2)
@@ -65,5 +65,8 @@ def test_a_study_runs_its_own_config_once_the_installation_is_gone(installed, tm
     assert (study / ".surefoot/VERSION").read_text() == f"{__version__}\n"
 
 
-def test_the_citation_names_this_version():
-    assert f"\nversion: {__version__}\n" in (ROOT / "CITATION.cff").read_text()
+def test_the_version_stands_in_one_file():
+    files = [*ROOT.glob("*.*"), *ROOT.glob("scripts/**/*.py"), *ROOT.glob("[ce]*/*.*")]
+    stating = [f for f in files if f.is_file() and f'"{__version__}"'.encode() in f.read_bytes()]
+    assert stating == [ROOT / "scripts/surefoot/__init__.py"]
+    assert "\nversion:" not in (ROOT / "CITATION.cff").read_text()

@@ -40,6 +40,7 @@ def test_a_failing_compiler_raises_the_error_that_we_explain():
 
 def test_bertscore_reads_with_the_tokenizer_that_it_is_given(tmp_path, monkeypatch):
     monkeypatch.chdir(write_text_encoder(tmp_path, ["walks", "runs"]))
+    AutoTokenizer.from_pretrained(".", model_max_length=16).save_pretrained(".")
     scorer, texts = BERTScorer(".", 1, nthreads=0), (["WALKS"], ["RUNS"])
     assert scorer.score(*texts)[2] < 0.999
     # To this tokenizer, both are the same unknown word.

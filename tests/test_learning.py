@@ -7,7 +7,7 @@ from statistics import fmean
 import pytest
 
 from harness import MotionBranch, Steps, build_dataset, losses_of, verify_dataset
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.dotted import merged
 
 CURVE = Path(__file__).with_name("xlnet_losses.json")

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import contents, surefoot
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.artifacts.manifest import StepConfig
 from surefoot.artifacts.outline import OUTLINE, Outline, Step
 from surefoot.disk import atomic

@@ -11,7 +11,7 @@ import pytest
 
 from harness import surefoot
 from surefoot import ROOT
-from surefoot.artifacts.job import Machine
+from surefoot.artifacts import Machine
 from surefoot.config.presets import PRESETS
 from surefoot.config.sections.xlnet import XlnetSettings
 from surefoot.images.apptainer import ROOTLESS, Image

@@ -43,3 +43,11 @@ def explained() -> Iterator[None]:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)
+
+
+def require_known_format(path: object, version: int, ours: int) -> None:
+    if version > ours:
+        raise UserError(
+            f"{path} has format version {version}, and this surefoot reads up to {ours}. It was "
+            "written by a newer surefoot. Upgrade this one."
+        )

@@ -98,10 +98,8 @@ def test_another_exporters_skeleton_stands_upright_and_follows_a_real_walk(share
     folder = shared / "data/bvh-in-the-wild"
     captured = read_capture(folder / "accad_female1_walk.bvh", CaptureSettings()).joints
     walk = features.canonical(features.retarget(captured, HUMANML3D, BONE_METRES), HUMANML3D)
-    original, rig = (
-        bvh.read(folder / f"{name}.bvh"),
-        Rig.of((folder / f"{name}.bvh").read_bytes(), CaptureSettings()),
-    )
+    original = bvh.read(folder / f"{name}.bvh")
+    rig = Rig.of((folder / f"{name}.bvh").read_bytes(), CaptureSettings())
     moved, joints = on_rig(walk, rig)
     assert (repr(moved.joints), moved.fps) == (repr(original.joints), original.fps)
     assert max(degrees_apart(joints, walk, *bone) for bone in (*LIMBS, (0, 12))) < 10

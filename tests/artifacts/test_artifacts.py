@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import SeenRowsFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact, StepConfig
+from surefoot.artifacts.manifest import StepConfig
 from surefoot.errors import UserError
 
 

@@ -10,9 +10,10 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
 
+from harness import read_table
 from made_up_tasks import xls
 from surefoot.errors import UserError
-from surefoot.files.tables import read_table, split_named
+from surefoot.files.splits import split_named
 from surefoot.wording.score_files import as_cell
 
 HEADINGS = {"id": ["id"], "text": ["text"], "start": ["start", "start time", "start s"]}

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from harness import run_step
-from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.artifacts import Artifact
+from surefoot.artifacts.manifest import step_config
 from surefoot.config.sections.motion import MatchingTraining
 from surefoot.errors import UserError
 from surefoot.evaluator import metrics

@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose
 from harness import Study, build_dataset, run_step, step_command
 from made_up_checkpoints import write_checkpoint, write_gpt2
 from surefoot import ROOT
-from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.artifacts import Artifact
+from surefoot.artifacts.manifest import step_config
 from surefoot.errors import UserError
 from surefoot.images.environments import Environment
 from surefoot.mocap.samples import MotionData

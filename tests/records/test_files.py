@@ -7,7 +7,8 @@ import pytest
 
 from fuzzing import framed
 from harness import TextBranch, contents, run_step, verify_records
-from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.artifacts import Artifact
+from surefoot.artifacts.manifest import step_config
 from surefoot.config.inputs.artifacts import record_layout
 from surefoot.errors import UserError
 from surefoot.records.parts import group_into_parts

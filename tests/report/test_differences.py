@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
+from surefoot.config.sections.motion import Stages
 from surefoot.disk import read_json
 from surefoot.evaluator.protocol import _without_each_group, beats_chance
 from surefoot.mocap.samples import MotionData
 from surefoot.report.comparison import Comparison
-from surefoot.report.differences import Row, against_baselines, differences, half_width
+from surefoot.report.differences import Row, against_baselines, differences
 from surefoot.report.results import Results
 from surefoot.selftest.study import TinyStudy
-from surefoot.wording.scores import JACKKNIFE
+from surefoot.wording.scores import JACKKNIFE, jackknife_margin
 
 TAKES, CLIPS = 20, 10
 SAMPLES = [(f"take{take:02}", clip) for take in range(TAKES) for clip in range(CLIPS)]
@@ -30,7 +31,7 @@ def test_the_interval_is_students_over_the_takes_however_many_clips_each_has():
     of_takes = np.random.default_rng(0).normal(size=TAKES)
     left_out = row_of(of_takes.repeat(CLIPS)).left_out["mm_dist"]
     wanted = stats.t.ppf(0.975, TAKES - 1) * stats.sem(of_takes)
-    assert half_width(np.array(left_out)) == pytest.approx(wanted)
+    assert jackknife_margin(np.array(left_out)) == pytest.approx(wanted)
 
 
 def test_equal_models_are_told_apart_one_time_in_twenty_and_a_better_one_is_found():
@@ -70,7 +71,7 @@ def test_a_run_is_no_better_than_itself_and_one_without_left_out_scores_gets_no_
 
     def run(artifact):
         outline = SimpleNamespace(settings={}, steps={}, pending=lambda steps: [])
-        return Results(artifact.folder, outline, {}, {"evaluate": artifact, "stage": stage})
+        return Results(artifact.folder, outline, {}, {"evaluate": artifact, "stage3": stage})
 
     released = Artifact(scores.folder, scores.manifest.model_copy(update={"checksums": {}}))
     comparison = Comparison({"a": run(scores), "b": run(scores), "old": run(released)})
@@ -81,19 +82,23 @@ def test_a_run_is_no_better_than_itself_and_one_without_left_out_scores_gets_no_
     for words, score in zip(comparison.conclusions(), ("R-precision@3", "FID"), strict=True):
         assert f'"a" and "b" have identical weights, and the same validation {score}' in words
     assert [warning.split()[0] for warning in comparison.warnings()] == ["old"]
-    assert list(against_baselines(run(scores))) == ["shuffled", "frozen"]
+    assert list(against_baselines(run(scores))) == [
+        "shuffled",
+        "frozen",
+        *list(Stages.model_fields)[:-1],
+    ]
     assert not against_baselines(run(released))
 
 
 def test_the_scores_keep_their_values_without_each_take(study, scores):
     data = MotionData(study.made("verify_dataset"))
     takes = set(map(data.take_of, data.splits["test"]))
-    left_out = read_json(scores.file(JACKKNIFE))["rows"]["stage"]
+    left_out = read_json(scores.file(JACKKNIFE))["rows"]["stage3"]
     assert 1 < len(takes) < len(data.splits["test"])
     for metric in ("r_precision_3", "mm_dist", "fid", "caption_r_precision_3"):
         assert len(left_out[metric]) == len(takes)
     # Each take has a clip and its mirror, so leaving each out in turn keeps the mean.
-    mean = scores.facts["rows"]["stage"]["mm_dist"]["mean"]
+    mean = scores.facts["rows"]["stage3"]["mm_dist"]["mean"]
     assert np.mean(left_out["mm_dist"]) == pytest.approx(mean)
     assert np.ptp(left_out["mm_dist"]) > 0
-    assert not [name for name in scores.facts["rows"]["stage"] if " " in name]
+    assert not [name for name in scores.facts["rows"]["stage3"] if " " in name]

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from surefoot.artifacts.job import Machine
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact, Machine
 from surefoot.config.sections.motion import VaeShape
 from surefoot.disk import read_json
 from surefoot.errors import UserError
@@ -149,10 +148,8 @@ def test_a_training_with_no_finite_step_gives_no_model(study, tmp_path):
 
 def test_a_jerky_clip_overflows_no_variance_which_its_gradient_still_lowers():
     torch.manual_seed(0)
-    vae, frames = (
-        new_vae(VaeShape(), Statistics(np.zeros(263), np.ones(263))),
-        torch.randn(2, 40, 263),
-    )
+    vae = new_vae(VaeShape(), Statistics(np.zeros(263), np.ones(263)))
+    frames = torch.randn(2, 40, 263)
     frames[1, 20] = 3000
     mean, log_variance = vae.encode(frames, torch.tensor([40, 40]))
     assert log_variance[0].max() < 0

@@ -10,8 +10,7 @@ import torch
 from torch._dynamo.utils import counters
 
 from harness import PATIENCE
-from surefoot.artifacts.job import Machine
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact, Machine
 from surefoot.errors import PAUSED, UserError
 from surefoot.mocap.samples import MotionData
 from surefoot.motion_lm.model import MOST_CAPTION_TOKENS, MotionModel

@@ -11,8 +11,7 @@ import time
 import pytest
 
 from harness import PATIENCE, losses_of, run_step, step_command
-from surefoot.artifacts.job import Machine
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact, Machine
 from surefoot.errors import PAUSED, Paused
 from surefoot.runner.callbacks import Callback, watched_by
 

@@ -12,8 +12,8 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from harness import MotionBranch, TextBranch, losses_of, run_step, step_command
-from surefoot.artifacts.job import Job, Machine
-from surefoot.artifacts.manifest import Artifact, StepConfig
+from surefoot.artifacts import Artifact, Job, Machine
+from surefoot.artifacts.manifest import StepConfig
 from surefoot.config.resolve import ConfigError
 from surefoot.errors import UserError
 from surefoot.runner.callbacks import Callback, watched_by

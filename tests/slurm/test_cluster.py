@@ -11,7 +11,7 @@ import pytest
 
 from harness import TINY_MOTION, TINY_XLNET, Study, surefoot
 from surefoot import ROOT
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.dotted import merged
 from surefoot.images.environments import cache
 from surefoot.store.store import Store

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import TINY_MOTION, TINY_XLNET
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.config import defaults
 from surefoot.config.dotted import location_settings, lookup, merged, nested, walk
 from surefoot.config.inputs.artifacts import DATASET_FILES
@@ -128,6 +128,8 @@ def unread_settings(config, among):
         within = lookup(given.config, section)
         within = within[0] if isinstance(within, list) else within
         if key.startswith(("xlnet.", "motion.")) and key not in location_settings():
+            if name == "architecture":  # A key counts it as `frames_per_latent`.
+                continue
             if (
                 isinstance(within[name], dict | list)
                 and within[name]

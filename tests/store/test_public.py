@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from harness import contents
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.artifacts.manifest import Provenance, StepConfig
 from surefoot.errors import DamagedError
 from surefoot.store.mending import Inspector
@@ -21,7 +21,7 @@ from surefoot.store.store import Store
 KILLED_PUBLISHER = """
 import os, signal, sys
 from pathlib import Path
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.store.public import show
 from surefoot.store.store import Store
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from harness import TINY_MOTION, MotionBranch, Steps
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.dotted import merged, nested
 from surefoot.config.sections.base import Training
 from surefoot.runner.schedule import learning_rate

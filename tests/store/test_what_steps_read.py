@@ -16,7 +16,7 @@ from harness import NEED_TENSORFLOW, TINY_MOTION, TINY_XLNET
 from made_up_checkpoints import write_checkpoint, write_gpt2
 from made_up_tasks import classes, write_rows
 from mocap.humanml3d.test_humanml3d import config_of, downloads, wanted  # noqa: F401
-from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.artifacts.outline import OUTLINE
 from surefoot.config.dotted import location_settings, merged
 from surefoot.config.resolve import resolve

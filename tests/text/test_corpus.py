@@ -5,7 +5,8 @@ import pytest
 from xopen import xopen
 
 from harness import contents, run_step
-from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.artifacts import Artifact
+from surefoot.artifacts.manifest import step_config
 from surefoot.config.sections.xlnet import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.text import corpus

@@ -15,7 +15,8 @@ from pyarrow import parquet
 
 from harness import Steps
 from prose import as_text, documents, sentences, with_typos
-from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.artifacts import Artifact
+from surefoot.artifacts.manifest import step_config
 from surefoot.config.resolve import resolve
 from surefoot.config.sections.xlnet import CorpusSettings
 from surefoot.errors import UserError

@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 from harness import Steps
 from prose import as_text, documents, sentences, with_typos
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.disk import read_json
 from surefoot.errors import UserError
 from surefoot.finetuning.labelled import SEEN_ROWS, Labelled

@@ -18,7 +18,7 @@ from made_up_tasks import (
     write_rows,
     write_table,
 )
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.artifacts.manifest import step_config
 from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.errors import UserError

@@ -5,7 +5,7 @@ import pytest
 from sentencepiece import SentencePieceTrainer
 
 from harness import TextBranch
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.sections.xlnet import TokenizerSettings
 from surefoot.errors import UserError
 from surefoot.text import fast_tokenizer, tokenizer

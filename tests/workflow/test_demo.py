@@ -12,7 +12,7 @@ import pytest
 import made_up_amass
 from harness import TINY_MOTION, TINY_XLNET, Study, jobs_in, surefoot
 from surefoot import ROOT, load_motion_model
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.dotted import merged, nested
 from surefoot.demo.mocap import write_takes
 from surefoot.report.graph import dag_of

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import TINY_XLNET, Study, jobs_in
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.dotted import merged
 from surefoot.errors import UserError
 from surefoot.workflow.binds import folders_to_bind

@@ -10,8 +10,8 @@ import urllib.request
 
 from harness import PATIENCE, Study, contents, jobs_in
 from small_study import MODEL, configure, model_of, stored
-from surefoot import ROOT
-from surefoot.artifacts.manifest import Artifact
+from surefoot import ROOT, __version__
+from surefoot.artifacts import Artifact
 
 
 def test_a_report_into_the_results_folder_deletes_nothing(study):
@@ -76,10 +76,8 @@ def test_an_upgrade_with_a_new_key_redoes_nothing_and_one_with_a_new_default_doe
     checkout = shutil.copytree(
         ROOT, tmp_path / "new", ignore=shutil.ignore_patterns(".*", "results")
     )
-    settings, snakefile = (
-        checkout / "scripts/surefoot/config/sections/base.py",
-        f"-s{checkout}/Snakefile",
-    )
+    settings = checkout / "scripts/surefoot/config/sections/base.py"
+    snakefile = f"-s{checkout}/Snakefile"
     source, clip = settings.read_text(), "    clip: Clip = 1.0\n"
     settings.write_text(source.replace(clip, f"{clip}    noise: float = 0.0\n"))
     assert "Nothing to be done" in study.run(snakefile)
@@ -141,7 +139,7 @@ def test_a_job_runs_the_code_that_its_run_began_with(study, tmp_path):
     (checkout / "scripts/surefoot/steps/text/pretrain.py").write_text("raise SystemExit(1)")
     assert run.wait(PATIENCE) == 0, (study.folder / "screen.txt").read_text()
     made = study.read("xlnet/model/manifest.json")
-    assert (made["revision"], made["settings"]["train"]["steps"]) == ("0.1.0", 101)
+    assert (made["revision"], made["settings"]["train"]["steps"]) == (__version__, 101)
 
 
 def test_verbose_gives_snakemakes_own_account(study):

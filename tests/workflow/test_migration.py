@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from harness import Study, contents, jobs_in
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.dotted import merged, nested
 from surefoot.disk import digest_of
 from surefoot.files.drawn_splits import splits_of, write_splits
@@ -48,10 +48,8 @@ def files_of(folder):
 
 def test_a_finished_study_is_migrated_once_and_keeps_every_byte(released):
     study = released("finished")
-    before, whole = (
-        [files_of(study.results / b) for b in ("xlnet", "motion")],
-        contents(study.results),
-    )
+    before = [files_of(study.results / b) for b in ("xlnet", "motion")]
+    whole = contents(study.results)
     assert study.planned() == CHEAP - {"report"} | SCORING | {"write_report"}
     assert contents(study.results) == whole
     assert {step["status"] for step in study.status()["steps"]} == {"done"}

@@ -6,7 +6,7 @@ import signal
 from harness import jobs_in
 from made_up_tasks import classes, write_rows
 from small_study import MODEL, configure, model_of
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.disk import checksum
 
 ROUNDS_OTHERWISE = {"ATEN_CPU_CAPABILITY": "default"}

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from harness import Study, contents, jobs_in
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.dotted import merged, nested
 from surefoot.disk import checksum
 from surefoot.files.drawn_splits import DRAWN

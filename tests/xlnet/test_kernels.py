@@ -8,7 +8,7 @@ from torch._subclasses import FakeTensorMode
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from surefoot.artifacts.job import Machine
+from surefoot.artifacts import Machine
 from surefoot.config.sections.xlnet import PretrainSettings
 from surefoot.runner.dropout import Dropout
 from surefoot.xlnet import attention, kernels
@@ -56,10 +56,8 @@ def test_the_gpus_attention_has_no_scatter_in_its_backward_pass_which_would_sort
 
 def test_the_hand_written_gradient_is_right_under_dropout():
     model, inputs = lively_model(dropout=0.2, dropatt=0.3).double(), inputs_with([1, 2, 7, 8])
-    memory, names = (
-        torch.randn(3, 3, 5, 16).double(),
-        [name for name, _ in model.named_parameters()],
-    )
+    memory = torch.randn(3, 3, 5, 16).double()
+    names = [name for name, _ in model.named_parameters()]
 
     def loss(*weights):
         torch.manual_seed(0)

@@ -6,7 +6,8 @@ import torch
 from torch.testing import assert_close
 
 from harness import TextBranch, run_step
-from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.artifacts import Artifact
+from surefoot.artifacts.manifest import step_config
 from surefoot.config.sections.xlnet import ModelSettings
 from surefoot.text.encoding import Encoder
 from surefoot.text.symbols import CLS, PAD, SEP

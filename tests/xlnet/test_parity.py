@@ -49,10 +49,8 @@ def original(request, xlnet_reference):
 
 def assert_same_weights(ours, original, prefix, tolerance):
     shape = original.model.settings
-    theirs, ours = (
-        under_public_names(original.arrays, prefix, shape.n_layer),
-        public_views(ours, shape),
-    )
+    theirs = under_public_names(original.arrays, prefix, shape.n_layer)
+    ours = public_views(ours, shape)
     assert ours.keys() == theirs.keys()
     for name, value in theirs.items():
         assert_allclose(ours[name], value, rtol=0, atol=tolerance, err_msg=name)

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose
 from safetensors.torch import load_file
 
 from harness import Steps, Study, run_step
-from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.artifacts import Artifact
+from surefoot.artifacts.manifest import step_config
 from surefoot.config.dotted import merged
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.errors import UserError
@@ -57,10 +58,8 @@ def test_the_originals_checkpoint_brought_through_the_config_gives_its_losses(
     from transformers import XLNetLMHeadModel
 
     original = xlnet_reference / f"model_{name}"
-    flags, arrays = (
-        json.loads((original / "settings.json").read_text()),
-        np.load(original / "parity.npz"),
-    )
+    flags = json.loads((original / "settings.json").read_text())
+    arrays = np.load(original / "parity.npz")
     xlnet = {
         "model": {"path": str(original / "model.ckpt"), "clamp_len": flags["clamp_len"]},
         "tokenizer": {"path": str(xlnet_reference / "spiece.model")},

@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.resolve import resolve
 from surefoot.config.sections.xlnet import PretrainSettings, most_targets
 from surefoot.records.reading import RecordSet

@@ -125,11 +125,8 @@ class Character:
         world, pose = dict(self.scene.in_world(self.reference)), dict(self.reference)
         for number, node in self._nodes.items():
             parent, own = moved.joints[number].parent, self.reference[node]
-            above = (
-                world[self.scene.parents[node]][0, :3, :3]
-                if node in self.scene.parents
-                else np.eye(3)
-            )
+            holder = self.scene.parents.get(node)
+            above = np.eye(3) if holder is None else world[holder][0, :3, :3]
             back = rest_turns[parent] @ turns[parent].mT
             axes = polar(above)[0].T @ turn
             local = axes @ back @ turns[number] @ rest_turns[number].mT @ axes.T

@@ -12,10 +12,9 @@ from surefoot.animation.geometry import steady_angles
 from surefoot.animation.retargeting import retarget
 from surefoot.animation.rig import OWN_JOINTS, Rig, own_joints
 from surefoot.animation.smpl_parameters import joint_turns
-from surefoot.disk.arrays import Floats
 from surefoot.mocap.formats.bvh.parser import Bvh
 from surefoot.mocap.formats.smpl.body_model import PARENTS
-from surefoot.mocap.skeleton import BONE_METRES
+from surefoot.mocap.skeleton import BONE_METRES, Floats
 
 DEEPEST_METRES = 0.03  # A planted foot may dip this far, or every step would lift the body.
 LIFT_FRAMES = 7

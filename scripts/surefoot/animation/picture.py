@@ -8,8 +8,7 @@ from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from surefoot.disk.arrays import Floats
-from surefoot.mocap.skeleton import Skeleton
+from surefoot.mocap.skeleton import Floats, Skeleton
 
 SIZE, FINER = 320, 2  # pixels; drawn finer, then reduced, for smooth lines
 MOST_FRAMES, EXCERPT_FRAMES = 1200, 40

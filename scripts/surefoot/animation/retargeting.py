@@ -21,9 +21,8 @@ from surefoot.animation.geometry import (
     unit,
 )
 from surefoot.animation.rig import Rig
-from surefoot.disk.arrays import Floats
 from surefoot.mocap.formats.bvh.parser import Bvh
-from surefoot.mocap.skeleton import HUMANML3D
+from surefoot.mocap.skeleton import HUMANML3D, Floats
 
 LEGS = [[1, 4, 7, 10], [2, 5, 8, 11]]
 STRAIGHT_BELOW = 0.35  # The sine of a bend that says less of a limb's twist than anatomy does.
@@ -116,10 +115,8 @@ def _turns(
     pose, found = rig.pose[None], rig.tree.found
     hips, shoulders = pelvis_axes(joints), chest_axes(joints)
     pelvis, chest = hips @ pelvis_axes(pose).mT, shoulders @ chest_axes(pose).mT
-    turns, joints = (
-        _spine_turns(rig, pelvis, chest),
-        _with_rig_legs(rig, joints, pelvis, fps, keeps_path),
-    )
+    turns = _spine_turns(rig, pelvis, chest)
+    joints = _with_rig_legs(rig, joints, pelvis, fps, keeps_path)
 
     def aimed(carried: Floats, start: int, end: int) -> Floats:
         at_rest = np.matvec(carried, pose[:, end] - pose[:, start])

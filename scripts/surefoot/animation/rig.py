@@ -8,13 +8,12 @@ import numpy as np
 
 from surefoot.animation.geometry import length, unit
 from surefoot.config.sections.dataset import CaptureSettings
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap.body import orientation
 from surefoot.mocap.body.hierarchy import Hierarchy
 from surefoot.mocap.body.landmarks import humanml3d_joints
 from surefoot.mocap.formats.bvh import parser as bvh
-from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
 
 SIDED = {
     "hip": (1, (0.75, -0.66, 0)),

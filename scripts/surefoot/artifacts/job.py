@@ -117,9 +117,7 @@ class Job:
 
     @property
     def key(self) -> str:
-        """Returns a key that is equal for jobs that must give the same result, once inputs are
-        read.
-        """
+        """Returns the key of the result. Without a provenance, it needs the inputs read first."""
         if self.provenance:
             return self.provenance.key
         return digest_of([self.config.model_dump(), self.inputs])
@@ -130,10 +128,7 @@ class Job:
 
     @property
     def scratch(self) -> Path:
-        """Returns a folder for large temporary files.
-
-        A cluster's `/tmp` may be small, or in memory.
-        """
+        """Returns a folder for large temporary files, as a cluster's `/tmp` may be small."""
         self.out.parent.mkdir(parents=True, exist_ok=True)
         return self.out.parent
 

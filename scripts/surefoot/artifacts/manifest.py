@@ -10,7 +10,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from surefoot.disk import checksum, digest_of, read_json
-from surefoot.errors import DamagedError, UserError
+from surefoot.errors import DamagedError, UserError, require_known_format
 
 MANIFEST = "manifest.json"
 DONE = ".done"
@@ -112,11 +112,8 @@ class Artifact:
             raise UserError(f"{folder} has no {MANIFEST}: it is unfinished, or not surefoot's.")
         content = read_json(described)
         version = content.get("format_version") if isinstance(content, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise UserError(
-                f"{described} has format version {version}, and this surefoot reads up to "
-                f"{FORMAT_VERSION}. Upgrade surefoot."
-            )
+        if isinstance(version, int):
+            require_known_format(described, version, FORMAT_VERSION)
         try:
             manifest = Manifest.model_validate(content)
         except ValidationError as error:

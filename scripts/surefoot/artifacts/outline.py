@@ -8,7 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from surefoot.artifacts.manifest import Artifact, Provenance, StepConfig
-from surefoot.errors import UserError
+from surefoot.errors import UserError, require_known_format
 
 OUTLINE = "outline.json"
 FORMAT_VERSION = 2
@@ -68,8 +68,7 @@ class Outline(BaseModel):
             raise UserError(
                 f"{path} is damaged. The workflow writes it whenever it runs."
             ) from error
-        if outline.format_version > FORMAT_VERSION:
-            raise UserError(f"{path} is of a later surefoot. Upgrade this one.")
+        require_known_format(path, outline.format_version, FORMAT_VERSION)
         return outline
 
     @classmethod

@@ -26,9 +26,7 @@ def check_page(path: Path) -> None:
 
 
 def foreign_files(folder: Path) -> list[Path]:
-    """Returns the files in an artifact's folder that its manifest does not list: all, if it has
-    none.
-    """
+    """Returns the files in a folder that no manifest of that folder lists."""
     found = Artifact.readable(folder)
     listed = {MANIFEST, *found.manifest.checksums} if found else set()
     listed |= {mark.name for mark in folder.glob(f"{DONE}*") if not mark.stat().st_size}

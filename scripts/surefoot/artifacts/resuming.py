@@ -56,11 +56,9 @@ def stable_checkpoints(
 ) -> list[Path]:
     """Lists the checkpoints in any job's stable folder `name`, with the one to go on from last."""
     rule, pattern = resume_folder.parent, f"{name}/step-*.pt"
-    found = (
-        list(resume_folder.glob(pattern))
-        if own_only
-        else [*rule.parent.glob(f"{REPLACED}/*/{pattern}"), *rule.glob(f".*.resume/{pattern}")]
-    )
+    found = list(resume_folder.glob(pattern))
+    if not own_only:
+        found = [*rule.parent.glob(f"{REPLACED}/*/{pattern}"), *rule.glob(f".*.resume/{pattern}")]
     return sorted((path for path in found if training_step_of(path) <= up_to), key=training_step_of)
 
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from surefoot.config.sections.dataset import Source
 from surefoot.errors import UserError
-from surefoot.files.tables import Table, split_named, stream_table, tidy, tidy_rows
+from surefoot.files.splits import split_named
+from surefoot.files.tables import Table, stream_table, tidy, tidy_rows
 
 ENDS = {"start": ("start", "begin"), "end": ("end", "stop", "finish")}
 SECONDS = ("s", "sec", "secs", "seconds", "in s", "in seconds")

@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from tokenizers import Tokenizer
 from torch import nn
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.progress import Progress
 from surefoot.captions.english import words_of
 from surefoot.captions.language import reads_only_english

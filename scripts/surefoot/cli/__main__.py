@@ -21,19 +21,8 @@ from surefoot.errors import explained
 from surefoot.images.environments import Environment
 
 MISUSED = 2
-NEED_LOCKS: list[Callable[..., object]] = [
-    doctor,
-    dag,
-    selftest,
-    status,
-    clean,
-    verify,
-    report,
-    compare,
-    predict,
-    generate,
-    caption,
-]
+OF_STUDIES: list[Callable[..., object]] = [init, doctor, dag, selftest, status, clean, verify]
+COMMANDS = [*OF_STUDIES, report, compare, predict, generate, caption]
 HELP = """The commands around the workflow.
 
 Each exits with 0 on success, 1 on a fault that it names, and 2 on a mistake in its options.
@@ -42,7 +31,7 @@ Example: `surefoot init study`, and then in that folder `./run snakemake --cores
 """
 
 app = App(name="surefoot", help=HELP, version=__version__)
-for place, command in enumerate([init, *NEED_LOCKS]):
+for place, command in enumerate(COMMANDS):
     app.command(command, sort_key=place)
 
 
@@ -61,7 +50,7 @@ def main() -> None:
     is_locked = Path(sys.prefix).is_relative_to(Environment("workflow").prefix.parent)
     # `python -m surefoot.cli selftest` tests that Python's own PyTorch, and needs no network.
     stays_here = is_locked or (chosen is selftest and __name__ == "__main__" and has_pytorch())
-    if chosen in NEED_LOCKS and not stays_here:
+    if chosen in COMMANDS and chosen is not init and not stays_here:
         os.execv(sys.executable, [sys.executable, "-I", f"{ROOT}/run", "surefoot", *sys.argv[1:]])
     with explained():
         arguments = {name: _with_home(value) for name, value in given.kwargs.items()}

@@ -7,17 +7,7 @@ from pathlib import Path
 from surefoot import INCLUDE, OWN_COPY, ROOT, __version__
 from surefoot.errors import UserError
 
-PARTS = (
-    "Snakefile",
-    "run",
-    "LICENSE",
-    "config",
-    "containers",
-    "envs",
-    "profiles",
-    "rules",
-    "scripts",
-)
+PARTS = "Snakefile run LICENSE config containers envs profiles rules scripts".split()
 RUN = f"""#!/bin/sh
 # Runs this study with its own copy of surefoot {__version__}. See ./run --help.
 exec python3 "$(dirname "$0")/{OWN_COPY}/run" "$@"

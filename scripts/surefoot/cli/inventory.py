@@ -6,6 +6,7 @@ from pathlib import Path
 
 from surefoot.cli.doctor import Switch
 from surefoot.errors import UserError
+from surefoot.wording.quantities import size
 
 
 def status(
@@ -35,12 +36,6 @@ def status(
         present = Present.of_last_run(results)
     found = status_of(present)
     print(found.model_dump_json(indent=2) if json else "\n".join(status_lines(found)))
-
-
-def _size(count: int) -> str:
-    from surefoot.wording.quantities import size
-
-    return size(count) if count >= 10**6 else f"{count / 1000:.0f} kB"
 
 
 def clean(
@@ -95,12 +90,12 @@ def clean(
             found += (Unneeded("another version's", [path]) for path in unused(snapshot_folder()))
         sizes = [item.bytes for item in found]
         for item, count in zip(found, sizes, strict=True):
-            print(f"{_size(count):>8}  {item.paths[0]}  ({item.title})")
+            print(f"{size(count):>8}  {item.paths[0]}  ({item.title})")
             if yes:
                 delete(store, item)
     if not found:
         print("There is nothing to clean.")
     elif yes:
-        print(f"Deleted {_size(sum(sizes))}.")
+        print(f"Deleted {size(sum(sizes))}.")
     else:
-        print(f"{_size(sum(sizes))} in all. Nothing was deleted: add --yes for that.")
+        print(f"{size(sum(sizes))} in all. Nothing was deleted: add --yes for that.")

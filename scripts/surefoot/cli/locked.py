@@ -19,16 +19,8 @@ def in_image(
 ) -> list[str | Path]:
     """Returns the start of a command that runs in the image, and sees our code and these paths."""
     binds = [f"--bind={f}" for f in folders_to_bind([CODE, scratch(), *folders], [*files])]
-    return [
-        "apptainer",
-        "--quiet",
-        "exec",
-        "--home",
-        Path.cwd(),
-        *binds,
-        *(["--nv"] if gpu else []),
-        image,
-    ]
+    options = [*binds, "--nv"] if gpu else binds
+    return ["apptainer", "--quiet", "exec", "--home", Path.cwd(), *options, image]
 
 
 def _python(
@@ -60,10 +52,7 @@ def run_locked(
     *,
     gpu: bool = False,
 ) -> int:
-    """Runs a module.
-
-    It runs in the first of `environments` that is installed. `folders` and `files` are what it opens.
-    """
+    """Runs a module in the first of `environments` that is installed. It sees only these paths."""
     scratch().mkdir(parents=True, exist_ok=True)
     command = [*_python(environments, folders, files, gpu), "-m", *arguments]
     return subprocess.run(

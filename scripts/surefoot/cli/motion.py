@@ -45,7 +45,7 @@ class Reading:
 def _run(command: str, reading: Reading, **request: Any) -> int:
     from pydantic import ValidationError
 
-    from surefoot.artifacts.manifest import Artifact
+    from surefoot.artifacts import Artifact
     from surefoot.cli.locked import run_locked
     from surefoot.files.body_models import model_files
     from surefoot.files.scenes import file_and_animation, linked_files

@@ -40,7 +40,7 @@ def predict(
     encoding
         The table's encoding, by Python's name for it.
     """
-    from surefoot.artifacts.manifest import Artifact
+    from surefoot.artifacts import Artifact
     from surefoot.cli.locked import run_locked
     from surefoot.disk import read_json
     from surefoot.files.sheets import table_files

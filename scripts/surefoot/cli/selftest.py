@@ -109,13 +109,8 @@ def selftest(*, json: Path | None = None, configfile: Path | None = None, only: 
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     else:
         folders = [Path(tempfile.gettempdir()), *([json.parent] if json else [])]
-        python = _python_of(
-            branch,
-            branches[branch],
-            containers=study.containers,
-            gpu=bool(on_gpus),
-            folders=folders,
-        )
+        hardware, boxed = branches[branch], study.containers
+        python = _python_of(branch, hardware, containers=boxed, gpu=bool(on_gpus), folders=folders)
     variables["OMP_NUM_THREADS"] = str(min(MOST_THREADS, len(os.sched_getaffinity(0))))
     variables["OMP_WAIT_POLICY"] = "PASSIVE"  # On shared cores, spinning takes three times as long.
     options = {

@@ -8,10 +8,7 @@ from surefoot.errors import UserError, explained
 
 
 def main(arguments: list[str]) -> int:
-    """Starts TensorBoard.
-
-    Options are TensorBoard's own. It listens on this machine alone unless they say otherwise.
-    """
+    """Options are TensorBoard's own. It listens on this machine alone unless they say otherwise."""
     has_results = bool(arguments) and not arguments[0].startswith("-")
     curves = Path(arguments.pop(0) if has_results else "results") / "logs" / "tensorboard"
     if not (curves.is_dir() or {"-h", "--help"} & set(arguments)):

@@ -40,11 +40,8 @@ def _locates(annotation: Any) -> bool:
 @cache
 def location_settings() -> frozenset[str]:
     """Returns the settings that name a file, a folder or a model on the hub."""
-    return frozenset(
-        setting
-        for setting, field in walk()
-        if any(map(_locates, (field.annotation, *field.metadata)))
-    )
+    kinds = {setting: (field.annotation, *field.metadata) for setting, field in walk()}
+    return frozenset(setting for setting, each in kinds.items() if any(map(_locates, each)))
 
 
 def way_out_of_unknown(setting: str) -> str:
@@ -104,3 +101,6 @@ def merged(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, 
 
 def _are_sections(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(each, Mapping) for each in value)
+
+
+HUB_SECTIONS = [name.removesuffix(".hub") for name in known_settings() if name.endswith(".hub")]

@@ -4,14 +4,19 @@ Run `./run python -m surefoot.config.manual` after changing a setting; a test no
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
+from pydantic.fields import FieldInfo
+
 from surefoot import ROOT
-from surefoot.config import defaults
-from surefoot.config.dotted import lookup, section_of
-from surefoot.config.presets import FAST, PRESETS
-from surefoot.config.sections.base import Section
+from surefoot.config.defaults import RECORD, record
+from surefoot.config.dotted import lookup, section_of, walk
+from surefoot.config.presets import DEFAULT_PRESETS, PRESETS
+from surefoot.config.resolve import presets_for
+from surefoot.config.sections.base import Section, Training
+from surefoot.config.sections.motion import MotionTraining, Stage
 from surefoot.config.sections.study import Study
 
 INTRODUCTION = """\
@@ -32,13 +37,23 @@ A value comes from the first of these that has one:
 1. an artifact that you bring with `path:`; a setting that contradicts it is refused
 2. your setting
 3. what follows from your settings, marked *derived* below
-4. the recipe `fast`, unless `recipe` is `original`
-5. the preset: by default `small` under `xlnet`, and `language` under `motion`
+4. [the preset and its recipe](#presets): by default `small` under `xlnet`, `language` under
+   `motion`, and `fast` for both
 
-The column *Preset `small`* has that preset's values under the recipe `original`. The next two list
-where the other presets differ from it, and what the recipe `fast` changes.
+*Default* is what you get with those defaults.
+
+## What most studies set
 """
-HEADER = "| Setting | Preset `small` | Other presets | Recipe `fast` | Meaning |"
+MOST_USED = (
+    "results seeds variants xlnet.preset xlnet.corpus.files xlnet.model.hub xlnet.train.steps "
+    "xlnet.finetune.table xlnet.finetune.task xlnet.finetune.columns motion.preset "
+    "motion.dataset.sources.path motion.dataset.sources.captions motion.dataset.path "
+    "motion.dataset.language motion.model.path resources.xlnet.devices resources.motion.devices "
+    "site.partition site.account"
+).split()
+HEADER = "| Setting | Default | Meaning |\n|---|---|---|"
+SHARED = {"Every training": MotionTraining, "Every stage": Stage}
+"""The settings that many sections have. Each is described once, under this heading."""
 
 
 def _sections(section: type[Section], setting: str) -> Iterator[tuple[str, type[Section]]]:
@@ -72,49 +87,93 @@ def _shown(value: Any) -> str:
     return "" if value in (None, [], {}) else f"`{json.dumps(value).replace('"', '')}`"
 
 
-def _rows(setting: str, section: type[Section]) -> Iterator[str]:
-    branch, _, within = setting.partition(".")
-    for name, field in section.model_fields.items():
-        if section_of(field.annotation):
-            continue
-        default = (
-            "*required*"
-            if field.is_required()
-            else "*derived*"
-            if field.default_factory
-            else _shown(field.default)
-        )
-        others = (
-            f"{preset} {_shown(value)}"
-            for preset, values in PRESETS.get(branch, {}).items()
-            if (value := lookup(values, f"{within}.{name}")) not in (None, field.default)
-        )
-        changes = {
-            preset: _shown(value)
-            for preset, values in FAST.get(branch, {}).items()
-            if (value := lookup(values, f"{within}.{name}")) is not None
-        }
-        is_for_all = changes.keys() == FAST.get(branch, {}).keys() and len({*changes.values()}) == 1
-        fast = {*changes.values()} if is_for_all else map(" ".join, changes.items())
-        words = _description(section, name)
-        if get_origin(field.annotation) is Literal:
-            words += f" One of {', '.join(map(_shown, get_args(field.annotation)))}."
-        yield f"| `{name}` | {default} | {', '.join(others)} | {', '.join(fast)} | {words} |"
+def _values(branch: str, **written: str) -> dict[str, str]:
+    """Returns what a branch's settings come to under a preset and a recipe, by dotted name."""
+    config = presets_for({branch: written})
+    fields = ((name, field) for name, field in walk() if name.startswith(f"{branch}."))
+    return {
+        name: _default(field) if (value := lookup(config, name)) is None else _shown(value)
+        for name, field in fields
+        if not section_of(field.annotation)
+    }
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "*required*"
+    return "*derived*" if field.default_factory else _shown(field.default)
+
+
+def _row(label: str, section: type[Section], name: str, default: str) -> str:
+    words, kind = _description(section, name), section.model_fields[name].annotation
+    if get_origin(kind) is Literal:
+        words += f" One of {', '.join(map(_shown, get_args(kind)))}."
+    return f"| `{label}` | {default} | {words} |"
+
+
+def _shared_under(section: type[Section], name: str) -> str | None:
+    """Returns the heading that describes this setting, unless the section has its own words."""
+    for heading, shared in SHARED.items():
+        is_heir = issubclass(section, Training if shared is MotionTraining else shared)
+        if is_heir and _description(shared, name) == _description(section, name):
+            return heading
+    return None
+
+
+def _reference(defaults: dict[str, str]) -> Iterator[str]:
+    for heading, shared in SHARED.items():
+        names = [name for name in shared.model_fields if _shared_under(shared, name) == heading]
+        rows = (_row(name, shared, name, "").replace("|  |", "|") for name in names)
+        yield "\n".join([f"## {heading}\n\n| Setting | Meaning |\n|---|---|", *rows])
+    for place, section in _sections(Study, ""):
+        rows, of_shared = [], defaultdict(list)
+        for name, field in section.model_fields.items():
+            if section_of(field.annotation):
+                continue
+            default = defaults.get(f"{place}.{name}", _default(field))
+            if heading := _shared_under(section, name):
+                of_shared[heading].append(f"{name} {default or 'none'}")
+            else:
+                rows.append(_row(name, section, name, default))
+        if rows or of_shared:
+            yield f"## `{place}`" if place else "## Top level"
+        if rows:
+            yield "\n".join([HEADER, *rows])
+        for heading, values in of_shared.items():
+            link = f"[{heading.lower()}](#{heading.lower().replace(' ', '-')})"
+            yield f"Its defaults for the settings of {link}: {', '.join(values)}."
+
+
+def _presets(defaults: dict[str, str]) -> Iterator[str]:
+    yield "## Presets\n\nEach table lists what differs from the defaults above."
+    for branch, presets in PRESETS.items():
+        others = (name for name in presets if name != DEFAULT_PRESETS[branch])
+        for setting, value in (("recipe", "original"), *(("preset", name) for name in others)):
+            changes = defaultdict(list)
+            for name, shown in _values(branch, **{setting: value}).items():
+                place, _, last = name.rpartition(".")
+                if shown != defaults[name]:
+                    changes[place].append(f"{last} {shown or 'none'}")
+            rows = (f"| `{place}` | {', '.join(each)} |" for place, each in changes.items())
+            title = f"### `{branch}.{setting}: {value}`\n\n| Section | Values |\n|---|---|"
+            yield "\n".join([title, *rows])
 
 
 def readme() -> str:
-    lines = [INTRODUCTION]
-    for setting, section in _sections(Study, ""):
-        if rows := list(_rows(setting, section)):
-            lines += [f"## `{setting}`" if setting else "## Top level", ""]
-            lines += [HEADER, "|---|---|---|---|---|", *rows, ""]
-    return "\n".join(lines)
+    defaults, sections = _values("xlnet") | _values("motion"), dict(_sections(Study, ""))
+    fields, first = dict(walk()), [HEADER]
+    for setting in MOST_USED:
+        place, _, name = setting.rpartition(".")
+        default = defaults.get(setting, _default(fields[setting]))
+        first.append(_row(setting, sections[place], name, default))
+    parts = [INTRODUCTION.strip(), "\n".join(first), *_reference(defaults), *_presets(defaults)]
+    return "\n\n".join(parts) + "\n"
 
 
 GENERATED = {
     ROOT / "config" / "schema.json": schema,
     ROOT / "config" / "README.md": readme,
-    defaults.RECORD: defaults.record,
+    RECORD: record,
 }
 
 if __name__ == "__main__":

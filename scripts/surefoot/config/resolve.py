@@ -12,8 +12,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.artifacts.facts import MotionModelFacts
-from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.config.checks.study import conflicts
 from surefoot.config.dotted import lookup, merged, nested, way_out_of_unknown
 from surefoot.config.inputs.artifacts import FILES_OF, checkpoint_or_ours, facts_of, records_folder
@@ -115,7 +115,7 @@ def _preset_with_recipe(branch: str, written: Mapping[str, Any]) -> dict[str, An
     return merged(preset, FAST[branch][name] if recipe == "fast" else {}) | {"recipe": recipe}
 
 
-def _presets(written: Mapping[str, Any]) -> dict[str, Any]:
+def presets_for(written: Mapping[str, Any]) -> dict[str, Any]:
     config = {
         branch: _preset_with_recipe(branch, written) for branch in PRESETS if branch in written
     }
@@ -198,7 +198,7 @@ def _brought(written: dict[str, Any], study: Study, mistakes: list[Mistake]) -> 
 def _without_effect(written: Mapping[str, Any], settled: set[str]) -> Iterator[Mistake]:
     for setting, still_read in STILL_READ.items():
         section, _, bringing = setting.rpartition(".")
-        if lookup(merged(_presets(written), written), setting):
+        if lookup(merged(presets_for(written), written), setting):
             for name, value in (lookup(written, section) or {}).items():
                 unread = name not in (bringing, *still_read) and f"{section}.{name}" not in settled
                 if unread and (name, value) != ("steps", 0):
@@ -304,7 +304,7 @@ def resolve(
     _add_tokenizer_of_model(written)
     facts = _brought(written, _validate(written, mistakes), mistakes)
     start = _starting_model(_validate(written, mistakes), hub_models, mistakes)
-    config = merged(_presets(written), _defaults_for_pretrained(written, start))
+    config = merged(presets_for(written), _defaults_for_pretrained(written, start))
     study = _validate(merged(merged(config, written), facts), mistakes)
 
     # A faulty setting was replaced by its default, so what follows from it says nothing.

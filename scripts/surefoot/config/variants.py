@@ -34,10 +34,8 @@ def _variant(
         raise ConfigError(
             [Mistake(deep[0][:60], ..., "has more levels than any setting. Remove it.")]
         )
-    changes, branches = (
-        _undotted(settings),
-        [name for name in ("xlnet", "motion") if name in common],
-    )
+    changes = _undotted(settings)
+    branches = [name for name in ("xlnet", "motion") if name in common]
     reason = f"cannot differ between variants. Only settings under {' or '.join(branches)} can."
     if refused := [Mistake(setting, ..., reason) for setting in changes if setting not in branches]:
         raise ConfigError(refused)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.disk import FINGERPRINTS
-from surefoot.errors import DamagedError, UserError
+from surefoot.errors import DamagedError, require_known_format
 
 FORMAT_VERSION = 1
 MOST_HASHES = 2**22  # 16 MB
@@ -50,8 +50,7 @@ class Fingerprints:
             return cls(is_whole=False)
         try:
             with np.load(path) as stored:
-                if stored["format_version"] > FORMAT_VERSION:
-                    raise UserError(f"{path} is of a later surefoot. Upgrade this one.")
+                require_known_format(path, int(stored["format_version"]), FORMAT_VERSION)
                 return cls(stored["hashes"], bool(stored["is_whole"]))
         except (BadZipFile, EOFError, KeyError, ValueError) as error:
             raise DamagedError(f"{path} is damaged. Copy the model's folder again.") from error

@@ -68,10 +68,7 @@ def containers(placement: Placement) -> Iterator[Finding]:
 
 
 def gpus(*, wanted: bool, locked: bool = True) -> Iterator[Finding]:
-    """Checks the GPUs.
-
-    Only the `locked` PyTorch has known limits. A user's own may serve any driver and GPU.
-    """
+    """Only the `locked` PyTorch has known limits. A user's own may serve any driver and GPU."""
     way_out = "Or set resources.*.accelerator to cpu."
     if not shutil.which("nvidia-smi"):
         if wanted:

@@ -65,16 +65,10 @@ class BertScore:
         name = str(settings.hub).rpartition("/")[2]
         baseline = files("bert_score") / "rescale_baseline" / "en" / f"{name}.tsv"
         self.is_rescaled = baseline.is_file()
+        rescaling = {"rescale_with_baseline": self.is_rescaled, "baseline_path": str(baseline)}
         with contextlib.chdir(folder):  # The library takes any path with "t5" in it for a T5.
             self.scorer = BERTScorer(
-                ".",
-                settings.layer,
-                device=device,
-                nthreads=0,
-                idf=True,
-                lang="en",
-                rescale_with_baseline=self.is_rescaled,
-                baseline_path=str(baseline),
+                ".", settings.layer, device=device, nthreads=0, idf=True, lang="en", **rescaling
             )
         # It asks for RoBERTa's leading space at each call, which transformers 5 passes over.
         replace_tokenizer(self.scorer, AutoTokenizer.from_pretrained(folder, add_prefix_space=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -10,13 +11,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.facts import EvaluatorFacts
-from surefoot.artifacts.manifest import Artifact
 from surefoot.captions.annotations import Annotation
 from surefoot.captions.text_encoder import TextEncoder
-from surefoot.disk.arrays import Floats
 from surefoot.mocap.samples import UNIT, Statistics
-from surefoot.mocap.skeleton import BY_WIDTH
+from surefoot.mocap.skeleton import BY_WIDTH, Floats
 from surefoot.runner.dropout import Dropout
 from surefoot.runner.linear import Linear
 from surefoot.runner.sequences import PackedSequences, pack_sequences
@@ -108,23 +108,13 @@ class ContrastiveEvaluator:
     @torch.no_grad()
     def embed_texts(self, annotations: Sequence[Annotation]) -> Floats:
         captions, tower = [note.caption for note in annotations], self.encoders.texts
-        states, width = (
-            self.text_encoder.states(captions, device_of(tower)),
-            self.text_encoder.width,
-        )
-        return np.concatenate(
-            [
-                self._embed(tower, *pack_sequences(states[start : start + ROWS_AT_ONCE], width))
-                for start in range(0, len(states), ROWS_AT_ONCE)
-            ]
-        )
+        states = self.text_encoder.states(captions, device_of(tower))
+        width = self.text_encoder.width
+        batches = (pack_sequences(each, width) for each in batched(states, ROWS_AT_ONCE))
+        return np.concatenate([self._embed(tower, *batch) for batch in batches])
 
     @torch.no_grad()
     def embed_motions(self, clips: Sequence[Floats]) -> Floats:
         """Takes features as they are on disk, and normalises them itself."""
-        return np.concatenate(
-            [
-                self._embed(self.encoders.motions, *self.units(clips[start : start + ROWS_AT_ONCE]))
-                for start in range(0, len(clips), ROWS_AT_ONCE)
-            ]
-        )
+        batches = map(self.units, batched(clips, ROWS_AT_ONCE))
+        return np.concatenate([self._embed(self.encoders.motions, *batch) for batch in batches])

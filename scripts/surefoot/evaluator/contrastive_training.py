@@ -14,10 +14,10 @@ from surefoot.config.sections.motion import ContrastiveTraining
 from surefoot.disk.arrays import Floats
 from surefoot.evaluator.contrastive import ContrastiveEvaluator
 from surefoot.evaluator.protocol import Replication
+from surefoot.evaluator.training import OnSamples
 from surefoot.mocap.features import frozen, played_backwards
 from surefoot.mocap.samples import UNIT, MotionData, Sample
 from surefoot.runner.sequences import PackedSequences, pack_sequences
-from surefoot.runner.trainable import Trainable, epoch_rows
 
 NEAR_EQUAL = 0.9
 """The cosine between two captions' mean token states above which they say the same."""
@@ -49,8 +49,7 @@ def near_equal(captions: Sequence[str], states: list[Floats]) -> np.ndarray:
     return np.asarray((means @ means.T > NEAR_EQUAL) & (directions[:, None] == directions))
 
 
-class ContrastiveMatching(Trainable[Contrast]):
-    divisible = False
+class ContrastiveMatching(OnSamples[Contrast]):
     keep_lowest = "error"
 
     def __init__(
@@ -60,10 +59,9 @@ class ContrastiveMatching(Trainable[Contrast]):
         settings: ContrastiveTraining,
         seed: int,
     ) -> None:
-        super().__init__(settings.batch_size, len(data.all["train"]))
-        self.evaluator, self.towers, self.data = evaluator, evaluator.encoders, data
-        self.temperature, self.seed = settings.temperature, seed
-        self.validation_share = data.share_used("val")
+        super().__init__(data, settings.batch_size, seed)
+        self.evaluator, self.towers = evaluator, evaluator.encoders
+        self.temperature = settings.temperature
 
     def _drawn(self, sample: Sample, seed: int) -> tuple[str, Floats]:
         """Draws a caption and most of the clip. One seed gives a mirror image the same ones."""
@@ -87,7 +85,7 @@ class ContrastiveMatching(Trainable[Contrast]):
                     mirrored.append(mirror)
         return pairs + mirrored
 
-    def _contrast(self, samples: list[Sample], rng: np.random.Generator) -> Contrast:
+    def batch_of(self, samples: list[Sample], rng: np.random.Generator) -> Contrast:
         captions, clips = zip(*self._pairs(samples, rng), strict=True)
         encoder, rows = self.evaluator.text_encoder, range(len(clips))
         states, skeleton = encoder.states(captions), self.data.skeleton
@@ -105,20 +103,6 @@ class ContrastiveMatching(Trainable[Contrast]):
             *self.evaluator.units([*clips, *(clip for _, clip in decoys)]),
             torch.from_numpy(ignored),
         )
-
-    def _chosen(self, step: int) -> list[Sample]:
-        samples = self.data.splits["train"]
-        return [samples[row] for row in epoch_rows(len(samples), self.batch_size, self.seed, step)]
-
-    def batch(self, step: int, rows: range) -> Contrast:
-        return self._contrast(self._chosen(step), np.random.default_rng([self.seed, step]))
-
-    def samples_of(self, step: int) -> list[str]:
-        return [sample.id for sample in self._chosen(step)]
-
-    def largest_batch(self, rows: range) -> Contrast:
-        longest = max(self.data.splits["train"], key=lambda sample: sample.length)
-        return self._contrast([longest] * len(rows), np.random.default_rng(0))
 
     def loss(self, batch: Contrast) -> Tensor:
         texts = self.towers.texts(batch.tokens, batch.token_packing)

@@ -10,15 +10,14 @@ from typing import Self
 import numpy as np
 import torch
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.captions.annotations import Annotation
 from surefoot.config.inputs.artifacts import EvaluatorFiles
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.evaluator.networks import Encoders
 from surefoot.evaluator.words import WordVectors
 from surefoot.mocap.samples import UNIT, Statistics, by_similar_length, padded
-from surefoot.mocap.skeleton import CONTACTS
+from surefoot.mocap.skeleton import CONTACTS, Floats
 from surefoot.runner.trainable import device_of, on_device
 
 PROTOCOL_FRAMES = 196

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from surefoot.disk.arrays import Floats
 from surefoot.mocap.features import recover_joints
-from surefoot.mocap.skeleton import Skeleton
+from surefoot.mocap.skeleton import Floats, Skeleton
 
 ON_THE_FLOOR = 0.05  # metres above a clip's lowest point
 Indices = NDArray[np.int64]

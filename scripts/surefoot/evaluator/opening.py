@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.inputs.artifacts import evaluator_architecture
 from surefoot.evaluator.contrastive import ContrastiveEvaluator
 from surefoot.evaluator.embedding import Evaluator
@@ -11,10 +11,7 @@ type AnyEvaluator = Evaluator | ContrastiveEvaluator
 
 
 def open_evaluator(artifact: Artifact, captions: Artifact | None = None) -> AnyEvaluator:
-    """Opens an evaluator.
-
-    `captions` has the token states that spare a contrastive evaluator its text encoder.
-    """
+    """`captions` has the token states that spare a contrastive evaluator its text encoder."""
     if evaluator_architecture(artifact.folder) == "gru":
         return Evaluator.of(artifact)
     evaluator = ContrastiveEvaluator.of(artifact)

@@ -1,5 +1,6 @@
 """The evaluator's two trainings: an autoencoder of short movements, then matching with texts."""
 
+from abc import abstractmethod
 from typing import NamedTuple
 
 import numpy as np
@@ -58,9 +59,7 @@ class Movements(Trainable[Tensor]):
         self.spans = {split: self._spans(data.splits[split]) for split in ("train", "val")}
 
     def _spans(self, samples: list[Sample]) -> tuple[np.ndarray, np.ndarray]:
-        """Returns, for each sample, the count of windows up to its end, and where they stop
-        starting.
-        """
+        """Returns the running count of windows, and each sample's last start plus one."""
         counts = np.array([max(0, sample.length - self.window + 1) for sample in samples])
         return counts.cumsum(), counts + [sample.start for sample in samples]
 
@@ -104,8 +103,34 @@ class Pairs(NamedTuple):
     shift: int
 
 
-class Matching(Trainable[Pairs]):
+class OnSamples[Batch](Trainable[Batch]):
+    """Trains on batches of captioned samples, whose loss sets each against all the others."""
+
     divisible = False
+
+    def __init__(self, data: MotionData, batch_size: int, seed: int) -> None:
+        super().__init__(batch_size, len(data.all["train"]))
+        self.data, self.seed, self.validation_share = data, seed, data.share_used("val")
+
+    @abstractmethod
+    def batch_of(self, samples: list[Sample], rng: np.random.Generator) -> Batch: ...
+
+    def _chosen(self, step: int) -> list[Sample]:
+        samples = self.data.splits["train"]
+        return [samples[row] for row in epoch_rows(len(samples), self.batch_size, self.seed, step)]
+
+    def batch(self, step: int, rows: range) -> Batch:
+        return self.batch_of(self._chosen(step), np.random.default_rng([self.seed, step]))
+
+    def samples_of(self, step: int) -> list[str]:
+        return [sample.id for sample in self._chosen(step)]
+
+    def largest_batch(self, rows: range) -> Batch:
+        longest = max(self.data.splits["train"], key=lambda sample: sample.length)
+        return self.batch_of([longest] * len(rows), np.random.default_rng(0))
+
+
+class Matching(OnSamples[Pairs]):
     keep_lowest = "val_loss"
 
     def __init__(
@@ -117,17 +142,11 @@ class Matching(Trainable[Pairs]):
         *,
         learn_words: bool,
     ) -> None:
-        super().__init__(settings.batch_size, len(data.all["train"]))
+        super().__init__(data, settings.batch_size, seed)
+        self.evaluator, self.encoders = evaluator, evaluator.encoders
         self.decoy_weight = settings.decoy_weight
-        self.evaluator, self.encoders, self.data, self.seed = (
-            evaluator,
-            evaluator.encoders,
-            data,
-            seed,
-        )
         self.vectors = nn.Parameter(torch.tensor(evaluator.words.vectors), learn_words)
         self.encoders.movement_encoder.requires_grad_(False)
-        self.validation_share = data.share_used("val")
         self.train()
 
     def train(self, mode: bool = True) -> "Matching":
@@ -139,7 +158,7 @@ class Matching(Trainable[Pairs]):
         words = WordVectors(self.vectors.detach().cpu().numpy(), self.evaluator.words.row_of)
         return Evaluator(self.encoders.eval(), self.evaluator.statistics, words)
 
-    def _pairs(self, samples: list[Sample], rng: np.random.Generator) -> Pairs:
+    def batch_of(self, samples: list[Sample], rng: np.random.Generator) -> Pairs:
         annotations, windows = self.data.draw(samples, rng)
         clips = list(windows)
         texts = self.evaluator.words.encode([note.tokens for note in annotations])
@@ -159,30 +178,14 @@ class Matching(Trainable[Pairs]):
             shift=int(rng.integers(1, len(samples))),  # Never 0, which would push true pairs apart.
         )
 
-    def _chosen(self, step: int) -> list[Sample]:
-        samples = self.data.splits["train"]
-        return [samples[row] for row in epoch_rows(len(samples), self.batch_size, self.seed, step)]
-
-    def batch(self, step: int, rows: range) -> Pairs:
-        return self._pairs(self._chosen(step), np.random.default_rng([self.seed, step]))
-
-    def samples_of(self, step: int) -> list[str]:
-        return [sample.id for sample in self._chosen(step)]
-
-    def largest_batch(self, rows: range) -> Pairs:
-        longest = max(self.data.splits["train"], key=lambda sample: sample.length)
-        return self._pairs([longest] * len(rows), np.random.default_rng(0))
-
     def _embed(self, pairs: Pairs) -> tuple[Tensor, Tensor, Tensor | float]:
         """Returns the embeddings of texts and of motions, and the loss of the decoys."""
         texts = self.encoders.texts(self.vectors[pairs.words], pairs.classes, pairs.text_lengths)
         embedded = self.encoders.motions(pairs.frames, pairs.frame_counts)
         motions, decoys = embedded[: len(texts)], embedded[len(texts) :]
-        return (
-            texts,
-            motions,
-            self.decoy_weight and self.decoy_weight * decoy_loss(texts, motions, decoys),
-        )
+        if not self.decoy_weight:
+            return texts, motions, 0.0
+        return texts, motions, self.decoy_weight * decoy_loss(texts, motions, decoys)
 
     def loss(self, batch: Pairs) -> Tensor:
         texts, motions, of_decoys = self._embed(batch)
@@ -194,13 +197,11 @@ class Matching(Trainable[Pairs]):
         return [text, list(self.encoders.motion_encoder.parameters())]
 
     def validate(self) -> dict[str, float]:
-        """Averages the loss over every shift of each batch, as it chooses the weights that are
-        kept.
-        """
+        """Averages the loss over every shift of each batch, as it chooses the kept weights."""
         rng, samples = np.random.default_rng(0), self.data.splits["val"]
         losses = []
         for rows in np.array_split(rng.permutation(len(samples)), max(1, len(samples) // 32)):
-            pairs = on_device(self._pairs([samples[row] for row in rows], rng), device_of(self))
+            pairs = on_device(self.batch_of([samples[row] for row in rows], rng), device_of(self))
             texts, motions, of_decoys = self._embed(pairs)
             losses += [
                 near + far + of_decoys

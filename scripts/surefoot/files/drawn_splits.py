@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.disk import read_json, write_json
 from surefoot.errors import UserError
 from surefoot.files.splits import SPLITS

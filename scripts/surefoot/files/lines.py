@@ -19,7 +19,7 @@ MOST_UNPACKING = 100
 """How many times its size an archive may unpack to. Prose unpacks to 3 to 5 times its size."""
 USUAL_UNPACKING = 5
 HARMLESS_BYTES = 30_000_000
-SAMPLE_BYTES, BLOCK_BYTES = 300_000, 2**15
+SAMPLE_BYTES, BLOCK_BYTES, MOST_SAMPLED_BYTES = 300_000, 2**15, 2 * HARMLESS_BYTES
 COMPRESSED_SUFFIXES = ".gz", ".xz", ".bz2", ".zst"
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
@@ -58,7 +58,7 @@ def unpacking_of(path: Path) -> float:
     try:
         with path.open("rb") as packed, _open(packed, "rb") as file:
             size = consumed = 0
-            while size <= 2 * HARMLESS_BYTES and (block := file.read(BLOCK_BYTES)):
+            while size <= MOST_SAMPLED_BYTES and (block := file.read(BLOCK_BYTES)):
                 # A decompressor reads ahead. When it reads again, it has used up what it had.
                 if packed.tell() > consumed >= SAMPLE_BYTES:
                     break

@@ -144,10 +144,7 @@ def _one_export_each(files: list[Path]) -> list[Path]:
 
 
 def clip_files(source: str, body_models: str | None = None) -> list[Path]:
-    """Lists a source's captures.
-
-    An `.npz` may hold anything, so it needs `body_models` to count.
-    """
+    """An `.npz` may hold anything, so it needs `body_models` to count."""
     path = Path(source)
     files = [path] if path.is_file() else visible_files(path)
     suffixes = {suffix for suffix in CAPTURE_READERS if body_models or suffix != ".npz"}

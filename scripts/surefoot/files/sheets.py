@@ -192,9 +192,7 @@ def _columnar(files: Sequence[Path]) -> Sheet:
 
 
 def table_files(path: Path) -> list[Path]:
-    """Returns the file itself, or a folder's Parquet and Arrow files without the caches of
-    `datasets`.
-    """
+    """Returns the file itself, or a folder's Parquet and Arrow files, without caches."""
     if not os.path.isdir(path):  # noqa: PTH112  Unlike `Path.is_dir`, it takes any name.
         return [path]
     return sorted(
@@ -235,9 +233,7 @@ def _delimited(path: Path, lines: Callable[[], Lines], separator: str) -> Sheet:
 
 
 def sheets_of(path: Path, encoding: str) -> list[Sheet]:
-    """Returns a workbook's sheets, a text's readings with each separator, or the one sheet of the
-    rest.
-    """
+    """Returns a workbook's sheets, or a text as each separator splits it, or else one sheet."""
     if path.is_dir():
         if not (files := table_files(path)):
             raise UserError(f"{path} holds no Parquet or Arrow file. Name the table's own file.")

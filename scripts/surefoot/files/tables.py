@@ -10,7 +10,6 @@ from pathlib import Path
 
 from surefoot.errors import UserError
 from surefoot.files.sheets import Header, Sheet, sheets_of
-from surefoot.files.splits import split_named as split_named
 
 Headings = Mapping[str, Sequence[str]]
 """The headings that stand for each of our columns, preferred ones first."""
@@ -59,10 +58,7 @@ def tidy(cell: str) -> str:
 
 
 def _places(cells: Sequence[str], heading: str) -> list[int]:
-    """Finds the cells that hold a heading.
-
-    Letter case does not count; nor do spaces and punctuation, unless they tell two apart.
-    """
+    """Letter case does not count; nor do spaces and punctuation, unless they tell two apart."""
     wanted, *found = (tidy(each).casefold() for each in (heading, *cells))
     if wanted not in found:
         wanted, *found = (re.sub(r"[\W_]", "", each) or each for each in (wanted, *found))
@@ -149,8 +145,10 @@ def stream_table(
     sheet: str | None = None,
     all_columns: bool = False,
 ) -> Table:
-    """Reads a table like `read_table`, but its rows can be read only once, and are not tidied.
+    """Reads the rows under the first line that names the required columns. They can be read once.
 
+    `columns` and `sheet` are the user's settings: their heading for some of our columns, and the
+    sheet to read from a workbook.
     With `all_columns`, a row also has each of its cells under its place: "0", "1" and so on.
     """
     columns = columns or {}
@@ -204,21 +202,3 @@ def tidy_rows(table: Table) -> Iterator[tuple[int, dict[str, str]]]:
     """Yields the rows that are not empty, with tidy white space."""
     rows = ((line, {name: tidy(cell) for name, cell in row.items()}) for line, row in table.rows)
     return ((line, row) for line, row in rows if any(row.values()))
-
-
-def read_table(
-    path: Path,
-    headings: Headings,
-    required: Sequence[str],
-    *,
-    encoding: str = "utf-8",
-    columns: Mapping[str, str] | None = None,
-    sheet: str | None = None,
-) -> Table:
-    """Reads the rows under the first line that names the required columns, with tidy white space.
-
-    `columns` and `sheet` are the user's settings: their heading for some of our columns, and the
-    sheet to read from a workbook.
-    """
-    table = stream_table(path, headings, required, encoding=encoding, columns=columns, sheet=sheet)
-    return replace(table, rows=list(tidy_rows(table)))

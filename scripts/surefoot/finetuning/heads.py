@@ -88,10 +88,7 @@ def predict(
     windows: Sequence[Sequence[Window]],
     batch_size: int,
 ) -> list[Prediction]:
-    """Predicts each example.
-
-    `windows` holds those of each example. Windows of similar length share a batch.
-    """
+    """`windows` holds those of each example. Windows of similar length share a batch."""
     flat = [window for own in windows for window in own]
     order, logits = sorted(range(len(flat)), key=lambda row: len(flat[row].ids)), {}
     for start in range(0, len(flat), batch_size):

@@ -4,9 +4,8 @@ import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import numpy as np
-from scipy import stats
 
-from surefoot.wording.scores import described, students_margin
+from surefoot.wording.scores import described, jackknife_margin, students_margin
 
 MOST_GROUPS = 40
 Intervals = dict[str, dict[str, float]]
@@ -51,7 +50,6 @@ def compare_arms(
 
     groups = _groups(units)
     without_each = [gains(groups != group).mean(0) for group in np.unique(groups)]
-    freedom = len(without_each) - 1
-    over_rows = stats.t.ppf(0.975, freedom) * np.sqrt(freedom * np.var(without_each, axis=0))
+    over_rows = jackknife_margin(np.array(without_each))
     rows = {arm: intervals(by_repeat(each)) for arm, each in tallies.items()}
     return rows, intervals(gains(slice(None)), over_rows)

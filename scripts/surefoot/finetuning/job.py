@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Tokenizer
 
+from surefoot.artifacts import Job
 from surefoot.artifacts.facts import ClassifierFacts
-from surefoot.artifacts.job import Job
 from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.disk import read_json, write_json
 from surefoot.errors import UserError

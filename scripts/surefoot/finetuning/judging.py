@@ -8,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import (
     ClassifierFacts,
     FinetunedExportFacts,
     SeenRowsFacts,
     VerdictFacts,
 )
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.disk import digest_of, read_json
 from surefoot.finetuning.intervals import Intervals, compare_arms

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from surefoot.artifacts import Job
 from surefoot.artifacts.facts import LabelledFacts
-from surefoot.artifacts.job import Job
 from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.errors import UserError
 from surefoot.files.splits import split_named
@@ -71,10 +71,7 @@ def _require_enough(path: Path, labelled: Labelled) -> None:
 
 
 def read_tables(paths: Mapping[str, Path], settings: FinetuneSettings) -> Reading:
-    """Reads the tables.
-
-    `paths` names the table of each split. Splits that the user gives are kept as they are.
-    """
+    """`paths` names the table of each split. Splits that the user gives are kept as they are."""
     task, path = TASKS[settings.task], paths["train"]
     tables = {split: _open(task, each, split, settings) for split, each in paths.items()}
     notices = [table.summary for table in tables.values() if table.passes_over]

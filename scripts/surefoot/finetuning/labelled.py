@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.disk import digest_of
 from surefoot.text.copies import Index, components, essence
@@ -77,12 +77,9 @@ def _draw(groups: list[list[Example]], shares: Mapping[str, float], seed: int) -
         by_label[group[0].label].append(group)
     splits: Splits = {"train": [], "val": [], "test": []}
     for _, alike in sorted(by_label.items()):
-        test, val = (
-            (max(1, round(shares[split] * len(alike))) if len(alike) >= FEWEST_TEXTS else 0)
-            if split in shares
-            else 0
-            for split in ("test", "val")
-        )
+        drawn = shares if len(alike) >= FEWEST_TEXTS else {}
+        counts = {split: max(1, round(share * len(alike))) for split, share in drawn.items()}
+        test, val = counts.get("test", 0), counts.get("val", 0)
         for place, group in enumerate(alike):
             splits["test" if place < test else "val" if place < test + val else "train"] += group
     return splits

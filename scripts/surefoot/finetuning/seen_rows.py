@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import CorpusFacts, SeenRowsFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.disk import write_json
 from surefoot.errors import UserError
 from surefoot.finetuning.labelled import (

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from surefoot.artifacts.manifest import MANIFEST, Artifact, Provenance
+from surefoot.artifacts import MANIFEST, Artifact
+from surefoot.artifacts.manifest import Provenance
 from surefoot.config.inputs.artifacts import FILES_OF, WORD_VECTOR_FILES
 from surefoot.config.inputs.layout import format_by_name
 from surefoot.config.sections.xlnet import TABLES
@@ -124,10 +125,7 @@ class Files:
 
     @cached_property
     def megabytes(self) -> float:
-        """Returns the files' size.
-
-        Packed text counts as it unpacks, judged by its largest files.
-        """
+        """Packed text counts as it unpacks, judged by its largest files."""
         sizes = {path: path.stat().st_size / 1e6 for path in self.paths}
         if self.setting not in (CORPUS, HELD_OUT):
             return sum(sizes.values())

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from surefoot.artifacts.manifest import MANIFEST
+from surefoot.artifacts import MANIFEST
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.ownership import foreign_files
 from surefoot.artifacts.replacing import REPLACED

@@ -8,13 +8,11 @@ from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any, Self
 
-import yaml
-
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.state import read_state
 from surefoot.config.dotted import merged
 from surefoot.config.loading import read_config
-from surefoot.disk import is_locked, read_json
+from surefoot.disk import is_locked
 from surefoot.errors import UserError
 from surefoot.graph.users_files import Files
 from surefoot.slurm.commands import SlurmError
@@ -27,10 +25,7 @@ from surefoot.workflow.plan import Plan
 
 
 def _config_of(files: list[Path], overrides: dict[str, Any]) -> dict[str, Any]:
-    for path in files:
-        read_config(path)
-    read = (read_json(f) if f.suffix == ".json" else yaml.safe_load(f.read_bytes()) for f in files)
-    return reduce(merged, (*read, overrides), {})
+    return reduce(merged, (*map(read_config, files), overrides), {})
 
 
 def _store_of(results: Path) -> Store:

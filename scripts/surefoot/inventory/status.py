@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.facts import ScoresFacts
-from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.outline import Step
 from surefoot.artifacts.progress import progress_in_words
 from surefoot.artifacts.replacing import REPLACED

@@ -14,9 +14,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
-from surefoot.mocap.skeleton import MIRRORED, Skeleton
+from surefoot.mocap.skeleton import MIRRORED, Floats, Skeleton
 
 HEADING_SMOOTHING = 20  # frames
 NO_VARIATION = 1e-6

@@ -15,9 +15,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import SamplesFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.captions.annotations import Annotation
 from surefoot.disk.arrays import ArrayFile, Clips, Floats, float_rows
 from surefoot.errors import UserError

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.disk.fingerprints import STRIDE, Fingerprints, Hashes, hashes_of
 from surefoot.errors import UserError
 from surefoot.mocap.samples import MotionData, Sample

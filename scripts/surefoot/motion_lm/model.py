@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.facts import TextModelFacts
-from surefoot.artifacts.manifest import Artifact
 from surefoot.captions.opposites import opposed
 from surefoot.captions.text_encoder import TextEncoder
 from surefoot.config.sections.motion import HeadSettings, VaeShape
@@ -62,11 +62,8 @@ class Network(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """`read` is the input motions' latents. Returns text states, and [output motions, 4, D]."""
         width = self.null_condition.shape[1]
-        summaries = (
-            self.reader(read, packing)
-            if isinstance(self.reader, LatentPooler)
-            else self.reader(read)
-        )
+        is_pooled = isinstance(self.reader, LatentPooler)
+        summaries = self.reader(read, packing) if is_pooled else self.reader(read)
         text, motion = self.backbone(packed, summaries.view(-1, width), cache)
         return text, motion[packed.outputs].view(-1, HOLDERS, width)
 
@@ -220,10 +217,7 @@ class MotionModel:
         return self._sample([asked], given, [length], rng)[0]
 
     def _next_tokens(self, states: Tensor, said: Tensor, rng: np.random.Generator | None) -> Tensor:
-        """Chooses each row's next token.
-
-        `said` is [rows, tokens so far]. It stays on the device, so the host never waits.
-        """
+        """`said` is [rows, tokens so far]. It stays on the device, so the host never waits."""
         logits = self.network.backbone.logits(states)[:, : self.vocabulary.size]
         again = logits.gather(1, said)
         penalised = torch.minimum(again * REPETITION_PENALTY, again / REPETITION_PENALTY)

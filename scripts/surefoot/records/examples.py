@@ -115,13 +115,11 @@ def draw_batch(
     batch = np.zeros((len(rows), 5, seq_len), np.int32)
     for number in range(len(rows)):
         row, record = rows[number], batch[number]
-        ids, is_masked, label, seg_id, target = (
-            record[0],
-            record[1],
-            record[2],
-            record[3],
-            record[4],
-        )
+        ids = record[0]
+        is_masked = record[1]
+        label = record[2]
+        seg_id = record[3]
+        target = record[4]
         a, b_start, label[0] = _segments(starts_sentence[number], offset, start, room)
         first_sep, b = reuse_len + a, room - a
         for place in range(first_sep):

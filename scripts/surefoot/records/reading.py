@@ -11,8 +11,8 @@ import numpy as np
 from google.protobuf import descriptor_pb2, message, message_factory, text_format
 from numpy.typing import NDArray
 
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.facts import RecordIndexFacts
-from surefoot.artifacts.manifest import Artifact
 from surefoot.config.inputs.artifacts import RecordLayout
 from surefoot.errors import UserError
 from surefoot.records.layout import FRAME_BYTES, HEADER_BYTES, reversed_rows

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import ChunkFacts, RecordShardFacts, TokenizerFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
 from surefoot.config.inputs.artifacts import RecordLayout
 from surefoot.config.sections.xlnet import RecordSettings

@@ -174,11 +174,9 @@ class Comparison:
         Returns a notice for each file of the user's that had to make way.
         """
         check_page(page)
-        earlier, files, notices = (
-            page.read_text("utf-8") if page.exists() else "",
-            self._files(),
-            [],
-        )
+        earlier = page.read_text("utf-8") if page.exists() else ""
+        files = self._files()
+        notices = []
         for suffix, content in files.items():
             path = table.with_name(table.name + suffix)
             # Our last page holds a copy of each file that came with it.

@@ -9,10 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from surefoot.report.differences import Row, findings_of, half_width
+from surefoot.report.differences import Row, findings_of
 from surefoot.report.results import Results
 from surefoot.report.variants import variants_of
-from surefoot.wording.scores import STAGE_CHOSEN_BY, described, in_words, kept_validation, shown
+from surefoot.wording.scores import (
+    STAGE_CHOSEN_BY,
+    described,
+    in_words,
+    jackknife_margin,
+    kept_validation,
+    shown,
+)
 from surefoot.wording.verdict import step_of_task, verdicts_by_task
 
 EQUAL = 5e-4
@@ -101,7 +108,7 @@ def _margin(best: list[Entry], other: list[Entry]) -> tuple[float, list[str]]:
         parts["the fine-tuning seeds"] = repeats
     if best[0].left_out:
         first, second = (np.mean([entry.left_out for entry in each], 0) for each in (best, other))
-        parts["the test takes"] = half_width(first - second)
+        parts["the test takes"] = jackknife_margin(first - second)
     return math.hypot(*parts.values()), list(parts)
 
 
@@ -135,7 +142,7 @@ def _judged(contest: Contest, variants: dict[str, list[Entry]]) -> str:
         interval = shown(described(contest.metric, [lead], margin, is_change=True))
         found += f" The lead {size}: {interval}, over {' and '.join(covered)}."
     if "the seeds" not in covered:
-        found += " Whether it holds for other training seeds is unknown: set the setting seeds."
+        found += " Whether it holds for other training seeds is unknown: set `seeds`."
     return found
 
 
@@ -152,11 +159,8 @@ def conclusions(runs: Mapping[str, Results]) -> Iterator[str]:
     for contest, variants in contests.items():
         (name, first), *others = variants.items()
         faults = sorted(headline for grade, headline in grades[contest] if grade == "poor")
-        warning = (
-            f"All of these runs are poor. {' '.join(faults)} "
-            if len(faults) == len(grades[contest])
-            else ""
-        )
+        are_all_poor = len(faults) == len(grades[contest])
+        warning = f"All of these runs are poor. {' '.join(faults)} " if are_all_poor else ""
         if others:
             yield warning + _judged(contest, variants)
         elif (values := [entry.value for entry in first])[1:]:

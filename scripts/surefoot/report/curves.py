@@ -65,7 +65,7 @@ def chart(quantity: str, lines: Sequence[Line]) -> str:
         for label, points, style in lines:
             every = max(1, len(points) // MOST_MARKERS)
             (drawn[label],) = axes.plot(*zip(*points, strict=True), style, markevery=every)
-        axes.set(xlabel="step", ylabel=quantity)
+        axes.set(xlabel="training step", ylabel=quantity)
         # Under the axes, the legend covers no curve, however many there are.
         columns = min(len(drawn), max(1, LEGEND_CHARACTERS // (6 + max(map(len, drawn)))))
         axes.legend(

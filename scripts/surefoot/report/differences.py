@@ -1,24 +1,17 @@
 """Whether one row of motion scores is better than another, allowing for the draw of test takes."""
 
-import math
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import stats
 
 from surefoot.disk import read_json
+from surefoot.report.glossary import HIGHER, METRICS
 from surefoot.report.results import Results
-from surefoot.wording.scores import JACKKNIFE, Score, described
+from surefoot.wording.scores import JACKKNIFE, Score, described, jackknife_margin, plain
 from surefoot.wording.verdict import NO_MODELS, Finding, findings
 
 BASELINES = "shuffled", "frozen"
-HIGHER_IS_BETTER = {
-    "r_precision_1": True,
-    "r_precision_3": True,
-    "mm_dist": False,
-    "fid": False,
-    "caption_r_precision_3": True,
-}
+COMPARED = "r_precision_1", "r_precision_3", "mm_dist", "fid", "caption_r_precision_3"
 
 
 class Change(NamedTuple):
@@ -43,20 +36,14 @@ class Row(NamedTuple):
         return cls(means, read_json(path)["rows"].get(name, {}) if path else {})
 
 
-def half_width(left_out: np.ndarray) -> float:
-    """Returns the half-width of the jackknife's 95% interval."""
-    groups = len(left_out)
-    return float(stats.t.ppf(0.975, groups - 1) * math.sqrt((groups - 1) * left_out.var()))
-
-
 def differences(ours: Row, other: Row) -> dict[str, Change]:
     """Returns the change in each metric. Both rows are of one test split."""
     found = {}
-    for metric, higher_is_better in HIGHER_IS_BETTER.items():
+    for metric in COMPARED:
         if metric in ours.left_out and metric in other.left_out:
             change = ours.means[metric] - other.means[metric]
-            margin = half_width(np.subtract(ours.left_out[metric], other.left_out[metric]))
-            gain = change if higher_is_better else -change
+            margin = jackknife_margin(np.subtract(ours.left_out[metric], other.left_out[metric]))
+            gain = change if METRICS[plain(metric)].arrow == HIGHER else -change
             sign = 1 if gain > margin else -1 if gain < -margin else 0
             score = described(metric, [change], margin, is_change=True)
             del score["n"]  # The interval is over takes, and not over repeats.

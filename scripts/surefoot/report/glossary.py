@@ -70,7 +70,7 @@ ROWS = {
     BROUGHT: "The model that this study started from, before it trained on.",
     "stage1": "The model after stage 1, which learns text to motion.",
     "stage2_align": "The model after it has also learned to caption and to continue motions.",
-    "stage2_instruct": "The model after it has learned these tasks as instructions.",
+    "stage2_instruct": "The model after it has learned these objectives as instructions.",
     "stage3": "The final model, whose text branch was trained too.",
     "pretrained": "The pretrained XLNet, fine-tuned on the table.",
     "baseline": "The same model without this study's pretraining, fine-tuned on the table.",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.outline import Outline, matching
 from surefoot.artifacts.state import read_state
 from surefoot.disk import read_json
@@ -123,9 +123,5 @@ class Results:
             for number, out in enumerate(matching(self.folder, step.artifact)):
                 if (state := read_state(out)) and state.peak_memory:
                     job = f"{name}_{number}" if step.is_sharded else name
-                    yield Cost(
-                        job,
-                        state.updated - state.started,
-                        state.peak_memory,
-                        state.gpu or state.processor,
-                    )
+                    seconds = state.updated - state.started
+                    yield Cost(job, seconds, state.peak_memory, state.gpu or state.processor)

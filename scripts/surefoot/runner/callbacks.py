@@ -31,10 +31,7 @@ class Callback:
         """Called once the step's batch is loaded, and still on the host."""
 
     def on_backward_end(self, loop: Loop, loss: torch.Tensor) -> None:
-        """Called once the gradients are summed, and not yet clipped.
-
-        `loss` is this rank's share.
-        """
+        """Called before the summed gradients are clipped. `loss` is this rank's share."""
 
     def on_step_end(self, loop: Loop) -> None:
         """Called once the weights are updated, and `loop.step` counts this step."""

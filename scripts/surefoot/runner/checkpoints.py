@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.artifacts.resuming import (
     inputs_suffix,
     stable_checkpoints,
@@ -14,7 +14,7 @@ from surefoot.artifacts.resuming import (
     training_step_of,
 )
 from surefoot.disk import atomic, checksum, flush_to_disk
-from surefoot.errors import UserError
+from surefoot.errors import require_known_format
 
 log = logging.getLogger(__name__)
 FORMAT_VERSION = 2  # Version 1 lacks only the skipped steps, of which it had none.
@@ -53,8 +53,7 @@ class Checkpoints:
                 state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
             except FileNotFoundError:  # It was a running job's, which has saved a newer one.
                 continue
-            if state["format_version"] > FORMAT_VERSION:
-                raise UserError(f"{path} was written by a newer surefoot. Upgrade, or delete it.")
+            require_known_format(path, state["format_version"], FORMAT_VERSION)
             return state
         return None
 

@@ -10,7 +10,7 @@ from enum import IntEnum
 import psutil
 from torch.nn.modules.module import register_module_forward_pre_hook
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.runner.ranks import Ranks
 
 

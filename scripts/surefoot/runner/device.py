@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import torch
 import torch.utils.deterministic
 
-from surefoot.artifacts.job import Machine
+from surefoot.artifacts import Machine
 from surefoot.errors import UserError
 
 

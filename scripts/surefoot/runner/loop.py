@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.artifacts.progress import Progress
 from surefoot.config.sections.base import Training
 from surefoot.runner.checkpoints import Checkpoints
@@ -52,12 +52,10 @@ class Loop:
         ranks: Ranks,
     ) -> None:
         """Puts the model on its device, in the state of the newest checkpoint."""
-        self.trainable, self.settings, self.job, self.checkpoints = (
-            trainable,
-            settings,
-            job,
-            checkpoints,
-        )
+        self.trainable = trainable
+        self.settings = settings
+        self.job = job
+        self.checkpoints = checkpoints
         self.ranks, self.fabric, self.device = ranks, ranks.fabric, ranks.device
         self.step, self.last_step, self.history = 0, settings.steps, History()
         self.best: dict[str, Tensor] | None = None
@@ -91,11 +89,9 @@ class Loop:
 
     def _restore(self, state: dict[str, Any]) -> None:
         trainable = self.trainable
-        self.step, self.best, self.history = (
-            state["step"],
-            state["best"],
-            History(**state["history"]),
-        )
+        self.step = state["step"]
+        self.best = state["best"]
+        self.history = History(**state["history"])
         trainable.load_state_dict(state["weights"])
         self.optimiser.load_state_dict(state["optimiser"])
         if trainable.recurrent_state is not None:
@@ -104,7 +100,7 @@ class Loop:
             )
         # They are sums over all ranks, so only the first takes them back.
         self.unread_losses = list(state["unread"].to(self.device) * (self.ranks.own == 0))
-        log.info("resuming after step %d of %d", self.step, self.settings.steps)
+        log.info("resuming after training step %d of %d", self.step, self.settings.steps)
 
     def run(self) -> str | None:
         """Trains to the last step, or else saves and returns the reason for stopping early."""
@@ -157,9 +153,7 @@ class Loop:
         self.fabric.call("on_step_end", self)
 
     def _apply_gradients(self) -> Tensor:
-        """Updates the weights if the gradients are finite, and returns that without a wait for the
-        GPU.
-        """
+        """Updates the weights if the gradients are finite. Returns that flag, still on the GPU."""
         norms = []
         for weights in self.trainable.clipped_together():
             gradients = [weight.grad for weight in weights if weight.grad is not None]
@@ -222,10 +216,7 @@ class Loop:
             raise DivergedError(f"The weights are not finite after training step {self.step}.")
 
     def _validate(self) -> Advice:
-        """Validates, and returns why it was abandoned if it was.
-
-        The next job then begins with it.
-        """
+        """Validates, or returns why it was abandoned. The next job then begins with it."""
         started, trainable, own = time.monotonic(), self.trainable, dict[str, float]()
         advice = Advice.GO_ON
         reseed(0)

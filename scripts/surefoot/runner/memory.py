@@ -15,7 +15,7 @@ from weakref import WeakSet
 import torch
 from torch import Tensor
 
-from surefoot.artifacts.job import Machine
+from surefoot.artifacts import Machine
 from surefoot.errors import UserError
 from surefoot.runner.trainable import Trainable, device_of, on_device
 from surefoot.wording.quantities import size
@@ -78,10 +78,7 @@ class Footprint(NamedTuple):
 
 
 def _activations(trainable: Trainable[Any]) -> Footprint:
-    """Measures the activations.
-
-    Copies of the weights are saved once, so a row costs the difference between two sizes.
-    """
+    """Copies of the weights are saved once, so a row costs the difference between two sizes."""
 
     def saved_by(count: int) -> int:
         trainable.start(range(count))

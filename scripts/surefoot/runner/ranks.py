@@ -8,7 +8,7 @@ import psutil
 import torch
 from torch import distributed
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.errors import UserError
 from surefoot.runner.device import device_for
 from surefoot.runner.fabric import (

@@ -1,7 +1,7 @@
 """What a model must offer to be trained."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -45,10 +45,7 @@ class Trainable[Batch](nn.Module, ABC):
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor:
-        """Returns these rows' share of the whole batch's loss.
-
-        The shares of all rows add up to it.
-        """
+        """Returns these rows' share of the loss. The shares add up to the whole batch's."""
 
     @abstractmethod
     def validate(self) -> Any:
@@ -77,24 +74,13 @@ class Trainable[Batch](nn.Module, ABC):
         self.rows = rows
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """Returns the optimiser's groups.
-
-        A group's `rate_factor` multiplies the schedule's rate.
-        """
+        """A group's `rate_factor` multiplies the schedule's rate."""
         return [{"params": self.trained_parameters()}]
 
     def optimiser(self, settings: Training) -> torch.optim.Optimizer:
         groups = self.parameter_groups()
         if settings.weight_decay:  # Biases and gains do not decay.
-            groups = [
-                group
-                | {
-                    "params": [w for w in group["params"] if (w.dim() > 1) == decays],
-                    "weight_decay": settings.weight_decay if decays else 0.0,
-                }
-                for group in groups
-                for decays in (True, False)
-            ]
+            groups = by_decay(groups, lambda w: w.dim() > 1, "weight_decay", settings.weight_decay)
         adamw: dict[str, Any] = {"betas": (0.9, 0.99), "weight_decay": 0, "fused": True}
         if settings.optimiser == "muon":
             return MuonWithAdamW(groups, hidden_matrices(self), **adamw)
@@ -110,6 +96,17 @@ class Trainable[Batch](nn.Module, ABC):
         return split(self.rows, -(-len(self.rows) // self.micro_batch_size))
 
 
+def by_decay(
+    groups: list[dict[str, Any]], decays: Callable[[Tensor], bool], name: str, decay: float
+) -> list[dict[str, Any]]:
+    """Splits each of an optimiser's groups into the weights that decay and those that do not."""
+    return [
+        group | {"params": [w for w in group["params"] if decays(w) == does], name: rate}
+        for group in groups
+        for does, rate in ((True, decay), (False, 0.0))
+    ]
+
+
 def split(rows: range, parts: int) -> list[range]:
     """Splits rows into consecutive parts whose sizes differ by one at most."""
     return [rows[len(rows) * i // parts : len(rows) * (i + 1) // parts] for i in range(parts)]
@@ -118,12 +115,8 @@ def split(rows: range, parts: int) -> list[range]:
 def epoch_rows(count: int, batch_size: int, seed: int, step: int) -> np.ndarray:
     """Returns one step's samples. Each epoch visits all `count` in an order of its own."""
     epochs, places = np.divmod(np.arange(step * batch_size, (step + 1) * batch_size), count)
-    return np.concatenate(
-        [
-            np.random.default_rng([seed, epoch, count]).permutation(count)[places[epochs == epoch]]
-            for epoch in np.unique(epochs)
-        ]
-    )
+    orders = {e: np.random.default_rng([seed, e, count]).permutation(count) for e in set(epochs)}
+    return np.array([orders[epoch][place] for epoch, place in zip(epochs, places, strict=True)])
 
 
 def similar_rows(lengths: Sequence[int], batch_size: int, seed: int, step: int) -> list[int]:

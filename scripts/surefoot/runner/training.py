@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.artifacts.state import report_progress
 from surefoot.config.sections.base import Training
 from surefoot.errors import Paused, UserError

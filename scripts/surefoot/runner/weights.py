@@ -12,7 +12,7 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.errors import UserError
 
 WEIGHTS = "model.safetensors"

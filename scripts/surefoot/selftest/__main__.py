@@ -19,9 +19,10 @@ import lightning_fabric
 import torch
 
 from surefoot import __version__
-from surefoot.artifacts.job import Machine
+from surefoot.artifacts import Machine
 from surefoot.disk import atomic, write_json
 from surefoot.errors import UserError, explained
+from surefoot.hardware import processor
 from surefoot.runner.device import device_for
 from surefoot.selftest import synchronisations
 from surefoot.selftest.agreement import Agreement
@@ -38,9 +39,7 @@ DRIVER = Path("/proc/driver/nvidia/version")
 
 def _name_of(device: torch.device) -> str:
     if device.type != "cuda":
-        lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
-        models = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
-        return f"cpu: {next(models, platform.machine())}, {torch.get_num_threads()} thread(s)"
+        return f"cpu: {processor()}, {torch.get_num_threads()} thread(s)"
     card = torch.cuda.get_device_properties(device)
     return f"cuda: {card.name}, {size(card.total_memory)}, capability {card.major}.{card.minor}"
 

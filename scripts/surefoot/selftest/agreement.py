@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from surefoot.artifacts.job import Machine
+from surefoot.artifacts import Machine
 from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.runner.loop import Loop
 from surefoot.selftest.check import Check, Verdict
@@ -130,10 +130,7 @@ class Agreement:
         return Verdict(error <= SCORE_TOLERANCE, detail, {"error": error})
 
     def checks(self) -> Iterator[tuple[str, Check]]:
-        """Yields the checks.
-
-        Without a GPU, plain fp32 is the reference itself, so the GPU's code takes its place.
-        """
+        """Without a GPU, plain fp32 is the reference itself, so the GPU's code takes its place."""
         gpu, compiles = self.machine.gpu, self.machine.compile or not self.machine.gpu
         whole = [Variant(pretend=not gpu), Variant("bf16")]
         whole.append(Variant("tf32") if gpu else Variant("bf16", pretend=True))
@@ -145,11 +142,9 @@ class Agreement:
         ]
         for name in TRAINERS:
             # The evaluator's loss couples rows, and only pretraining has shapes that never change.
-            variants = (
-                whole
-                + (accumulated if "evaluator" not in name else [])
-                + (compiled if compiles and name == "XLNet" else [])
-            )
+            variants = whole if "evaluator" in name else whole + accumulated
+            if compiles and name == "XLNet":
+                variants = variants + compiled
             for variant in variants:
                 yield (
                     f"{name} agrees with the CPU ({variant})",

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.artifacts import Job
 from surefoot.artifacts.facts import RecordFileFacts, RecordIndexFacts
-from surefoot.artifacts.job import Job
 from surefoot.artifacts.manifest import StepConfig
 from surefoot.config.inputs.artifacts import RecordLayout
 from surefoot.config.sections.xlnet import RecordSettings

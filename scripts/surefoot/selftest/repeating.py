@@ -10,8 +10,7 @@ from pathlib import Path
 
 import torch
 
-from surefoot.artifacts.job import Machine
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact, Machine
 from surefoot.disk import read_json
 from surefoot.errors import Paused
 from surefoot.runner.callbacks import Callback, watched_by

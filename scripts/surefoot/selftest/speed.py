@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 import torch
 
-from surefoot.artifacts.job import Machine
+from surefoot.artifacts import Machine
 from surefoot.config.dotted import merged
 from surefoot.config.presets import PRESETS
 from surefoot.config.sections.xlnet import XlnetSettings

@@ -8,15 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.job import Job, Machine
-from surefoot.artifacts.manifest import Artifact, StepConfig, step_config
+from surefoot.artifacts import Artifact, Job, Machine
+from surefoot.artifacts.manifest import StepConfig, step_config
 from surefoot.config.dotted import merged, nested
 from surefoot.config.sections.motion import Stage3, Stages
 from surefoot.config.sections.study import Study
 from surefoot.config.sections.xlnet import XlnetSettings
 from surefoot.demo.mocap import write_takes
-from surefoot.graph.context import Context
-from surefoot.graph.node import Node
+from surefoot.graph import Context, Node
 from surefoot.selftest.records import write_records
 from surefoot.store.store import Store
 from surefoot.wording.score_files import write_sheet
@@ -146,7 +145,8 @@ class TinyStudy:
             motion = merged(motion, dict.fromkeys(("evaluator", "model"), self._text_encoder))
         xlnet = {
             "preset": "demo",
-            "finetune": dropping | {"table": str(self.folder / "table.csv")},
+            "finetune": dropping
+            | {"table": str(self.folder / "table.csv"), "steps": train["steps"] or 1},
             "train": {name: each for name, each in dropping.items() if name != "batch_size"},
             "records": {"batch_size": train["batch_size"]},
         }

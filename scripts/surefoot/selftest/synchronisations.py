@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from surefoot.artifacts.job import Machine
+from surefoot.artifacts import Machine
 from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.runner.loop import Loop
 from surefoot.selftest.check import Check, Verdict
@@ -38,15 +38,11 @@ class _Counting(Callback):
         if loop.step == 1:
             return
         self.steps += 1
-        self.by_line.update(
-            self.pretend.synchronisations
-            if self.pretend
-            else (
-                f"{Path(warning.filename).name}:{warning.lineno}"
-                for warning in self.said
-                if str(warning.message).startswith("called a synchronizing")
-            )
-        )
+        if self.pretend:
+            self.by_line.update(self.pretend.synchronisations)
+        else:
+            waits = (w for w in self.said if str(w.message).startswith("called a synchronizing"))
+            self.by_line.update(f"{Path(each.filename).name}:{each.lineno}" for each in waits)
 
     def on_train_end(self, loop: Loop) -> None:
         self.during_step.close()

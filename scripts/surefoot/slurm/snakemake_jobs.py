@@ -6,7 +6,8 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.manifest import DONE, MANIFEST, folder_of
+from surefoot.artifacts import MANIFEST, folder_of
+from surefoot.artifacts.manifest import DONE
 from surefoot.disk import digest_of
 from surefoot.slurm.endings import Request
 from surefoot.slurm.leftovers import logs_of, name_prefix

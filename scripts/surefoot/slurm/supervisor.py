@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import monotonic
 
-from surefoot.artifacts.manifest import MANIFEST
+from surefoot.artifacts import MANIFEST
 from surefoot.artifacts.replacing import is_current
 from surefoot.artifacts.state import State, read_state, update_state, write_state
 from surefoot.errors import UserError

@@ -16,8 +16,8 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from surefoot.artifacts.job import Job, Machine
-from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact, Provenance, StepConfig, folder_of
+from surefoot.artifacts import MANIFEST, Artifact, Job, Machine, folder_of
+from surefoot.artifacts.manifest import DONE, Provenance, StepConfig
 from surefoot.artifacts.replacing import is_current
 from surefoot.artifacts.resuming import start_afresh
 from surefoot.artifacts.state import recorded, report_progress

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.graph import Node
 from surefoot.graph.graph import REPORT, TABLE, TABLE_FILES, Graph
 

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from ipaddress import ip_address
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.disk import try_lock, wait_for_lock
 from surefoot.errors import UserError
 from surefoot.hardware import visible_gpus

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Sequence
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.config.dotted import location_settings
 from surefoot.config.inputs.artifacts import SAVE_AGAIN
 from surefoot.config.inputs.checkpoints import TORCH_WEIGHTS
@@ -12,10 +12,7 @@ from surefoot.graph import Context, Node
 
 
 def node(context: Context, name: str, section: str, files: Sequence[Sequence[str]]) -> Node | None:
-    """Declares a download.
-
-    Each entry of `files` lists the names that one file of the section's model may have.
-    """
+    """Each entry of `files` lists the names that one file of the section's model may have."""
     hub, revision = (context.setting(f"{section}.{setting}") for setting in ("hub", "revision"))
     if not hub.value:
         return None

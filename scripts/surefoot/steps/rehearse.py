@@ -9,8 +9,9 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from surefoot.artifacts.job import Forecast, Job
-from surefoot.artifacts.manifest import MANIFEST, RehearsedStep
+from surefoot.artifacts import MANIFEST, Job
+from surefoot.artifacts.job import Forecast
+from surefoot.artifacts.manifest import RehearsedStep
 from surefoot.disk import files_under
 from surefoot.errors import UserError
 from surefoot.graph import Node
@@ -68,10 +69,7 @@ def _cost(
     scratch: Path,
     start_seconds: float,
 ) -> dict[str, float]:
-    """Forecasts a step's cost.
-
-    `start_seconds` is what a job that trains takes to start, nearly all of it for imports.
-    """
+    """`start_seconds` is what a job that trains takes to start, nearly all of it for imports."""
     forecast, out = Forecast(), scratch / step.name
     inputs: dict[str, Path | list[Path]] = {
         role: scratch / names / MANIFEST

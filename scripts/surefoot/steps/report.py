@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.graph import Context, Node
 from surefoot.graph.graph import REPORT, TABLE_FILES
 from surefoot.graph.settings import Setting

@@ -4,8 +4,7 @@ import logging
 import os
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact, Job
 from surefoot.config.inputs.artifacts import DATASET_FILES, all_of, record_layout, records_folder
 from surefoot.config.sections.dataset import DatasetSettings
 from surefoot.errors import UserError

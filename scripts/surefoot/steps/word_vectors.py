@@ -4,9 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import WordVectorFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.motion import WordVectorSettings
 from surefoot.graph import Context, Node, cached
 from surefoot.graph.settings import Setting

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
-from surefoot.artifacts.manifest import MANIFEST, Provenance
+from surefoot.artifacts import MANIFEST
+from surefoot.artifacts.manifest import Provenance
 from surefoot.graph.settings import counted
 from surefoot.graph.users_files import Files
 from surefoot.store.store import FILES, Store

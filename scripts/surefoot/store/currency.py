@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from surefoot.artifacts.manifest import Artifact
-from surefoot.graph.node import Node
+from surefoot.artifacts import Artifact
+from surefoot.graph import Node
 from surefoot.store.mending import Damage, Inspector
 from surefoot.store.store import Store
 
@@ -67,11 +67,9 @@ class Currency:
         for folder in self.store.folders(node):
             damage = None if node.key in self.store.elsewhere else self._inspector.damage_of(folder)
             if damage and not damage.can_be_mended:
-                return (
-                    Need("lost", damage.way_out)
-                    if node.trainings
-                    else Need("damaged", damage.cause)
-                )
+                if node.trainings:
+                    return Need("lost", damage.way_out)
+                return Need("damaged", damage.cause)
             if damage:
                 self._mend(damage)
             if not (artifact := Artifact.readable(folder) or (damage and damage.described_by)):

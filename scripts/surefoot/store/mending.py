@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.artifacts.replacing import make_way
 from surefoot.disk import atomic, link_or_copy
 from surefoot.store.public import public_paths, shown_at

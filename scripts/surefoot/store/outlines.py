@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from surefoot.artifacts.manifest import MANIFEST
+from surefoot.artifacts import MANIFEST
 from surefoot.artifacts.outline import Outline, Step
+from surefoot.graph import Node
 from surefoot.graph.graph import Graph
-from surefoot.graph.node import Node
 from surefoot.store.store import Store
 
 

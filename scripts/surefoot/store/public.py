@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.artifacts.ownership import foreign_files, is_our_page
 from surefoot.disk import atomic, backup_of, link_or_copy, recover
 from surefoot.errors import DamagedError, UserError
@@ -89,7 +89,7 @@ def _copy_confirmed(store: Store, whole: Artifact, name: Path, target: Path) -> 
     if source.is_file():
         (link_or_copy if source.suffix == LINKED else shutil.copyfile)(source, target)
     if written and not (target.exists() and _is_confirmed(target, written)):
-        store.soundness.forget(whole)
+        store.soundness.remember(whole, is_sound=False)  # Such damage changes no date.
         raise DamagedError(
             f"{source} is damaged, and was not published. Run the same command again: it mends the "
             "file, or says how to."

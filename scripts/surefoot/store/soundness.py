@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.disk import checksum, digest_of, read_note, write_note
 
 LINKED = ".tfrecords"
@@ -46,19 +46,11 @@ class Soundness:
             return []
         checksums = artifact.manifest.checksums.items()
         found = [name for name, each in checksums if not has_checksum(artifact.folder / name, each)]
-        if not found:
-            self._write(note, state)
+        if note and not found:
+            write_note(note, state)
         return found
 
-    def remember(self, artifact: Artifact) -> None:
-        """Notes that the checksums have just been computed or confirmed."""
-        self._write(self._note(artifact), _state(artifact))
-
-    def forget(self, artifact: Artifact) -> None:
-        """Has the files read again, since damage on a disk changes neither size nor date."""
-        self._write(self._note(artifact), "")
-
-    @staticmethod
-    def _write(note: Path | None, state: str | None) -> None:
-        if note and state is not None:
-            write_note(note, state)
+    def remember(self, artifact: Artifact, *, is_sound: bool = True) -> None:
+        """Notes checksums as just confirmed, or else has the files read again next time."""
+        if note := self._note(artifact):
+            write_note(note, _state(artifact) if is_sound else None)

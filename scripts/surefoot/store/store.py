@@ -7,10 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.manifest import MANIFEST, Artifact, RehearsedStep
+from surefoot.artifacts import MANIFEST, Artifact
+from surefoot.artifacts.manifest import RehearsedStep
 from surefoot.disk import atomic, read_json
-from surefoot.errors import DamagedError, UserError
-from surefoot.graph.node import Input, Node
+from surefoot.errors import DamagedError, require_known_format
+from surefoot.graph import Input, Node
 from surefoot.graph.users_files import Files
 from surefoot.store.soundness import Soundness
 
@@ -22,8 +23,7 @@ FORMAT_VERSION = 1
 class Store:
     results: Path
     elsewhere: dict[str, Path] = field(default_factory=dict)
-    """The artifacts that lie outside the store, by key, such as those that are yet to be
-    migrated."""
+    """The artifacts that lie outside the store, by key, such as an earlier release's."""
     soundness: Soundness = field(default_factory=Soundness)
 
     @property
@@ -96,11 +96,9 @@ class Store:
             return None
         try:
             record: dict[str, Any] = read_json(path)
-            is_later = record.pop("format_version") > FORMAT_VERSION
+            require_known_format(path, record.pop("format_version"), FORMAT_VERSION)
         except (DamagedError, AttributeError, KeyError, TypeError) as error:
             raise DamagedError(f"{path} is damaged. Restore it, or delete it.") from error
-        if is_later:
-            raise UserError(f"{path} is of a later surefoot. Upgrade this one.")
         return record
 
     def write(self, name: str, record: dict[str, Any]) -> None:
@@ -117,9 +115,7 @@ class Store:
 
     @cached_property
     def commits(self) -> dict[str, str]:
-        """Returns the commit that each `model@revision` of the hub stood for when it was first
-        used.
-        """
+        """Returns the commit that each `model@revision` had when the study first used it."""
         return dict((self.read("hub") or {}).get("commits", {}))
 
     def pin(self, commits: dict[str, str]) -> None:

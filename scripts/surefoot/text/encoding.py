@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sentencepiece import SentencePieceProcessor
 
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.facts import TokenizerFacts
-from surefoot.artifacts.manifest import Artifact
 from surefoot.text import tokenizer
 from surefoot.text.normalise import Normaliser
 from surefoot.text.symbols import EOD, RESERVED, UNK, WORD_MARK

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from surefoot.artifacts import Job
 from surefoot.artifacts.facts import CorpusFacts
-from surefoot.artifacts.job import Draft, Job
+from surefoot.artifacts.job import Draft
 from surefoot.config.sections.xlnet import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.files.paths import CorpusFiles
@@ -90,10 +91,8 @@ def _advise(job: Job, reader: Reader, documents: Documents, held_out: int) -> No
 def prepare_corpus(job: Job, *, demo: Path | None = None) -> None:
     settings = job.setting("corpus", CorpusSettings)
     stories = [str(job.read(demo, "demo_text").file("stories.txt"))] if demo else None
-    files, reader = (
-        CorpusFiles.of(stories or settings.files, settings.held_out_files),
-        Reader(settings),
-    )
+    files = CorpusFiles.of(stories or settings.files, settings.held_out_files)
+    reader = Reader(settings)
     with_unk = 0
 
     def counted(lines: Iterable[bytes]) -> Iterator[bytes]:

@@ -3,9 +3,8 @@
 import logging
 from pathlib import Path
 
+from surefoot.artifacts import Artifact, Job, folder_of
 from surefoot.artifacts.facts import CorpusFacts, TokenizerFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact, folder_of
 from surefoot.config.sections.xlnet import TokenizerSettings
 from surefoot.disk import checksum
 from surefoot.files.paths import file_in

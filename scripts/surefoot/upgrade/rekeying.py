@@ -12,7 +12,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.artifacts.resuming import inputs_suffix, resume_folder_of, stable_folder_name
 from surefoot.artifacts.state import state_file_of
 from surefoot.config.inputs.artifacts import FILES_OF, UNCAPTIONED_LIST

@@ -13,7 +13,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.manifest import MANIFEST, Artifact, StepConfig
+from surefoot.artifacts import MANIFEST, Artifact
+from surefoot.artifacts.manifest import StepConfig
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.resuming import inputs_suffix, resume_folder_of
 from surefoot.config.inputs.artifacts import GPT2_FILES
@@ -339,10 +340,8 @@ class UnkeyedResults:
             then = StepConfig(
                 **_with_values(step.config.model_dump(), released.config.model_dump())
             )
-            key, suffix = (
-                digest_of([then.model_dump(), inputs])[:16],
-                inputs_suffix(digests.values()),
-            )
+            key = digest_of([then.model_dump(), inputs])[:16]
+            suffix = inputs_suffix(digests.values())
             for name in node.trainings if _has_config(released, then, {}) else ():
                 for start in ("", f"{STORE}/*-*/"):
                     for saved in list(self.results.glob(f"{start}*/.*.resume/{name}-{key}")):

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from surefoot.config.sections.study import Study
 from surefoot.errors import UserError
+from surefoot.graph import Node
 from surefoot.graph.graph import Graph
-from surefoot.graph.node import Node
 from surefoot.store.store import Store
 from surefoot.upgrade.rekeying import Rekeying
 from surefoot.upgrade.unkeyed import UnkeyedResults

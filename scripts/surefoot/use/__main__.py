@@ -4,8 +4,7 @@ import json
 import sys
 
 from surefoot.errors import explained
-from surefoot.use.captioning import caption
-from surefoot.use.generating import generate
+from surefoot.use.generating import caption, generate
 from surefoot.use.requests import Generation, Request
 
 if __name__ == "__main__":

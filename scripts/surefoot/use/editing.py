@@ -3,10 +3,9 @@
 import numpy as np
 
 from surefoot.animation.own_rig import steadied
-from surefoot.disk.arrays import Floats
 from surefoot.mocap import features
 from surefoot.mocap.importing.capture import features_of, floor_of
-from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
 from surefoot.motion_lm.generation.continuation import fading
 from surefoot.motion_lm.generation.directing import Part, inpainted
 from surefoot.motion_lm.generation.paths import moved, on_floor

@@ -12,13 +12,12 @@ from surefoot.animation.picture import as_gif
 from surefoot.animation.retargeting import retarget
 from surefoot.animation.smpl_parameters import as_smpl
 from surefoot.config.sections.dataset import CaptureSettings
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.files.body_models import model_files
 from surefoot.files.scenes import is_scene
 from surefoot.mocap.formats.bvh.parser import with_motion
 from surefoot.mocap.formats.smpl.body_model import body_model
-from surefoot.mocap.skeleton import HUMANML3D, Skeleton
+from surefoot.mocap.skeleton import HUMANML3D, Floats, Skeleton
 from surefoot.use.inputs import naming
 from surefoot.use.requests import SUFFIXES
 

@@ -1,4 +1,4 @@
-"""Writes each generated motion in the formats that are asked for."""
+"""The commands `generate`, which writes each motion in its formats, and `caption`."""
 
 import itertools
 import os
@@ -15,7 +15,7 @@ from surefoot.errors import UserError
 from surefoot.use import tables
 from surefoot.use.formats import Formats
 from surefoot.use.limits import USUAL_FRAMES
-from surefoot.use.requests import Generation
+from surefoot.use.requests import Generation, Request
 from surefoot.use.trained_model import Joints, TrainedModel, load_motion_model
 
 LONGEST_NAME = 50
@@ -53,10 +53,7 @@ def _orders(
 
 
 def _name_of(subject: str) -> str:
-    """Makes a file's name.
-
-    A name that is cut short ends in a digest of the whole, so that no two are the same.
-    """
+    """A name that is cut short ends in a digest of the whole, so that no two are the same."""
     name = "-".join(re.findall(r"\w+", subject.lower())) or "motion"
     return name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}-{digest_of(name)[:6]}"
 
@@ -90,3 +87,10 @@ def generate(request: Generation) -> None:
                     unfinished.write_bytes(content)
                 print(path)
         made[name] += request.count
+
+
+def caption(request: Request) -> None:
+    model = load_motion_model(request.model, request.device)
+    clips = [model.read(path, **dict(request.capture)) for path in request.clips]
+    for path, clip in zip(request.clips, clips, strict=True):
+        print(f"{path}\t{model.caption(clip)}" if len(clips) > 1 else model.caption(clip))

@@ -10,14 +10,13 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from surefoot.config.sections.dataset import CaptureSettings
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap.body.hierarchy import UnknownJointsError
 from surefoot.mocap.body.plausibility import check_root
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.importing.capture import features_of, read_capture
 from surefoot.mocap.samples import UNIT
-from surefoot.mocap.skeleton import HUMANML3D, Skeleton
+from surefoot.mocap.skeleton import HUMANML3D, Floats, Skeleton
 from surefoot.motion_lm.generation.paths import Points
 
 FARTHEST_METRES = 10_000
@@ -88,10 +87,8 @@ def as_array(given: ArrayLike, what: str) -> Floats:
 
 
 def _checked_clip(clip: ArrayLike, skeleton: Skeleton) -> Floats:
-    array, shapes = (
-        as_array(clip, "The clip"),
-        [(skeleton.width,), *([(22, 3)] if skeleton == HUMANML3D else [])],
-    )
+    array = as_array(clip, "The clip")
+    shapes = [(skeleton.width,), *([(22, 3)] if skeleton == HUMANML3D else [])]
     with naming("The clip"):
         if array.shape[1:] not in shapes:
             wanted = " or ".join(f"[frames, {str(list(shape))[1:]}" for shape in shapes)

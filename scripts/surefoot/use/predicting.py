@@ -11,11 +11,11 @@ import torch
 from pydantic import BaseModel
 from tokenizers import Tokenizer
 
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.facts import FinetunedExportFacts
-from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.xlnet import FinetuneSettings
 from surefoot.disk import atomic, read_json
-from surefoot.errors import UserError, explained
+from surefoot.errors import UserError, explained, require_known_format
 from surefoot.finetuning.heads import predict
 from surefoot.finetuning.labelled import Example, Row, TableOptions
 from surefoot.finetuning.tasks import TASKS
@@ -44,8 +44,8 @@ class Predictor:
     def __init__(self, exported: Artifact) -> None:
         config = read_json(exported.file("config.json"))
         facts = exported.facts_as(FinetunedExportFacts)
-        if (version := facts.get("format_version", 1)) > EXPORT_VERSION:
-            raise UserError(f"{exported.folder} was written by a newer surefoot. Upgrade it here.")
+        version = facts.get("format_version", 1)
+        require_known_format(exported.folder, version, EXPORT_VERSION)
         labels = facts.get("labels") or list(config["id2label"].values())
         name = facts.get("task", "classification")
         self.task, settings = TASKS[name](labels, version), FinetuneSettings(task=name)

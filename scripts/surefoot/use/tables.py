@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from surefoot.errors import UserError
 from surefoot.files.lines import numbered_lines, unpacked_suffix
-from surefoot.files.tables import Headings, read_table
+from surefoot.files.tables import Headings, stream_table, tidy_rows
 
 log = logging.getLogger("surefoot")
 TEXT = "text", "prompt", "caption", "description"
@@ -28,12 +28,12 @@ class Prompt(NamedTuple):
 def _rows(
     path: Path, headings: Headings, required: Sequence[str], encoding: str
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    table = read_table(path, headings, required, encoding=encoding)
+    table = stream_table(path, headings, required, encoding=encoding)
     if table.passes_over:
         log.warning("notice: %s", table.summary)
-    if not table.rows:
+    if not (rows := list(tidy_rows(table))):
         raise UserError(f"{path} has no rows under its header.")
-    return ((table.where(line), cells) for line, cells in table.rows)
+    return ((table.where(line), cells) for line, cells in rows)
 
 
 def _number(cells: dict[str, str], column: str, where: str) -> float:

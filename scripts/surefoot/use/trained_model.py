@@ -14,13 +14,11 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from surefoot.animation.own_rig import steadied
-from surefoot.artifacts.job import Machine
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact, Machine
 from surefoot.disk import atomic
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap.features import recover_joints
-from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP
+from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP, Floats
 from surefoot.motion_lm.generation import paths
 from surefoot.motion_lm.generation.continuation import bridged, continued
 from surefoot.motion_lm.generation.directing import Part, directed, frames_a_latent, inpainted
@@ -81,11 +79,11 @@ class TrainedModel:
             self._checked.add(text)
         return text
 
-    def _for(self, task: str, guidance: float | None) -> MotionModel:
-        if task not in self._model.usage.prompts:
+    def _for(self, objective: str, guidance: float | None) -> MotionModel:
+        if objective not in self._model.usage.prompts:
             raise UserError(
-                f"This model was not trained on the task `{task}`. Take a later stage's, such as "
-                "results/motion/model, or add the task to its stage."
+                f"This model was not trained on the objective `{objective}`. Take a later "
+                "stage's, such as results/motion/model, or add it to a stage's `tasks`."
             )
         usage = replace(self._model.usage, guidance=guidance or self._model.usage.guidance)
         return replace(self._model, usage=usage)

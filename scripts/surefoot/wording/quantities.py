@@ -12,6 +12,8 @@ def duration(seconds: float) -> str:
 
 
 def size(count: float) -> str:
+    if count < 1e6:
+        return f"{count / 1000:.0f} kB"
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
 
 

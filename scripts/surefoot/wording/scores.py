@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, stdev
+from typing import Any
 
 Score = Mapping[str, float]
 Rows = Mapping[str, Mapping[str, Score]]
@@ -68,6 +69,14 @@ def students_margin(values: Sequence[float]) -> float:
     from scipy import stats  # The plan imports this module, and has no SciPy.
 
     return float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if values[1:] else 0.0
+
+
+def jackknife_margin(left_out: Any) -> Any:
+    """Returns the half-width of a 95% interval, from an array of scores without each group."""
+    from scipy import stats
+
+    freedom = len(left_out) - 1
+    return stats.t.ppf(0.975, freedom) * (freedom * left_out.var(axis=0)) ** 0.5
 
 
 def described(

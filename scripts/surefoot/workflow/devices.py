@@ -53,10 +53,7 @@ class Devices(Runtime):
 
     @property
     def memory_gb(self) -> float | None:
-        """Returns the memory that a micro-batch must fit into.
-
-        None stands for all that a device has.
-        """
+        """Returns the memory that a micro-batch must fit into, or None for all of a device's."""
         if self.hardware.memory_gb or self.gpu or not self.placement.slurm:
             return self.hardware.memory_gb
         return self.size.cpu_gb(self.hardware.devices * self.hardware.nodes)
@@ -67,17 +64,12 @@ class Devices(Runtime):
         threads = self.hardware.threads or (
             usual if self.gpu else min(usual, max(devices, self.size.useful_threads))
         )
-        return (
-            threads
-            if self.takes == "all" or (self.takes == "one" and not slurm)
-            else max(1, threads // devices)
-        )
+        if self.takes == "all" or (self.takes == "one" and not slurm):
+            return threads
+        return max(1, threads // devices)
 
     def container(self) -> str | None:
-        """Returns the job's image.
-
-        That has no `srun`, so a job on several nodes enters it by itself.
-        """
+        """The image has no `srun`, so a job on several nodes enters it by itself."""
         return super().container() if self.nodes == 1 else None
 
     def start_of_command(self) -> list[object]:

@@ -57,11 +57,7 @@ def _costs(jobs: list[PlannedJob]) -> str:
     if not (known := [each for each in forecasts if each]):
         return "unknown until the rehearsal, which comes before any training"
     disk = sum(each["artifact_bytes"] + each["resume_bytes"] for each in known)
-    of = (
-        f" for {len(known)} of the {len(forecasts)} long jobs"
-        if len(known) < len(forecasts)
-        else ""
-    )
+    of = "" if known == forecasts else f" for {len(known)} of the {len(forecasts)} long jobs"
     return (
         f"about {duration(sum(each['seconds'] for each in known))} of jobs and {size(disk)}{of}, "
         "by an earlier rehearsal"

@@ -8,7 +8,7 @@ from functools import cache
 from types import ModuleType
 
 import surefoot.steps
-from surefoot.graph.context import Context
+from surefoot.graph import Context
 from surefoot.graph.declaring import TARGETS, Declaration
 from surefoot.graph.graph import Graph
 from surefoot.graph.node import Node, with_ancestors

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.defaults import first_defaults
-from surefoot.graph.node import Node
+from surefoot.graph import Node
 from surefoot.graph.settings import counted
 from surefoot.store.store import Store
 from surefoot.workflow.job_spec import Resources

@@ -32,9 +32,7 @@ class Placement:
         }
 
     def own(self, name: str) -> Hardware | None:
-        """Returns the resources of the branch of that name, if they name an image or an
-        interpreter.
-        """
+        """Returns a branch's resources, if they name the user's own image or interpreter."""
         hardware: Hardware | None = getattr(self.study.resources, name, None)
         return hardware if hardware and (hardware.image or hardware.python) else None
 

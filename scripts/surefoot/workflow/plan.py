@@ -16,7 +16,7 @@ from surefoot.config.loading import load_study
 from surefoot.config.sections.study import Study
 from surefoot.config.variants import runs_of
 from surefoot.errors import UserError
-from surefoot.graph.context import Context
+from surefoot.graph import Context
 from surefoot.graph.graph import REPORT, TABLE_FILES, Graph
 from surefoot.graph.node import Node, with_ancestors
 from surefoot.graph.users_files import Files
@@ -40,10 +40,7 @@ OWN_NAMES = (OUTLINE, "store", "runs", "work/marks", "logs/jobs")
 
 
 class Plan:
-    """A study's plan.
-
-    Most is worked out late, as Snakemake names its executor after the Snakefile.
-    """
+    """Most is worked out late, as Snakemake names its executor after the Snakefile."""
 
     def __init__(
         self,
@@ -96,10 +93,7 @@ class Plan:
     def devices(
         self, branch: str, takes: Literal["all", "one", "rehearsal"], run: str = "", jobs: int = 1
     ) -> Devices:
-        """Returns a job's devices.
-
-        On one machine, cores are shared by `jobs`, and by branches that run side by side.
-        """
+        """On one machine, cores are shared by `jobs`, and by branches that run side by side."""
         study = self.contexts[run].study
         if study.xlnet and (start := self.starting_models(study)):
             study = study.model_copy(update={"xlnet": start.sized(study.xlnet)})

@@ -41,11 +41,9 @@ def _restart(job: PlannedJob, changes: Changes) -> Iterator[str]:
     """Names what makes a trainer train again, if it has a result of other settings or files."""
     if reasons := changes.of(job.node.provenance):
         step, why = resumed_training_step(job), "; ".join(reasons)
-        what = (
-            f"goes on after training step {step}"
-            if step
-            else "will start again from training step 1"
-        )
+        what = "will start again from training step 1"
+        if step:
+            what = f"goes on after training step {step}"
         line = f"{job.title} {what}, as {why}. The earlier model is kept."
         lengths = product(job.node.trainings.values(), ("steps", "epochs"))
         is_longer = any(f"{section}.{key} was" in why for section, key in lengths)

@@ -3,16 +3,8 @@
 import sys
 from importlib.util import find_spec
 
-LIBRARIES = {
-    "cyclopts": "cyclopts",
-    "httpx2": "httpx2",
-    "huggingface_hub": "huggingface-hub",
-    "numpy": "numpy",
-    "pydantic": "pydantic",
-    "sentencepiece": "sentencepiece",
-    "xopen": "xopen[zstd]",
-}
-"""The distribution of each module that Snakemake does not bring."""
+LIBRARIES = "cyclopts httpx2 huggingface-hub numpy pydantic sentencepiece xopen".split()
+"""The distributions that Snakemake does not bring."""
 NEEDS_NOTHING = "Or start it with `./run snakemake`, which installs all that it needs."
 
 
@@ -23,7 +15,7 @@ def require_python() -> None:
             f"error: surefoot's workflow needs Python 3.12 or newer, and Snakemake runs under "
             f"{sys.version.split()[0]}. Install Snakemake under a newer one. {NEEDS_NOTHING}"
         )
-    if missing := [name for module, name in LIBRARIES.items() if not find_spec(module)]:
+    if missing := [name for name in LIBRARIES if not find_spec(name.replace("-", "_"))]:
         sys.exit(
             f"error: surefoot's workflow needs more than Snakemake. Run `pip install "
             f'{" ".join(missing)}`, or in a checkout `pip install ".[workflow]"`. {NEEDS_NOTHING}'

@@ -18,7 +18,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts.manifest import DONE, MANIFEST, Artifact
+from surefoot.artifacts import MANIFEST, Artifact
+from surefoot.artifacts.manifest import DONE
 from surefoot.artifacts.resuming import resume_folder_of
 from surefoot.config.dotted import merged
 from surefoot.disk import files_under

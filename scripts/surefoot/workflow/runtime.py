@@ -122,11 +122,8 @@ class Runtime:
             return [IMAGES_PYTHON if is_own else "python"]
         if self.name == HOST:
             return [sys.executable]
-        return [
-            "env",
-            f"{NO_USER_SITE}=1",
-            self.software if is_own else self.software / "bin/python",
-        ]
+        python = self.software if is_own else self.software / "bin/python"
+        return ["env", f"{NO_USER_SITE}=1", python]
 
     def options(self) -> list[object]:
         return [f"--machine.image={own}"] if (own := self.own_software()) else []

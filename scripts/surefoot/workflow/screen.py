@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.progress import progress_in_words
 from surefoot.artifacts.state import read_state
 from surefoot.disk import backup_of
 from surefoot.errors import UserError
-from surefoot.graph.node import Node
+from surefoot.graph import Node
 from surefoot.store.currency import Currency, Need
 from surefoot.wording.quantities import duration, forecast_lines, size
 from surefoot.workflow import reasons, summary
@@ -81,17 +81,17 @@ class Screen(logging.Handler):
         self.invocation.logger.addHandler(self)
         threading.Thread(target=self._show_progress, daemon=True).start()
 
+    @property
+    def _each_once(self) -> list[PlannedJob]:
+        return list(dict.fromkeys(self.planned))
+
     def explain_plan(self) -> None:
-        say(*reasons.of_plan(self.plan, self.currency, list(dict.fromkeys(self.planned))))
+        say(*reasons.of_plan(self.plan, self.currency, self._each_once))
 
     def close_dry_run(self) -> None:
         self.explain_plan()
         if self.planned:
-            say(
-                *plan_in_words(
-                    self.plan, self.currency, self.asked_for, list(dict.fromkeys(self.planned))
-                )
-            )
+            say(*plan_in_words(self.plan, self.currency, self.asked_for, self._each_once))
 
     def emit(self, record: logging.LogRecord) -> None:
         fields = vars(record)

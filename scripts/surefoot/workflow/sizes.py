@@ -39,9 +39,7 @@ class Size(NamedTuple):
 
     @property
     def beside_gpu_gb(self) -> int:
-        """Returns the host memory for CUDA's libraries, and a checkpoint on its way to or from
-        disk.
-        """
+        """Returns the host memory for CUDA's libraries, and for saving a checkpoint."""
         return math.ceil(4 * LIBRARIES_GB + 2 * self.state_gb)
 
 
@@ -64,10 +62,8 @@ def of_xlnet(xlnet: XlnetSettings) -> Size:
 
 def of_motion(motion: MotionSettings) -> Size:
     """Estimates the largest motion trainer's size. A hub model is taken to be GPT-2."""
-    vae, text = (
-        motion.vae,
-        motion.text_model.model_copy(update=GPT2 if motion.text_model.hub else {}),
-    )
+    vae = motion.vae
+    text = motion.text_model.model_copy(update=GPT2 if motion.text_model.hub else {})
     frames = MOST_FRAMES // vae.frames_per_token
     autoencoder = _transformer(
         2 * vae.layers, vae.width, vae.feed_forward, vae.batch_size * frames, vae.heads * frames

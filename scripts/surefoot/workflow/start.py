@@ -15,7 +15,7 @@ from typing import Any
 from surefoot import ROOT
 from surefoot.artifacts.outline import OUTLINE
 from surefoot.artifacts.resuming import successor_mark_of
-from surefoot.config.dotted import lookup
+from surefoot.config.dotted import HUB_SECTIONS, lookup
 from surefoot.disk import atomic, is_locked, shared_lock, try_lock
 from surefoot.errors import UserError
 from surefoot.graph.node import Node, with_ancestors
@@ -33,14 +33,6 @@ from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
 from surefoot.workflow.runtime import HOST, NO_USER_SITE, scratch, step_variables
 from surefoot.workflow.screen import say
-
-HUB_SECTIONS = (
-    "xlnet.model",
-    "motion.text_model",
-    "motion.scoring.bertscore",
-    "motion.evaluator.text_encoder",
-    "motion.model.text_encoder",
-)
 
 
 def check_snakemake(plan: Plan, invocation: Invocation) -> None:
@@ -143,10 +135,7 @@ def _stop_unwanted_jobs(plan: Plan) -> None:
 
 
 def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
-    """Starts a run.
-
-    `overrides` are the settings given with `--config`. Locks last as long as `held`.
-    """
+    """`overrides` are the settings given with `--config`. Locks last as long as `held`."""
     if not (lock := try_lock(plan.results / "work" / ".lock")):
         raise UserError(f"Another run is still using {plan.results}. Wait for it, or end it.")
     held.enter_context(lock)

@@ -14,14 +14,8 @@ from surefoot.text.symbols import CLS, PAD, RESERVED, SEP
 
 ACTIVATIONS = {"gelu": "gelu_new", "gelu_erf": "gelu", "relu": "relu"}
 """Our names, and those of transformers."""
-SPECIAL_TOKENS = {
-    "unk_token": "<unk>",
-    "bos_token": "<s>",
-    "eos_token": "</s>",
-    "cls_token": "<cls>",
-    "sep_token": "<sep>",
-    "pad_token": "<pad>",
-    "mask_token": "<mask>",
+SPECIAL_TOKENS = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"} | {
+    f"{name}_token": f"<{name}>" for name in ("cls", "sep", "pad", "mask")
 }
 
 

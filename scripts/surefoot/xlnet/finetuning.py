@@ -7,8 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact, folder_of
+from surefoot.artifacts import Artifact, Job, folder_of
 from surefoot.config.sections.xlnet import FinetuneSettings, ModelSettings, PretrainSettings
 from surefoot.finetuning.heads import WithHead
 from surefoot.finetuning.tasks.base import FinetuneTask

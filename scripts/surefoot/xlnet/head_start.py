@@ -22,10 +22,8 @@ def give_head_start(model: XLNet, unigram_cost: Tensor) -> None:
     """The output starts as the unigram model, and the heads look 1, -1, 2, -2, ... tokens back."""
     settings = model.settings
     model.output_bias.copy_(unigram_cost.mean() - unigram_cost)
-    head, frequency = (
-        torch.arange(settings.n_head),
-        frequencies(settings.d_model, torch.device("cpu")),
-    )
+    head = torch.arange(settings.n_head)
+    frequency = frequencies(settings.d_model, torch.device("cpu"))
     angle = ((head // 2 + 1) * (1 - 2 * (head % 2)))[:, None] * frequency
     fast = frequency > SLOWEST_FREQUENCY
     # [H, D]: its product with a position code is 1 at the head's distance, and less elsewhere.

@@ -127,11 +127,9 @@ class _HeadByHead(torch.autograd.Function):
             # Every head fills the same places, so the rest stays zero.
             by_distance = gradient.new_zeros(len(gradient), part.queries, of_part.codes.shape[1])
             for head in range(attended.shape[2]):
-                given, total, above = (
-                    of_part.head(head),
-                    totals_of_part.head(head),
-                    gradient[:, own, head],
-                )
+                given = of_part.head(head)
+                total = totals_of_part.head(head)
+                above = gradient[:, own, head]
                 weights, keep = next(saved), next(saved)
                 total.values.add_((weights if keep is None else weights * keep).mT @ above)
                 scores = above @ given.values.mT

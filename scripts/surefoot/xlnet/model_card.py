@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.facts import XlnetFacts
-from surefoot.artifacts.manifest import Artifact
 from surefoot.disk import FINGERPRINTS, read_json
 from surefoot.wording.scores import heading, metrics_of, shown
 from surefoot.wording.verdict import left_out_rows, starting_model

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from surefoot.config.sections.xlnet import PretrainSettings
+from surefoot.runner.trainable import by_decay
 from surefoot.xlnet.model import XLNet
 
 BETAS = 0.9, 0.999
@@ -24,16 +25,8 @@ class OriginalAdam(torch.optim.AdamW):
     ) -> None:
         self.epsilon, self.corrects_bias = settings.adam_epsilon, not settings.weight_decay
         decayed = {p for p in model.parameters() if p.dim() > 1} | {model.mask_embedding}
-        groups = [
-            group
-            | {
-                "params": [p for p in group["params"] if (p in decayed) == decays],
-                "decay": settings.weight_decay * decays,
-                "updates": 0,
-            }
-            for group in groups
-            for decays in (True, False)
-        ]
+        groups = [group | {"updates": 0} for group in groups]
+        groups = by_decay(groups, decayed.__contains__, "decay", settings.weight_decay)
         super().__init__(groups, betas=BETAS, fused=True)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

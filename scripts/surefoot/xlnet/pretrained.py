@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.config.inputs.checkpoints import XlnetFiles
 from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
 from surefoot.disk import checksum

@@ -7,9 +7,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import XlnetFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
 from surefoot.disk import read_json, write_json
 from surefoot.disk.fingerprints import Fingerprints
@@ -67,10 +66,7 @@ def publish(
     tokenizer: str,
     seen: Fingerprints,
 ) -> None:
-    """Publishes the model.
-
-    `config.json` has the original's keys. `tokenizer` is that artifact's digest.
-    """
+    """`config.json` has the original's keys. `tokenizer` is that artifact's digest."""
     extra = {"n_token": model.embedding.num_embeddings, "format_version": FORMAT_VERSION}
     with job.publish("xlnet") as draft:
         write_json(draft.folder / "config.json", model.settings.model_dump() | extra)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from harness import build_dataset
 from surefoot.animation.retargeting import retarget
 from surefoot.animation.rig import Rig
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.captions.table import CaptionRow
 from surefoot.config.sections.dataset import CaptureSettings, DatasetSettings, Source
 from surefoot.demo.mocap import take

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from harness import build_dataset, contents
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.captions.table import CaptionRow
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.sections.dataset import DatasetSettings, Source

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from harness import build_dataset, contents, verify_dataset
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.artifacts import Artifact, Job
+from surefoot.artifacts.manifest import step_config
 from surefoot.errors import UserError
 from surefoot.mocap.body.landmarks import humanml3d_joints
 from surefoot.mocap.features import statistics

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from harness import build_dataset
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.disk import arrays as array_file
 from surefoot.disk.arrays import ArrayFile, float_rows
 from surefoot.mocap import samples as samples_module

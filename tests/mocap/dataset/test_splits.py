@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from harness import build_dataset, verify_dataset
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.sections.dataset import DatasetSettings
 from surefoot.errors import UserError
 from surefoot.files.drawn_splits import DRAWN, read_splits

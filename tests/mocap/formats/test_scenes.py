@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from harness import Steps, build_dataset, verify_dataset
 from scenes import as_glb, in_blender
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.resolve import resolve
 from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.demo.mocap import take

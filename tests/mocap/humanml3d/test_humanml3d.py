@@ -15,7 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from harness import TINY_MOTION, Steps, Study, contents, run_step
 from made_up_amass import MODELS, body_model, joints_of, save, take, write_body_models
-from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.artifacts import Artifact
+from surefoot.artifacts.manifest import step_config
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.sections.motion import MotionSettings
 from surefoot.errors import UserError

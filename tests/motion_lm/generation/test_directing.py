@@ -163,10 +163,8 @@ def test_a_path_without_times_waits_for_a_part_that_stands_and_turns_for_one_tha
 
 
 def test_guidance_brings_the_decoded_root_nearer_to_the_paths_speed(inner):
-    route, parts = (
-        paths.Route.of(np.array([0, 8 + 0j]), None, free(*np.ones(80))),
-        [Part("walks", 80)],
-    )
+    route = paths.Route.of(np.array([0, 8 + 0j]), None, free(*np.ones(80)))
+    parts = [Part("walks", 80)]
     unguided, guided = (
         directing.directed(inner, parts, np.random.default_rng(0), steer)[:, 2].mean() - 0.1
         for steer in (None, paths._guidance(inner, route))

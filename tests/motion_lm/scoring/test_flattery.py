@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness import TINY_MOTION, Steps
-from surefoot.artifacts.manifest import MANIFEST, Artifact
+from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.config.dotted import merged
 from surefoot.demo.mocap import write_takes
 from surefoot.disk import FINGERPRINTS, read_json

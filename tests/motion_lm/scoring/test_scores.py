@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from harness import run_step
-from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.artifacts import Artifact
+from surefoot.artifacts.manifest import step_config
 from surefoot.config.inputs.artifacts import GPT2_FILES
 from surefoot.config.sections.motion import BertScoreSettings
 from surefoot.disk import arrays as array_file

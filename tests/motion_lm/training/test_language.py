@@ -11,7 +11,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from harness import TINY_MOTION, Steps, Study
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.captions.annotations import Annotation
 from surefoot.captions.opposites import OPPOSITES, opposed, opposites
 from surefoot.captions.paraphrases import DESTINATIONS, paraphrased

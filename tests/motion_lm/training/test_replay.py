@@ -10,8 +10,7 @@ import pytest
 import torch
 
 from harness import losses_of, run_step, step_command
-from surefoot.artifacts.job import Machine
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact, Machine
 from surefoot.disk import read_json
 from surefoot.errors import Paused, UserError
 from surefoot.motion_lm.model import MotionModel

@@ -10,7 +10,8 @@ from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
 from harness import MotionBranch, build_dataset, run_step, verify_dataset
-from surefoot.artifacts.manifest import Artifact, step_config
+from surefoot.artifacts import Artifact
+from surefoot.artifacts.manifest import step_config
 from surefoot.captions.annotations import Annotation
 from surefoot.config.inputs.artifacts import GPT2_FILES
 from surefoot.config.resolve import resolve
@@ -245,10 +246,8 @@ def test_the_text_model_is_a_gpt2_and_loads_strictly(motion_branch, tmp_path):
     brought = shutil.copytree(motion_branch.text_model, tmp_path / "gpt2")
     theirs.save_pretrained(brought)
     settings = resolve({"motion": {"preset": "demo", "text_model": {"path": str(brought)}}}).motion
-    wanted, inputs = (
-        step_config(1, 0, text_model=settings.text_model),
-        {"dataset": motion_branch.samples},
-    )
+    wanted = step_config(1, 0, text_model=settings.text_model)
+    inputs = {"dataset": motion_branch.samples}
     adopted = run_step(
         "motion.text_model", tmp_path / "adopted", wanted, start=brought / "config.json", **inputs
     )

@@ -7,7 +7,7 @@ import pytest
 
 from harness import Steps, TextBranch
 from made_up_tasks import FILLERS, corpus, write_rows
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.dotted import merged
 from surefoot.demo.text import PLACES
 from surefoot.disk import FINGERPRINTS, read_json

@@ -16,8 +16,7 @@ import torch
 
 from harness import Steps, TextBranch, run_step, surefoot
 from made_up_tasks import as_conll, as_squad, corpus, paragraphs, sentences, write_rows, write_table
-from surefoot.artifacts.job import Machine
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact, Machine
 from surefoot.config.dotted import merged
 from surefoot.disk import read_json
 from surefoot.errors import UserError

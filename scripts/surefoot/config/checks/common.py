@@ -13,10 +13,7 @@ Written = Mapping[str, Any]
 
 
 def conflict(setting: str, value: object, reason: str, *others: str) -> Mistake:
-    """Describes a conflict between settings.
-
-    `reason` stands for the other settings as {0}, {1} and so on.
-    """
+    """`reason` stands for the other settings as {0}, {1} and so on."""
     return Mistake(setting, value, reason.format(*others), others)
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from surefoot.artifacts.manifest import MANIFEST
+from surefoot.artifacts import MANIFEST
 from surefoot.config.checks.common import (
     Mistakes,
     Written,
@@ -96,11 +96,6 @@ def _evaluator(study: Study, motion: MotionSettings) -> Mistakes:
 
 
 def _text_encoders(motion: MotionSettings, written: Written) -> Mistakes:
-    for owner in ("evaluator", "model"):
-        section, encoder = f"motion.{owner}.text_encoder", getattr(motion, owner).text_encoder
-        if encoder.hub and encoder.path:
-            reason = "and {0} both bring the text encoder. Remove one of the two."
-            yield conflict(f"{section}.hub", encoder.hub, reason, f"{section}.path")
     has_encoder, setting = motion.evaluator.text_encoder.is_set, "motion.evaluator.{}".format
     for name in OF_GRU_EVALUATOR if has_encoder else ("contrastive",):
         if lookup(written, setting(name)) and not motion.evaluator.path:
@@ -121,30 +116,21 @@ def _motion_models(motion: MotionSettings, written: Written) -> Mistakes:
         yield Mistake("motion.text_model.width", text.width, f"{reason} Round it up.")
     if vae.frames_per_latent % vae.frames_per_token:
         reason = f"is not a multiple of {{0}} ({vae.frames_per_token}). Change one of them."
-        yield conflict(
-            "motion.vae.frames_per_latent",
-            vae.frames_per_latent,
-            reason,
-            "motion.vae.frames_per_token",
-        )
+        setting, other = "motion.vae.frames_per_latent", "motion.vae.frames_per_token"
+        yield conflict(setting, vae.frames_per_latent, reason, other)
     if vae.layers % 2 == 0 and vae.architecture == "mld":
         reason = (
             f"is even, and skip connections pair layers around a middle one. Use {vae.layers + 1}."
         )
         yield Mistake("motion.vae.layers", vae.layers, reason)
-    frames, architecture = (
-        lookup(written, "motion.vae.frames_per_latent"),
-        "motion.vae.architecture",
-    )
+    frames = lookup(written, "motion.vae.frames_per_latent")
+    architecture = "motion.vae.architecture"
     if frames is not None and (frames == 0) != (vae.architecture == "mld"):
         reason = f"contradicts {{0}} ({vae.architecture}). Remove one of the two."
         yield conflict("motion.vae.frames_per_latent", frames, reason, architecture)
     if vae.root_follows_feet and vae.architecture == "mld":
         reason = "is beyond MLD's decoder, which {0} asks for. Change one of them."
         yield conflict("motion.vae.root_follows_feet", True, reason, architecture)
-    if text.hub and text.path:
-        reason = "and {0} both bring the text model. Remove one of the two."
-        yield conflict("motion.text_model.hub", text.hub, reason, "motion.text_model.path")
     for name, stage in motion.stages:
         if not {"bare_motion", "motion"} & set(stage.tasks):
             reason = (
@@ -156,10 +142,8 @@ def _motion_models(motion: MotionSettings, written: Written) -> Mistakes:
 def _brought_model(motion: MotionSettings, written: Written) -> Mistakes:
     if not motion.model.path:
         return
-    setting, is_ours = (
-        "motion.model.path",
-        checkpoint_or_ours(motion.model.path)[0].name == MANIFEST,
-    )
+    setting = "motion.model.path"
+    is_ours = checkpoint_or_ours(motion.model.path)[0].name == MANIFEST
     still_read = {
         "vae": () if is_ours else ("path", "heads"),
         "text_model": () if is_ours else ("hub", "path", "revision"),

@@ -10,7 +10,7 @@ from surefoot.config.checks.motion import (
 from surefoot.config.checks.xlnet import (
     xlnet_mistakes,
 )
-from surefoot.config.dotted import lookup
+from surefoot.config.dotted import HUB_SECTIONS, lookup
 from surefoot.config.sections.base import Mistake, Section, Training
 from surefoot.config.sections.motion import MotionTraining
 from surefoot.config.sections.study import Study
@@ -93,6 +93,10 @@ def _results(study: Study) -> Mistakes:
 def conflicts(study: Study, written: Written) -> Mistakes:
     """Yields all conflicts. `written` is what the user wrote, before presets and defaults."""
     yield from _results(study)
+    for section in HUB_SECTIONS:
+        if (hub := lookup(written, f"{section}.hub")) and lookup(written, f"{section}.path"):
+            reason = "and {0} both bring this model. Remove one of the two."
+            yield conflict(f"{section}.hub", hub, reason, f"{section}.path")
     if study.xlnet:
         yield from xlnet_mistakes(study.xlnet, written)
         yield from _training(study, "xlnet", study.xlnet, written)

@@ -1,6 +1,5 @@
 """The checks of the text branch's settings."""
 
-import codecs
 import os
 from pathlib import Path
 
@@ -27,15 +26,6 @@ from surefoot.config.sections.xlnet import (
 from surefoot.files.paths import matching_text
 
 
-def _encoding(setting: str, name: str) -> Mistakes:
-    try:
-        b"a".decode(codecs.lookup(name).name, errors="ignore")
-    except LookupError:
-        yield Mistake(
-            setting, name, "is not a text encoding. Try utf-8, utf-16, cp1252 or latin-1."
-        )
-
-
 def _corpus_files(corpus: CorpusSettings) -> Mistakes:
     for name in ("files", "held_out_files"):
         setting = f"xlnet.corpus.{name}"
@@ -58,7 +48,6 @@ def _corpus_files(corpus: CorpusSettings) -> Mistakes:
 def _corpus(xlnet: XlnetSettings) -> Mistakes:
     setting, patterns = "xlnet.corpus.files", xlnet.corpus.files
     has_start = bool(xlnet.model.path or xlnet.model.hub)
-    yield from (wrong_encoding := list(_encoding("xlnet.corpus.encoding", xlnet.corpus.encoding)))
     if xlnet.records.path:
         if patterns:
             reason = "would never be read, as {0} brings finished records. Remove one of the two."
@@ -72,13 +61,10 @@ def _corpus(xlnet: XlnetSettings) -> Mistakes:
         yield conflict(
             setting, ..., reason, "xlnet.records.path", "xlnet.preset", "xlnet.model.path"
         )
-    if xlnet.model.path and xlnet.model.hub:
-        reason = "and {0} both bring the starting weights. Remove one of the two."
-        yield conflict("xlnet.model.hub", xlnet.model.hub, reason, "xlnet.model.path")
-    elif xlnet.model.path and not (xlnet.tokenizer.path or xlnet.records.path):
+    if xlnet.model.path and not (xlnet.tokenizer.path or xlnet.records.path):
         reason = "is missing. {0} needs the spiece.model that it was trained with."
         yield conflict("xlnet.tokenizer.path", ..., reason, "xlnet.model.path")
-    yield from _corpus_files(xlnet.corpus) if not wrong_encoding else ()
+    yield from _corpus_files(xlnet.corpus)
     if xlnet.corpus.held_out_files and not patterns:
         reason = "would never be read, as {0} is not set. Remove it."
         yield conflict("xlnet.corpus.held_out_files", xlnet.corpus.held_out_files, reason, setting)
@@ -119,7 +105,6 @@ def _records(records: RecordSettings) -> Mistakes:
 
 
 def _task(setting: str, task: FinetuneSettings, *, has_settings: bool) -> Mistakes:
-    yield from _encoding(f"{setting}.encoding", task.encoding)
     for name in TABLES:
         if table := getattr(task, name):
             yield from missing_table(f"{setting}.{name}", table)

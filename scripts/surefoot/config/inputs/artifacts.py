@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.artifacts.facts import RecordsFacts, VaeFacts
-from surefoot.artifacts.manifest import MANIFEST, Artifact
 from surefoot.config.inputs.checkpoints import TORCH_WEIGHTS, XlnetFiles
 from surefoot.config.sections.base import Size
 from surefoot.config.sections.motion import MotionSettings

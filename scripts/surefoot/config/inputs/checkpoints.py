@@ -22,11 +22,8 @@ def _tensorflow_index(folder: Path) -> Path | None:
     if len(indexes) < 2:
         return next(iter(indexes), None)
     # The trainer lists its newest checkpoint first, under the path that it had then.
-    listed = (
-        (folder / "checkpoint").read_text(encoding="utf-8")
-        if (folder / "checkpoint").exists()
-        else ""
-    )
+    listing = folder / "checkpoint"
+    listed = listing.read_text(encoding="utf-8") if listing.exists() else ""
     newest = re.match(r'model_checkpoint_path: "(?:.*/)?(.*)"', listed)
     if newest and (index := folder / f"{newest[1]}.index") in indexes:
         return index
@@ -44,10 +41,7 @@ class XlnetFiles:
 
     @classmethod
     def under(cls, path: str | Path) -> Self:
-        """Finds the files.
-
-        `path` is the folder, the weights, or a TensorFlow checkpoint's prefix.
-        """
+        """`path` is the folder, the weights, or a TensorFlow checkpoint's prefix."""
         path = Path(path)
         prefix = re.sub(r"\.(index|meta|data-\d+-of-\d+)$", "", str(path))
         index = _tensorflow_index(path) if path.is_dir() else Path(f"{prefix}.index")
@@ -84,11 +78,7 @@ class XlnetFiles:
         config = read_json(self.config)
         if not isinstance(config, dict) or config.get("model_type", "xlnet") != "xlnet":
             raise UserError(f"{self.config} does not describe an XLNet. Name an XLNet's folder.")
-        shape = {
-            setting: config[setting]
-            for setting in (*STATED, "untie_r", "clamp_len")
-            if setting in config
-        }
+        shape = {name: config[name] for name in (*STATED, "untie_r", "clamp_len") if name in config}
         size = config.get("vocab_size", config.get("n_token"))
         if missing := [setting for setting in STATED if setting not in shape] + (
             [] if isinstance(size, int) else ["n_token"]

@@ -60,6 +60,17 @@ def _as_location(path: str) -> str:
     return path if expanded == path else str(Path(expanded))
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError) as error:
+        raise PydanticCustomError(
+            "encoding", "Input should be a text encoding, such as utf-8, cp1252 or shift_jis"
+        ) from error
+    return name
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
 Number = BeforeValidator(_not_a_switch)
 
 Bounded = AfterValidator(_not_huge)
@@ -98,11 +109,7 @@ DecayMethod = Literal["poly", "cos", "wsd"]
 
 def warm_up_of(percent: int) -> Any:
     """Declares a warm-up that by default is a share of the steps, once their number is known."""
-    return Field(
-        default_factory=lambda values: (
-            None if values["epochs"] else values["steps"] * percent // 100
-        )
-    )
+    return Field(default_factory=lambda of: None if of["epochs"] else of["steps"] * percent // 100)
 
 
 class Section(BaseModel):

@@ -4,11 +4,12 @@ import os
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 from pydantic_core import PydanticCustomError
 
 from surefoot.config.sections.base import (
     Columns,
+    Encoding,
     Location,
     Positive,
     Section,
@@ -45,16 +46,6 @@ def _from_file(value: object) -> object:
         ) from error
 
 
-def _known_encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except (LookupError, ValueError) as error:
-        raise PydanticCustomError(
-            "encoding", "Input should be a text encoding, such as utf-8, cp1252 or shift_jis"
-        ) from error
-    return name
-
-
 def _none_by_name(value: object) -> object:
     """Turns the text `none` into None, since YAML reads it as text."""
     return None if isinstance(value, str) and value.lower() in ("none", "") else value
@@ -73,7 +64,7 @@ class CaptureSettings(Section):
         JointMap, BeforeValidator(_from_file, json_schema_input_type=JointMap | str)
     ] = {}
     """The files' names for joints such as `left_knee`, or a YAML file of them."""
-    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    encoding: Encoding = "utf-8"
     """The encoding of the caption table, and of joint names and file names that are not UTF-8."""
     body_models: Location | None = None
     """A folder of SMPL, SMPL+H or SMPL-X body models as `.npz`. With it, the source's `.npz` files

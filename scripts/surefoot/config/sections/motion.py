@@ -30,25 +30,14 @@ from surefoot.config.sections.xlnet import VocabularySize
 Dropout = Annotated[Share, Field(description="The share of activations dropped in training.")]
 Heads = Annotated[Size, Field(description="The number of attention heads, a divisor of the width.")]
 Rewording = Annotated[
-    Weight,
-    Field(
-        le=1,
-        description="The share of captions in prompts that are reworded as English sentences.",
-    ),
+    Weight, Field(le=1, description="The share of captions in prompts that are reworded.")
 ]
 GuidanceScale = Annotated[Weight, Field(ge=1)]
+GuidanceScales = Annotated[list[GuidanceScale], Field(min_length=1), one_or_more(GuidanceScale)]
 BareObjective = Literal["bare_motion", "bare_caption", "bare_prediction"]
-InstructedObjective = Literal[
-    "motion",
-    "motion_of_frames",
-    "motion_of_seconds",
-    "any_motion",
-    "caption",
-    "caption_with_frames",
-    "caption_with_seconds",
-    "prediction",
-    "inbetween",
-]
+MotionObjective = Literal["motion", "motion_of_frames", "motion_of_seconds", "any_motion"]
+CaptionObjective = Literal["caption", "caption_with_frames", "caption_with_seconds"]
+InstructedObjective = Literal[MotionObjective, CaptionObjective, "prediction", "inbetween"]
 TextObjective = Literal[
     "frames", "seconds", "caption_of_frames", "caption_of_seconds", "any_caption"
 ]
@@ -284,13 +273,7 @@ class Stage(MotionTraining):
     """The weight of the next-token loss."""
     diffusion_weight: Positive = 0.5
     """The weight of the diffusion loss."""
-    guidance: Annotated[list[GuidanceScale], Field(min_length=1), one_or_more(GuidanceScale)] = [
-        1,
-        1.5,
-        2,
-        2.5,
-        3,
-    ]
+    guidance: GuidanceScales = [1, 1.5, 2, 2.5, 3]
     """The guidance scale when this stage generates, or several for validation to choose from.
     1 is none."""
 

@@ -11,6 +11,7 @@ from surefoot.config.sections.base import (
     Columns,
     Count,
     DecayMethod,
+    Encoding,
     LearningRate,
     Location,
     Number,
@@ -50,7 +51,7 @@ class CorpusSettings(Section):
     or test split are not trained on."""
     held_out_files: Annotated[list[Location], one_or_more(str)] = []
     """Your own validation text, in place of the share `held_out`. It is never trained on."""
-    encoding: str = "utf-8"
+    encoding: Encoding = "utf-8"
     """The encoding of all the files, by Python's name for it."""
     format: Literal["auto", "text", "jsonl", "table"] = "auto"
     """The format of the files. `auto` goes by each file's name, and takes a file whose first line
@@ -172,7 +173,9 @@ class StartSettings(ModelSettings):
 
 
 class PretrainSettings(Training):
-    steps: Steps = 2000
+    steps: Count = 2000
+    """The number of optimiser steps. Under the recipe `fast` the rate falls over the last four
+    fifths, so a later, longer run keeps only a fifth of them, and only with `warmup_steps` set."""
     decay_method: DecayMethod = "poly"
     learning_rate: LearningRate = 1.5e-3
     init: Literal["neighbours", "original"] = "neighbours"
@@ -228,7 +231,7 @@ class FinetuneSettings(Training):
     """Your own validation rows, in place of the share `val_share`."""
     test_table: Location | None = None
     """Your own test rows, in place of the share `test_share`."""
-    encoding: str = "utf-8"
+    encoding: Encoding = "utf-8"
     """The encoding of the fine-tuning tables."""
     columns: Columns = {}
     """Your headings for the task's columns, as in `{text: review, label: sentiment}`."""

@@ -184,10 +184,7 @@ class Answering(FinetuneTask):
     def predict(
         self, example: Example, windows: Sequence[Window], logits: Sequence[np.ndarray]
     ) -> Prediction:
-        """Returns the likeliest span of any window.
-
-        There is none only if every window finds none.
-        """
+        """Returns the likeliest span of any window, or none if every window finds none."""
         best, answer, no_answer = -np.inf, "", 0.0
         for window, each in zip(windows, logits, strict=True):
             starts, ends = log_softmax(each, 0).T

@@ -48,13 +48,8 @@ def meanings(names: tuple[str, ...]) -> tuple[Meaning, ...]:
 
     `mixamorig:LeftForeArm`, `lForeArm` and `Anna_FOREARM_L` are all the left elbow.
     """
-    split = [
-        [
-            word.lower()
-            for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", without_namespace(name))
-        ]
-        for name in names
-    ]
+    word = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+    split = [list(map(str.lower, word.findall(without_namespace(name)))) for name in names]
     # What nearly all names start with is the performer's or the rig's name.
     leading = Counter(tuple(words[:count]) for words in split for count in range(1, len(words)))
     shared = (start for start, count in leading.items() if count > 0.8 * sum(map(bool, split)))

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap.body import orientation
 from surefoot.mocap.body.orientation import unit
-from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
 
 TOP_SPEED = 13
 """The root's highest possible speed, in m/s. The fastest sprinters reach 12.4."""
@@ -131,8 +130,5 @@ def treadmill_speed(joints: Floats) -> float | None:
     start, _, end = (part.mean(0) for part in np.array_split(across, 3))
     turn = max(_degrees(across, across.mean(0)).max(), _degrees(start[None], end).max())
     is_straight = turn < MOST_TURN_DEGREES
-    return (
-        slide
-        if is_gait and is_upright and is_straight and slide > max(SLIDING_SPEED, 4 * travel)
-        else None
-    )
+    slides = slide > max(SLIDING_SPEED, 4 * travel)
+    return slide if is_gait and is_upright and is_straight and slides else None

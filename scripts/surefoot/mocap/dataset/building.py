@@ -4,9 +4,8 @@ import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import DatasetFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.config.sections.dataset import DatasetSettings
 from surefoot.disk import digest_of
 from surefoot.errors import UserError

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.captions.annotations import Annotation
 from surefoot.mocap.dataset.writing import write_table
 from surefoot.mocap.importing.clips import Clip, Imported

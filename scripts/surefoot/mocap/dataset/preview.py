@@ -8,10 +8,9 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, fromstring, 
 
 import numpy as np
 
-from surefoot.disk.arrays import Floats
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.importing.clips import Imported
-from surefoot.mocap.skeleton import HUMANML3D
+from surefoot.mocap.skeleton import HUMANML3D, Floats
 
 PREVIEW, SVG = "preview.svg", "http://www.w3.org/2000/svg"
 FEWEST_SHOWN, MOST_SHOWN = 3, 12

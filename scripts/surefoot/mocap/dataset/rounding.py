@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.disk import checksum, files_under
 from surefoot.mocap.dataset.preview import PREVIEW
 from surefoot.store.soundness import has_checksum

@@ -12,9 +12,8 @@ from typing import BinaryIO
 import numpy as np
 from pydantic import TypeAdapter
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.captions.annotations import UNTAGGED, Annotation
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap.dataset.statistics_check import StatisticsCheck
 from surefoot.mocap.samples import (
@@ -26,7 +25,7 @@ from surefoot.mocap.samples import (
     fingerprint,
     skeleton_of,
 )
-from surefoot.mocap.skeleton import BY_WIDTH, LONGEST_CLIP
+from surefoot.mocap.skeleton import BY_WIDTH, LONGEST_CLIP, Floats
 
 MOST_FLAWED = 0.25
 SAMPLE = TypeAdapter(Sample)
@@ -113,10 +112,8 @@ class DatasetReader:
         self._frames_written = 0
 
     def _clip(self, name: str, *, captioned: bool) -> tuple[Floats, list[Annotation]]:
-        path, texts = (
-            self.folder / "new_joint_vecs" / f"{name}.npy",
-            self.folder / "texts" / f"{name}.txt",
-        )
+        path = self.folder / "new_joint_vecs" / f"{name}.npy"
+        texts = self.folder / "texts" / f"{name}.txt"
         for file in (path, texts) if captioned else (path,):
             if not file.is_file():
                 raise FlawError(f"{file} is missing")

@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.captions.annotations import Annotation
-from surefoot.disk.arrays import Floats
 from surefoot.mocap.features import recover_joints, statistics
 from surefoot.mocap.importing.clips import Imported
 from surefoot.mocap.samples import SPLITS, UNCAPTIONED, Statistics
-from surefoot.mocap.skeleton import HUMANML3D
+from surefoot.mocap.skeleton import HUMANML3D, Floats
 
 FAR_OUT = 20  # standard deviations
 GROUPS = (

@@ -32,10 +32,7 @@ class Recording(NamedTuple):
 
 
 def read_recording(path: Path, settings: CaptureSettings) -> Recording:
-    """Reads a capture.
-
-    A reader is imported where its format is met, as it may need a library of its own.
-    """
+    """A reader is imported where its format is met, as it may need a library of its own."""
     suffix = file_and_animation(path)[0].suffix.lower()
     if suffix == ".c3d":
         raise UserError(C3D_ADVICE)

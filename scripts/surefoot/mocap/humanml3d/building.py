@@ -5,12 +5,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import DatasetFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.captions.annotations import Annotation
 from surefoot.config.sections.dataset import HumanMl3dSettings
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.files.humanml3d import HUMANACT12, RESTORE, Repository
 from surefoot.mocap.dataset.duplicates import same_frames
@@ -23,7 +21,7 @@ from surefoot.mocap.features import statistics
 from surefoot.mocap.importing.clips import Imported
 from surefoot.mocap.importing.shards import Shards
 from surefoot.mocap.samples import Statistics
-from surefoot.mocap.skeleton import HUMANML3D
+from surefoot.mocap.skeleton import HUMANML3D, Floats
 
 log = logging.getLogger(__name__)
 

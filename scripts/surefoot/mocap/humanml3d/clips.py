@@ -12,7 +12,6 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from surefoot.config.sections.dataset import HumanMl3dSettings
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.files.humanml3d import (
     HUMANACT12,
@@ -29,7 +28,7 @@ from surefoot.mocap.dataset.verification import read_array
 from surefoot.mocap.formats.smpl.body_model import body_model
 from surefoot.mocap.formats.smpl.take import SmplTake
 from surefoot.mocap.importing.clips import Clip, Imported
-from surefoot.mocap.skeleton import BONE_METRES, CONTACTS, HUMANML3D
+from surefoot.mocap.skeleton import BONE_METRES, CONTACTS, HUMANML3D, Floats
 
 LEADING_FRAMES = {
     "Eyes_Japan_Dataset": 60,

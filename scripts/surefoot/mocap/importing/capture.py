@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.config.sections.dataset import CaptureSettings
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap import features
 from surefoot.mocap.body import orientation
 from surefoot.mocap.body.plausibility import body_fault
 from surefoot.mocap.formats.recording import read_recording
-from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
 
 METRES = {"m": 1, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 STATURES = 0.5, 2.6  # metres
@@ -42,10 +41,8 @@ def _starts_with_a_jump(joints: Floats, times_the_rest: float) -> bool:
 def _without_rest_pose(joints: Floats) -> Floats:
     """Replaces the T-pose that exporters put first by the next frame, so that times hold."""
     arms = joints[0, [20, 18, 16, 17, 19, 21]]
-    span, reach = (
-        np.linalg.norm(arms[0] - arms[-1]),
-        np.linalg.norm(np.diff(arms, axis=0), axis=1).sum(),
-    )
+    span = np.linalg.norm(arms[0] - arms[-1])
+    reach = np.linalg.norm(np.diff(arms, axis=0), axis=1).sum()
     leaves_t_pose = span > 0.95 * reach and _starts_with_a_jump(joints - joints[:, :1], 1.5)
     if leaves_t_pose or _starts_with_a_jump(joints, 5):
         return np.concatenate([joints[1:2], joints[1:]])

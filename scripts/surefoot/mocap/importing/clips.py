@@ -10,7 +10,6 @@ import numpy as np
 from surefoot.captions.english import ON_THE_SPOT, holds_throughout, words_of
 from surefoot.captions.mirroring import mirror_caption
 from surefoot.config.sections.dataset import DatasetSettings
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap import features
 from surefoot.mocap.body import orientation
@@ -18,7 +17,7 @@ from surefoot.mocap.body.hierarchy import UnknownJointsError
 from surefoot.mocap.body.plausibility import check_root, is_frozen, treadmill_speed
 from surefoot.mocap.importing.capture import Capture, features_of, read_capture
 from surefoot.mocap.importing.takes import Take
-from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP
+from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP, Floats
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.progress import Progress
 from surefoot.disk.arrays import ArrayFile, Floats, float_rows
 from surefoot.mocap.importing.clips import Imported

@@ -7,7 +7,7 @@ import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Take:
     path: Path | None
     """The take's file, or None for an id of the table that names no file."""
     rows: list[CaptionRow]
-    language: Language
+    language: Language = field(default_factory=Language)
     """The language of its table."""
 
     @property
@@ -69,10 +69,7 @@ def _file(path: Path, source: Source) -> _File:
 
 
 def _with_animations(files: list[_File], ids: Iterable[str]) -> Iterator[_File]:
-    """Yields the files.
-
-    A scene stands for each of its animations if an id names one, as `FILE/NAME`.
-    """
+    """A scene stands for each of its animations if an id names one, as `FILE/NAME`."""
     named, stems = defaultdict(set), {file.parts[-1].casefold() for file in files}
     for *folders, last in map(_parts, ids):
         if folders and folders[-1] != last:

@@ -13,9 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
-from surefoot.mocap.skeleton import LONGEST_CLIP
+from surefoot.mocap.skeleton import LONGEST_CLIP, Floats
 from surefoot.motion_lm.generation.continuation import fading
 from surefoot.motion_lm.model import MotionModel
 from surefoot.runner.trainable import device_of, on_device
@@ -95,10 +94,7 @@ def directed(
 def inpainted(
     model: MotionModel, before: Floats, part: Part, after: Floats, rng: np.random.Generator
 ) -> Floats:
-    """Generates a part's features that lead from one clip to the other.
-
-    Either clip may be empty.
-    """
+    """Generates the features that lead from one clip to the other. Either may be empty."""
     span, device = frames_a_latent(model), device_of(model.network)
     context = span * math.ceil(CONTEXT_FRAMES / span)
     before, after = before[-context:], after[:context]

@@ -14,10 +14,9 @@ from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 from torch import Tensor
 from torch.nn import functional
 
-from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
 from surefoot.mocap.features import HEADING_SMOOTHING, recover_joints, retarget
-from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
 from surefoot.motion_lm.generation.directing import Part, Steer, directed
 from surefoot.motion_lm.model import MotionModel
 from surefoot.runner.trainable import device_of, on_device
@@ -116,9 +115,7 @@ class Route:
 
     @property
     def heading(self) -> Floats:
-        """Returns the heading as the features define it, which is the facing over about two
-        seconds.
-        """
+        """Returns the features' heading, which is the facing smoothed over about two seconds."""
         ahead = gaussian_filter1d(np.exp(1j * self.facing), HEADING_SMOOTHING, mode="nearest")
         return np.asarray(np.unwrap(np.angle(ahead)))
 

@@ -101,12 +101,8 @@ class TextModel(Branch):
                 dropout_p=self.dropout.p if self.training else 0.0,
                 is_causal=True,
             )
-            own = (
-                attended.transpose(1, 2)
-                .reshape(grid, -1)
-                .index_select(0, packed.places)
-                .split(sizes)
-            )
+            by_token = attended.transpose(1, 2).reshape(grid, -1)
+            own = by_token.index_select(0, packed.places).split(sizes)
             states = [block(*pair) for block, *pair in zip(blocks, states, own, strict=True)]
         return [branch.ln_f(final) for branch, final in zip(branches, states, strict=True)]
 
@@ -117,11 +113,8 @@ class TextModel(Branch):
         """
         states = self.embedding(ids) + self.positions.weight[cache[0].shape[1]]
         for layer, before in enumerate(cache):
-            qkv = (
-                self.block(layer)
-                .before_attention(states)
-                .view(len(ids), 1, 3, self.shape.heads, -1)
-            )
+            qkv = self.block(layer).before_attention(states)
+            qkv = qkv.view(len(ids), 1, 3, self.shape.heads, -1)
             cache[layer] = torch.cat([before, qkv[:, :, 1:]], dim=1)
             key, value = cache[layer].permute(2, 0, 3, 1, 4)
             attended = functional.scaled_dot_product_attention(

@@ -118,17 +118,13 @@ class DiffusionHead(nn.Module):
     ) -> None:
         """`token_width` is that of the text encoder, or 0 if there is none."""
         super().__init__()
-        width, blocks, self.prediction = (
-            settings.head_width,
-            settings.head_blocks,
-            settings.prediction,
-        )
+        width = settings.head_width
+        blocks = settings.head_blocks
+        self.prediction = settings.prediction
         self.time_shift, self.solver = settings.time_shift, settings.solver
         self.cond_embed, self.time_embed = Condition(inputs, width, settings.dropout), Time(width)
-        self.input_proj, self.final_layer = (
-            Linear(vae.latent, width),
-            FinalLayer(width, vae.latent),
-        )
+        self.input_proj = Linear(vae.latent, width)
+        self.final_layer = FinalLayer(width, vae.latent)
         self.res_blocks = nn.ModuleList(ResidualBlock(width) for _ in range(blocks))
         self.register_buffer("alpha_bar", torch.from_numpy(ALPHA_BAR).float(), persistent=False)
         self.over_time = vae.architecture == "convolutional"
@@ -143,10 +139,7 @@ class DiffusionHead(nn.Module):
             self.caption_embed = Linear(2 * width, width)
 
     def conditioning(self, pooled: Tensor, captions: Captions | None) -> Conditioning:
-        """Prepares the condition.
-
-        `pooled` is what `cond_embed` makes of the holders' states, for each copy.
-        """
+        """`pooled` is what `cond_embed` makes of the holders' states, for each copy."""
         if not captions:
             return Conditioning(pooled, [])
         tokens, packing = self.token_embed(captions.tokens), captions.packing
@@ -164,11 +157,8 @@ class DiffusionHead(nn.Module):
         """Predicts for noisy latents. `steps` broadcasts to [copies, motions]."""
         states, context = self.input_proj(noisy), self.time_embed(steps) + given.pooled
         if self.over_time:
-            states = (
-                states
-                + self.progress_embed(packing.progress)
-                + context.index_select(1, packing.sequence)
-            )
+            states = states + self.progress_embed(packing.progress)
+            states = states + context.index_select(1, packing.sequence)
         for layer, block in enumerate(self.res_blocks):
             if self.over_time:
                 states = self.attentions[layer](states, packing, *given.words[layer : layer + 1])

@@ -37,19 +37,14 @@ def count_targets(sequences: Sequence[Sequence[int]], text_size: int) -> int:
 
 
 def pack(sequences: Sequence[Sequence[int]], text_size: int) -> Packed:
-    """Packs a batch.
-
-    Padding goes on the right, where causal attention never looks, and is never a target.
-    """
+    """Padding goes on the right, where causal attention never looks, and is never a target."""
     grid = np.full((len(sequences), max(map(len, sequences))), -1)
     for row, sequence in zip(grid, sequences, strict=True):
         row[: len(sequence)] = sequence
     ids, following = grid.ravel(), np.pad(grid[:, 1:], ((0, 0), (0, 1)), constant_values=-1).ravel()
     first_motion = text_size + DELIMITERS
-    text, motion = (
-        np.flatnonzero((ids >= 0) & (ids < first_motion)),
-        np.flatnonzero(ids >= first_motion),
-    )
+    text = np.flatnonzero((ids >= 0) & (ids < first_motion))
+    motion = np.flatnonzero(ids >= first_motion)
     predicts = _is_target(following, text_size)
     return Packed(
         rows=grid.shape[0],

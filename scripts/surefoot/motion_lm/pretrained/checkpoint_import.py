@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.disk import checksum, read_json
 from surefoot.errors import UserError
 from surefoot.mocap.samples import MotionData

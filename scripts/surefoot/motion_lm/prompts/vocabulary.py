@@ -8,8 +8,8 @@ from typing import Self
 
 from tokenizers import Tokenizer
 
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.facts import TextModelFacts
-from surefoot.artifacts.manifest import Artifact
 from surefoot.errors import UserError
 from surefoot.mocap.samples import Sample
 from surefoot.mocap.skeleton import LONGEST_CLIP

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import EvaluatorFacts, SamplesFacts, ScoresFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
 from surefoot.config.sections.motion import ScoringSettings
 from surefoot.disk import read_json, write_json
@@ -164,10 +163,8 @@ def evaluate(
     stored_evaluator, autoencoder = job.read(evaluator, "evaluator"), job.read(vae, "vae")
     names, device = job.setting("stages", list[str]), device_for(job.machine)
     states, evaluator_states = read_states(job, captions, evaluator_captions)
-    scorer, codec = (
-        open_evaluator(stored_evaluator, evaluator_states),
-        Codec.for_dataset(autoencoder, whole),
-    )
+    scorer = open_evaluator(stored_evaluator, evaluator_states)
+    codec = Codec.for_dataset(autoencoder, whole)
     paths = ({BROUGHT: brought} if brought else {}) | dict(zip(names, stages, strict=True))
     trained = {name: job.read(path, "motion_model", role=name) for name, path in paths.items()}
     for each in trained.values():

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact, Job
 from surefoot.captions.encoder_check import WAYS_OUT
 from surefoot.captions.language import foreign_captions
 from surefoot.captions.rewording import FIXED_WORDINGS, fixed_wording

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.captions.english import holds_throughout
 from surefoot.captions.language import Language
 from surefoot.captions.paraphrases import SUBJECT, paraphrased
 from surefoot.disk import read_json, write_json
-from surefoot.disk.arrays import Floats
 from surefoot.mocap.samples import MotionData, Sample
-from surefoot.mocap.skeleton import LONGEST_CLIP
+from surefoot.mocap.skeleton import LONGEST_CLIP, Floats
 from surefoot.motion_lm.vae.codec import Codec
 
 MOST_PAIRS, PAIRS_A_SAMPLE, CLIPS_AT_ONCE = 6000, 2, 500
@@ -78,10 +78,7 @@ def _liveliest(data: MotionData, part: Part) -> Floats:
 
 
 def crossfaded(first: Floats, second: Floats) -> Floats:
-    """Joins two clips.
-
-    Features hold no place or heading, so the second clip goes on from the first one's end.
-    """
+    """Features hold no place or heading, so the second clip goes on from the first one's end."""
     span = min(BLENDED_FRAMES, len(first), len(second))
     rising = np.sin(np.pi / 2 * np.arange(span, dtype=np.float32) / span)[:, None] ** 2
     blend = first[-span:] + rising * (second[:span] - first[-span:])
@@ -97,13 +94,11 @@ class JoinedClips:
     @classmethod
     def encode(cls, codec: Codec, data: MotionData) -> Self:
         pairs, encoded = pairs_of(data.splits["train"], data.language), list[Floats]()
-        for start in range(0, len(pairs), CLIPS_AT_ONCE):
-            encoded += codec.encode(
-                [
-                    crossfaded(_liveliest(data, first), _liveliest(data, second))
-                    for first, second, _ in pairs[start : start + CLIPS_AT_ONCE]
-                ]
+        for some in batched(pairs, CLIPS_AT_ONCE):
+            parts = (
+                (_liveliest(data, first), _liveliest(data, second)) for first, second, _ in some
             )
+            encoded += codec.encode([crossfaded(*both) for both in parts])
         return cls([pair.caption for pair in pairs], encoded)
 
     @classmethod

@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from surefoot.config.sections.motion import Stage
-from surefoot.disk.arrays import Floats
 from surefoot.evaluator.protocol import Replication
-from surefoot.mocap.skeleton import LONGEST_CLIP
+from surefoot.mocap.skeleton import LONGEST_CLIP, Floats
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.network import diffusion
 from surefoot.motion_lm.network.packing import Packed, count_targets, pack
@@ -233,10 +232,9 @@ class StageTraining(Trainable[Exchanges]):
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         backbone, trained = set(self.network.backbone.parameters()), self.trained_parameters()
+        inside = [weight for weight in trained if weight in backbone]
+        others = [weight for weight in trained if weight not in backbone]
         return [
-            {"params": [weight for weight in trained if weight in backbone]},
-            {
-                "params": [weight for weight in trained if weight not in backbone],
-                "rate_factor": self.settings.head_rate_factor,
-            },
+            {"params": inside},
+            {"params": others, "rate_factor": self.settings.head_rate_factor},
         ]

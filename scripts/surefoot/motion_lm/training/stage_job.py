@@ -6,9 +6,8 @@ from statistics import median_low
 
 import numpy as np
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import LatentFacts, MotionModelFacts, VaeFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.captions.text_encoder import TextEncoder
 from surefoot.config.sections.motion import HeadSettings, Stage, VaeShape
 from surefoot.disk.fingerprints import Fingerprints

@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 import torch
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.config.sections.motion import VaeShape
 from surefoot.disk import read_json, write_json
 from surefoot.disk.arrays import Floats, gathered
-from surefoot.errors import UserError
+from surefoot.errors import UserError, require_known_format
 from surefoot.mocap.features import Moments
 from surefoot.mocap.samples import MotionData, Statistics, by_similar_length, padded
 from surefoot.motion_lm.vae.convolutional import ConvVae
@@ -48,8 +48,7 @@ class Codec:
     @classmethod
     def of(cls, artifact: Artifact, name: str = "model") -> Self:
         config, statistics = read_json(artifact.file("config.json")), Statistics.of(artifact)
-        if config["format_version"] > FORMAT_VERSION:
-            raise UserError(f"{artifact.folder} was written by a newer surefoot. Upgrade it here.")
+        require_known_format(artifact.folder, config["format_version"], FORMAT_VERSION)
         vae = new_vae(VaeShape(**config["vae"]), statistics)
         load_weights(vae, artifact, f"{name}.safetensors")
         offset = config.get("pose_offset")

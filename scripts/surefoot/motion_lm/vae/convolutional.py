@@ -61,10 +61,8 @@ class ConvVae(nn.Module):
     def decode(self, latents: Tensor, lengths: Tensor, longest: int) -> Tensor:
         rows, spans, _ = latents.shape
         states = self.from_latent(latents).reshape(rows, -1, self.shape.width)
-        states, count = (
-            self._through(self.decoder, states, lengths),
-            spans * self.shape.frames_per_latent,
-        )
+        states = self._through(self.decoder, states, lengths)
+        count = spans * self.shape.frames_per_latent
         frames: Tensor = self.to_frames(states).reshape(rows, count, -1)
         if self.shape.root_follows_feet:
             support = self.to_support(states).reshape(rows, count, -1)

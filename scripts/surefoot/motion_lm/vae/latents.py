@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.progress import Progress
 from surefoot.disk.arrays import ArrayFile, Floats, float_rows
 from surefoot.mocap.features import Moments

@@ -75,10 +75,8 @@ class Vae(nn.Module):
         sizes = width, shape.heads, shape.feed_forward, dropout, "gelu"
         self.skel_embedding, self.final_layer = nn.Linear(token, width), nn.Linear(width, token)
         self.global_motion_token = nn.Parameter(torch.randn(2, width))
-        self.query_pos_encoder, self.query_pos_decoder = (
-            LearnedPositions(width),
-            LearnedPositions(width),
-        )
+        self.query_pos_encoder = LearnedPositions(width)
+        self.query_pos_decoder = LearnedPositions(width)
         self.encoder = SkipStack(
             lambda: nn.TransformerEncoderLayer(*sizes, batch_first=True), shape.layers, width
         )

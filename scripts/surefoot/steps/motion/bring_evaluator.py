@@ -3,9 +3,8 @@
 import shutil
 from pathlib import Path
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import EvaluatorFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.config.inputs.artifacts import EvaluatorFiles, evaluator_architecture, evaluator_files
 from surefoot.disk import checksum
 from surefoot.graph import Context, Node, cached

@@ -3,9 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from surefoot.artifacts import MANIFEST, Job
 from surefoot.artifacts.facts import MotionModelFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import MANIFEST
 from surefoot.config.inputs.artifacts import checkpoint_or_ours
 from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import text_model, vae

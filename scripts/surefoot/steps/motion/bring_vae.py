@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
+from surefoot.artifacts import MANIFEST, Job
 from surefoot.artifacts.facts import VaeFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import MANIFEST
 from surefoot.config.inputs.artifacts import checkpoint_or_ours
 from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import verify_dataset
@@ -37,10 +36,8 @@ def run(job: Job, *, dataset: Path) -> None:
     from surefoot.motion_lm.pretrained.checkpoint_import import codec_of_checkpoint
     from surefoot.motion_lm.vae.codec import Codec
 
-    data, path = (
-        MotionData(job.read(dataset, "samples")),
-        checkpoint_or_ours(job.setting("path", str))[0],
-    )
+    data = MotionData(job.read(dataset, "samples"))
+    path = checkpoint_or_ours(job.setting("path", str))[0]
     if path.name == MANIFEST:
         codec = Codec.for_dataset(job.read(path, "motion_model"), data, "vae")
     else:

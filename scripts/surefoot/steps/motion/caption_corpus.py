@@ -4,7 +4,7 @@ import math
 import string
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import verify_dataset
 

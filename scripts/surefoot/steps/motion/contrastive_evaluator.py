@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from surefoot.artifacts import Job
 from surefoot.artifacts.facts import EvaluatorFacts
-from surefoot.artifacts.job import Job
 from surefoot.config.sections.motion import ContrastiveTraining
 from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import encode_captions, verify_dataset

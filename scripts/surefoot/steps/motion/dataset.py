@@ -3,8 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
+from surefoot.artifacts import Artifact, Job
 from surefoot.disk import atomic
 from surefoot.errors import UserError
 from surefoot.files.drawn_splits import splits_of, write_splits

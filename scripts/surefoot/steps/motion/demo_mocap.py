@@ -1,6 +1,6 @@
 """Writes the demo's made-up captures."""
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.graph import Context, Node, cached
 
 

@@ -2,21 +2,19 @@
 
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.config.inputs.artifacts import TEXT_ENCODER_FILES, encoder_folder
-from surefoot.graph import Context, Node, cached
+from surefoot.graph import Context, Input, Node, cached
 from surefoot.steps import download
 from surefoot.steps.motion import verify_dataset
 
 
 def _node(context: Context, owner: str, rule: str) -> Node | None:
     section, files = f"motion.{owner}.text_encoder", [[name] for name in TEXT_ENCODER_FILES]
-    folder = encoder_folder(context.motion, owner)
-    encoder = (
-        context.files(f"{section}.path", str(folder))
-        if folder
-        else download.node(context, f"{owner}_encoder", section, files)
-    )
+    if folder := encoder_folder(context.motion, owner):
+        encoder: Input | None = context.files(f"{section}.path", str(folder))
+    else:
+        encoder = download.node(context, f"{owner}_encoder", section, files)
     if not encoder:
         return None
     return Node(

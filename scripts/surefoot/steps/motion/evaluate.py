@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.config.inputs.artifacts import GPT2_FILES
 from surefoot.graph import Context, Node, target
 from surefoot.steps import download
@@ -67,15 +67,5 @@ def run(
 ) -> None:
     from surefoot.motion_lm.scoring.evaluation import evaluate
 
-    evaluate(
-        job,
-        dataset,
-        evaluator,
-        vae,
-        stages,
-        clips,
-        brought,
-        captions,
-        evaluator_captions,
-        bertscore,
-    )
+    states = captions, evaluator_captions
+    evaluate(job, dataset, evaluator, vae, stages, clips, brought, *states, bertscore)

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from surefoot.artifacts import Job
 from surefoot.artifacts.facts import EvaluatorFacts, WordVectorFacts
-from surefoot.artifacts.job import Job
 from surefoot.config.sections.motion import EvaluatorSettings
 from surefoot.graph import Context, Node, cached
 from surefoot.steps import word_vectors
@@ -45,10 +45,8 @@ def run(job: Job, *, dataset: Path, word_vectors: Path) -> None:
     from surefoot.runner.loop import reseed
     from surefoot.runner.training import train
 
-    settings, vectors = (
-        job.setting("evaluator", EvaluatorSettings),
-        job.read(word_vectors, "word_vectors"),
-    )
+    settings = job.setting("evaluator", EvaluatorSettings)
+    vectors = job.read(word_vectors, "word_vectors")
     data = MotionData.read(job, dataset)
     vectors.check_files()
     words = WordVectors.read(vectors.folder)

@@ -3,7 +3,7 @@
 import logging
 from itertools import starmap
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.config.sections.dataset import HumanMl3dSettings
 from surefoot.files.humanml3d import KEY, SAMPLE
 from surefoot.graph import Context, Node, cached

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.config.sections.dataset import DatasetSettings, Source
 from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import demo_mocap

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from surefoot.artifacts import Job
 from surefoot.artifacts.facts import LatentFacts
-from surefoot.artifacts.job import Job
 from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import vae, verify_dataset
 

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import DatasetFacts, EvaluatorFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.config.inputs.artifacts import evaluator_files
 from surefoot.config.sections.motion import MotionSettings
 from surefoot.disk import write_json

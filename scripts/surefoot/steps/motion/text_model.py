@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.config.inputs.artifacts import GPT2_FILES, model_files
 from surefoot.config.sections.motion import TextModelSettings
 from surefoot.disk import checksum

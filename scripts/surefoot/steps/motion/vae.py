@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
+from surefoot.artifacts import MANIFEST, Job
 from surefoot.artifacts.facts import VaeFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import MANIFEST
 from surefoot.config.sections.motion import VaeSettings, VaeShape
 from surefoot.graph import Context, Input, Node, cached
 from surefoot.steps.motion import bring_vae, verify_dataset

@@ -3,9 +3,8 @@
 import logging
 from pathlib import Path
 
+from surefoot.artifacts import MANIFEST, Job, folder_of
 from surefoot.artifacts.facts import DatasetFacts, SamplesFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import MANIFEST, folder_of
 from surefoot.disk import checksum, digest_of, read_json
 from surefoot.graph import Context, Node, target
 from surefoot.steps.motion import dataset, tag_captions

@@ -4,8 +4,8 @@ import logging
 import math
 from pathlib import Path
 
+from surefoot.artifacts import Job
 from surefoot.artifacts.facts import EvaluatorCheckFacts, EvaluatorFacts, SamplesFacts
-from surefoot.artifacts.job import Job
 from surefoot.errors import UserError
 from surefoot.graph import Context, Node, target
 from surefoot.steps.motion import evaluator, verify_dataset

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
+from surefoot.artifacts import Job, folder_of
 from surefoot.artifacts.facts import TokenizerFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import folder_of
 from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
 from surefoot.graph import Context, Node, cached
 from surefoot.steps.text import read_checkpoint, tokenizer

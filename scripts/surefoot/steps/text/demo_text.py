@@ -1,6 +1,6 @@
 """Writes the demo's made-up text."""
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.demo.text import write_stories
 from surefoot.graph import Context, Node, cached
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from surefoot.artifacts import Job
 from surefoot.artifacts.facts import ChunkFacts, CorpusFacts
-from surefoot.artifacts.job import Job
 from surefoot.artifacts.progress import Progress
 from surefoot.graph import Context, Node, cached
 from surefoot.steps.text import corpus, tokenizer

@@ -4,8 +4,8 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from surefoot.artifacts import Job
 from surefoot.artifacts.facts import StartFacts, XlnetFacts
-from surefoot.artifacts.job import Job
 from surefoot.disk import write_json
 from surefoot.graph import Context, Node, target
 from surefoot.steps.text import pretrain, score_start, tokenizer

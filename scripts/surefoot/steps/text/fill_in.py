@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from surefoot.artifacts import Job
 from surefoot.artifacts.facts import FilledInFacts
-from surefoot.artifacts.job import Job
 from surefoot.config.inputs.artifacts import records_folder
 from surefoot.config.sections.xlnet import PretrainSettings
 from surefoot.disk import checksum, digest_of

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import folder_of
+from surefoot.artifacts import Job, folder_of
 from surefoot.config.inputs.checkpoints import XlnetFiles
 from surefoot.graph import Context, Node, cached_per_task
 from surefoot.steps.text import corpus, read_checkpoint, read_labels, tokenizer
@@ -11,10 +10,8 @@ from surefoot.steps.text import corpus, read_checkpoint, read_labels, tokenizer
 
 @cached_per_task
 def node(context: Context) -> Node:
-    start, is_known = (
-        read_checkpoint.starting_weights(context),
-        read_checkpoint.has_fingerprints(context),
-    )
+    start = read_checkpoint.starting_weights(context)
+    is_known = read_checkpoint.has_fingerprints(context)
     return Node(
         run,
         version=2,

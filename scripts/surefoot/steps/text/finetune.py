@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.config.sections.xlnet import TABLE_SETTINGS, FinetuneSettings
 from surefoot.graph import Context, Input, Node, cached_per_task
 from surefoot.steps.text import find_seen_rows, pretrain, read_checkpoint, read_labels, tokenizer

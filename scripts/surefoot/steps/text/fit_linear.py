@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.disk import write_json
 from surefoot.graph import Context, Node, cached_per_task
 from surefoot.steps.text import read_labels

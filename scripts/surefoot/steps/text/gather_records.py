@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import RecordsFacts, RecordShardFacts, TokenizerFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.disk import link_or_copy, write_json
 from surefoot.graph import Context, Input, Node, cached
 from surefoot.graph.users_files import RECORDS

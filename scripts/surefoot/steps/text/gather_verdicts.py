@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from surefoot.artifacts import Job
 from surefoot.artifacts.facts import VerdictFacts
-from surefoot.artifacts.job import Job
 from surefoot.graph import Context, Node, target
 from surefoot.steps.text import judge
 from surefoot.wording.score_files import write_scores

@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
+from surefoot.artifacts import Job
 from surefoot.artifacts.facts import XlnetFacts
-from surefoot.artifacts.job import Job
 from surefoot.graph import Context, Node, cached_per_task
 from surefoot.steps.text import (
     find_seen_rows,

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
+from surefoot.artifacts import Job, folder_of
 from surefoot.artifacts.facts import RecordIndexFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import folder_of
 from surefoot.config.inputs.artifacts import records_folder
 from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
 from surefoot.graph import Context, Node, cached

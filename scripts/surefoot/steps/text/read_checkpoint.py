@@ -2,7 +2,7 @@
 
 import shutil
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.config.inputs.checkpoints import TORCH_WEIGHTS, XlnetFiles
 from surefoot.disk import FINGERPRINTS
 from surefoot.errors import UserError

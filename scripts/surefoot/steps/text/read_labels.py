@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.config.sections.xlnet import TABLE_SETTINGS, TABLES
 from surefoot.graph import Context, Node, cached_per_task
 

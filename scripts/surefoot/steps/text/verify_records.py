@@ -3,9 +3,8 @@
 import logging
 from pathlib import Path
 
+from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import RecordFileFacts, RecordIndexFacts, TokenizerFacts
-from surefoot.artifacts.job import Job
-from surefoot.artifacts.manifest import Artifact
 from surefoot.artifacts.progress import Progress
 from surefoot.config.inputs.artifacts import record_layout, records_folder
 from surefoot.disk import checksum, digest_of

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from surefoot.artifacts.job import Job
+from surefoot.artifacts import Job
 from surefoot.graph import Context, Node, cached
 from surefoot.steps.text import encode, tokenizer
 

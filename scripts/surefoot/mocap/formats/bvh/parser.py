@@ -174,10 +174,8 @@ def parse(text: str) -> Bvh:
         if "\N{REPLACEMENT CHARACTER}" in text:
             raise UserError(f"{error}, perhaps as its names need another `encoding`") from error
         raise
-    width, first = (
-        sum(len(joint.channels) for joint in joints),
-        text.count("\n", 0, motion.end()) + 1,
-    )
+    width = sum(len(joint.channels) for joint in joints)
+    first = text.count("\n", 0, motion.end()) + 1
     (seconds,) = _numbers([motion["time"]], 1, first)
     if not 1 / FRAME_RATES[1] <= seconds <= 1 / FRAME_RATES[0]:
         raise UserError(f"line {first}: a Frame Time of {seconds:g} is not in seconds a frame")
@@ -191,10 +189,7 @@ def parse(text: str) -> Bvh:
 
 
 def text_of(content: bytes, encoding: str = "utf-8") -> str:
-    """Decodes a file.
-
-    `encoding` is that of a file which is not UTF-8. Only joints' names depend on it.
-    """
+    """`encoding` is that of a file which is not UTF-8. Only joints' names depend on it."""
     text = content.decode("utf-8-sig", errors="replace")
     # A source has one encoding for its table and its captures, and UTF-16 is only the table's.
     if "\N{REPLACEMENT CHARACTER}" in text and "{".encode(encoding) == b"{":

@@ -65,9 +65,7 @@ class Meshes:
         self.materials: dict[int, int] = {}
 
     def _texture(self, texture: Any) -> Json | None:
-        """Embeds a texture from within the file, or else from where exporters put it beside the
-        file.
-        """
+        """Embeds a texture that lies within the file, or where exporters put it beside it."""
         relative = Path(texture.relative_filename.replace("\\", "/").lstrip("/"))
         name, folder = re.split(r"[/\\]", texture.filename or str(relative))[-1], self.path.parent
         places = folder / relative, folder / name, self.path.with_suffix(".fbm") / name

@@ -146,10 +146,7 @@ class Gltf:
     def add_animation(
         self, name: str, times: Floats, tracks: Mapping[tuple[int, str], ArrayLike]
     ) -> None:
-        """Adds an animation.
-
-        `tracks` has a value for each time, by node and by the part of its transform.
-        """
+        """`tracks` has a value for each time, by node and by the part of its transform."""
         keys = self.add_array(times)
         samplers = [{"input": keys, "output": self.add_array(each)} for each in tracks.values()]
         targets = ({"node": node, "path": part} for node, part in tracks)

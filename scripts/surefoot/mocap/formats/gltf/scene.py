@@ -219,11 +219,8 @@ class Scene:
     def animation_called(self, name: str | None, file: Path) -> Json:
         if not self.animations:
             raise UserError("it holds no animation of its skeleton")
-        fitting = [
-            n
-            for n in self.animations
-            if name is None or n.casefold() == plain_name(name).casefold()
-        ]
+        wanted = None if name is None else plain_name(name).casefold()
+        fitting = [each for each in self.animations if wanted in (None, each.casefold())]
         if len(fitting) == 1:
             return self.animations[fitting[0]]
         first, names = next(iter(self.animations)), ", ".join(self.animations)
