@@ -248,3 +248,18 @@ def test_kit_ml_takes_the_benchmarks_own_shortest_clip_and_statistics(tmp_path):
     for features, frames in ((251, 24), (263, 40)):
         np.save(tmp_path / "KIT-ML/Mean.npy", np.zeros(features))
         assert resolve({"motion": motion}).motion.dataset.min_frames == frames
+
+
+@pytest.mark.parametrize("preset", ["demo", "tiny", "language"])
+def test_mlds_vae_is_stated_by_its_name_or_by_its_frames_alike(preset, takes):
+    def vae(**settings):
+        dataset = {"sources": {"path": str(takes), "captions": f"{takes}/captions.tsv"}}
+        return resolve(
+            {"motion": {"preset": preset, "dataset": dataset, "vae": settings}}
+        ).motion.vae
+
+    assert vae().architecture == "convolutional"
+    assert vae(architecture="mld") == vae(frames_per_latent=0)
+    assert vae(frames_per_latent=0).architecture == "mld"
+    with pytest.raises(ConfigError, match=r"contradicts motion\.vae\.architecture"):
+        vae(architecture="mld", frames_per_latent=8)

@@ -162,3 +162,11 @@ def test_where_dates_prove_nothing_the_corpus_is_read_again_and_its_content_deci
     os.utime(text, (0, 0))
     assert "Running corpus again" in change(study, "xlnet.corpus.files", "books").run("tokenizer")
     assert ("pretrain" in study.planned()) == (edit is not str)
+
+
+def test_results_of_a_config_whose_files_are_gone_are_passed_over_aloud(released):
+    study = released("finished")
+    table = yaml.safe_load((study.folder / "study.yaml").read_text())["xlnet"]["finetune"]["table"]
+    (study.folder / table).unlink()
+    screen = study.configure(xlnet={"preset": "demo"}).run("-n")
+    assert re.search(rf"are passed over, and stay where they are.*{Path(table).name}", screen)

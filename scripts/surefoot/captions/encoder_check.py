@@ -60,7 +60,8 @@ ENGLISH_ON_THE_HUB = re.compile(r"sentence-transformers/(all|multi-qa|paraphrase
 WAYS_OUT = (
     "Set motion.preset to `small`, which learns its words from your captions. Or set "
     "motion.evaluator.text_encoder.hub and motion.model.text_encoder.hub to an encoder of their "
-    "language, such as sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2."
+    "language, such as sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2. If they are "
+    "English after all, set motion.dataset.language to en."
 )
 
 

@@ -24,7 +24,7 @@ def _require_english(encoder: TextEncoder, captions: list[str], stated: str) -> 
             f"{len(foreign)} of {len(captions)} training captions are in another language, such "
             f"as {foreign[0]!r}"
         )
-    elif (share := encoder.share_unknown(captions)) > MOST_UNKNOWN:
+    elif stated != "en" and (share := encoder.share_unknown(captions)) > MOST_UNKNOWN:
         cause = f"it lacks {share:.0%} of the words of the captions, such as {captions[0]!r}"
     else:
         return
