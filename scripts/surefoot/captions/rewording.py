@@ -21,7 +21,7 @@ IS_SENTENCE = re.compile(r"(an?|the|some\w*|this|person|man|woman|s?he|they)\b",
 
 
 def _one_of(choices: Sequence[str], rng: np.random.Generator) -> str:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def reworded(caption: str, rng: np.random.Generator, *, stray_words: bool = True) -> str:

@@ -123,7 +123,7 @@ def _shared_under(section: type[Section], name: str) -> str | None:
 def _reference(defaults: dict[str, str]) -> Iterator[str]:
     for heading, shared in SHARED.items():
         names = [name for name in shared.model_fields if _shared_under(shared, name) == heading]
-        rows = (_row(name, shared, name, "").replace("|  |", "|") for name in names)
+        rows = [_row(name, shared, name, "").replace("|  |", "|") for name in names]
         yield "\n".join([f"## {heading}\n\n| Setting | Meaning |\n|---|---|", *rows])
     for place, section in _sections(Study, ""):
         rows, of_shared = [], defaultdict(list)
@@ -131,8 +131,8 @@ def _reference(defaults: dict[str, str]) -> Iterator[str]:
             if section_of(field.annotation):
                 continue
             default = defaults.get(f"{place}.{name}", _default(field))
-            if heading := _shared_under(section, name):
-                of_shared[heading].append(f"{name} {default or 'none'}")
+            if described_under := _shared_under(section, name):
+                of_shared[described_under].append(f"{name} {default or 'none'}")
             else:
                 rows.append(_row(name, section, name, default))
         if rows or of_shared:
