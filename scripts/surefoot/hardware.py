@@ -4,9 +4,12 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
+
+INSTRUCTION_LIMITS = "ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS", "MKL_CBWR"
 
 
 @cache
@@ -39,5 +42,32 @@ def reset_peak_memory() -> None:
 
 
 def processor() -> str:
-    named = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return named[1] if named else os.uname().machine  # On ARM, the kernel names no model.
+    """Names the processor. Virtual machines give many models one name, so the numbers follow."""
+    stated = dict(re.findall(r"^(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    if "model name" not in stated:  # On ARM, the kernel names no model.
+        return os.uname().machine
+    return (
+        f"{stated['model name']} (family {stated.get('cpu family')}, model {stated.get('model')})"
+    )
+
+
+def instruction_set() -> str | None:
+    """Names the instructions that PyTorch computes with, if this process uses it."""
+    if not (torch := sys.modules.get("torch")):
+        return None
+    limits = (f"{name}={os.environ[name]}" for name in INSTRUCTION_LIMITS if name in os.environ)
+    return " ".join([torch.backends.cpu.get_cpu_capability(), *limits])
+
+
+def gpu_in_use() -> str | None:
+    torch = sys.modules.get("torch")
+    return torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else None
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def threads() -> int:
+    stated = os.environ.get("OMP_NUM_THREADS", "")
+    return int(stated) if stated.isdigit() else usable_cores()

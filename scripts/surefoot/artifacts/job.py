@@ -14,7 +14,13 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from surefoot import __version__
-from surefoot.artifacts.manifest import MANIFEST, Artifact, Manifest, Provenance, StepConfig
+from surefoot.artifacts.manifest import (
+    Artifact,
+    HardwareUsed,
+    Manifest,
+    Provenance,
+    StepConfig,
+)
 from surefoot.artifacts.ownership import foreign_files
 from surefoot.artifacts.replacing import make_way
 from surefoot.artifacts.resuming import discard_checkpoints, resume_folder_of, successor_mark_of
@@ -24,9 +30,10 @@ from surefoot.disk import (
     digest_of,
     files_under,
     flush_to_disk,
-    write_json,
 )
 from surefoot.errors import UserError, printable
+from surefoot.hardware import gpu_in_use, instruction_set, processor, threads
+from surefoot.release import code_digest, is_release
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +65,8 @@ class Machine:
     """Where this user's jobs note which GPUs they hold."""
     memory_gb: float | None = None
     """The memory that one device may use."""
+    micro_batch_size: int | None = None
+    """The most rows that one device may compute at once, where fewer than fit are wanted."""
     curves: Path | None = None
     """The folder for TensorBoard's files."""
     save_minutes: float = math.inf
@@ -105,6 +114,11 @@ class Job:
     """Whether it is to compute everything itself, and go on from no other job's checkpoints."""
     check_files: Callable[[], None] = lambda: None
     """Raises `UserError` if the users' files are no longer those that the key stands for."""
+    micro_batch_size: int | None = None
+    """The micro-batch size of its training, if that may be split."""
+    has_resumed: bool = False
+    replays: Artifact | None = None
+    """The result of this same step in a pack, which the job is to check instead of training."""
 
     def setting[T](self, name: str, kind: type[T]) -> T:
         return TypeAdapter(kind).validate_python(self.config.settings[name])
@@ -136,6 +150,19 @@ class Job:
     def successor_mark(self) -> Path:
         """Returns the path of a file that exists while a newer job waits for the same output."""
         return successor_mark_of(self.out)
+
+    @property
+    def hardware(self) -> HardwareUsed:
+        return HardwareUsed(
+            processor=processor(),
+            instruction_set=instruction_set(),
+            gpu=gpu_in_use(),
+            threads=threads(),
+            devices=self.machine.devices * self.machine.nodes,
+            compiled=self.machine.compile,
+            micro_batch_size=self.micro_batch_size,
+            resumed=self.has_resumed,
+        )
 
     def read(self, path: Path, *kinds: str, role: str | None = None) -> Artifact:
         artifact = Artifact.open(path, *kinds)
@@ -187,12 +214,15 @@ class Job:
                 input_digests=self.input_digests,
                 image=self.machine.image or os.environ.get("SUREFOOT_IMAGE"),
                 revision=os.environ.get("SUREFOOT_REVISION", __version__),
+                code=(code := os.environ.get("SUREFOOT_CODE") or code_digest()),
+                is_release=is_release(code),
+                hardware=self.hardware,
                 provenance=self.provenance,
             )
             # A node that loses power must not leave a manifest that outlives its files.
             for name in names:
                 flush_to_disk(folder / name)
-            write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
+            manifest.write(folder)
             if self.provenance:
                 make_way(self.out, Artifact(folder, manifest))
         discard_checkpoints(self.out)

@@ -1,6 +1,6 @@
 """`manifest.json`: what an artifact is, what it holds and what it was made from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,6 +10,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from surefoot.disk import checksum, digest_of, read_json
+from surefoot.disk.self_checksums import write_checked_json
 from surefoot.errors import DamagedError, UserError, require_known_format
 
 MANIFEST = "manifest.json"
@@ -71,6 +72,21 @@ class Provenance(BaseModel):
         return f"{self.rule}/{self.key}"
 
 
+class HardwareUsed(BaseModel):
+    """All of a machine on which the last bits of a result depend."""
+
+    processor: str
+    instruction_set: str | None
+    gpu: str | None
+    threads: int
+    devices: int
+    compiled: bool
+    micro_batch_size: int | None
+    """The most rows that a device computed at once, if the job trained on micro-batches."""
+    resumed: bool
+    """Whether an earlier job, perhaps on other hardware, took the first training steps."""
+
+
 class Manifest(StepConfig):
     kind: str
     format_version: int = FORMAT_VERSION
@@ -89,8 +105,24 @@ class Manifest(StepConfig):
     stand for those shards. Releases up to 7a8df68, and steps run by hand, record none."""
     image: str | None
     revision: str
+    code: str | None = None
+    """A digest of the code that ran. Releases up to 7a8df68 record neither it nor the next two."""
+    is_release: bool | None = None
+    """Whether that code is a release as it was published."""
+    hardware: HardwareUsed | None = None
+    packed: list[str] | None = None
+    """In a pack, the files that went into it."""
     provenance: Provenance | None = None
     """The artifact's key and its sources. Release 0.1.0, and steps run by hand, record none."""
+
+    def write(self, folder: Path) -> None:
+        unset = {"packed"} if self.packed is None else None
+        write_checked_json(folder / MANIFEST, self.model_dump(mode="json", exclude=unset))
+
+    @property
+    def files(self) -> Collection[str]:
+        """Names the files that its folder holds. A pack may leave some out."""
+        return self.checksums if self.packed is None else self.packed
 
     def was_made_by(self, config: StepConfig) -> bool:
         return all(

@@ -1,6 +1,7 @@
 """`outline.json`: the steps that a run is to take, so that a report can tell which are done."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, Self
@@ -8,7 +9,10 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from surefoot.artifacts.manifest import Artifact, Provenance, StepConfig
+from surefoot.disk import atomic
+from surefoot.disk.self_checksums import write_checked_json
 from surefoot.errors import UserError, require_known_format
+from surefoot.wording.credits import Credit
 
 OUTLINE = "outline.json"
 FORMAT_VERSION = 2
@@ -53,6 +57,13 @@ class Outline(BaseModel):
     """The folders of the reported artifacts, by the names that the report knows."""
     report: str | None = None
     """The folder of the report in the store."""
+    edited_code: str | None = None
+    """The digest of the code that the steps would run today, if that is no release."""
+    credits: list[Credit] = []
+
+    def write(self, folder: Path) -> None:
+        with atomic(folder / OUTLINE) as partial:
+            write_checked_json(partial, self.model_dump(mode="json"))
 
     @classmethod
     def of(cls, folder: Path) -> Self:
@@ -138,6 +149,18 @@ class Outline(BaseModel):
     def _in_order(self) -> list[str]:
         needs = {name: step.reads for name, step in self.steps.items()}
         return list(TopologicalSorter(needs).static_order())
+
+
+def of_other_code(made: Mapping[str, Artifact], edited_code: str | None) -> Iterator[str]:
+    """Says which results come from edited code, and which not from the study's edited copy."""
+    groups = defaultdict(list)
+    for name, each in made.items():
+        code, revision = each.manifest.code or "", each.manifest.revision
+        if each.manifest.is_release is False:
+            groups[f"Made by edited code ({code[:12]}), which is no release"].append(name)
+        elif edited_code:
+            groups[f"Made by release {revision}, and not by this study's edited code"].append(name)
+    yield from (f"{words}: {', '.join(names)}." for words, names in groups.items())
 
 
 def matching(folder: Path, pattern: str) -> list[Path]:

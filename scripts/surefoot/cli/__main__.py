@@ -1,6 +1,7 @@
 """`surefoot`: the commands around the workflow."""
 
 import os
+import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -16,13 +17,15 @@ from surefoot.cli.motion import caption, generate
 from surefoot.cli.pages import compare, report
 from surefoot.cli.predict import predict
 from surefoot.cli.selftest import has_pytorch, selftest
+from surefoot.cli.sharing import pack, reproduce
 from surefoot.cli.verify import verify
 from surefoot.errors import explained
 from surefoot.images.environments import Environment
+from surefoot.workflow.requirements import can_plan
 
 MISUSED = 2
 OF_STUDIES: list[Callable[..., object]] = [init, doctor, dag, selftest, status, clean, verify]
-COMMANDS = [*OF_STUDIES, report, compare, predict, generate, caption]
+COMMANDS = [*OF_STUDIES, pack, reproduce, report, compare, predict, generate, caption]
 HELP = """The commands around the workflow.
 
 Each exits with 0 on success, 1 on a fault that it names, and 2 on a mistake in its options.
@@ -50,6 +53,9 @@ def main() -> None:
     is_locked = Path(sys.prefix).is_relative_to(Environment("workflow").prefix.parent)
     # `python -m surefoot.cli selftest` tests that Python's own PyTorch, and needs no network.
     stays_here = is_locked or (chosen is selftest and __name__ == "__main__" and has_pytorch())
+    # A reader's machine may have no network, with which to install the locked environment.
+    if chosen is verify or (chosen is reproduce and shutil.which("apptainer")):
+        stays_here = stays_here or can_plan()
     if chosen in COMMANDS and chosen is not init and not stays_here:
         os.execv(sys.executable, [sys.executable, "-I", f"{ROOT}/run", "surefoot", *sys.argv[1:]])
     with explained():

@@ -27,18 +27,7 @@ rule study:
 IGNORED = "/results/\n/.snakemake/\n__pycache__/\n"
 
 
-def init(folder: Path, /) -> None:
-    """Make a study: a commented config, a copy of the workflow, its Snakefile and `run`.
-
-    The study needs neither this installation nor a checkout afterwards.
-
-    Example: `surefoot init study`
-
-    Parameters
-    ----------
-    folder
-        A new folder, or one that holds your data.
-    """
+def make_study(folder: Path) -> None:
     for name in ("config.yaml", "run", OWN_COPY):
         if os.path.lexists(folder / name):
             raise UserError(f"{folder / name} exists, and would be lost. Name another folder.")
@@ -60,6 +49,21 @@ def init(folder: Path, /) -> None:
     else:
         (folder / "Snakefile").write_text(SNAKEFILE, encoding="utf-8")
         (folder / "profiles").symlink_to(f"{OWN_COPY}/profiles")
+
+
+def init(folder: Path, /) -> None:
+    """Make a study: a commented config, a copy of the workflow, its Snakefile and `run`.
+
+    The study needs neither this installation nor a checkout afterwards.
+
+    Example: `surefoot init study`
+
+    Parameters
+    ----------
+    folder
+        A new folder, or one that holds your data.
+    """
+    make_study(folder)
     print(
         f"Made {folder} with surefoot {__version__}. Its config.yaml is the demo until you edit it."
     )

@@ -51,10 +51,12 @@ def run_locked(
     files: Sequence[Path],
     *,
     gpu: bool = False,
+    is_quiet: bool = False,
 ) -> int:
     """Runs a module in the first of `environments` that is installed. It sees only these paths."""
     scratch().mkdir(parents=True, exist_ok=True)
     command = [*_python(environments, folders, files, gpu), "-m", *arguments]
+    variables, output = step_variables() | ROOTLESS, subprocess.DEVNULL if is_quiet else None
     return subprocess.run(
-        command, env=os.environ | step_variables() | ROOTLESS, check=False
+        command, env=os.environ | variables, stdout=output, check=False
     ).returncode

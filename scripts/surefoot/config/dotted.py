@@ -1,7 +1,7 @@
 """Settings by their dotted names: walking the schema, and reading and writing nested configs."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any, get_args
 
@@ -78,6 +78,21 @@ def nested(setting: str, value: object) -> Any:
     for part in reversed(setting.split(".")):
         value = {part: value}
     return value
+
+
+def with_values(config: Any, change: Callable[[str, Any], Any], setting: str = "") -> Any:
+    """Returns a config as it was written, with `change` applied to each value and its setting.
+
+    The setting is named as the schema has it, also within a list or a variant.
+    """
+    if setting == "variants" and isinstance(config, Mapping):
+        return {name: with_values(each, change) for name, each in config.items()}
+    if isinstance(config, Mapping):
+        start = f"{setting}." if setting else ""
+        return {name: with_values(each, change, f"{start}{name}") for name, each in config.items()}
+    if isinstance(config, list | tuple):
+        return [with_values(each, change, setting.removeprefix("variants")) for each in config]
+    return config if config is None else change(setting, config)
 
 
 def merged(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from surefoot.artifacts import Artifact
 from surefoot.config.sections.motion import MatchingTraining
 from surefoot.evaluator.embedding import Evaluator, motion_batch
 from surefoot.evaluator.networks import MovementDecoder
@@ -57,6 +58,10 @@ class Movements(Trainable[Tensor]):
         longest = min(max(sample.length for sample in data.splits[s]) for s in ("train", "val"))
         self.window = min(WINDOW, longest // UNIT * UNIT)
         self.spans = {split: self._spans(data.splits[split]) for split in ("train", "val")}
+
+    def load_result(self, artifact: Artifact) -> bool:
+        self.encoder.load_state_dict(Evaluator.of(artifact).encoders.movement_encoder.state_dict())
+        return True
 
     def _spans(self, samples: list[Sample]) -> tuple[np.ndarray, np.ndarray]:
         """Returns the running count of windows, and each sample's last start plus one."""

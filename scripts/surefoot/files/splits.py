@@ -24,7 +24,7 @@ def split_named(cell: str, where: str) -> str:
     return split
 
 
-def _split_in(name: str) -> str | None:
+def split_in(name: str) -> str | None:
     """Returns the split that a file's name names.
 
     `wiki.valid.raw` and `test-00000.parquet` name a split, and `The Acid Test.txt` none.
@@ -42,7 +42,7 @@ def splits_of_files(files: Sequence[Path]) -> list[str | None]:
     paths = [file.absolute().parts for file in files]
     shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
     names = [parts[shared:][::-1] for parts in paths]
-    found = [next(filter(None, map(_split_in, each)), None) for each in names]
+    found = [next(filter(None, map(split_in, each)), None) for each in names]
     if "train" not in found:
         whole = ([SPLITS.get(name.lower().partition(".")[0]) for name in each] for each in names)
         found = [next(filter(None, each), None) for each in whole]

@@ -93,6 +93,9 @@ def finetune(
     candidates = settings.rate_factors
     if first:
         candidates = [job.read(first, "classifier").facts_as(ClassifierFacts)["rate_factors"]]
+    packed = job.replays.facts_as(ClassifierFacts) if job.replays else None
+    if packed:  # Only the chosen rates left a curve and weights to check.
+        candidates = [packed.get("rate_factors", [1.0, 1.0])]
     tried = []
 
     def score(trial: _Trial) -> float:
@@ -114,5 +117,5 @@ def finetune(
             truncated_share=data.truncated_share,
             max_len=data.max_len,
             rate_factors=factors,
-            trials=tried,
+            trials=packed.get("trials", tried) if packed else tried,
         )

@@ -9,11 +9,13 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
+from surefoot.artifacts import Artifact
 from surefoot.config.sections.xlnet import MOST_LENGTH, USUAL_LENGTH, FinetuneSettings
 from surefoot.finetuning.heads import Batch, WithHead, batch_of, predict
 from surefoot.finetuning.labelled import Labelled
 from surefoot.finetuning.tasks.base import FinetuneTask, Prediction
 from surefoot.runner.trainable import Trainable, similar_rows
+from surefoot.runner.weights import load_views
 
 REHEARSED_ROWS = 64
 
@@ -90,6 +92,11 @@ class Supervised(Trainable[Batch]):
         table = self.model.word_embeddings()
         others = [weight for weight in self.trained_parameters() if weight is not table]
         return [{"params": [table], "rate_factor": self.embedding_rate_factor}, {"params": others}]
+
+    def load_result(self, artifact: Artifact) -> bool:
+        self.model.absorb_scale()  # The stored weights hold it already.
+        load_views(self.model.public_views(), artifact)
+        return True
 
     def validate(self) -> dict[str, float]:
         task, labels = self.model.task, [each.label for each in self.predict("val")]

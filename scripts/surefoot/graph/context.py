@@ -9,6 +9,7 @@ from typing import Any
 from surefoot.config.dotted import lookup
 from surefoot.config.inputs.artifacts import FILES_OF
 from surefoot.config.inputs.starting_model import StartingModel
+from surefoot.config.sections.base import Credited
 from surefoot.config.sections.motion import MotionSettings
 from surefoot.config.sections.study import Hardware, Study
 from surefoot.config.sections.xlnet import TABLES, FinetuneSettings, XlnetSettings
@@ -16,6 +17,7 @@ from surefoot.files.humanml3d import KEY
 from surefoot.graph.node import Node
 from surefoot.graph.settings import Setting
 from surefoot.graph.users_files import AMASS, CORPUS, DATASET, HELD_OUT, RECORDS, REPOSITORY, Files
+from surefoot.wording.credits import Credit
 from surefoot.wording.verdict import step_of_task
 
 MB_A_SHARD = {"xlnet": (8, 128), "motion": (16, 256)}
@@ -112,6 +114,27 @@ class Context:
         tables = (task.files(f"xlnet.finetune.{name}") for task in self.tasks for name in TABLES)
         named = map(self.files, (CORPUS, HELD_OUT, *FILES_OF))
         return list(filter(None, (*named, *tables, *self.captures)))
+
+    def credits(self, *sections: str) -> list[Credit]:
+        """Returns the licences and citations that are stated, or only those under `sections`."""
+        stated: dict[str, Credited] = (
+            {"xlnet.corpus": self.xlnet.corpus} if self.study.xlnet else {}
+        )
+        for each in self.tasks:
+            stated[f"xlnet.finetune.{each.task.name or ''}".rstrip(".")] = each.task
+        if self.study.motion:
+            stated["motion.dataset"] = dataset = self.motion.dataset
+            stated |= {f"motion.dataset.sources.{n}": s for n, s in enumerate(dataset.sources)}
+        return [
+            Credit(section=name, licence=each.licence, citation=each.citation)
+            for name, each in stated.items()
+            if (each.licence or each.citation) and name.startswith(sections or "")
+        ]
+
+    def credits_setting(self, *sections: str) -> dict[str, Any]:
+        """Returns them as the setting of a step that writes a model card. None change no key."""
+        found = self.credits(*sections)
+        return {"credits": [each.model_dump() for each in found]} if found else {}
 
     def megabytes(self, branch: str) -> float:
         """Returns the size of a branch's data, raw or brought."""

@@ -27,6 +27,7 @@ DEFINITION = ROOT / "containers" / "image.def"
 UNBOXED = "Set `containers: false` to run the same locked environments without Apptainer."
 # Conda's Apptainer is not setuid, and root may lack the capabilities of its other mode.
 ROOTLESS = {"APPTAINER_USERNS": "1"}
+SQUASHING = "--mksquashfs-args=-comp lz4"  # Each job unpacks its libraries anew.
 
 
 def cannot_run(why: str) -> UserError:
@@ -71,6 +72,19 @@ def become_root() -> None:
     ):
         Path("/proc/self", name).write_text(line, encoding="ascii")
     os.unshare(os.CLONE_NEWNS)
+
+
+def as_one_file(name: str) -> Path:
+    """Returns the cache's image of that name as a file, which is made if there is only a folder."""
+    file, folder = (cache() / "images" / f"{name}.{end}" for end in ("sif", "sandbox"))
+    if not (file.exists() or folder.exists()):
+        raise UserError(f"{file} is not in the cache. The target `prepare` builds it.")
+    if not file.exists():
+        with only_builder_of(file), atomic(file) as partial:
+            command = ["apptainer", "--quiet", "build", SQUASHING, str(partial), str(folder)]
+            if subprocess.run(command, check=False).returncode:
+                raise UserError(f"Apptainer could not make a file of {folder}; it says why above.")
+    return file
 
 
 def _has_locked_python() -> bool:
@@ -133,7 +147,7 @@ class Image:
                 "build",
                 *(["--sandbox"] if self.path.suffix == ".sandbox" else []),
                 "--ignore-fakeroot-command",
-                "--mksquashfs-args=-comp lz4",  # Each job unpacks its libraries anew.
+                SQUASHING,
                 "--warn-unused-build-args",
                 f"--build-arg=INSTALLERS={installers.name}",
                 f"--build-arg=NAME={self.name}",

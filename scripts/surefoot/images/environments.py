@@ -8,6 +8,7 @@ import hashlib
 import importlib.util
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -134,7 +135,9 @@ class Environment:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.conda_lock.read_bytes() + self.pip_lock.read_bytes()).hexdigest()
+        """Conda's hashes do not count, since a version and a build already name one file."""
+        conda = re.sub(rb"\[sha256=\w+\]", b"", self.conda_lock.read_bytes())
+        return hashlib.sha256(conda + self.pip_lock.read_bytes()).hexdigest()
 
     @property
     def prefix(self) -> Path:

@@ -1,4 +1,4 @@
-"""Resolves `envs/*.toml` into locks that name packages and never download addresses."""
+"""Resolves `envs/*.toml` into locks that name packages and hashes, and never download addresses."""
 
 import json
 import re
@@ -18,6 +18,7 @@ from surefoot.images.environments import (
 ENVIRONMENTS = ("workflow", "data", "tagger", "cpu", "cuda", "dev")
 # Conda packages that PyPI's resolver must count as installed, by their name on PyPI.
 PYPI_NAMES = {"pytorch": "torch"}
+CONDA_PIN = "{name}=={version}={build}[sha256={sha256}]\n"
 
 
 def direct_dependencies(name: str, registry: str) -> list[str]:
@@ -53,7 +54,7 @@ def _lock_conda(environment: Environment, scratch: Path) -> dict[str, str]:
     wanted = direct_dependencies(environment.name, "conda")
     plan = _output_of(micromamba(), "create", *options, *wanted)
     packages = json.loads(plan)["actions"]["LINK"]
-    lines = sorted("{name}=={version}={build}\n".format(**package) for package in packages)
+    lines = sorted(CONDA_PIN.format(**package) for package in packages)
     environment.conda_lock.write_text("".join(lines), encoding="utf-8")
     return {
         _canonical(package["name"]): package["version"]

@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from surefoot.animation.picture import as_gif
 from surefoot.artifacts.ownership import check_page
 from surefoot.disk import atomic, read_json
+from surefoot.disk.self_checksums import BLANK, FIELD, fill_in
 from surefoot.mocap.dataset.preview import PREVIEW, captioned_rows
 from surefoot.mocap.skeleton import SKELETONS
 from surefoot.report import glossary
@@ -34,7 +35,13 @@ def write_page(template: str, path: Path, **values: object) -> None:
         lstrip_blocks=True,
     )
     templates.globals.update(
-        scores=scores, glossary=glossary, verdict=verdict, today=date.today(), zip=zip, flat=flat
+        scores=scores,
+        glossary=glossary,
+        verdict=verdict,
+        today=date.today(),
+        zip=zip,
+        flat=flat,
+        blank_checksum=f"{FIELD} {BLANK}",
     )
     templates.tests["change"] = lambda cell: isinstance(cell, Change)
     templates.filters.update(duration=duration, size=size)
@@ -42,6 +49,7 @@ def write_page(template: str, path: Path, **values: object) -> None:
     templates.filters["number"] = lambda value: "none" if value is None else f"{value:.3f}"
     with atomic(path) as partial:
         partial.write_text(templates.get_template(template).render(values), encoding="utf-8")
+        fill_in(partial)
 
 
 def _animated(example: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from surefoot.artifacts import Artifact
-from surefoot.artifacts.outline import Outline, matching
+from surefoot.artifacts.outline import Outline, matching, of_other_code
 from surefoot.artifacts.state import read_state
 from surefoot.disk import read_json
 from surefoot.store.store import FILES, Store
@@ -73,9 +73,17 @@ class Results:
                 found.setdefault(image, []).append(name)
         return found
 
+    @property
+    def other_code(self) -> list[str]:
+        return list(of_other_code(self.made, self.outline.edited_code))
+
+    @property
+    def is_packed(self) -> bool:
+        return any(each.manifest.packed is not None for each in self.steps.values())
+
     def file(self, artifact: str, name: str) -> Path | None:
         found = self.made.get(artifact)
-        return found.file(name) if found and name in found.manifest.checksums else None
+        return found.file(name) if found and name in found.manifest.files else None
 
     @property
     def users_files(self) -> dict[tuple[str, str], dict[str, str]]:

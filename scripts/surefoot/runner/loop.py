@@ -79,8 +79,11 @@ class Loop:
                 "%d rows do not fit at once: %d micro-batches a step", len(trainable.rows), count
             )
         self.optimiser = trainable.optimiser(settings)
+        if trainable.divisible:
+            job.micro_batch_size = trainable.micro_batch_size
         if state := checkpoints.load():
             self._restore(state)
+            job.has_resumed = True
         if (steps := ranks.gather(self.step)) != [self.step] * ranks.count:
             raise RuntimeError(
                 f"The ranks would go on after steps {steps}. Do all nodes see the same files?"
@@ -182,7 +185,7 @@ class Loop:
         length = self.step if self.settings.decay_method == "wsd" else self.settings.steps
         every = min(MOST_STEPS_UNWATCHED, max(1, length // CURVE_POINTS))
         if validates or self.step % every == 0:
-            self._read_losses()
+            self.read_losses()
         advice = Advice.GO_ON
         if self.step < self.last_step and not self.job.rehearsal:
             advice = self.clock.after_step()
@@ -198,7 +201,7 @@ class Loop:
         # One sum for each step, whose order must not depend on how many steps there are.
         return sum(self.ranks.gather(own), torch.zeros(len(own)))
 
-    def _read_losses(self) -> None:
+    def read_losses(self) -> None:
         known = len(self.history.skipped)
         mean = self.history.add(self.step, self._unread_by_all_ranks().tolist())
         self.unread_losses.clear()
@@ -235,6 +238,12 @@ class Loop:
         self._record_validation(trainable.combine_validations(parts))
         self.validation_seconds = time.monotonic() - started
         return Advice.GO_ON
+
+    def validate_as_trained(self) -> dict[str, float]:
+        """Returns the metrics of the model's present weights, as after the last step."""
+        self.step, self.history = self.last_step, History()
+        self._validate()
+        return self.history.validations[-1][1]
 
     def _record_validation(self, metrics: dict[str, float]) -> None:
         self.history.add_validation(self.step, metrics)

@@ -114,6 +114,8 @@ def fit_micro_batch(
             "device), or choose a smaller model or shorter sequences."
         )
     trainable.micro_batch_size = min(
-        len(trainable.rows), int((available - needs.fixed) // needs.each_row)
+        len(trainable.rows),
+        int((available - needs.fixed) // needs.each_row),
+        machine.micro_batch_size or len(trainable.rows),
     )
     return needs

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import default_convert
 
+from surefoot.artifacts import Artifact
 from surefoot.config.sections.base import Training
 from surefoot.runner.muon import MuonWithAdamW, hidden_matrices
 
@@ -61,6 +62,13 @@ class Trainable[Batch](nn.Module, ABC):
     def combine_validations(self, of_each_rank: Sequence[Any]) -> dict[str, float]:
         """Returns the metrics to report. By default every rank has computed the same ones."""
         return dict(of_each_rank[0])
+
+    def load_result(self, artifact: Artifact) -> bool:
+        """Takes the weights that this training has handed on, or returns False if it cannot.
+
+        Only a model needs this whose own job computes a score, or trains on from it.
+        """
+        return False
 
     def forward(self, batch: Batch) -> Tensor:
         return self.loss(batch)

@@ -17,6 +17,7 @@ from surefoot.runner.device import make_deterministic
 from surefoot.runner.history import DivergedError, Trained
 from surefoot.runner.loop import Loop
 from surefoot.runner.ranks import Ranks
+from surefoot.runner.replaying import FirstSteps, replay
 from surefoot.runner.trainable import Trainable
 
 MOST_NAMED = 32
@@ -47,6 +48,8 @@ def train(
     if job.rehearsal:
         job.rehearsal.epochs = settings.steps / trainable.steps_an_epoch
         callbacks.append(Rehearsal(job.rehearsal))
+    elif job.replays:
+        callbacks.append(FirstSteps())
     elif job.machine.curves:
         callbacks.append(Curves(job.machine.curves / name / job.key[:16]))
     make_deterministic()
@@ -56,7 +59,8 @@ def train(
         report_progress(gpu=torch.cuda.get_device_name(ranks.device))
     try:
         loop = Loop(trainable, settings, job, checkpoints, ranks)
-        paused_because = loop.run()
+        replayed = replay(loop, name, job.replays) if job.replays else None
+        paused_because = None if job.replays else loop.run()
     except DivergedError as error:
         kept, skipped = checkpoints.newest(), loop.history.skipped
         raise UserError(
@@ -77,7 +81,7 @@ def train(
             "Python's headers. Set resources.xlnet.compile to false to train without it."
         ) from error
     ranks.disband()
-    if ranks.own:
+    if ranks.own or (job.replays and not replayed):
         sys.exit(0)
     if paused_because:
         raise Paused(f"after training step {loop.step} of {settings.steps}, as {paused_because}")
@@ -88,6 +92,8 @@ def train(
             "fault there."
         )
     trainable.cpu()
+    if replayed:
+        return replayed
     if loop.best:
         trainable.load_state_dict(loop.best)
     return Trained(loop.history, ranks.count, trainable.keep_lowest)

@@ -34,6 +34,14 @@ def load_weights[M: nn.Module](module: M, artifact: Artifact, name: str = WEIGHT
     return module
 
 
+@torch.no_grad()
+def load_views(views: Mapping[str, Tensor], artifact: Artifact) -> None:
+    """Fills views into a model's tensors from the stored weights of the same names."""
+    stored = safetensors.torch.load_file(artifact.file(WEIGHTS))
+    for name, view in views.items():
+        view.copy_(stored[name])
+
+
 class _Inert(dict[Any, Any]):
     """Stands in for whatever else a checkpoint holds, such as its trainer's settings."""
 

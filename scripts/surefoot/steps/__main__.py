@@ -64,6 +64,7 @@ def main(
     sources_json: str = "[]",
     checksums: Path = Path(),
     forced_by: str | None = None,
+    replays: Path | None = None,
     writes: Annotated[Sequence[str], Parameter(consume_multiple=True, negative=())] = (),
 ) -> None:
     """Runs a module of `surefoot.steps`, such as `text.encode`, with a config given as JSON.
@@ -80,6 +81,8 @@ def main(
         The folder in which files' checksums are remembered.
     forced_by
         The id of a run that has the step computed again, from no checkpoint of another run.
+    replays
+        This trainer's result in a pack. Only its first steps are taken, to compare their losses.
     writes
         The files, or patterns, without which the artifact is not stored.
     """
@@ -88,6 +91,7 @@ def main(
     machine = replace(machine, deadline=machine.deadline or deadline())
     job = Job(name or step, StepConfig.model_validate_json(config), out, machine)
     job.is_forced, job.writes = bool(forced_by), writes
+    job.replays = Artifact.open(replays) if replays else None
     if provenance_json:
         job.provenance = made = Provenance.model_validate_json(provenance_json)
         job.check_files = partial(require_unchanged, made, json.loads(locations_json), checksums)

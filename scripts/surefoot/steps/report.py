@@ -1,4 +1,4 @@
-"""Writes a run's `report.html`."""
+"""Writes a run's `report.html`, and its motion model's card."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,8 +7,11 @@ from surefoot.artifacts import Job
 from surefoot.graph import Context, Node
 from surefoot.graph.graph import REPORT, TABLE_FILES
 from surefoot.graph.settings import Setting
+from surefoot.release import edited_code
 from surefoot.steps.text.judge import VERDICT_FILES
+from surefoot.wording.credits import CARD
 
+MOTION_CARD = f"motion/{CARD}"
 OPTIONAL_PATHS = {
     "xlnet": ["records", *(f"finetune/{name}" for name in VERDICT_FILES)],
     "motion": ["dataset", "vae", "text_model"],
@@ -28,24 +31,29 @@ def node(
         unfilled |= {f"xlnet/finetune/{earlier.parent.name}/{name}" for name in VERDICT_FILES}
     return Node(
         run,
-        version=6,
+        version=7,
         rule="write_report",
-        # The page names the results that were made in other images than these.
-        settings={"run": run_name, "images": dict(images)}
+        # The page names the results that were made in other images, or by other code, than these.
+        settings={"run": run_name, "images": dict(images), "edited_code": edited_code()}
+        | context.credits_setting()
         | {b: Setting(b, context.config[b]) for b in branches},
         seed=context.study.seed,
         inputs={"steps": [step for step in steps if not step.shards]},
         folders={"results": folder},
         # The report holds nothing by these names, so an earlier config's results leave them.
-        public={path: path for path in (REPORT, *sorted(unfilled - filled))},
+        public={path: path for path in (REPORT, *sorted(unfilled - filled))}
+        | ({MOTION_CARD: CARD} if "motion" in branches else {}),
         runtime=branches[-1],
     )
 
 
 def run(job: Job, *, results: Path, steps: list[Path]) -> None:
     """The outline in `results` names each of `steps`, so the report finds them there."""
+    from surefoot.report.motion_card import write_motion_card
     from surefoot.report.page import write_report
     from surefoot.report.results import Results
 
     with job.publish("report") as draft:
-        write_report(Results.of(results), draft.folder / REPORT)
+        write_report(finished := Results.of(results), draft.folder / REPORT)
+        if "evaluate" in finished.made:
+            write_motion_card(finished, draft.folder / CARD)

@@ -20,7 +20,6 @@ def _records(folder: Path, tokenizer: Path | None) -> None:
     layout = record_layout(folder)
     vocab_size = load(file_in(tokenizer, MODEL)).vocab_size() if tokenizer else layout.vocab_size
     counts = [len(file.offsets) - 1 for file, _ in verify(folder, layout, vocab_size)]
-    _checksums(folder)
     log.info("%d records in %d file(s) are sound", sum(counts), len(counts))
 
 
@@ -35,13 +34,7 @@ def _dataset(folder: Path) -> None:
         samples = sum(reader.read(nowhere, nowhere).values())
     if flaws := [*reader.flaws, *reader.copies, *filter(None, [reader.wrong_statistics])]:
         raise UserError("\n  ".join([f"{folder} has {len(flaws)} flaw(s):", *flaws]))
-    _checksums(folder)
     log.info("%d samples are sound; %d are too short or too long", samples, reader.out_of_range)
-
-
-def _checksums(folder: Path) -> None:
-    if ours := Artifact.find(folder):
-        ours.check_files()
 
 
 def run(

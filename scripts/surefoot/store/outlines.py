@@ -7,6 +7,7 @@ from surefoot.artifacts import MANIFEST
 from surefoot.artifacts.outline import Outline, Step
 from surefoot.graph import Node
 from surefoot.graph.graph import Graph
+from surefoot.release import edited_code
 from surefoot.store.store import Store
 
 
@@ -41,4 +42,6 @@ def outline_of(graph: Graph, store: Store) -> Outline:
         steps=steps,
         reported=reported,
         report=relative(store.folders(graph.report)[0]),
+        edited_code=edited_code(),
+        credits=graph.context.credits(),
     )

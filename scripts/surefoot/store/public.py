@@ -50,9 +50,14 @@ def _shares_clips(source: Path, shown: Artifact) -> bool:
     return bool(name and (source / name).exists() and (source / name).samefile(shown.folder / name))
 
 
+def _is_file(artifact: Artifact, part: str) -> bool:
+    return part == MANIFEST or part in artifact.manifest.checksums
+
+
 def _has_part(artifact: Artifact | None, part: str) -> bool:
-    names = artifact.manifest.checksums if artifact else {}
-    return bool(artifact) and (not part or part in names or f"{part}/{MANIFEST}" in names)
+    if not artifact:
+        return False
+    return not part or _is_file(artifact, part) or _is_file(artifact, f"{part}/{MANIFEST}")
 
 
 def is_shown(store: Store, artifact: Artifact | None, part: str, path: Path) -> bool:
@@ -62,6 +67,8 @@ def is_shown(store: Store, artifact: Artifact | None, part: str, path: Path) -> 
     """
     if not (artifact and _has_part(artifact, part)):
         return not (shown_at(path) or _wrote_file(store, path))
+    if part == MANIFEST:
+        return _same_file(artifact.folder / MANIFEST, path)
     if part in artifact.manifest.checksums:
         return has_checksum(path, artifact.manifest.checksums[part])
     source = artifact.folder / part
@@ -159,5 +166,5 @@ def show(store: Store, artifact: Artifact | None, part: str, path: Path) -> list
     if is_shown(store, artifact, part, path):
         return notices
     whole = artifact if _has_part(artifact, part) else None
-    is_file = part in whole.manifest.checksums if whole else not path.is_dir()
+    is_file = _is_file(whole, part) if whole else not path.is_dir()
     return [*notices, *(_show_file if is_file else _show_folder)(store, whole, part, path)]

@@ -6,16 +6,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.artifacts.manifest import RehearsedStep
 from surefoot.disk import atomic, read_json
+from surefoot.disk.self_checksums import BLANK, FIELD, fill_in
 from surefoot.errors import DamagedError, require_known_format
 from surefoot.graph import Input, Node
 from surefoot.graph.users_files import Files
+from surefoot.release import code_digest, code_files
 from surefoot.store.soundness import Soundness
 
-STORE, UNKEYED, FILES = "store", "unkeyed", "files"
+STORE, UNKEYED, FILES, CODE_ARCHIVES, STUDY = "store", "unkeyed", "files", "code", "study"
 FORMAT_VERSION = 1
 
 
@@ -97,6 +100,7 @@ class Store:
         try:
             record: dict[str, Any] = read_json(path)
             require_known_format(path, record.pop("format_version"), FORMAT_VERSION)
+            record.pop(FIELD, None)
         except (DamagedError, AttributeError, KeyError, TypeError) as error:
             raise DamagedError(f"{path} is damaged. Restore it, or delete it.") from error
         return record
@@ -104,14 +108,29 @@ class Store:
     def write(self, name: str, record: dict[str, Any]) -> None:
         with atomic(self.root / f"{name}.json") as partial:
             # ASCII escapes let a file's name that is not UTF-8 come back as it was.
-            text = json.dumps({"format_version": FORMAT_VERSION} | record, indent=2, default=str)
-            partial.write_text(f"{text}\n", encoding="ascii")
+            whole = {"format_version": FORMAT_VERSION} | record | {FIELD: BLANK}
+            partial.write_text(f"{json.dumps(whole, indent=2, default=str)}\n", encoding="ascii")
+            fill_in(partial)
 
     def note_files(self, files: Files) -> None:
         """Keeps each file's checksum, so that a later change can be traced to its file."""
         if not (self.root / FILES / f"{files.key}.json").exists():
             checksums = {str(path): each for path, each in files.checksums.items()}
             self.write(f"{FILES}/{files.key}", {"checksums": checksums})
+
+    def code_archive(self, digest: str) -> Path:
+        return self.root / CODE_ARCHIVES / f"{digest[:12]}.zip"
+
+    def keep_code(self) -> None:
+        """Keeps the code that is about to run, since the study's copy may be edited later."""
+        if (path := self.code_archive(code_digest())).exists():
+            return
+        with atomic(path) as partial:
+            with ZipFile(partial, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
+                archive.comment = f"{FIELD} {BLANK}".encode()
+                for name, file in code_files().items():
+                    archive.write(file, name)
+            fill_in(partial)
 
     @cached_property
     def commits(self) -> dict[str, str]:

@@ -17,7 +17,7 @@ from surefoot.artifacts.resuming import inputs_suffix, resume_folder_of, stable_
 from surefoot.artifacts.state import state_file_of
 from surefoot.config.inputs.artifacts import FILES_OF, UNCAPTIONED_LIST
 from surefoot.config.sections.xlnet import USUAL_LENGTH
-from surefoot.disk import atomic, digest_of, link_or_copy, write_json
+from surefoot.disk import atomic, digest_of, link_or_copy
 from surefoot.graph.graph import Graph
 from surefoot.graph.node import KEY_LENGTH, Node
 from surefoot.graph.users_files import DATASET, Files
@@ -179,7 +179,7 @@ class Rekeying:
         with atomic(folder := self.store.root / node.address) as partial:
             shutil.copytree(found.folder, partial, symlinks=True, copy_function=link_or_copy)
             (partial / MANIFEST).unlink()
-            write_json(partial / MANIFEST, made.model_dump(mode="json"))
+            made.write(partial)
             if (state := state_file_of(found.folder)).exists():
                 shutil.copyfile(state, state_file_of(folder))
 

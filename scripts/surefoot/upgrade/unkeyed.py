@@ -312,7 +312,7 @@ class UnkeyedResults:
                 (link_or_copy if name.endswith(LINKED) else copy)(
                     artifact.folder / name, folder / name
                 )
-            write_json(folder / MANIFEST, made.model_dump(mode="json"))
+            made.write(folder)
 
     def _inputs_as_noted(self, node: Node) -> dict[str, str] | None:
         """Returns what the release's trainer noted of its inputs to name its checkpoints."""

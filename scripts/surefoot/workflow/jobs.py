@@ -89,6 +89,11 @@ class PlannedJob:
     def python(self) -> str:
         return shlex.join(map(str, self.runtime.start_of_command()))
 
+    @property
+    def command(self) -> list[str]:
+        """Returns the command that runs the job without Snakemake, once in its container."""
+        return shlex.split(f"{self.python} -m surefoot.steps {self.node.module} {self.options()}")
+
     def options(self, forced_by: str | None = None, named_by_rule: Collection[str] = ()) -> str:
         """Returns the arguments of the step's command, but for those that are `named_by_rule`.
 

@@ -56,7 +56,7 @@ class Plan:
         for study in self.runs.values() or [self.study]:
             if study.motion:
                 require_readable_captions(study.motion)
-        self.config_files = config_files
+        self.written, self.config_files = config, config_files
         self.store = Store(self.results, soundness=Soundness(checksum_memory()))
         self.upgrade = Upgrade(self.store)
         top = Context(

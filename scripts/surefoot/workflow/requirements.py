@@ -8,6 +8,14 @@ LIBRARIES = "cyclopts httpx2 huggingface-hub numpy pydantic sentencepiece xopen"
 NEEDS_NOTHING = "Or start it with `./run snakemake`, which installs all that it needs."
 
 
+def _missing(names: list[str]) -> list[str]:
+    return [name for name in names if not find_spec(name.replace("-", "_"))]
+
+
+def can_plan() -> bool:
+    return sys.version_info >= (3, 12) and not _missing([*LIBRARIES, "snakemake"])
+
+
 def require_python() -> None:
     """Ends the program with one line, if this Python cannot plan a study."""
     if sys.version_info < (3, 12):  # noqa: UP036
@@ -15,7 +23,7 @@ def require_python() -> None:
             f"error: surefoot's workflow needs Python 3.12 or newer, and Snakemake runs under "
             f"{sys.version.split()[0]}. Install Snakemake under a newer one. {NEEDS_NOTHING}"
         )
-    if missing := [name for name in LIBRARIES if not find_spec(name.replace("-", "_"))]:
+    if missing := _missing(LIBRARIES):
         sys.exit(
             f"error: surefoot's workflow needs more than Snakemake. Run `pip install "
             f'{" ".join(missing)}`, or in a checkout `pip install ".[workflow]"`. {NEEDS_NOTHING}'

@@ -15,16 +15,19 @@ from typing import Any
 from surefoot import ROOT
 from surefoot.artifacts.outline import OUTLINE
 from surefoot.artifacts.resuming import successor_mark_of
-from surefoot.config.dotted import HUB_SECTIONS, lookup
-from surefoot.disk import atomic, is_locked, shared_lock, try_lock
+from surefoot.config.dotted import HUB_SECTIONS, lookup, with_values
+from surefoot.config.sections.dataset import joint_map_in
+from surefoot.disk import is_locked, shared_lock, try_lock
 from surefoot.errors import UserError
 from surefoot.graph.node import Node, with_ancestors
 from surefoot.images.apptainer import ROOTLESS, can_mount, cannot_run, require_apptainer
 from surefoot.images.environments import cache
 from surefoot.images.unused import use_mark_of
+from surefoot.release import code_digest
 from surefoot.slurm.deadline import export_deadline
 from surefoot.slurm.leftovers import cancel_unwanted
 from surefoot.store.outlines import outline_of
+from surefoot.store.store import STUDY
 from surefoot.upgrade.unkeyed import only_reads_data
 from surefoot.workflow.binds import folders_to_bind
 from surefoot.workflow.code import revision, take_snapshot
@@ -101,7 +104,7 @@ def _pin_hub_models(plan: Plan) -> None:
 
 
 def _run_here(job: PlannedJob) -> None:
-    command = shlex.split(f"{job.python} -m surefoot.steps {job.node.module} {job.options()}")
+    command = job.command
     if image := job.runtime.container():
         command = ["apptainer", "exec", "--home", str(Path.cwd()), image, *command]
     for each in (shlex.split(job.runtime.provide_command), command):
@@ -134,6 +137,27 @@ def _stop_unwanted_jobs(plan: Plan) -> None:
         export_deadline()
 
 
+def _record_of(plan: Plan) -> dict[str, Any]:
+    """Returns what a pack needs of a run, since its config and files may change afterwards."""
+
+    def inlined(setting: str, value: Any) -> Any:
+        return joint_map_in(value) if setting.endswith(".joint_map") else value
+
+    read = (files for job in plan.jobs.values() for files in job.node.users_files)
+    return {
+        "config": with_values(plan.written, inlined),
+        "code": code_digest(),
+        "files": [
+            {
+                "setting": each.setting,
+                "key": each.key,
+                "checksums": {str(path): checksum for path, checksum in each.checksums.items()},
+            }
+            for each in dict.fromkeys([*plan.users_files, *read])
+        ],
+    }
+
+
 def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
     """`overrides` are the settings given with `--config`. Locks last as long as `held`."""
     if not (lock := try_lock(plan.results / "work" / ".lock")):
@@ -147,7 +171,9 @@ def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
     for path in (code, Path(sys.prefix), *software):
         if path.is_relative_to(cache()):
             held.enter_context(shared_lock(use_mark_of(path)))
-    os.environ.update(PYTHONPATH=str(code), SUREFOOT_REVISION=revision())
+    os.environ.update(
+        PYTHONPATH=str(code), SUREFOOT_REVISION=revision(), SUREFOOT_CODE=code_digest()
+    )
 
     _pin_hub_models(plan)
     for files in plan.users_files:
@@ -165,7 +191,8 @@ def start(plan: Plan, overrides: dict[str, Any], held: ExitStack) -> None:
         "jobs": [f"{job.node.rule}/{name}" for name, job in plan.jobs.items()],
     }
     plan.store.write("origin", origin)
+    plan.store.keep_code()
+    plan.store.write(STUDY, _record_of(plan))
     (plan.results / OUTLINE).unlink(missing_ok=True)  # The study may have gained variants.
     for graph in plan.graphs:
-        with atomic(plan.results / graph.folder / OUTLINE) as draft:
-            draft.write_text(outline_of(graph, plan.store).model_dump_json(indent=2), "utf-8")
+        outline_of(graph, plan.store).write(plan.results / graph.folder)

@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from surefoot.artifacts.outline import of_other_code
 from surefoot.artifacts.replacing import REPLACED
 from surefoot.artifacts.state import read_state
 from surefoot.config.dotted import lookup
 from surefoot.graph.node import Node, with_ancestors
+from surefoot.release import edited_code
 from surefoot.store.currency import Currency
 from surefoot.wording.quantities import duration
 from surefoot.wording.verdict import verdict
@@ -87,7 +89,8 @@ def _results(plan: Plan, now: Currency, asked_for: list[Node], notices: list[str
         found = {node.name: now.artifacts(node)[0] for node in steps if not now.need_of(node)}
         start = f"{graph.run}: " if graph.run else ""
         yield from (start + line for line in verdict({n: each.facts for n, each in found.items()}))
-        for notice in (notice for each in found.values() for notice in each.manifest.notices):
+        noticed = (notice for each in found.values() for notice in each.manifest.notices)
+        for notice in (*noticed, *of_other_code(found, edited_code())):
             told[notice] = "" if notice in told else start
     yield from (f"notice: {start}{notice}" for notice, start in told.items())
     yield from (f"notice: {notice}" for notice in notices)

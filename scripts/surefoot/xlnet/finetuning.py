@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from surefoot.artifacts import Artifact, Job, folder_of
+from surefoot.artifacts.manifest import StepConfig
 from surefoot.config.sections.xlnet import FinetuneSettings, ModelSettings, PretrainSettings
 from surefoot.finetuning.heads import WithHead
 from surefoot.finetuning.tasks.base import FinetuneTask
@@ -96,7 +97,7 @@ def starting_point(
 def describe_export(
     model: Artifact,
     pieces: Artifact,
-    base_model: str,
+    step: StepConfig,
     folder: Path,
     task: FinetuneTask,
     settings: FinetuneSettings,
@@ -107,4 +108,4 @@ def describe_export(
     shape, vocab_size = weights.settings_of(model)
     export.write_config(shape, vocab_size, settings.dropout, folder, **head)
     export.write_tokenizer(Encoder.of(pieces), folder, task.word, model_max_length=settings.max_len)
-    write_card(folder, model, base_model, verdict)
+    write_card(folder, model, step, verdict)

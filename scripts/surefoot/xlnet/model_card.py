@@ -4,19 +4,19 @@ It is made from manifests alone. It names no file, date or machine, so equal mod
 """
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from surefoot.artifacts import Artifact
 from surefoot.artifacts.facts import XlnetFacts
+from surefoot.artifacts.manifest import StepConfig
 from surefoot.disk import FINGERPRINTS, read_json
+from surefoot.wording.credits import CARD, Credit, as_text, limits
 from surefoot.wording.scores import heading, metrics_of, shown
 from surefoot.wording.verdict import left_out_rows, starting_model
 from surefoot.xlnet.usage import usage_of
 
-CARD = "README.md"
 PIPELINES = {
     "classification": "text-classification",
     "regression": "text-classification",
@@ -30,20 +30,11 @@ from transformers import AutoTokenizer, XLNetLMHeadModel
 tokenizer = AutoTokenizer.from_pretrained(folder)
 model = XLNetLMHeadModel.from_pretrained(folder)
 """
-LIMITS = (
-    "## Limits\n\nThe model has the biases and the licence terms of its training data, which this "
-    "card cannot name. Add both before you share it."
-)
 OF_FINGERPRINTS = (
     f"`{FINGERPRINTS}` holds hashes of the pretraining text, by which surefoot keeps that text out "
     "of later studies' test rows. Anyone who has the file can tell whether the model saw a given "
     "sentence. The model loads without it."
 )
-
-
-def _as_text(label: str) -> str:
-    """Writes a user's label so that Markdown shows it as it is."""
-    return re.sub(r"[^\w ]|_", lambda found: f"&#{ord(found[0])};", label)
 
 
 def _table(header: list[str], rows: Mapping[str, list[object]]) -> str:
@@ -92,21 +83,22 @@ def _of_finetuning(verdict: Mapping[str, Any]) -> Iterator[str]:
         yield f"So it starts from {protocol['baseline']}, and had no pretraining in surefoot."
     if labels[1:]:
         more = " and more" if len(labels) > MOST_LABELS else ""
-        yield f"Its labels are {', '.join(map(_as_text, labels[:MOST_LABELS]))}{more}."
+        yield f"Its labels are {', '.join(map(as_text, labels[:MOST_LABELS]))}{more}."
 
 
 def write_card(
     folder: Path,
     model: Artifact,
-    base_model: str,
+    step: StepConfig,
     verdict: Mapping[str, Any] | None = None,
     starting_loss: float | None = None,
 ) -> None:
     """Describes the export in `folder`.
 
-    `base_model` names the hub model that it started from, if any. `verdict` has the scores of a
-    fine-tuned one.
+    The settings of `step` have the `base_model` on the hub that it started from, if any, and the
+    data's `credits`. `verdict` has the scores of a fine-tuned one.
     """
+    base_model = step.settings["base_model"]
     metadata = {"library_name": "transformers", "tags": ["xlnet", "surefoot"]}
     if base_model:
         metadata["base_model"] = base_model
@@ -127,7 +119,7 @@ def write_card(
     ]
     if start := starting_model(model.manifest.inputs, base_model):
         parts.append(f"It started from {start}.")
-    parts.append(LIMITS)
+    parts.append(limits([Credit(**each) for each in step.settings.get("credits", [])]))
     if (folder / FINGERPRINTS).exists():
         parts.append(OF_FINGERPRINTS)
     (folder / CARD).write_text("\n\n".join(parts) + "\n", encoding="utf-8")

@@ -9,15 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.progress import Progress
 from surefoot.config.sections.base import Training
 from surefoot.config.sections.xlnet import PretrainSettings
 from surefoot.records.layout import reversed_rows
 from surefoot.records.reading import RecordFile, RecordSet
 from surefoot.runner.trainable import Trainable, device_of, on_device
+from surefoot.runner.weights import load_views
 from surefoot.xlnet.model import Inputs, Outputs, XLNet
 from surefoot.xlnet.optimiser import OriginalAdam
 from surefoot.xlnet.permutation import draw_order, with_extra_targets
+from surefoot.xlnet.weights import public_views
 
 TRAINING, VALIDATION, EXTRA_TARGETS = 0, 1, 2
 
@@ -104,6 +107,10 @@ class Pretraining(Trainable[Batch]):
         return self._advance(batch, self.recurrent_state).losses.sum() / max(
             1, batch.targets_in_whole_batch
         )
+
+    def load_result(self, artifact: Artifact) -> bool:
+        load_views(public_views(self.model.state_dict(), self.model.settings), artifact)
+        return True
 
     def validate(self) -> dict[str, float]:
         """Sums over this rank's rows, with the same targets and orders for every seed."""

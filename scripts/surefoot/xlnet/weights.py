@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import safetensors.torch
 import torch
 from torch import Tensor
 
@@ -13,7 +12,7 @@ from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings
 from surefoot.disk import read_json, write_json
 from surefoot.disk.fingerprints import Fingerprints
 from surefoot.runner.history import Trained
-from surefoot.runner.weights import WEIGHTS, save_weights
+from surefoot.runner.weights import WEIGHTS, load_views, save_weights
 from surefoot.xlnet.model import XLNet
 
 FORMAT_VERSION = 1
@@ -96,5 +95,5 @@ def settings_of(artifact: Artifact) -> tuple[ModelSettings, int]:
 
 def load(artifact: Artifact, dropout: float = 0.0) -> XLNet:
     model = XLNet(*settings_of(artifact), dropout)
-    set_weights(model, safetensors.torch.load_file(artifact.file(WEIGHTS)))
+    load_views(public_views(model.state_dict(), model.settings), artifact)
     return model

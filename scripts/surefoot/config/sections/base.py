@@ -134,6 +134,15 @@ class Section(BaseModel):
         return self.model_dump(mode="json", exclude=set(names))
 
 
+class Credited(Section):
+    """Data whose terms are passed on. No step is given them, so they count in no model's key."""
+
+    licence: Annotated[str | None, Field(exclude=True)] = None
+    """The data's licence, such as `CC-BY-4.0`, for the model card and a pack."""
+    citation: Annotated[str | None, Field(exclude=True)] = None
+    """How the data is to be cited, for the model card and a pack."""
+
+
 class Training(Section):
     """What the runner needs to know, for any model."""
 

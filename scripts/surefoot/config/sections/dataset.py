@@ -9,6 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from surefoot.config.sections.base import (
     Columns,
+    Credited,
     Encoding,
     Location,
     Positive,
@@ -32,7 +33,7 @@ AnyCase = BeforeValidator(
 )
 
 
-def _from_file(value: object) -> object:
+def joint_map_in(value: object) -> object:
     """Reads a joint map from its file. The plan does so, so that an edit redoes the import."""
     if not isinstance(value, str):
         return value or {}
@@ -61,7 +62,7 @@ class CaptureSettings(Section):
     fps: Annotated[Positive, Field(ge=1, le=2000)] | None = None
     """The files' frame rate. By default each file's own, and 20 for `.npy`."""
     joint_map: Annotated[
-        JointMap, BeforeValidator(_from_file, json_schema_input_type=JointMap | str)
+        JointMap, BeforeValidator(joint_map_in, json_schema_input_type=JointMap | str)
     ] = {}
     """The files' names for joints such as `left_knee`, or a YAML file of them."""
     encoding: Encoding = "utf-8"
@@ -75,7 +76,7 @@ class CaptureSettings(Section):
         return {str(ours): theirs for ours, theirs in self.joint_map.items()}
 
 
-class Source(CaptureSettings):
+class Source(Credited, CaptureSettings):
     path: Location
     """A folder of BVH, GLB, glTF or FBX files, [T, 22, 3] `.npy` joints or SMPL `.npz` files;
     searched in depth."""
@@ -106,7 +107,7 @@ class HumanMl3dSettings(Section):
         return bool(self.repository or self.amass or self.body_models)
 
 
-class DatasetSettings(Section):
+class DatasetSettings(Credited):
     path: Location | None = None
     """Your own dataset in HumanML3D's layout."""
     sources: Annotated[list[Source], one_or_more(Source)] = []

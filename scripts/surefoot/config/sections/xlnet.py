@@ -10,6 +10,7 @@ from surefoot.config.sections.base import (
     BatchSize,
     Columns,
     Count,
+    Credited,
     DecayMethod,
     Encoding,
     LearningRate,
@@ -45,7 +46,7 @@ RateFactors = Annotated[list[FactorPair], Field(min_length=1, max_length=MOST_RA
 VocabularySize = Annotated[Size, Field(ge=32, description="Pieces, with the 17 special ones.")]
 
 
-class CorpusSettings(Section):
+class CorpusSettings(Credited):
     files: Annotated[list[Location], one_or_more(str)] = []
     """Files, globs or folders of text, JSON Lines or tables. Files that are named as a validation
     or test split are not trained on."""
@@ -218,7 +219,7 @@ def _names_a_task(name: str) -> str:
     return name
 
 
-class FinetuneSettings(Training):
+class FinetuneSettings(Credited, Training):
     name: Annotated[str, AfterValidator(_names_a_task)] | None = None
     """In a list of tasks, the name of this one, and of its folder under `xlnet/finetune`."""
     table: Location | None = None

@@ -18,7 +18,8 @@ def node(context: Context) -> Node:
     return Node(
         run,
         version=4,
-        settings={"base_model": context.xlnet.model.hub or ""},
+        settings={"base_model": context.xlnet.model.hub or ""}
+        | context.credits_setting("xlnet.corpus"),
         inputs={
             "model": pretrain.node(context),
             "tokenizer": tokenizer.node(context),
@@ -64,5 +65,5 @@ def run(job: Job, *, model: Path, tokenizer: Path, start_score: Path | None = No
             shutil.copyfile(pieces.file(MODEL), draft.folder / MODEL)
             export.write_tokenizer(Encoder.of(pieces), draft.folder)
             Fingerprints.read(trained.folder).save(draft.folder)
-            write_card(draft.folder, trained, job.setting("base_model", str), starting_loss=before)
+            write_card(draft.folder, trained, job.config, starting_loss=before)
             draft.facts = pieces.facts

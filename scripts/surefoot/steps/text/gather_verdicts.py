@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from surefoot.artifacts import Job
+from surefoot.artifacts import MANIFEST, Job
 from surefoot.artifacts.facts import VerdictFacts
 from surefoot.graph import Context, Node, target
 from surefoot.steps.text import judge
@@ -24,7 +24,10 @@ def node(context: Context) -> Node | None:
         version=1,
         settings={"tasks": [each.task for each in verdicts]},
         inputs={"verdicts": verdicts},
-        public={f"xlnet/finetune/metrics{suffix}": f"metrics{suffix}" for suffix in SUFFIXES},
+        public={
+            f"xlnet/finetune/{name}": name
+            for name in (MANIFEST, *(f"metrics{suffix}" for suffix in SUFFIXES))
+        },
     )
 
 

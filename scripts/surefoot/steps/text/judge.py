@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from surefoot.artifacts import Job
+from surefoot.artifacts import MANIFEST, Job
 from surefoot.artifacts.facts import XlnetFacts
 from surefoot.graph import Context, Node, cached_per_task
 from surefoot.steps.text import (
@@ -16,7 +16,12 @@ from surefoot.steps.text import (
 )
 from surefoot.wording.scores import SUFFIXES
 
-VERDICT_FILES = [*(f"metrics{suffix}" for suffix in SUFFIXES), "predictions.csv", "classifier"]
+VERDICT_FILES = [
+    *(f"metrics{suffix}" for suffix in SUFFIXES),
+    "predictions.csv",
+    "classifier",
+    MANIFEST,
+]
 
 
 @cached_per_task
@@ -31,6 +36,7 @@ def node(context: Context) -> Node:
             "repeats": context.setting("xlnet.finetune.repeats"),
             "baseline": baseline,
             "base_model": context.xlnet.model.hub or "",
+            **context.credits_setting("xlnet"),
         },
         inputs={
             "model": pretrain.node(context),
@@ -65,6 +71,6 @@ def run(
         job.notice(
             "Whether your records hold test rows was not checked, since that needs their text."
         )
-    describe = partial(describe_export, trained, pieces, job.setting("base_model", str))
+    describe = partial(describe_export, trained, pieces, job.config)
     can_export = settings_of(trained)[0].fits_transformers
     judge(job, runs, labelled, seen, linear, describe if can_export else None)

@@ -1,0 +1,1 @@
+"""Lets a stranger check a study: `verify`, `pack` and `reproduce`."""
