@@ -24,7 +24,8 @@ os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # A spinning thread would take anothe
 
 
 LENGTHY = (
-    "workflow/*", "slurm/*", "test_pretrained.py", "test_commands.py", "test_environments.py",
+    "workflow/*", "slurm/*", "sharing/*",
+    "test_pretrained.py", "test_commands.py", "test_environments.py",
     "test_install.py", "test_learning.py", "test_own_software.py", "test_selftest.py",
     "test_odd_configs.py", "test_ownership.py", "test_resuming.py", "test_directing.py",
 )  # fmt: skip
@@ -38,7 +39,8 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     # A file of whole runs takes minutes. Started last, it would leave the other cores idle.
-    items.sort(key=lambda item: {"motion_lm", "slurm", "workflow"}.isdisjoint(item.path.parts[-3:]))
+    whole_runs = {"motion_lm", "sharing", "slurm", "workflow"}
+    items.sort(key=lambda item: whole_runs.isdisjoint(item.path.parts[-3:]))
     if config.getoption("--quick"):
         lengthy = {i for i in items if "lengthy" in i.keywords or any(map(i.path.match, LENGTHY))}
         config.hook.pytest_deselected(items=list(lengthy))

@@ -193,9 +193,11 @@ class MotionBranch(Steps):
         return trained
 
 
-def surefoot(*arguments, cwd=None):
+def surefoot(*arguments, cwd=None, **variables):
     command = [ROOT / "run", "surefoot", *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True, check=False
+    )
 
 
 def step_command(step, out, step_config, *options, **inputs):

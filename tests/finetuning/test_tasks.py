@@ -17,6 +17,7 @@ import torch
 from harness import Steps, TextBranch, run_step, surefoot
 from made_up_tasks import as_conll, as_squad, corpus, paragraphs, sentences, write_rows, write_table
 from surefoot.artifacts import Artifact, Machine
+from surefoot.artifacts.manifest import step_config
 from surefoot.config.dotted import merged
 from surefoot.disk import read_json
 from surefoot.errors import UserError
@@ -303,7 +304,12 @@ def test_the_card_of_a_baseline_claims_no_pretraining(study, tmp_path):
     cards = {}
     for arm in ("pretrained", "baseline"):
         verdict["protocol"]["exported"]["arm"] = arm
-        write_card(tmp_path, Artifact.open(steps.make("pretrain")), "a/b", verdict)
+        write_card(
+            tmp_path,
+            Artifact.open(steps.make("pretrain")),
+            step_config(1, base_model="a/b"),
+            verdict,
+        )
         cards[arm] = (tmp_path / "README.md").read_text()
     assert ["Pretraining steps" in card for card in cards.values()] == [True, False]
     assert "random weights, and had no pretraining" in cards["baseline"]

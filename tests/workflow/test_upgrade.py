@@ -47,6 +47,7 @@ def means(study):
 def test_a_sound_study_retrains_nothing_and_can_train_on(released):
     study = released("finished")
     before, whole = models(study), contents(study.results)
+    assert "is sound" in study.surefoot("verify", "results")
     scores = means(study)
     plan = study.run("--dry-run", "--printshellcmds")
     assert ("will start again" in plan, "rule pretrain:" in plan) == (False, False)
@@ -65,6 +66,8 @@ def test_a_sound_study_retrains_nothing_and_can_train_on(released):
     assert ({step["status"] for step in status["steps"]}, status["kept"]) == ({"done"}, [])
     study.surefoot("clean", "--yes")
     assert "Nothing to be done" in study.run()
+    study.surefoot("pack", "results", "--out", "study.zip")
+    assert "is sound" in study.surefoot("verify", "study.zip")
     change(study, "xlnet.train.steps", 20).run("results/xlnet/model/manifest.json")
     assert (
         "resuming after training step 2 of 20" in (study.results / "logs/pretrain.log").read_text()

@@ -171,6 +171,21 @@ class Files:
         }
         return self.checksums | {path: each.digest for path, each in found.items() if each}
 
+    @property
+    def all_read(self) -> dict[Path, str]:
+        """Returns the checksums, and those of the other files that a model of ours brings along.
+
+        Its manifest stands for them in the key.
+        """
+        is_tokenizer = self.setting == "xlnet.tokenizer.path"
+        is_model = self.setting in ("motion.vae.path", "motion.model.path", EVALUATOR)
+        if not ((is_tokenizer or is_model) and (ours := Artifact.readable(self.paths[0].parent))):
+            return self.checksums
+        listed = {} if is_tokenizer else ours.manifest.checksums
+        beside = {ours.folder / name: each for name, each in listed.items()}
+        beside[ours.folder / MANIFEST] = checksum(ours.folder / MANIFEST)
+        return {path: each for path, each in beside.items() if path.exists()} | self.checksums
+
     def key_of(self, contents: dict[Path, str]) -> str:
         """Returns a digest of the contents, and of as much of each name as a step reads."""
         if self.setting in (CORPUS, HELD_OUT) or (self._are_table and self.path.is_dir()):

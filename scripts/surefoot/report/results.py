@@ -79,7 +79,7 @@ class Results:
 
     @property
     def is_packed(self) -> bool:
-        return any(each.manifest.packed is not None for each in self.steps.values())
+        return {each.manifest.packed is None for each in self.steps.values()} == {False}
 
     def file(self, artifact: str, name: str) -> Path | None:
         found = self.made.get(artifact)

@@ -65,6 +65,9 @@ def writing_pack(path: Path) -> Iterator[PackWriter]:
     with atomic(path) as partial:
         with ZipFile(partial, "w") as archive:
             yield (writer := PackWriter(archive))
+            # A crate's readers look for an entry of each folder that it describes.
+            for folder in sorted({Path(name).parent for name in writer.checksums} - {Path()}):
+                archive.mkdir(str(folder), 0o755)
             lines = (f"{each}  {name}\n" for name, each in sorted(writer.checksums.items()))
             (entry := ZipInfo(SUMS)).external_attr = 0o100644 << 16
             archive.writestr(entry, "".join(lines), ZIP_DEFLATED)

@@ -48,7 +48,8 @@ surefoot reproduce study.zip --out again --data FOLDER
 ```
 
 `config.yaml` is its config, and `code/` the code that ran, with its locks.
-`results/store/study.json` lists the data by SHA-256. The results lie here:
+`results/store/study.json` lists the data by SHA-256. Each public folder's manifest, and
+those of its files that were packed, lie here:
 
 | Result | In this pack |
 |---|---|

@@ -58,9 +58,13 @@ class Relocation:
     ) -> None:
         """`groups` has the files of each setting. Relative paths start at `directory`."""
         self.directory, self.config = directory, portable(config)
+        # Some readers follow a link that the config names, and report where it leads.
+        self.links: dict[Path, Path] = {}
+        named = list(map(self.absolute, locations_in(self.config)))
+        self.links = {path.resolve(): path for path in named if path.resolve() != path}
+        named = list(map(self.absolute, named))
         files = [list(map(self.absolute, group)) for group in groups if group]
         known = {file for group in files for file in group}
-        named = map(self.absolute, locations_in(self.config))
         roots = _outermost(
             path if path in known or path.exists() else self._before_pattern(path) for path in named
         )
@@ -86,7 +90,9 @@ class Relocation:
         return Path(f"{plain}_").parent if pattern else path
 
     def absolute(self, path: str | Path) -> Path:
-        return Path(os.path.normpath(self.directory / os.path.expanduser(path)))  # noqa: PTH111
+        whole = Path(os.path.normpath(self.directory / os.path.expanduser(path)))  # noqa: PTH111
+        real = next((each for each in (whole, *whole.parents) if each in self.links), None)
+        return self.links[real] / whole.relative_to(real) if real else whole
 
     def of(self, path: str | Path) -> str:
         path = self.absolute(path)

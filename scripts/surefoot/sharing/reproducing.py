@@ -108,7 +108,8 @@ def _unpack(pack: Pack, out: Path, make_study: Callable[[Path], None]) -> dict[s
         )
     wanted = (name for name in pack.names if not name.startswith(f"{CODE}/"))
     pack.extract(dict.fromkeys([SUMS, *wanted]), unpacked)
-    record = Store(unpacked / RESULTS).read(STUDY) or {}
+    if not (record := Store(unpacked / RESULTS).read(STUDY)):
+        raise DamagedError(f"{pack.path} has no record of its study. Ask its author to pack again.")
     config = portable(record["config"])
     files = (name for each in record["files"] for name in each["checksums"])
     if outside := [name for name in (*locations_in(config), *files) if not _is_data(name)]:

@@ -14,7 +14,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 from surefoot.artifacts import MANIFEST, Artifact
-from surefoot.disk import link_or_copy
+from surefoot.disk import atomic, link_or_copy
 from surefoot.errors import UserError
 from surefoot.graph.node import with_ancestors
 from surefoot.hardware import usable_cores
@@ -57,15 +57,16 @@ class Rerun:
 
     def _container(self, job: PlannedJob) -> tuple[list[str], dict[str, str]]:
         """Returns the start of the job's command, and the variables that it needs."""
-        start = ["apptainer", "exec", "--home", str(Path.cwd())]
+        study, code = Path.cwd(), os.environ["PYTHONPATH"]
         if not (image := self._packs_image(job)):
-            return [*start, own] if (own := job.runtime.container()) else [], {}
-        # A stranger's image sees only this folder and our code, and has no network.
+            own = job.runtime.container()
+            return ["apptainer", "exec", "--home", str(study), own] if own else [], {}
+        # A stranger's image sees only the study and our code, writes only results, and is offline.
         (private := self.images / "scratch").mkdir(exist_ok=True)
-        start += ["--contain", f"--workdir={private}", "--net", "--network=none"]
-        start += [] if can_mount() else ["--unsquash"]
-        code = os.environ["PYTHONPATH"]
-        return [*start, str(image)], {"APPTAINER_BIND": f"{code}:{code}:ro,{private}:{scratch()}"}
+        start = ["apptainer", "exec", "--contain", f"--workdir={private}", f"--pwd={study}"]
+        start += ["--net", "--network=none", *([] if can_mount() else ["--unsquash"])]
+        binds = f"{code}:{code}:ro,{study}:{study}:ro,{study / self.plan.results}"
+        return [*start, str(image)], {"APPTAINER_BIND": f"{binds},{private}:{scratch()}"}
 
     def _provide_software(self, jobs: list[PlannedJob]) -> None:
         of_runtime = {job.node.runtime: job for job in jobs if job.node.runtime != HOST}
@@ -76,7 +77,9 @@ class Rerun:
                 raise UserError(f"The software of {job.node.runtime} is lacking, as is said above.")
 
     def _adopt(self, job: PlannedJob, packed: Artifact) -> None:
-        shutil.copytree(packed.folder, job.out, copy_function=link_or_copy, dirs_exist_ok=True)
+        if not (job.out / MANIFEST).exists():
+            with atomic(job.out) as partial:
+                shutil.copytree(packed.folder, partial, copy_function=link_or_copy)
         self.adopted.add(job.node.key)
 
     def _run(self, job: PlannedJob) -> None:

@@ -151,7 +151,7 @@ def _record_of(plan: Plan) -> dict[str, Any]:
             {
                 "setting": each.setting,
                 "key": each.key,
-                "checksums": {str(path): checksum for path, checksum in each.checksums.items()},
+                "checksums": {str(path): checksum for path, checksum in each.all_read.items()},
             }
             for each in dict.fromkeys([*plan.users_files, *read])
         ],
