@@ -60,6 +60,7 @@ rule encode_captions:
     input:
         dataset=artifact("dataset"),
         encoder=artifact("encoder"),
+        splices=artifact("splices"),
         after=prerequisites,
     output:
         stored("encode_captions"),
@@ -76,11 +77,11 @@ rule encode_captions:
         writes=["token_states.f16", "token_states.json", "text_encoder/*"],
     shell:
         "{params.python} -m surefoot.steps motion.encode_captions {params.job}"
-        " --dataset {input.dataset:q} --encoder {input.encoder:q} --writes {params.writes:q}"
-        " > {log:q} 2>&1"
+        " --dataset {input.dataset:q} --encoder {input.encoder:q} --splices {input.splices:q}"
+        " --writes {params.writes:q} > {log:q} 2>&1"
 
 
-# A model with another text encoder needs states of its own.
+# The model has another text encoder, and also reads paraphrases and the spliced clips' captions.
 use rule encode_captions as encode_model_captions with:
     output:
         stored("encode_model_captions"),

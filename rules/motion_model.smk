@@ -98,14 +98,13 @@ rule latents:
         " > {log:q} 2>&1"
 
 
-rule joined_clips:
-    """Joins training clips in pairs, and encodes those too."""
+rule splice_clips:
+    """Draws new clips from parts of the training clips, and describes them from their joints."""
     input:
         dataset=artifact("dataset"),
-        vae=artifact("vae"),
         after=prerequisites,
     output:
-        stored("joined_clips"),
+        stored("splice_clips"),
     log:
         JOB_LOG,
     container:
@@ -116,11 +115,36 @@ rule joined_clips:
     params:
         python=python,
         job=job_options,
-        writes=["joined_distributions.npy", "joined_captions.json"],
+        writes=["splices.json"],
     shell:
-        "{params.python} -m surefoot.steps motion.joined_clips {params.job}"
-        " --dataset {input.dataset:q} --vae {input.vae:q} --writes {params.writes:q}"
-        " > {log:q} 2>&1"
+        "{params.python} -m surefoot.steps motion.splice_clips {params.job}"
+        " --dataset {input.dataset:q} --writes {params.writes:q} > {log:q} 2>&1"
+
+
+rule encode_splices:
+    """Builds those clips, and encodes them too."""
+    input:
+        dataset=artifact("dataset"),
+        vae=artifact("vae"),
+        splices=artifact("splices"),
+        after=prerequisites,
+    output:
+        stored("encode_splices"),
+    log:
+        JOB_LOG,
+    container:
+        image("motion")
+    threads: job_threads
+    resources:
+        **REQUESTS,
+    params:
+        python=python,
+        job=job_options,
+        writes=["spliced_distributions.npy", "spliced_captions.json"],
+    shell:
+        "{params.python} -m surefoot.steps motion.encode_splices {params.job}"
+        " --dataset {input.dataset:q} --vae {input.vae:q} --splices {input.splices:q}"
+        " --writes {params.writes:q} > {log:q} 2>&1"
 
 
 rule caption_corpus:
@@ -234,7 +258,7 @@ rule stage1:
         check=artifact("check"),
         captions=artifact("captions"),
         evaluator_captions=artifact("evaluator_captions"),
-        joined=artifact("joined"),
+        spliced=artifact("spliced"),
         after=prerequisites,
     output:
         stored("stage1"),
@@ -254,7 +278,7 @@ rule stage1:
         " --start {input.start:q} --dataset {input.dataset:q} --vae {input.vae:q}"
         " --latents {input.latents:q} --evaluator {input.evaluator:q} --check {input.check:q}"
         " --captions {input.captions:q} --evaluator-captions {input.evaluator_captions:q}"
-        " --joined {input.joined:q} --writes {params.writes:q} > {log:q} 2>&1"
+        " --spliced {input.spliced:q} --writes {params.writes:q} > {log:q} 2>&1"
 
 
 # This stage adds captioning and prediction.

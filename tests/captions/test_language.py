@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from surefoot.motion_lm.training.joined_clips import pairs_of
 
 from harness import Steps, build_dataset
 from surefoot.artifacts import Artifact
@@ -10,7 +11,6 @@ from surefoot.captions.encoder_check import require_readable_captions
 from surefoot.captions.inflection import conjugated, related_forms, with_endings
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.mocap.samples import MotionData
-from surefoot.motion_lm.training.joined_clips import pairs_of
 
 
 @pytest.fixture

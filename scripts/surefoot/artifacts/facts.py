@@ -135,6 +135,7 @@ class DatasetFacts(TypedDict):
     rejected: int
     clips: dict[str, int]
     is_humanml3d: NotRequired[bool]
+    is_model_labelled: NotRequired[bool]
 
 
 class SamplesFacts(TypedDict):
@@ -175,9 +176,8 @@ class LatentFacts(TypedDict):
     dataset: str
 
 
-class JoinedClipFacts(TypedDict):
-    clips: int
-    vae: str
+class SpliceFacts(TypedDict):
+    clips: dict[str, int]
 
 
 class TextModelFacts(TypedDict):
@@ -200,3 +200,4 @@ class ScoresFacts(TypedDict):
     protocol: dict[str, Any]
     rows: dict[str, dict[str, Score]]
     whole_test_split: NotRequired[dict[str, dict[str, Score]]]
+    obedience: NotRequired[dict[str, Score]]

@@ -25,7 +25,7 @@ PLAIN_TABLES = ".csv", ".tsv", ".txt", ".jsonl"
 
 
 def _of_table(source: Source) -> list[str]:
-    if unpacked_suffix(path := Path(source.captions)) not in PLAIN_TABLES:
+    if not source.captions or unpacked_suffix(path := Path(source.captions)) not in PLAIN_TABLES:
         return []
     try:
         table = stream_table(
@@ -56,7 +56,9 @@ def require_readable_captions(motion: MotionSettings) -> None:
 
 
 OWNERS = "evaluator", "model"
-ENGLISH_ON_THE_HUB = re.compile(r"sentence-transformers/(all|multi-qa|paraphrase(?!-multi))-")
+ENGLISH_ON_THE_HUB = re.compile(
+    r"sentence-transformers/(all|multi-qa|paraphrase(?!-multi))-|intfloat/e5-"
+)
 WAYS_OUT = (
     "Set motion.preset to `small`, which learns its words from your captions. Or set "
     "motion.evaluator.text_encoder.hub and motion.model.text_encoder.hub to an encoder of their "

@@ -1,8 +1,7 @@
-"""Paraphrases of English captions, for a model that reads them through a sentence encoder.
+"""Paraphrases of English captions, which change nothing that tells of the motion.
 
 Nearly every caption begins "a person" and names no place. A model that has seen only those takes
-any other subject, or a place, for a part of the motion. Nearly all say "walks", too, so it stands
-still for "goes to the door".
+any other subject, or a place, for a part of the motion.
 """
 
 import re
@@ -10,51 +9,39 @@ import re
 import numpy as np
 
 ACTORS = (
-    "teacher,student,neighbour,clerk,customer,visitor,stranger,passenger,worker,engineer,lawyer,"
-    "doctor,patient,cook,baker,painter,singer,actor,actress,guard,officer,sailor,pilot,captain,"
-    "manager,guest,host,friend,father,mother,brother,sister,uncle,aunt,teenager,kid,youth,"
-    "gentleman,woman,man,guy,fellow,lad,villager,traveller,player,coach,hero,villain,knight,king,"
-    "queen,wizard,detective,scientist,librarian,mechanic,plumber,gardener,cashier,reporter,"
-    "character,avatar,performer,individual,human,figure,subject,participant,volunteer,model,"
-    "young man,young woman,tall man,blonde woman,little kid,bearded man,businesswoman,passer-by"
+    "teacher student customer visitor stranger passenger worker engineer lawyer doctor patient "
+    "cook baker painter singer actor actress officer sailor pilot manager guest host friend father "
+    "mother brother sister uncle aunt teenager kid youth gentleman woman man guy fellow lad girl "
+    "lady villager traveller player hero villain knight king queen wizard detective scientist "
+    "mechanic plumber cashier reporter character avatar performer individual human figure subject "
+    "participant volunteer businesswoman passer-by farmer waiter waitress nurse soldier pupil fan "
+    "referee shopper postman builder driver artist writer pirate spy judge banker barber chemist "
+    "dentist miner tailor ranger explorer musician photographer professor messenger janitor "
+    "butler maid merchant archer elf viking cowboy astronaut firefighter policeman commuter"
+).split()
+USUAL_SUBJECTS = "a person,a person,the person,someone,somebody,a man,a woman,person".split(",")
+TRAITS = "young tall blonde bearded thin local smiling friendly new quiet famous".split()
+SETTINGS = (
+    "in the park,in the kitchen,in the garden,in an office,in the gym,on a stage,on the beach,"
+    "on the grass,on the pavement,at home,at work,at the market,at a party,at the airport,"
+    "near the window,near a tree,by the door,by the river,in the rain,in the morning,at night,"
+    "outdoors,indoors,for the camera,in a studio,in the city,with a smile,as others watch,"
+    "inside a museum,outside the school,during the lesson,for fun,for the audience,on command,"
+    "in the game,at the station,in the snow,under the lights,in silence,during training,"
+    "as an exercise,to get attention,to warm up,in celebration,at the signal,for a photo,"
+    "in an empty room,beside a wall,among the guests,in the woods,on the deck,at the harbour,"
+    "right away,right now,right on time,with no time left,once the others have left"
 ).split(",")
-OTHER_SUBJECTS = "someone", "somebody", "he", "she", "my friend", "our hero", "anna", "david"
-PLACES = (
-    "in the park,in a hall,in the kitchen,in the garden,in an office,in the gym,on a stage,"
-    "on the beach,on the grass,on the pavement,at home,at work,at the market,at a party,"
-    "at the airport,near the window,near a tree,by the door,by the river,in the yard,in the rain,"
-    "in the morning,at night,outdoors,indoors,for the camera,in a studio,in the city,in a field,"
-    "with a smile,as others watch,inside a museum,outside the school,during the lesson"
-).split(",")
+"""The last few teach that "left" and "right" need not be sides."""
 SYNONYMS = (
-    ("slowly", "sluggishly", "leisurely", "very slowly", "lazily", "languidly"),
-    ("quickly", "rapidly", "swiftly", "hastily", "speedily", "hurriedly", "very quickly"),
-    ("forward", "forwards", "ahead", "straight ahead"),
-    ("backwards", "backward", "in reverse", "rearward"),
+    ("slowly", "unhurriedly"),
+    ("quickly", "rapidly", "swiftly", "speedily"),
+    ("forward", "forwards", "ahead"),
+    ("backwards", "backward", "in reverse"),
     ("raises", "lifts", "elevates"),
-    ("jumps", "leaps", "springs"),
-    ("crouches", "squats", "hunkers"),
-    ("throws", "tosses", "hurls"),
+    ("throws", "tosses"),
 )
-"""The first two of each group stand for any of the group."""
-DESTINATIONS = (
-    "to the door,down the street,along the path,through the hall,across the square,home,"
-    "towards the exit,to the window,along the road,over the bridge,down the hallway,to work,"
-    "across the yard,to the bus stop,past the shops,along the platform,to the counter,away,along"
-).split(",")
-_WALKS, _RUNS = "(?:walks|walked|is walking)", "(?:runs|ran|is running)"
-_GAIT = rf"(?:{_WALKS}|{_RUNS}|jogs)"
-GAIT_WORDINGS = (
-    (rf"({_GAIT}(?: slowly| quickly)?) forwards?", 0.4, [rf"\1 {way}" for way in DESTINATIONS]),
-    (rf"slowly {_WALKS}|{_WALKS} slowly", 0.4, ["trudges", "ambles", "saunters", "dawdles"]),
-    (rf"quickly {_WALKS}|{_WALKS} quickly", 0.4, ["hurries", "hastens"]),
-    (r"slowly(?=$|,)", 0.4, ["at a slow pace", "at a slow speed", "with slow steps"]),
-    (r"quickly(?=$|,)", 0.4, ["at a quick pace", "at a fast speed", "in a hurry"]),
-    (_WALKS, 0.4, ["goes", "goes", "moves", "strolls", "proceeds", "heads", "wanders", "steps"]),
-    (rf"{_RUNS}(?! in place)", 0.3, ["sprints", "dashes", "races", "hurries"]),
-)
-"""For captions of a gait, in turn: a pattern, how often it is replaced, and by what."""
-SUBJECT_SHARE, PLACE_SHARE, SYNONYM_SHARE = 0.85, 0.5, 0.5
+USUAL_SHARE, TRAIT_SHARE, SETTING_SHARE, SYNONYM_SHARE = 0.35, 0.15, 0.5, 0.5
 SUBJECT = re.compile(
     r"^((an?|the|this) )?(\w+ )??(person|man|woman|figure|someone|somebody|guy|human|sim|s?he) ",
     re.IGNORECASE,
@@ -67,32 +54,35 @@ _GROUP_OF = {word: group for group in SYNONYMS for word in group[:2]}
 _HAS_SYNONYMS = re.compile(rf"\b({'|'.join(_GROUP_OF)})\b")
 
 
-def _subject(rng: np.random.Generator) -> str:
-    number = rng.integers(len(ACTORS) + len(OTHER_SUBJECTS))
-    if number >= len(ACTORS):
-        return OTHER_SUBJECTS[number - len(ACTORS)]
-    actor = ACTORS[number]
-    return f"{'the' if rng.random() < 0.5 else 'an' if actor[0] in 'aeiou' else 'a'} {actor}"
+def one_of(choices: list[str] | tuple[str, ...], rng: np.random.Generator) -> str:
+    return choices[int(rng.integers(len(choices)))]
 
 
-def _with_other_gait_words(text: str, rng: np.random.Generator) -> str:
-    for pattern, share, choices in GAIT_WORDINGS if re.search(rf"\b{_GAIT}\b", text) else ():
-        if rng.random() < share:
-            text = re.sub(rf"\b(?:{pattern})\b", str(rng.choice(choices)), text)
-    return text
+def drawn_subject(rng: np.random.Generator) -> tuple[str, str]:
+    """Returns a subject, and a pronoun for it."""
+    pronoun = one_of(("he", "she"), rng)
+    if rng.random() < USUAL_SHARE:
+        return one_of([*USUAL_SUBJECTS, pronoun], rng), pronoun
+    actor = one_of(ACTORS, rng)
+    actor = f"{one_of(TRAITS, rng)} {actor}" if rng.random() < TRAIT_SHARE else actor
+    return f"{one_of(('the', 'an' if actor[0] in 'aeiou' else 'a'), rng)} {actor}", pronoun
+
+
+def with_setting(sentence: str, rng: np.random.Generator) -> str:
+    setting = one_of(SETTINGS, rng)
+    return f"{setting}, {sentence}" if rng.random() < 0.2 else f"{sentence} {setting}"
 
 
 def paraphrased(caption: str, rng: np.random.Generator) -> str:
-    """Changes only what says nothing about the motion. A caption with no plain subject stays."""
+    """A caption with no plain subject stays as it is."""
     if not PLAIN_SUBJECT.match(caption):
         return caption
 
     def synonym(word: re.Match[str]) -> str:
-        return str(rng.choice(_GROUP_OF[word[0]])) if rng.random() < SYNONYM_SHARE else word[0]
+        return one_of(_GROUP_OF[word[0]], rng) if rng.random() < SYNONYM_SHARE else word[0]
 
-    text = _HAS_SYNONYMS.sub(synonym, _with_other_gait_words(caption.rstrip(" .!"), rng))
-    if rng.random() < SUBJECT_SHARE:
-        text = PLAIN_SUBJECT.sub(_subject(rng), text)
-    if rng.random() < PLACE_SHARE:
-        text += f" {rng.choice(PLACES)}"
-    return text + "." * int(rng.integers(2))
+    text = PLAIN_SUBJECT.sub(
+        drawn_subject(rng)[0], _HAS_SYNONYMS.sub(synonym, caption.rstrip(" .!"))
+    )
+    text = with_setting(text, rng) if rng.random() < SETTING_SHARE else text
+    return text + one_of(("", "."), rng)

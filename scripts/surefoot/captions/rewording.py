@@ -3,12 +3,11 @@
 import re
 import string
 import zlib
-from collections.abc import Sequence
 
 import numpy as np
 
 from surefoot.captions.inflection import conjugated
-from surefoot.captions.paraphrases import paraphrased
+from surefoot.captions.paraphrases import one_of, paraphrased
 
 SUBJECTS = "a person,the person,someone,somebody,a man,a woman,the character,a figure,he,she".split(
     ","
@@ -16,12 +15,8 @@ SUBJECTS = "a person,the person,someone,somebody,a man,a woman,the character,a f
 REQUESTS = "please", "make the character", "show a", "do a", "a", "i want to see a", "let them"
 ENDINGS = "", "", ".", ".", "!", "?", "...", ","
 STRAY_WORD_SHARE, CUT_SHORT_SHARE = 0.3, 0.25
-FIXED_WORDINGS = 3
+FIXED_WORDINGS = 2
 IS_SENTENCE = re.compile(r"(an?|the|some\w*|this|person|man|woman|s?he|they)\b", re.IGNORECASE)
-
-
-def _one_of(choices: Sequence[str], rng: np.random.Generator) -> str:
-    return choices[int(rng.integers(len(choices)))]
 
 
 def reworded(caption: str, rng: np.random.Generator, *, stray_words: bool = True) -> str:
@@ -31,20 +26,20 @@ def reworded(caption: str, rng: np.random.Generator, *, stray_words: bool = True
     if first.isascii() and first.isalpha() and not IS_SENTENCE.match(caption):
         if rng.random() < CUT_SHORT_SHARE:  # Users ask for "a wave", not "wave both hands, tired".
             words = words[: rng.integers(len(words)) + 1]
-        (third, ongoing), subject = conjugated(first), _one_of(SUBJECTS, rng)
+        (third, ongoing), subject = conjugated(first), one_of(SUBJECTS, rng)
         openings = (
             f"{subject} {third}",
             f"{subject} {third}",
             f"{subject} is {ongoing}",
             f"{subject} {ongoing}",
-            f"{_one_of(REQUESTS, rng)} {first}",
+            f"{one_of(REQUESTS, rng)} {first}",
             ongoing,
         )
-        words[:1] = _one_of(openings, rng).split()
+        words[:1] = one_of(openings, rng).split()
     while stray_words and rng.random() < STRAY_WORD_SHARE:
         letters = rng.choice(list(string.ascii_lowercase), rng.integers(2, 7))
         words.insert(rng.integers(len(words) + 1), "".join(letters))
-    text = " ".join(words) + _one_of(ENDINGS, rng)
+    text = " ".join(words) + one_of(ENDINGS, rng)
     return text.capitalize() if rng.random() < 0.5 else text
 
 

@@ -106,7 +106,7 @@ def read_captions(source: Source) -> tuple[dict[str, list[CaptionRow]], Table]:
     elif source.split_column != "split":
         columns["split"] = source.split_column
     options: dict[str, Any] = {"encoding": source.encoding, "sheet": source.sheet}
-    read = partial(stream_table, Path(source.captions), headings, ("id", "caption"), **options)
+    read = partial(stream_table, Path(str(source.captions)), headings, ("id", "caption"), **options)
     table = read(columns=columns)
     if implied := _implied_columns(table):
         table = read(columns=implied | columns)

@@ -3,7 +3,7 @@
 import itertools
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,11 +19,9 @@ from surefoot.artifacts import Artifact
 from surefoot.artifacts.progress import Progress
 from surefoot.captions.english import words_of
 from surefoot.captions.language import reads_only_english
-from surefoot.captions.opposites import (
-    OPPOSITES,
-    opposites,
-)
+from surefoot.captions.reading import STATE_SIZE, Reading
 from surefoot.config.inputs.artifacts import (
+    READING,
     TEXT_ENCODER_FILES,
     TEXT_ENCODER_FOLDER,
     model_files,
@@ -33,7 +31,7 @@ from surefoot.disk import digest_of, read_json, write_json
 from surefoot.disk.arrays import ArrayFile, Clips, Floats
 from surefoot.errors import UserError
 from surefoot.runner.linear import with_our_linear_layers
-from surefoot.runner.trainable import on_device
+from surefoot.runner.trainable import device_of, on_device
 from surefoot.runner.weights import read_foreign, save_weights
 
 MOST_TOKENS = 192
@@ -50,6 +48,7 @@ class TextEncoder:
     """
 
     folder: Path
+    reading: Reading = field(default_factory=Reading)
     digest: str = ""
     places: Mapping[str, int] = field(default_factory=dict)
     stored: Sequence[Floats] = ()
@@ -61,7 +60,10 @@ class TextEncoder:
         """Opens the encoder that lies within a model, an evaluator or encoded captions."""
         names = [f"{TEXT_ENCODER_FOLDER}/{name}" for name in TEXT_ENCODER_FILES]
         first, *_ = map(artifact.file, names)
-        return cls(first.parent, digest_of([artifact.manifest.checksums[name] for name in names]))
+        if (stored := f"{TEXT_ENCODER_FOLDER}/{READING}") in artifact.manifest.checksums:
+            artifact.file(stored)  # It must be there, and sound.
+        reading, sums = Reading.within(first.parent), artifact.manifest.checksums
+        return cls(first.parent, reading, digest_of([*map(sums.get, names), reading.model_dump()]))
 
     def knowing(self, encoded: Artifact) -> Self:
         """Looks captions up in the states that `save_states` of this same encoder wrote."""
@@ -83,6 +85,7 @@ class TextEncoder:
 
     def save(self, folder: Path) -> None:
         (folder / TEXT_ENCODER_FOLDER).mkdir()
+        self.reading.save(folder / TEXT_ENCODER_FOLDER)
         for path, name in zip(model_files(self.folder), TEXT_ENCODER_FILES, strict=True):
             if path.name == name:
                 shutil.copyfile(path, folder / TEXT_ENCODER_FOLDER / name)
@@ -101,7 +104,7 @@ class TextEncoder:
 
     @cached_property
     def width(self) -> int:
-        return token_width(self.folder) + len(OPPOSITES)
+        return token_width(self.folder) + len(self.reading.opposites)
 
     @cached_property
     def longest(self) -> int:
@@ -116,7 +119,7 @@ class TextEncoder:
         return reads_only_english(self.folder)
 
     def cuts(self, caption: str) -> bool:
-        return bool(self.tokenizer.encode(caption).overflowing)
+        return bool(self.tokenizer.encode(self.reading.prefix + caption).overflowing)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -164,20 +167,36 @@ class TextEncoder:
             )
         return with_our_linear_layers(network).eval()
 
-    def _computed(self, captions: list[str], device: torch.device) -> Iterable[tuple[str, Floats]]:
-        """Encodes captions. Those of one length share a batch, so none needs padding."""
-        lengths = {caption: len(self.tokenizer.encode(caption)) for caption in captions}
+    def _raw(self, captions: Sequence[str], device: torch.device) -> Iterator[tuple[str, Floats]]:
+        """Yields the network's states, less the prefix's, with the marks of opposites beside them.
+
+        Captions of one length share a batch, so none needs padding.
+        """
+        prefix = self.reading.prefix
+        lengths = {caption: len(self.tokenizer.encode(prefix + caption)) for caption in captions}
         by_length = sorted(captions, key=lengths.__getitem__)
         for length, equal in itertools.groupby(by_length, lengths.__getitem__):
             for batch in itertools.batched(equal, TOKENS_AT_ONCE // length):
-                tokens = [self.tokenizer.encode(caption) for caption in batch]
-                given = on_device(torch.tensor([each.ids for each in tokens]), device)
+                tokens = [self.tokenizer.encode(prefix + caption) for caption in batch]
+                ids = on_device(torch.tensor([each.ids for each in tokens]), device)
                 with torch.no_grad():
-                    states = self._network.to(device)(input_ids=given).last_hidden_state
-                for caption, each, own in zip(
-                    batch, tokens, states.half().cpu().numpy(), strict=True
-                ):
-                    yield caption, np.hstack([own, opposites(caption, each.offsets)])
+                    states = self._network.to(device)(input_ids=ids).last_hidden_state
+                for caption, each, own in zip(batch, tokens, states.cpu().numpy(), strict=True):
+                    marked = np.hstack([own, self.reading.marks(prefix + caption, each.offsets)])
+                    yield caption, marked[[not 0 < end <= len(prefix) for _, end in each.offsets]]
+
+    @cached_property
+    def _centre(self) -> Floats:
+        raw = self._raw(self.reading.centred_on, device_of(self._network))
+        return np.asarray(np.concatenate([states for _, states in raw]).mean(0))
+
+    def _computed(self, captions: list[str], device: torch.device) -> Iterator[tuple[str, Floats]]:
+        for caption, raw in self._raw(captions, device):
+            states = raw
+            if self.reading.centred_on:
+                states = raw - self._centre
+                states *= STATE_SIZE / np.sqrt(np.square(states).mean(1, keepdims=True))
+            yield caption, states.astype(np.float16)
 
     def states(self, captions: Sequence[str], device: torch.device | None = None) -> list[Floats]:
         """Returns each caption's token states, [tokens, width]."""

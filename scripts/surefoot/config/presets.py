@@ -56,10 +56,17 @@ ENGLISH_ENCODER = {
     "hub": "sentence-transformers/all-MiniLM-L6-v2",
     "revision": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
+EVALUATORS_ENCODER = {
+    "hub": "intfloat/e5-small-v2",
+    "revision": "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    "prefix": "query: ",
+}
+"""A judge must not read captions as the model does, or it would share the model's mistakes."""
 _LANGUAGE_STAGE = {
     "batch_size": 64,
     "rewording": 0.6,
-    "joined_share": 0.25,
+    "joined_share": 0.06,
+    "described_share": 0.44,
     "caption_noise": 0.2,
     "guidance": 2,
 }
@@ -158,10 +165,11 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
         "demo": merged(_TINY_MOTION, _DEMO_MOTION),
         "tiny": _TINY_MOTION,
         "language": {
-            "evaluator": {"text_encoder": ENGLISH_ENCODER},
+            "evaluator": {"text_encoder": EVALUATORS_ENCODER},
             "vae": {
                 "latent_width": 32,
                 "root_follows_feet": True,
+                "kinematics_weight": 3.5,
                 "steps": 3000,
                 "position_weight": 2,
                 "contact_weight": 0.3,
@@ -169,14 +177,15 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "text_model": {"sample_mb": 2},
             "model": {
                 "text_encoder": ENGLISH_ENCODER,
+                "token_layers": 1,
                 "time_shift": 3,
                 "solver": "adams_bashforth",
             },
             "stages": {
-                "stage1": _LANGUAGE_STAGE | {"steps": 2000},
-                "stage2_align": _LANGUAGE_STAGE | {"steps": 250},
-                "stage2_instruct": _LANGUAGE_STAGE | {"steps": 650},
-                "stage3": _LANGUAGE_STAGE | {"steps": 1000},
+                "stage1": _LANGUAGE_STAGE | {"steps": 2400, "batch_size": 128, "save_steps": 800},
+                "stage2_align": _LANGUAGE_STAGE | {"steps": 200},
+                "stage2_instruct": _LANGUAGE_STAGE | {"steps": 500},
+                "stage3": _LANGUAGE_STAGE | {"steps": 1000, "guidance": [2, 3]},
             },
             "scoring": {"replications": 5},
         },

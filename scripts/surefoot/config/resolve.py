@@ -52,6 +52,7 @@ STILL_READ = {
 """The settings of a section that are still read once it brings an artifact."""
 IN_PLACE_OF_ENCODER = {"motion.evaluator": ("path", *OF_GRU_EVALUATOR), "motion.model": ("path",)}
 """The settings of a section with which a preset's text encoder gives way."""
+WITH_ONE_LATENT = {"root_follows_feet": False, "kinematics_weight": 0}
 NO_ENCODER = TextEncoderSettings().model_dump()
 REQUIRED = {name for name, field in Source.model_fields.items() if field.is_required()}
 type HubModels = Callable[[Study], StartingModel | None]
@@ -134,7 +135,7 @@ def presets_for(written: Mapping[str, Any]) -> dict[str, Any]:
             config = merged(config, nested(f"{section}.text_encoder", NO_ENCODER))
     vae = lookup(written, "motion.vae") or {}
     if vae.get("architecture") == "mld" or vae.get("frames_per_latent") == 0:
-        config = merged(config, nested("motion.vae.root_follows_feet", False))
+        config = merged(config, nested("motion.vae", WITH_ONE_LATENT))
     return config
 
 

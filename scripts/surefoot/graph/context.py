@@ -99,7 +99,8 @@ class Context:
         files, motion = list[Files | None](), self.study.motion
         for number, source in enumerate(motion.dataset.sources if motion else ()):
             setting, models = f"motion.dataset.sources.{number}", source.body_models
-            files.append(self.files(f"{setting}.captions", source.captions))
+            if source.captions:
+                files.append(self.files(f"{setting}.captions", source.captions))
             files.append(self.files(f"{setting}.path", [source.path, *filter(None, [models])]))
             if models:
                 files.append(self.files(f"{setting}.body_models", models))

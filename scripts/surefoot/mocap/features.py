@@ -88,19 +88,32 @@ def _local_rotations(joints: Floats, heading: Floats, skeleton: Skeleton) -> Flo
     return (turns[:, 1:].mT[:, :, :2] @ turns[:, above[1:]]).reshape(len(joints), -1, 6)
 
 
-def extract(joints: Floats, skeleton: Skeleton) -> Floats:
-    """Turns canonical joints [T, J, 3] into features [T - 1, F]."""
+def heading_of(joints: Floats, skeleton: Skeleton, smoothing: float) -> Floats:
+    """Returns the angle that turns the body to the front, smoothed over that many frames."""
     a, b, c, d = (joints[:, joint] for joint in skeleton.facing)
     across = _unit((b - a + c - d)[:, None], ["the hips and shoulders give no heading"])[:, 0]
-    heading = _turn_to_front(gaussian_filter1d(across, HEADING_SMOOTHING, axis=0, mode="nearest"))
-    heading[0] = 0
-    steps, root = np.diff(joints, axis=0), joints[:-1, 0]
+    return _turn_to_front(gaussian_filter1d(across, smoothing, axis=0, mode="nearest"))
+
+
+def root_and_positions(joints: Floats, heading: Floats) -> Floats:
+    """Returns the first four groups of features, which are all that `recover_joints` reads."""
+    root = joints[:-1, 0]
     local = joints[:-1, 1:] - root[:, None] * (1, 0, 1)
     groups = [
         np.arcsin(np.sin(np.diff(heading) / 2)),
-        _turn(steps[:, 0], heading[1:])[:, ::2],
+        _turn(np.diff(joints[:, 0], axis=0), heading[1:])[:, ::2],
         root[:, 1],
         _turn(local, heading[:-1, None]),
+    ]
+    return np.concatenate([group.reshape(len(root), -1) for group in groups], 1)
+
+
+def extract(joints: Floats, skeleton: Skeleton) -> Floats:
+    """Turns canonical joints [T, J, 3] into features [T - 1, F]."""
+    heading, steps = heading_of(joints, skeleton, HEADING_SMOOTHING), np.diff(joints, axis=0)
+    heading[0] = 0
+    groups = [
+        root_and_positions(joints, heading),
         _local_rotations(joints, heading, skeleton)[:-1],
         _turn(steps, heading[:-1, None]),
         (steps[:, list(skeleton.contacts)] ** 2).sum(-1) < skeleton.contact_threshold,

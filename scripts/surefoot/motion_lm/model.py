@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from surefoot.artifacts import Artifact
 from surefoot.artifacts.facts import TextModelFacts
-from surefoot.captions.opposites import opposed
 from surefoot.captions.text_encoder import TextEncoder
 from surefoot.config.sections.motion import HeadSettings, VaeShape
 from surefoot.disk import read_json
@@ -137,10 +136,10 @@ class MotionModel:
         """Returns the captions' token states, with the further copies that guidance needs."""
         if not self.text_encoder:
             return None
-        states = self.text_encoder.states(captions, device)
+        states, reading = self.text_encoder.states(captions, device), self.text_encoder.reading
         if guided:
-            empty = self.text_encoder.states([""] * len(captions), device)
-            states = [*states, *empty, *map(opposed, captions, states)]
+            opposed = list(map(reading.opposed, captions, states)) if reading.opposites else []
+            states += self.text_encoder.states([""] * len(captions), device) + opposed
         return Captions(*pack_sequences(states, self.text_encoder.width))
 
     def scaled_means(self, clips: Sequence[Floats]) -> Sequence[Floats]:

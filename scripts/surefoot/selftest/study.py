@@ -39,7 +39,7 @@ TRAINERS = {
 """The step in the graph behind each name that the checks show."""
 SCORERS = {
     "latents": "latents",
-    "language's joined clips": "joined_clips",
+    "language's spliced clips": "encode_splices",
     "language's caption states": "encode_captions",
     "scoring": "evaluate",
 }
@@ -65,9 +65,16 @@ VARIANTS: dict[str, dict[str, Any]] = {
     },
     "language's": {
         "evaluator": {"contrastive": {"width": 64, "embedding_width": 16}},
-        "vae": {"root_follows_feet": True, "contact_weight": 0.3},
-        "model": {"head_width": 64},
-        "stages": {"stage1": {"optimiser": "muon", "weight_decay": 0.1, "joined_share": 0.5}},
+        "vae": {"root_follows_feet": True, "contact_weight": 0.3, "kinematics_weight": 2},
+        "model": {"head_width": 64, "token_layers": 1},
+        "stages": {
+            "stage1": {
+                "optimiser": "muon",
+                "weight_decay": 0.1,
+                "joined_share": 0.3,
+                "described_share": 0.3,
+            }
+        },
     },
 }
 """What each preset computes in another way, by the start of its trainers' names."""

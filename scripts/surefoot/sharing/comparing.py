@@ -18,6 +18,7 @@ from surefoot.sharing.array_sums import array_sums, floats_in
 from surefoot.sharing.rerunning import Rerun
 from surefoot.sharing.shown_scores import METRICS, rows_in
 from surefoot.sharing.withholding import TELLING, withheld_facts
+from surefoot.wording.scores import obedience_rows
 
 type Status = Literal["identical", "within tolerance", "different", "not checked"]
 
@@ -29,7 +30,7 @@ SCORE_TOLERANCE = 5e-3
 """For any other score: absolute up to 1, and relative beyond."""
 COMPARED_STEPS = 8
 CHANGE_DROPOUT = "gpu", "devices", "micro_batch_size", "compiled"
-JUDGED_APART = "rows", "gain", "whole_test_split"
+JUDGED_APART = "rows", "gain", "whole_test_split", "obedience"
 """The facts that are scores, each of which gets a row."""
 LOSSES = "val_loss", "unigram_entropy", "starting_val_loss"
 ROUNDED = re.compile(
@@ -59,7 +60,7 @@ def scores_in(artifact: Artifact) -> dict[str, Mapping[str, float]]:
     if "rows" not in metrics:
         return {name: {"mean": metrics[name]} for name in LOSSES if metrics.get(name) is not None}
     whole = {f"whole_test_split {n}": row for n, row in metrics.get("whole_test_split", {}).items()}
-    rows = {**rows_in(metrics), **whole}
+    rows = {**rows_in(metrics), **whole, **obedience_rows(metrics)}
     return {f"{row} {name}": each for row, scores in rows.items() for name, each in scores.items()}
 
 
@@ -162,8 +163,10 @@ class Pair:
         for name, score in scores_in(self.packed).items():
             theirs, mean = score["mean"], ours.get(name, {}).get("mean")
             margin = self.tolerance if name in LOSSES or not self.tolerance else SCORE_TOLERANCE
+            if margin and name.endswith(" obedience"):
+                margin = 1 / score["n"] / 2  # Two of a kind's four pairs tip over, under one seed.
             if is_retrained:
-                margin = max(SCORE_TOLERANCE, score.get("ci95", 0) / max(1, abs(theirs)))
+                margin = max(margin, SCORE_TOLERANCE, score.get("ci95", 0) / max(1, abs(theirs)))
             status = "identical" if score == ours.get(name) else "different"
             if (
                 status == "different"

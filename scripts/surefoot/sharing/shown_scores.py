@@ -10,7 +10,7 @@ from pathlib import Path
 from surefoot.artifacts import Artifact
 from surefoot.disk import read_json
 from surefoot.graph.graph import TABLE_FILES
-from surefoot.wording.scores import Rows, column_of, in_digits
+from surefoot.wording.scores import Rows, column_of, in_digits, obedience_rows
 from surefoot.wording.verdict import verdicts_by_task
 
 type Faults = Iterator[tuple[Path, str]]
@@ -67,7 +67,9 @@ def of_report(page: Path, made: Mapping[str, Artifact]) -> Faults:
     for row, rest in re.findall(r"<tr><th>(.*?)</th>(.*)", text):
         cells.setdefault(html.unescape(row), set()).update(re.findall(r"<span>(.*?)</span>", rest))
     for artifact in (each for each in made.values() if each.manifest.kind in SCORED_KINDS):
-        for row, name, score in _each(rows_in(artifact.facts)):
+        for row, name, score in _each(
+            {**rows_in(artifact.facts), **obedience_rows(artifact.facts)}
+        ):
             if in_digits(score) not in cells.get(row, ()):
                 yield page, f"does not show the stored {name} of {row}, {in_digits(score)}"
     loss = made["pretrain"].facts["metrics"]["val_loss"] if "pretrain" in made else None

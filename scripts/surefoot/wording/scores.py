@@ -45,6 +45,7 @@ GROUPS = {
 RANGES = {
     **dict.fromkeys(("accuracy", "macro_f1", "entity_f1", "precision", "recall"), (0, 1)),
     **dict.fromkeys(("exact_match", "f1", *(f"r_precision_{top}" for top in (1, 2, 3))), (0, 1)),
+    "obedience": (0, 1),
     **dict.fromkeys(("matthews", "pearson", "spearman"), (-1, 1)),
     **dict.fromkeys(("bleu_1", "bleu_4", "rouge_l"), (0, 100)),
     "bertscore": (-math.inf, 100),
@@ -112,6 +113,13 @@ def in_words(metric: str) -> str:
     name = heading(metric)
     is_common = metric in ("accuracy", "macro_f1", "entity_f1")
     return name[0].lower() + name[1:] if is_common else name
+
+
+def obedience_rows(scores: Mapping[str, Any]) -> Rows:
+    """Returns a motion model's obedience as a table, with a row for each kind of pair."""
+    return {
+        heading(kind): {"obedience": each} for kind, each in scores.get("obedience", {}).items()
+    }
 
 
 def metrics_of(rows: Mapping[str, Iterable[str]]) -> list[str]:

@@ -62,6 +62,8 @@ def left_out_samples(protocol: Facts) -> str:
         words += f" It leaves out {seen:,} test samples that a brought model was trained on."
     if unknown := protocol.get("unknown_training_data"):
         words += f" Whether the brought {' or '.join(unknown)} saw the test takes is unknown."
+    if protocol.get("model_labelled"):
+        words += " The test captions are no people's: they are model-labelled from the joints."
     return words
 
 
@@ -126,6 +128,11 @@ def _of_motion(scores: Facts, *, lead_is_clear: bool) -> Finding:
         f"{frozen:.3f} for frozen poses and {shuffled:.3f} for shuffled captions."
         f"{left_out_samples(protocol)} The model has {movement:.0%} of the real clips' movement."
     )
+    if obeyed := scores.get("obedience"):
+        evidence += (
+            f" Judged on its joints, it obeys both prompts in {obeyed['mean']['mean']:.0%} of the "
+            "pairs that differ in one thing."
+        )
     best = max((row for row in rows if row not in NO_MODELS), key=precision.__getitem__)
     if precision[best] > ours:
         earlier = "The brought model" if best == BROUGHT else f"The earlier {best}"

@@ -1,9 +1,7 @@
-"""The preset `language`: its text encoder, evaluator and joined clips, and a model on new data."""
+"""The preset `language`: its text encoder, evaluator and spliced clips, and a model on new data."""
 
-import itertools
 import re
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,13 +9,13 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from harness import TINY_MOTION, Steps, Study
+from puppet import Puppet
 from surefoot.artifacts import Artifact
-from surefoot.captions.annotations import Annotation
-from surefoot.captions.opposites import OPPOSITES, opposed, opposites
-from surefoot.captions.paraphrases import DESTINATIONS, paraphrased
+from surefoot.captions.paraphrases import paraphrased
+from surefoot.captions.reading import STATE_SIZE, Reading
 from surefoot.captions.text_encoder import TextEncoder
 from surefoot.config.dotted import merged
-from surefoot.config.presets import ENGLISH_ENCODER
+from surefoot.config.presets import ENGLISH_ENCODER, EVALUATORS_ENCODER
 from surefoot.config.resolve import ConfigError, resolve
 from surefoot.config.sections.motion import VaeShape
 from surefoot.errors import UserError
@@ -25,10 +23,9 @@ from surefoot.evaluator.contrastive_training import near_equal
 from surefoot.evaluator.opening import open_evaluator
 from surefoot.evaluator.protocol import Replication
 from surefoot.mocap.features import recover_joints
-from surefoot.mocap.samples import MotionData, Sample
+from surefoot.mocap.samples import MotionData
 from surefoot.motion_lm.model import MotionModel
-from surefoot.motion_lm.network import diffusion
-from surefoot.motion_lm.training.joined_clips import JoinedClips, crossfaded, pairs_of
+from surefoot.motion_lm.training.spliced_clips import SplicedClips
 from surefoot.motion_lm.vae.codec import Codec, new_vae
 from surefoot.motion_lm.vae.feet import Feet
 from surefoot.selftest.text_encoder import write_text_encoder
@@ -75,14 +72,16 @@ def data(samples):
     return MotionData(Artifact.open(samples))
 
 
-def test_own_data_gets_the_pinned_encoder_once_for_evaluator_and_model(takes, tmp_path):
+def test_by_default_the_evaluator_shares_no_encoder_and_no_paraphrase_with_the_model(
+    takes, tmp_path
+):
     steps = Steps(tmp_path, {"motion": {"dataset": sources(takes)}}).steps
-    (download,) = (node for node in steps.values() if node.rule == "download")
-    assert re.fullmatch("[0-9a-f]{40}", download.config.settings["revision"])
-    inputs = steps["stage3"].inputs
-    assert (
-        inputs["captions"] is inputs["evaluator_captions"] is steps["evaluator"].inputs["captions"]
-    )
+    one, other = (node.config.settings for node in steps.values() if node.rule == "download")
+    assert one["hub"] != other["hub"]
+    assert all(re.fullmatch("[0-9a-f]{40}", each["revision"]) for each in (one, other))
+    states = steps["evaluator"].inputs["captions"]
+    assert states is not steps["stage3"].inputs["captions"]
+    assert not states.config.settings["with_paraphrases"]
 
 
 @pytest.mark.parametrize(
@@ -97,9 +96,14 @@ def test_own_data_gets_the_pinned_encoder_once_for_evaluator_and_model(takes, tm
 )
 def test_the_presets_choices_give_way_to_the_users(takes, keys, of_evaluator, of_model):
     motion = resolve({"motion": {"dataset": sources(takes), **keys}}).motion
-    for owner, wanted in ((motion.evaluator, of_evaluator), (motion.model, of_model)):
+    owners = (
+        (motion.evaluator, of_evaluator, EVALUATORS_ENCODER),
+        (motion.model, of_model, ENGLISH_ENCODER),
+    )
+    for owner, wanted, pinned in owners:
         revision = owner.text_encoder.revision if owner.text_encoder.is_set else None
-        assert revision == (ENGLISH_ENCODER["revision"] if wanted == "pinned" else wanted)
+        assert revision == (pinned["revision"] if wanted == "pinned" else wanted)
+        assert owner.text_encoder.prefix == (pinned.get("prefix", "") if wanted == "pinned" else "")
 
 
 @pytest.mark.parametrize(
@@ -148,15 +152,34 @@ def test_captions_that_the_encoder_cannot_read_stop_before_any_training(
         Steps(tmp_path, with_encoder(encoder, dataset=dataset)).make("encode_captions")
 
 
-def test_stored_token_states_are_those_of_transformers(language, encoder, data):
+def test_stored_token_states_are_those_of_transformers_centred_and_of_one_size(
+    language, encoder, data
+):
     from transformers import AutoModel, AutoTokenizer
 
     states = Artifact.open(language.make("encode_captions"))
     stored, caption = TextEncoder.of(states).knowing(states), next(data.annotations("test")).caption
     assert caption in stored.places
-    tokens = AutoTokenizer.from_pretrained(encoder)(caption, return_tensors="pt")
-    theirs = AutoModel.from_pretrained(encoder)(**tokens).last_hidden_state[0].detach()
-    assert_allclose(stored.states([caption])[0][:, : -len(OPPOSITES)], theirs, atol=2e-3)
+    tokenizer, network = (each.from_pretrained(encoder) for each in (AutoTokenizer, AutoModel))
+
+    def theirs(text):
+        return network(**tokenizer(text, return_tensors="pt")).last_hidden_state[0].detach().numpy()
+
+    centred = theirs(caption) - np.concatenate(list(map(theirs, Reading().centred_on))).mean(0)
+    sizes = np.sqrt(np.square(centred).mean(1, keepdims=True))
+    assert_allclose(stored.states([caption])[0], STATE_SIZE * centred / sizes, atol=2e-3)
+
+
+def test_a_prefix_is_read_and_gets_no_states_of_its_own(encoder):
+    plain, prefixed = (
+        TextEncoder(encoder, Reading(prefix=p, centred_on=())) for p in ("", "someone ")
+    )
+    (states,), (whole,) = (
+        prefixed.states(["walks forward"]),
+        plain.states(["someone walks forward"]),
+    )
+    assert len(states) == len(plain.states(["walks forward"])[0])
+    assert_array_equal(states[-3:], whole[-3:])
 
 
 def test_no_stage_runs_the_text_encoder(language, monkeypatch):
@@ -171,14 +194,6 @@ DIRECTIONS = [
     ("turns clockwise", "turns counter-clockwise"),
     ("runs slowly", "runs quickly"),
 ]
-
-
-@pytest.mark.parametrize(("one", "other"), [*DIRECTIONS, ("advances", "retreats")])
-def test_opposites_and_their_synonyms_are_marked_apart(encoder, one, other):
-    states = TextEncoder(encoder).states([one, other])
-    first, second = (np.sign(each[:, -len(OPPOSITES) :].sum(0)) for each in states)
-    assert first.sum() == 1
-    assert_array_equal(first, -second)
 
 
 @pytest.mark.parametrize(("one", "other"), DIRECTIONS)
@@ -218,56 +233,42 @@ def test_the_foot_that_bears_the_weight_stays_in_its_place(data):
     assert np.ptp(first[:, ::2], axis=0).max() < 1e-4 < np.ptp(last[:, ::2], axis=0).max()
 
 
-def test_a_paraphrase_changes_the_subject_and_the_place_and_keeps_the_directions():
-    caption = "a person slowly walks backwards, and quickly kicks forward with the left leg."
+def test_a_paraphrase_changes_the_subject_and_the_place_and_nothing_of_the_motion():
+    caption = "a person slowly runs backwards, and quickly kicks forward with the left leg."
     rng = np.random.default_rng(0)
     wordings = [paraphrased(caption, rng) for _ in range(200)]
     assert sum(wording.startswith("a person") for wording in wordings) < 50
     assert 50 < sum(wording.rstrip(".").endswith("left leg") for wording in wordings) < 150
-    for wording in wordings:
-        words = [word.span() for word in re.finditer(r"\w+", wording)]
-        marks = np.sign(opposites(wording, words)).T
-        signs = [[sign for sign, _ in itertools.groupby(row[row != 0])] for row in marks]
-        assert signs == [[1], [-1, 1], [], [1, -1]], wording
+    same = (
+        r"(slowly|unhurriedly) runs (backwards?|in reverse), and (quickly|rapidly|swiftly|speedily)"
+        r" kicks (forwards?|ahead) with the left leg"
+    )
+    assert all(re.search(same, wording) for wording in wordings)
     for kept in ("a drunk man staggers", "jemand geht", "the person's arm rises"):
         assert paraphrased(kept, rng) == kept
 
 
-def test_a_walk_is_paraphrased_by_other_verbs_and_destinations_and_keeps_its_pace():
-    rng = np.random.default_rng(0)
-    wordings = [paraphrased("a person walks forward slowly.", rng) for _ in range(200)]
-    assert 50 < sum("walks" in wording for wording in wordings) < 150
-    assert 50 < sum(any(way in wording for way in DESTINATIONS) for wording in wordings) < 150
-    for wording in wordings:
-        assert opposites(wording, [(0, len(wording))])[0, -1] > 0, wording
-    assert all("runs in place" in paraphrased("he runs in place", rng) for _ in range(20))
+def test_spliced_clips_are_drawn_at_their_shares_with_their_captions(language):
+    clips, rng = (
+        SplicedClips.of(Artifact.open(language.make("encode_splices"))),
+        np.random.default_rng(0),
+    )
+    drawn = [clips.draw({"joined": 0.2, "described": 0.5}, rng) for _ in range(1000)]
+    joined = {caption for caption, *_ in clips.index["joined"]}
+    assert 250 < drawn.count(None) < 350
+    assert 150 < sum(each[0] in joined for each in drawn if each) < 250
+    assert {each[1].shape[1:] for each in drawn if each} == {(2, language.study.motion.vae.latent)}
 
 
-def test_joined_captions_name_single_actions_in_the_order_of_their_clips():
-    actions = {"a person dances.": "dances", "the man waves": "waves"}
-    captions = [*actions, "a person sits down, then stands up", "jemand hebt den linken Arm"]
-    samples = [Sample(text, 0, 150, (Annotation.of(text),)) for text in captions]
-    pairs = pairs_of(samples)
-    assert {pair.first.sample.id for pair in pairs} == set(actions)
-    for first, second, caption in pairs:
-        assert re.findall("dances|waves", caption) == [
-            actions[p.sample.id] for p in (first, second)
-        ]
-    assert pairs_of(samples[2:]) == []
-
-
-def test_a_crossfade_keeps_both_clips_and_makes_no_jump():
-    joined = crossfaded(np.zeros((30, 1), np.float32), np.ones((40, 1), np.float32))
-    assert (joined[:18] == 0).all()
-    assert (joined[30:] == 1).all()
-    assert np.diff(joined[:, 0]).max() < 0.15
-
-
-def test_joined_clips_are_stored_with_their_captions(language):
-    joined = JoinedClips.of(Artifact.open(language.make("joined_clips")))
-    assert len(joined.captions) == len(joined.distributions) > 0
-    config = language.study.motion
-    assert {each.shape[1:] for each in joined.distributions} == {(2, config.vae.latent)}
+def test_kinematics_stand_beside_the_learned_latents_and_change_no_decoded_frame(language):
+    codec, clip = Codec.of(Artifact.open(language.make("vae"))), Puppet().walk(8).clip
+    (latents,), learned = codec.encode([clip]), codec.vae.shape.latent_width
+    standing, *_, walking = latents[: len(latents) // 2, 0, learned + 2]
+    assert standing < 0 < walking
+    assert not latents[:, 1, learned:].any()
+    changed = latents[:, 0].copy()
+    changed[:, learned:] = 0
+    assert_array_equal(*codec.decode([latents[:, 0], changed], [len(clip)] * 2))
 
 
 def test_a_model_folder_alone_reads_new_sentences(language, tmp_path):
@@ -279,35 +280,6 @@ def test_a_model_folder_alone_reads_new_sentences(language, tmp_path):
     )
     assert_array_equal(first, again)
     assert not np.allclose(first, other)
-
-
-def test_a_captions_opposite_has_the_other_side_and_order_and_nothing_else(encoder):
-    captions = "lifts the left arm", "walks, then sits", "walks and waves"
-    states = TextEncoder(encoder).states(captions)
-    side, order, neither = map(opposed, captions, states)
-    channel = -len(OPPOSITES)
-    assert side[:, channel].sum() == -states[0][:, channel].sum() < 0
-    assert_array_equal(side[:, :channel], states[0][:, :channel])
-    assert_array_equal(order, states[1][::-1])
-    assert_array_equal(neither, states[2])
-
-
-def test_guidance_against_the_opposite_is_bounded_and_spares_other_prompts(language, monkeypatch):
-    model = MotionModel.of(Artifact.open(language.make("stage3")))
-    model = replace(model, usage=replace(model.usage, guidance=3))
-    prompt, texts = model.usage.prompts["motion"], ("lifts the left arm", "walks and waves")
-    asked = [model.exchange(prompt, "<motion>", {"caption": text}) for text in texts]
-    noisy = torch.randn(8, model.codec.vae.shape.latent, generator=torch.manual_seed(0))
-
-    @torch.no_grad()
-    def predicted(strength):
-        monkeypatch.setattr(diffusion, "OPPOSITE_GUIDANCE", strength)
-        return model.predictor(asked, [], [4, 4])(noisy, 999.0)
-
-    of_a_side, of_none = (predicted(2) - predicted(0)).split(4)
-    assert of_none.abs().max() < 1e-4 < of_a_side.abs().max()
-    strongest = (predicted(1e6) - predicted(0))[:4].square().mean().sqrt()
-    assert strongest == pytest.approx(diffusion.STRONGEST_PUSH, rel=1e-3)
 
 
 def test_the_second_order_solver_ends_nearer_to_a_flows_true_end(language):

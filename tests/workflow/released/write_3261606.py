@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from surefoot.config.keys import merged
 
 from surefoot import ROOT
-from surefoot.config.keys import merged
 from surefoot.config.sections.motion import CaptureSettings, Stages
 from surefoot.demo.mocap import write_takes
 from surefoot.demo.text import write_stories

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from surefoot.config.keys import merged
 
 from surefoot import ROOT
-from surefoot.config.keys import merged
 from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.config.sections.motion import Stages
 from surefoot.demo.mocap import write_takes

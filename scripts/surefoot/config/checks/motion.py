@@ -56,7 +56,8 @@ def _dataset(motion: MotionSettings) -> Mistakes:
         elif not clips:
             reason = f"holds no capture ({', '.join(CAPTURE_READERS)}). {start}"
             yield Mistake(f"{where}.path", source.path, reason)
-        yield from missing_table(f"{where}.captions", source.captions)
+        if source.captions:
+            yield from missing_table(f"{where}.captions", source.captions)
         try:
             if source.body_models:
                 model_files(source.body_models)
@@ -128,10 +129,16 @@ def _motion_models(motion: MotionSettings, written: Written) -> Mistakes:
     if frames is not None and (frames == 0) != (vae.architecture == "mld"):
         reason = f"contradicts {{0}} ({vae.architecture}). Remove one of the two."
         yield conflict("motion.vae.frames_per_latent", frames, reason, architecture)
-    if vae.root_follows_feet and vae.architecture == "mld":
-        reason = "is beyond MLD's decoder, which {0} asks for. Change one of them."
-        yield conflict("motion.vae.root_follows_feet", True, reason, architecture)
+    for name in ("root_follows_feet", "kinematics_weight"):
+        if (value := getattr(vae, name)) and vae.architecture == "mld":
+            reason = "is beyond MLD's decoder, which {0} asks for. Change one of them."
+            yield conflict(f"motion.vae.{name}", value, reason, architecture)
     for name, stage in motion.stages:
+        if stage.joined_share + stage.described_share > 1:
+            section, reason = f"motion.stages.{name}", "and {0} add up to more than 1. Lower one."
+            yield conflict(
+                f"{section}.joined_share", stage.joined_share, reason, f"{section}.described_share"
+            )
         if not {"bare_motion", "motion"} & set(stage.tasks):
             reason = (
                 "never asks for a caption's motion, which scores it. Add bare_motion or motion."

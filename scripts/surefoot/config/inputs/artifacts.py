@@ -21,6 +21,7 @@ from surefoot.files.paths import file_in
 WORD_VECTOR_FILES = ("our_vab_data.npy", "our_vab_idx.pkl", "our_vab_words.pkl")
 GPT2_FILES = ("config.json", "model.safetensors", "tokenizer.json")
 TEXT_ENCODER_FILES, TEXT_ENCODER_FOLDER = GPT2_FILES, "text_encoder"
+READING = "reading.json"
 SAVE_AGAIN = (
     "If its weights are in shards or its tokenizer in other files, load both with transformers, "
     "and write them to one folder with `save_pretrained`."
@@ -100,11 +101,17 @@ def token_width(encoder: Path) -> int:
     return int(width)
 
 
+def encoder_files(path: str) -> list[Path]:
+    """Lists a text encoder's files. One within a model or an evaluator may state its reading."""
+    files = model_files(path)
+    return [*files, *files[0].parent.glob(READING)]
+
+
 def evaluator_files(path: str) -> list[Path]:
     """Lists an evaluator's files. The first lies beside the manifest, if there is one."""
     if evaluator_architecture(Path(path)) == "contrastive":
         own = all_of(path, ("model.safetensors", MANIFEST, "Mean.npy", "Std.npy"))
-        return own + all_of(Path(path, TEXT_ENCODER_FOLDER), TEXT_ENCODER_FILES)
+        return own + encoder_files(str(Path(path, TEXT_ENCODER_FOLDER)))
     return list(vars(EvaluatorFiles.under(path)).values())
 
 
@@ -157,8 +164,8 @@ FILES_OF: dict[str, Callable[[str], list[Path]]] = {
     "motion.dataset.path": _dataset_files,
     "motion.dataset.splits": lambda path: [file_in(path, DRAWN)],
     "motion.evaluator.path": evaluator_files,
-    "motion.evaluator.text_encoder.path": model_files,
-    "motion.model.text_encoder.path": model_files,
+    "motion.evaluator.text_encoder.path": encoder_files,
+    "motion.model.text_encoder.path": encoder_files,
     "motion.evaluator.word_vectors.path": lambda path: all_of(path, WORD_VECTOR_FILES),
     "motion.vae.path": checkpoint_or_ours,
     "motion.model.path": checkpoint_or_ours,

@@ -80,8 +80,9 @@ class Source(Credited, CaptureSettings):
     path: Location
     """A folder of BVH, GLB, glTF or FBX files, [T, 22, 3] `.npy` joints or SMPL `.npz` files;
     searched in depth."""
-    captions: Location
-    """A table with the columns `id` and `caption`, and optionally `start`, `end` and `split`."""
+    captions: Location | None = None
+    """A table with the columns `id` and `caption`, and optionally `start`, `end` and `split`.
+    Without one, the clips are described from their joints and their files' names."""
     columns: Columns = {}
     """The table's own headings for `id`, `caption`, `split`, and `start` and `end` in seconds,
     or `start_frame` and `end_frame`."""
@@ -111,7 +112,7 @@ class DatasetSettings(Credited):
     path: Location | None = None
     """Your own dataset in HumanML3D's layout."""
     sources: Annotated[list[Source], one_or_more(Source)] = []
-    """Raw captures with their captions."""
+    """Raw captures, with their captions if they have any."""
     humanml3d: HumanMl3dSettings = HumanMl3dSettings()
     min_frames: Annotated[Size, Field(ge=8, le=98)] = 20
     """The fewest frames that a clip needs. Shorter clips are left out."""

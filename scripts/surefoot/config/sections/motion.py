@@ -27,6 +27,7 @@ from surefoot.config.sections.base import (
 from surefoot.config.sections.dataset import DatasetSettings
 from surefoot.config.sections.xlnet import VocabularySize
 
+KINEMATIC_CHANNELS = 10
 Dropout = Annotated[Share, Field(description="The share of activations dropped in training.")]
 Heads = Annotated[Size, Field(description="The number of attention heads, a divisor of the width.")]
 Rewording = Annotated[
@@ -88,6 +89,8 @@ class TextEncoderSettings(Section):
     """The branch, tag or commit of `hub`."""
     path: Location | None = None
     """A folder with such an encoder's `config.json`, `model.safetensors` and `tokenizer.json`."""
+    prefix: str = ""
+    """What goes before each caption, such as the `query: ` that E5 was trained with."""
 
     @property
     def is_set(self) -> bool:
@@ -162,6 +165,9 @@ class VaeShape(Section):
     root_follows_feet: bool = False
     """Whether the decoder learns which foot bears the weight, and moves the root so that this foot
     stays in its place. MLD's decoder cannot."""
+    kinematics_weight: Weight = 0.0
+    """Above 0, each latent also holds ten plain measures of its frames, such as the root's velocity
+    and the hands' heights, times this. A model then learns sooner what prompts say of them."""
 
     @model_validator(mode="before")
     @classmethod
@@ -170,8 +176,12 @@ class VaeShape(Section):
         return values | {"frames_per_latent": 0} if is_mld else values
 
     @property
-    def latent(self) -> int:
+    def learned_width(self) -> int:
         return self.width if self.architecture == "mld" else self.latent_width
+
+    @property
+    def latent(self) -> int:
+        return self.learned_width + (KINEMATIC_CHANNELS if self.kinematics_weight else 0)
 
     def latent_count(self, frames: int) -> int:
         return 1 if self.architecture == "mld" else -(-frames // self.frames_per_latent)
@@ -225,6 +235,8 @@ class HeadSettings(Section):
     """The width of the diffusion head."""
     head_blocks: Size = 3
     """The number of residual blocks in the diffusion head."""
+    token_layers: Count = 0
+    """The number of layers in which the head lets a caption's token states attend to each other."""
     prediction: Literal["flow", "x0", "epsilon"] = "flow"
     """What the head predicts: a flow's velocity (8 steps to sample), or else the clean latent or
     the noise of MotionGPT3's diffusion (100 steps)."""
@@ -257,6 +269,9 @@ class Stage(MotionTraining):
     rewording: Rewording = 0.5
     joined_share: Annotated[Weight, Field(le=1)] = 0.0
     """The share of motions to generate that are two clips joined, under the caption "A, then B"."""
+    described_share: Annotated[Weight, Field(le=1)] = 0.0
+    """The share of motions to generate that are spliced from the training clips, under a
+    description from their joints."""
     replay_share: Annotated[Weight, Field(lt=1)] = 0.0
     """The share of rows whose caption and motion the stage's starting model has generated. They
     keep a trained model from forgetting what the new clips do not show."""
@@ -276,6 +291,11 @@ class Stage(MotionTraining):
     guidance: GuidanceScales = [1, 1.5, 2, 2.5, 3]
     """The guidance scale when this stage generates, or several for validation to choose from.
     1 is none."""
+
+    @property
+    def spliced_shares(self) -> dict[str, float]:
+        shares = {"joined": self.joined_share, "described": self.described_share}
+        return {kind: share for kind, share in shares.items() if share}
 
 
 class Stage1(Stage):

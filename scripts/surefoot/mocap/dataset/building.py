@@ -14,7 +14,7 @@ from surefoot.mocap.dataset.duplicates import same_frames
 from surefoot.mocap.dataset.leaks import Leaks
 from surefoot.mocap.dataset.preview import PREVIEW, write_preview
 from surefoot.mocap.dataset.rounding import keep_released_rounding
-from surefoot.mocap.dataset.splits import split_clips
+from surefoot.mocap.dataset.splits import has_only_descriptions, split_clips
 from surefoot.mocap.dataset.writing import FAR_OUT, Row, outliers, write_dataset, write_table
 from surefoot.mocap.importing.clips import Imported
 from surefoot.mocap.importing.shards import Shards
@@ -53,6 +53,38 @@ def _list_unmirrored(job: Job, takes: Sequence[Imported], folder: Path) -> None:
             f"{len(rows)} caption(s) are not English or leave a side in doubt, such as "
             f"{rows[0][1]!r}. The dataset's unmirrored.tsv lists them."
         )
+
+
+def _list_descriptions(
+    job: Job, takes: Sequence[Imported], settings: DatasetSettings, folder: Path
+) -> None:
+    """Writes a caption table for each source that has none."""
+    if has_only_descriptions(takes):
+        split, use = "", "No source has captions, so the study is also validated and tested on them"
+    else:
+        split, use = "train", "They are trained on, and only people's captions are held out"
+    for number, source in enumerate(settings.sources):
+        rows = [
+            (
+                take.id.removeprefix(source.prefix),
+                caption,
+                c.start / FPS,
+                (c.start + c.frames) / FPS,
+                split,
+            )
+            for take in takes
+            if take.source == number
+            for c in take.clips
+            if c.is_described and not c.is_mirror
+            for caption in c.captions
+        ]
+        if rows:
+            write_table(folder / f"descriptions_{number}.tsv", "id caption start end split", rows)
+            job.notice(
+                f"motion.dataset.sources.{number} has no `captions`, so its clips have "
+                f"model-labelled descriptions from their joints and names. {use}. To correct them, "
+                f"copy the dataset's descriptions_{number}.tsv, edit it, and name it as `captions`."
+            )
 
 
 def _list_outliers(job: Job, rows: list[Row], folder: Path) -> None:
@@ -125,6 +157,7 @@ def build_dataset(
         write_splits(draft.folder / DRAWN, drawn)
         _list_untimed(job, takes, draft.folder)
         _list_unmirrored(job, takes, draft.folder)
+        _list_descriptions(job, takes, settings, draft.folder)
         _list_outliers(job, list(outliers(takes, clips, statistics)), draft.folder)
         leaks.write(draft.folder)
         if job.provenance:
@@ -135,5 +168,7 @@ def build_dataset(
             rejected=rejected,
             clips={split: len(ids) for split, ids in splits.items()},
         )
+        if has_only_descriptions(takes):
+            draft.facts |= {"is_model_labelled": True}
     log.info("%s shows a few clips of each source", job.out / PREVIEW)
     log.info("clips: %s", ", ".join(f"{len(ids)} {split}" for split, ids in splits.items()))

@@ -73,6 +73,11 @@ def _leave_out(take: Imported, clips: list[Clip], why: str) -> None:
     take.clips = [clip for clip in take.clips if clip not in clips]
 
 
+def has_only_descriptions(takes: Sequence[Imported]) -> bool:
+    described = {clip.is_described for take in takes for clip in take.clips if clip.captions}
+    return described == {True}
+
+
 def split_clips(
     takes: Sequence[Imported],
     copies: Collection[tuple[str, str]],
@@ -83,7 +88,13 @@ def split_clips(
     """Returns clip ids by split. `record` has the splits drawn earlier, and gains the new ones."""
     groups = _groups(takes, copies)
     given = set[str]().union(*map(_given, groups))
-    captioned = [group for group in groups if any(clip.captions for clip in _clips(group))]
+    is_described = has_only_descriptions(takes)
+
+    def may_be_held_out(clip: Clip) -> bool:
+        """Descriptions never stand in for people's captions, where there are any."""
+        return bool(clip.captions) and clip.is_described == is_described
+
+    captioned = [group for group in groups if any(map(may_be_held_out, _clips(group)))]
     wanted = [split for split in SPLITS if split not in given]
     free = [group for group in captioned if not _given(group)]
     if given and free:
@@ -119,6 +130,6 @@ def split_clips(
                 _leave_out(take, unsplit, why)
             for clip in take.clips:
                 split = drawn.get(take.id) or clip.split or "train"
-                if clip.captions or split == "train":
+                if may_be_held_out(clip) or split == "train":
                     splits[split if clip.captions else UNCAPTIONED].append(clip.id)
     return {split: sorted(ids) for split, ids in splits.items()}

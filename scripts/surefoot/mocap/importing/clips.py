@@ -1,6 +1,7 @@
 """Turns one take into clips: 22 joints at 20 fps, cut to its captions, as features."""
 
 import itertools
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -15,9 +16,13 @@ from surefoot.mocap import features
 from surefoot.mocap.body import orientation
 from surefoot.mocap.body.hierarchy import UnknownJointsError
 from surefoot.mocap.body.plausibility import check_root, is_frozen, treadmill_speed
+from surefoot.mocap.describing.actions import Seen
+from surefoot.mocap.describing.wording import described
 from surefoot.mocap.importing.capture import Capture, features_of, read_capture
 from surefoot.mocap.importing.takes import Take
 from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP, Floats
+
+DESCRIPTIONS = 3
 
 
 @dataclass(slots=True)
@@ -35,6 +40,8 @@ class Clip:
     """The captions that it lost, as they tell of more than this piece."""
     unmirrored: list[str] = field(default_factory=list)
     """Those of its captions that could not be mirrored."""
+    is_described: bool = False
+    """Whether its captions are model-labelled."""
 
 
 @dataclass(slots=True)
@@ -83,7 +90,7 @@ def _pieces(take: Take, capture: Capture) -> Iterator[Clip]:
             for caption in captions
             if len(cuts) == 2
             or holds_throughout(caption, english=take.language.is_english(caption))
-        }
+        } - {""}
         for first, last in itertools.pairwise(map(int, cuts)):
             is_whole = last - first == len(capture.joints) - 1 and not whole_is_named
             whole_is_named |= is_whole
@@ -98,7 +105,16 @@ def _with_mirror(clip: Clip, take: Take) -> list[Clip]:
     captions = list(filter(None, swapped.values()))
     mirror = replace(clip, id=f"M{clip.id}", captions=captions, is_mirror=True, untimed=[])
     own = replace(clip, unmirrored=[caption for caption, other in swapped.items() if not other])
-    return [own, mirror] if captions or not clip.captions else [own]
+    return [own, mirror] if captions or not clip.captions or take.is_described else [own]
+
+
+def _described(clip: Clip, take: Take, frames: Floats) -> Clip:
+    """Adds descriptions to what the name says. A clip and its mirror image are worded alike."""
+    rng = np.random.default_rng([zlib.crc32(take.id.encode()), clip.start])
+    seen = Seen.of(features.recover_joints(frames, HUMANML3D), HUMANML3D)
+    wordings = [described(seen, rng, plainly=True) for _ in range(DESCRIPTIONS)]
+    captions = list(dict.fromkeys([*wordings, *clip.captions]))
+    return replace(clip, captions=captions, untimed=[], unmirrored=[], is_described=True)
 
 
 def _checked(piece: Clip, joints: Floats, file_fps: float) -> tuple[Clip, str | None]:
@@ -150,12 +166,13 @@ def import_take(take: Take, settings: DatasetSettings) -> tuple[Imported, list[F
         result.rejected += [(piece.id, objection)] if objection else []
         clips = _with_mirror(checked, take) if settings.mirror else [checked]
         try:
-            arrays += [
-                features_of(features.mirror(joints) if c.is_mirror else joints) for c in clips
-            ]
+            own = [features_of(features.mirror(joints) if c.is_mirror else joints) for c in clips]
         except UserError as error:
             result.unreadable = True
             result.rejected.append((piece.id, f"it has no features: {error}"))
             continue
+        if take.is_described:
+            clips = [_described(clip, take, each) for clip, each in zip(clips, own, strict=True)]
         result.clips += clips
+        arrays += own
     return result, arrays

@@ -12,6 +12,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from surefoot.captions.file_names import captions_of_names
 from surefoot.captions.language import Language
 from surefoot.captions.table import CaptionRow, read_captions
 from surefoot.config.sections.dataset import Source
@@ -35,6 +36,8 @@ class Take:
     rows: list[CaptionRow]
     language: Language = field(default_factory=Language)
     """The language of its table."""
+    is_described: bool = False
+    """Whether its source has no table. Its one row then holds what its name says, if anything."""
 
     @property
     def file_name(self) -> str:
@@ -68,6 +71,17 @@ def _file(path: Path, source: Source) -> _File:
     return _File("_".join(parts[-max(1, depth) :]), path, parts)
 
 
+def _animations_in(scene: Path) -> list[str]:
+    try:
+        return list(filter(None, animation_names(scene)))
+    except (UserError, OSError):
+        return []  # It is still a take, whose import gives the reason.
+
+
+def _animation(scene: _File, name: str) -> _File:
+    return _File(f"{scene.name}/{name}", scene.path / name, [*scene.parts, _parts(name)[-1]])
+
+
 def _with_animations(files: list[_File], ids: Iterable[str]) -> Iterator[_File]:
     """A scene stands for each of its animations if an id names one, as `FILE/NAME`."""
     named, stems = defaultdict(set), {file.parts[-1].casefold() for file in files}
@@ -78,14 +92,10 @@ def _with_animations(files: list[_File], ids: Iterable[str]) -> Iterator[_File]:
         if not (is_scene(file.path) and (wanted := named[file.parts[-1].casefold()])):
             yield file
             continue
-        try:
-            names = animation_names(file.path)
-        except (UserError, OSError):
-            names = []  # A wanted animation is still a take, whose import gives the reason.
+        names = _animations_in(file.path)
         known = stems | {_parts(name)[-1].casefold() for name in names}
         names += sorted({plain_name(name) for name in wanted if name.casefold() not in known})
-        for name in filter(None, names):
-            yield _File(f"{file.name}/{name}", file.path / name, [*file.parts, _parts(name)[-1]])
+        yield from (_animation(file, name) for name in names if name)
 
 
 def _name_meant(written: str, alike: list[_File], source: Source) -> str:
@@ -114,7 +124,22 @@ def _name_meant(written: str, alike: list[_File], source: Source) -> str:
     return first.name
 
 
-def _takes_of(source: Source, number: int, stated: str) -> tuple[list[Take], Table]:
+def _described_takes(source: Source, number: int) -> list[Take]:
+    """A scene with several animations stands for each of them."""
+    files = []
+    for file in (_file(path, source) for path in clip_files(source.path, source.body_models)):
+        names = _animations_in(file.path) if is_scene(file.path) else []
+        files += [_animation(file, name) for name in names] if names[1:] else [file]
+    said = captions_of_names([file.parts[-1] for file in files])
+    return [
+        Take(source.prefix + file.name, number, file.path, [CaptionRow(words)], is_described=True)
+        for file, words in zip(files, said, strict=True)
+    ]
+
+
+def _takes_of(source: Source, number: int, stated: str) -> tuple[list[Take], Table | None]:
+    if not source.captions:
+        return _described_takes(source, number), None
     captions, table = read_captions(source)
     whole = [_file(path, source) for path in clip_files(source.path, source.body_models)]
     files = list(_with_animations(whole, captions))
@@ -154,4 +179,4 @@ def find_takes(sources: Sequence[Source], language: str = "auto") -> tuple[list[
                 f"{first.path} and {take.path} would both be clip {take.id}. "
                 "Rename one, or give one of their sources a `prefix`."
             )
-    return sorted(takes, key=lambda take: (take.id, take.source)), [table for _, table in found]
+    return sorted(takes, key=lambda take: (take.id, take.source)), [t for _, t in found if t]

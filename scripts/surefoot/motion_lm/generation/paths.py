@@ -159,7 +159,14 @@ def _guidance(model: MotionModel, route: Route) -> Steer:
             change = slope * loss.detach() / slope.square().sum().clamp(min=1e-12)
             size = change.square().mean(1, keepdim=True).sqrt()
             latents = latents - change / (size / LARGEST_CHANGE).clamp(min=1)
-        return latents
+        return with_true_kinematics(latents) if vae.shape.kinematics_weight else latents
+
+    def with_true_kinematics(latents: Tensor) -> Tensor:
+        """The decoder does not read them, so no gradient has moved them."""
+        scale = model.usage.latent_scale
+        (made,) = model.codec.decode([(latents / scale).cpu().numpy()], [frames])
+        true = on_device(torch.from_numpy(scale * model.codec.kinematics(made)), device)
+        return torch.cat([latents[:, : vae.shape.latent_width], true], 1)
 
     return steer
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -137,18 +137,23 @@ class DiffusionHead(nn.Module):
             self.token_embed = _two_layers(token_width, width)
             self.token_progress, self.token_norm = Linear(2 * WAVES, width), nn.LayerNorm(width)
             self.caption_embed = Linear(2 * width, width)
+            self.token_attentions = nn.ModuleList(
+                LatentAttention(width) for _ in range(settings.token_layers)
+            )
 
     def conditioning(self, pooled: Tensor, captions: Captions | None) -> Conditioning:
         """`pooled` is what `cond_embed` makes of the holders' states, for each copy."""
         if not captions:
             return Conditioning(pooled, [])
         tokens, packing = self.token_embed(captions.tokens), captions.packing
+        for attention in self.token_attentions:
+            tokens = attention(tokens[None], packing)[0]
         # The largest value keeps a single word, such as "left", that the mean would dilute.
         summary = torch.cat([packing.mean(tokens), packing.padded(tokens.relu()).amax(1)], dim=-1)
         pooled = pooled + self.caption_embed(summary).view(pooled.shape)
         # Latents and tokens both know how far along they lie, so what is said first can come first.
         tokens = self.token_norm(tokens + self.token_progress(packing.progress))
-        layers = (each for each in self.modules() if isinstance(each, LatentAttention))
+        layers = cast("list[LatentAttention]", self.attentions) if self.over_time else []
         return Conditioning(pooled, [each.words(tokens, packing) for each in layers])
 
     def forward(
@@ -203,12 +208,14 @@ class DiffusionHead(nn.Module):
     ) -> Predictor:
         """Returns a predictor with classifier-free guidance.
 
-        Under guidance, `captions` are followed by as many empty ones, and then by their opposites.
+        Under guidance, `captions` are followed by as many empty ones, and by their opposites if
+        the model has lists of those.
         """
         conditions = self.cond_embed(states)[None]
         if guidance != 1:
             empty = self.cond_embed(null[None]).expand_as(conditions)
-            conditions = torch.cat([conditions, empty, conditions][: 3 if captions else 2])
+            copies = len(captions.packing.present) // len(states) if captions else 2
+            conditions = torch.cat([conditions, empty, conditions][:copies])
         given = self.conditioning(conditions, captions)
 
         def predict(latents: Tensor, step: float) -> Tensor:

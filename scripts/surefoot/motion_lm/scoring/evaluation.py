@@ -12,6 +12,7 @@ import numpy as np
 from surefoot.artifacts import Artifact, Job
 from surefoot.artifacts.facts import EvaluatorFacts, SamplesFacts, ScoresFacts
 from surefoot.artifacts.progress import Progress
+from surefoot.captions.language import foreign_captions
 from surefoot.config.sections.motion import ScoringSettings
 from surefoot.disk import read_json, write_json
 from surefoot.disk.fingerprints import Fingerprints
@@ -25,6 +26,8 @@ from surefoot.mocap.features import recover_joints
 from surefoot.mocap.samples import MotionData, Sample
 from surefoot.mocap.seen import clean, fingerprints_of, matching, seen_elsewhere, with_mirrors
 from surefoot.motion_lm.model import MotionModel
+from surefoot.motion_lm.obedience.pairs import KINDS
+from surefoot.motion_lm.obedience.scoring import kinds_shown, obedience
 from surefoot.motion_lm.scoring.rows import Scoring
 from surefoot.motion_lm.training.caption_states import read_states
 from surefoot.motion_lm.vae.codec import Codec
@@ -42,6 +45,7 @@ from surefoot.wording.verdict import LEAST_MOVEMENT, left_out_samples
 
 METRICS_FORMAT_VERSION = 1
 EXAMPLES = 6
+OBEDIENCE_SEEDS = 2  # for each replication
 
 
 def _replicated(
@@ -146,6 +150,15 @@ def _examples(model: MotionModel, draw: Replication, seed: int) -> list[dict[str
     ]
 
 
+def _kinds_left_out(data: MotionData) -> dict[str, str]:
+    """Returns why each kind of pair is left out of `obedience`, if it is."""
+    captions = [note.caption for sample in data.splits["train"] for note in sample.annotations]
+    if foreign_captions(captions, data.language):
+        return dict.fromkeys(KINDS, "the prompts are English, and the captions are not")
+    shown = kinds_shown(map(data.clip, data.training_motions), data.skeleton)
+    return {kind: "no two training clips differ in that way" for kind in KINDS if kind not in shown}
+
+
 def evaluate(
     job: Job,
     dataset: Path,
@@ -197,8 +210,15 @@ def evaluate(
     drawn = _replicated(job, scoring, scorer, data, settings.replications)
     rows = _described(drawn)
     _warn(job, rows, names[-1], data)
+    lacking = _kinds_left_out(whole)
+    with job.on_a_sample(1 / (seeds := OBEDIENCE_SEEDS * settings.replications)):
+        kinds = [kind for kind in KINDS if kind not in lacking]
+        obeyed = obedience(models[names[-1]], kinds, 1 if job.rehearsal else seeds)
+    built = Artifact.find(clips) if clips else None
     protocol = {
         "split": "test",
+        "model_labelled": bool(built and built.facts.get("is_model_labelled")),
+        "obedience_left_out": lacking,
         "test_split": data.digest_of("test"),
         "replications": settings.replications,
         **sizes(len(data.splits["test"])),
@@ -227,6 +247,7 @@ def evaluate(
         evaluator=stored_evaluator.digest,
         protocol=protocol,
         rows=rows,
+        obedience=obeyed,
     )
     if left_out:
         of_last = replace(scoring, models={names[-1]: models[names[-1]]}, with_multimodality=[])

@@ -6,12 +6,13 @@ from pathlib import Path
 from surefoot.artifacts import Artifact, Job
 from surefoot.captions.encoder_check import WAYS_OUT
 from surefoot.captions.language import foreign_captions
+from surefoot.captions.reading import Reading
 from surefoot.captions.rewording import FIXED_WORDINGS, fixed_wording
 from surefoot.captions.text_encoder import TextEncoder
 from surefoot.config.inputs.artifacts import token_width
 from surefoot.errors import UserError
+from surefoot.mocap.augmenting.captioned import read_splices
 from surefoot.mocap.samples import MotionData
-from surefoot.motion_lm.training.joined_clips import pairs_of
 from surefoot.runner.device import device_for
 
 MOST_UNKNOWN = 0.6
@@ -31,18 +32,25 @@ def _require_english(encoder: TextEncoder, captions: list[str], stated: str) -> 
     raise UserError(f"The text encoder reads only English, and {cause}. {WAYS_OUT}")
 
 
-def _all_wordings(data: MotionData) -> Iterator[str]:
+def _all_wordings(data: MotionData, paraphrases: int, splices: Artifact | None) -> Iterator[str]:
     yield ""  # It stands for no caption.
     for split, samples in data.splits.items():
         for caption in (note.caption for sample in samples for note in sample.annotations):
             yield caption
             if split == "train":
-                yield from (fixed_wording(caption, number) for number in range(FIXED_WORDINGS))
-    yield from (pair.caption for pair in pairs_of(data.splits["train"], data.language))
+                yield from (fixed_wording(caption, number) for number in range(paraphrases))
+    for captioned in read_splices(splices).values() if splices else ():
+        yield from (caption for caption, _ in captioned)
 
 
-def encode_captions(job: Job, samples: Artifact, folder: Path) -> None:
-    data, encoder = MotionData(samples, few=bool(job.rehearsal)), TextEncoder(folder)
+def encode_captions(job: Job, samples: Artifact, folder: Path, splices: Artifact | None) -> None:
+    """An encoder that comes within a model or an evaluator is read as that was trained to."""
+    reading = Reading(prefix=job.setting("prefix", str))
+    encoder = TextEncoder(
+        folder, Reading.within(folder) if job.setting("is_brought", bool) else reading
+    )
+    data = MotionData(samples, few=bool(job.rehearsal))
+    paraphrases = FIXED_WORDINGS if job.setting("with_paraphrases", bool) else 0
     token_width(folder)  # It refuses what is no encoder.
     if encoder.reads_only_english:
         training = sorted({note.caption for note in data.annotations("train")})
@@ -58,7 +66,7 @@ def encode_captions(job: Job, samples: Artifact, folder: Path) -> None:
     with job.publish("caption_states") as draft:
         encoder.save(draft.folder)
         with job.on_a_sample(data.share_used("train")):
-            encoder.save_states(_all_wordings(data), draft.folder, device)
+            encoder.save_states(_all_wordings(data, paraphrases, splices), draft.folder, device)
 
 
 def read_states(

@@ -16,8 +16,8 @@ from surefoot.motion_lm.network import diffusion
 from surefoot.motion_lm.network.packing import Packed, count_targets, pack
 from surefoot.motion_lm.prompts.phrasings import draw_wording, generates_from_caption, text_slots
 from surefoot.motion_lm.prompts.vocabulary import HOLDERS, Exchange
-from surefoot.motion_lm.training.joined_clips import JoinedClips
 from surefoot.motion_lm.training.replay import Replay
+from surefoot.motion_lm.training.spliced_clips import SplicedClips
 from surefoot.motion_lm.training.validation import Answers, answers_of, validation_scores
 from surefoot.motion_lm.vae.codec import draw_latents
 from surefoot.motion_lm.vae.latents import WINDOW_ODDS, EncodedPieces
@@ -70,15 +70,14 @@ class StageTraining(Trainable[Exchanges]):
         pieces: EncodedPieces,
         validation: Replication,
         seed: int,
-        joined: JoinedClips | None = None,
+        spliced: SplicedClips | None = None,
         replay: Replay | None = None,
     ) -> None:
         """`pieces` are those of the training split."""
         super().__init__(settings.batch_size, len(validation.data.all["train"]))
         self.model, self.network, self.settings, self.seed = model, model.network, settings, seed
         self.pieces, self.validation, self.data = pieces, validation, validation.data
-        self.joined = joined if joined and joined.captions and settings.joined_share else None
-        self.replay = replay
+        self.spliced, self.replay = spliced, replay
         self.validation_share = self.data.share_used("val")
         self.network.backbone.text.requires_grad_(settings.train_text)
         self.train()
@@ -112,11 +111,14 @@ class StageTraining(Trainable[Exchanges]):
             if {*exchange.reads, *exchange.writes} <= {"motion"}:  # Only whole motions are kept.
                 drawn = draw_latents(self.replay.distributions[number], rng)
                 return exchange, {"motion": scale * drawn}
-        if self.joined and is_of_caption and rng.random() < settings.joined_share:
-            number = rng.integers(len(self.joined.captions))
-            distributions = self.joined.distributions[number]
+        if (
+            self.spliced
+            and is_of_caption
+            and (clip := self.spliced.draw(settings.spliced_shares, rng))
+        ):
+            caption, distributions = clip
             frames = len(distributions) * self.model.codec.vae.shape.frames_per_latent or frames
-            slots = text_slots(self.joined.captions[number], frames, self.data.skeleton.fps)
+            slots = text_slots(caption, frames, self.data.skeleton.fps)
             latents = {"motion": scale * draw_latents(distributions, rng)}
             return self.model.exchange(prompt, answer, slots), latents
         exchange = self.model.exchange(prompt, answer, slots)

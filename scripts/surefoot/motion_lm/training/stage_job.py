@@ -21,8 +21,8 @@ from surefoot.motion_lm.network.gpt2 import load_gpt2
 from surefoot.motion_lm.prompts.phrasings import prompts_of
 from surefoot.motion_lm.prompts.vocabulary import Vocabulary
 from surefoot.motion_lm.training.caption_states import read_states
-from surefoot.motion_lm.training.joined_clips import JoinedClips
 from surefoot.motion_lm.training.replay import REPLAYED_CLIPS, Replay
+from surefoot.motion_lm.training.spliced_clips import SplicedClips
 from surefoot.motion_lm.training.stage import StageTraining
 from surefoot.motion_lm.training.validation import with_best_guidance
 from surefoot.motion_lm.vae.codec import Codec
@@ -72,7 +72,7 @@ def train_stage(
     check: Path,
     captions: Path | None,
     evaluator_captions: Path | None,
-    joined: Path | None,
+    spliced: Path | None,
 ) -> None:
     settings, samples = job.setting("stage", Stage), job.read(dataset, "samples")
     before, autoencoder = job.read(start, "text_model", "motion_model"), job.read(vae, "vae")
@@ -80,8 +80,8 @@ def train_stage(
     encoded.require("vae", autoencoder.digest)
     encoded.require("dataset", samples.digest)
     job.read(check, "evaluator_check").require("evaluator", stored_evaluator.digest)
-    if pairs := job.read(joined, "joined_clips") if joined else None:
-        pairs.require("vae", autoencoder.digest)
+    if of_splices := job.read(spliced, "spliced_clips") if spliced else None:
+        of_splices.require("vae", autoencoder.digest)
     states, evaluator_states = read_states(job, captions, evaluator_captions)
     encoder = TextEncoder.of(states).knowing(states) if states else None
 
@@ -111,8 +111,8 @@ def train_stage(
         before.facts_as(MotionModelFacts)["stages"] if before.manifest.kind == "motion_model" else 0
     )
     seed = int(np.random.SeedSequence([job.seed, depth]).generate_state(1)[0])
-    joined_clips = JoinedClips.of(pairs) if pairs else None
-    trainable = StageTraining(model, settings, pieces, validation, seed, joined_clips, replay)
+    spliced_clips = SplicedClips.of(of_splices) if of_splices else None
+    trainable = StageTraining(model, settings, pieces, validation, seed, spliced_clips, replay)
     trained = train(trainable, settings, job)
     network.eval().to(device_for(job.machine))
     draws = [

@@ -16,11 +16,14 @@ from surefoot.errors import UserError, require_known_format
 from surefoot.mocap.features import Moments
 from surefoot.mocap.samples import MotionData, Statistics, by_similar_length, padded
 from surefoot.motion_lm.vae.convolutional import ConvVae
+from surefoot.motion_lm.vae.kinematics import kinematics
 from surefoot.motion_lm.vae.mld import Vae
 from surefoot.runner.trainable import device_of
 from surefoot.runner.weights import load_weights, save_weights
 
-FORMAT_VERSION = 2  # Version 1 has no text encoder, and no root that follows the feet.
+FORMAT_VERSION = 3
+"""Version 1 has no text encoder, and no root that follows the feet. Version 2 has no kinematics,
+and does not store how its text encoder is read."""
 MOST_CLIPS_FOR_OFFSET = 512
 
 
@@ -100,7 +103,18 @@ class Codec:
             mean, log_variance = self.vae.encode(frames, lengths)
             both = torch.stack([mean, (log_variance / 2).exp()], dim=2).cpu().numpy()
             for row, latents, clip in zip(rows, both, normal, strict=True):
-                yield row, latents[: self.vae.shape.latent_count(len(clip))]
+                learned = latents[: self.vae.shape.latent_count(len(clip))]
+                yield row, self._with_kinematics(learned, clips[row])
+
+    def kinematics(self, clip: Floats) -> Floats:
+        shape, skeleton = self.vae.shape, self.statistics.skeleton
+        return shape.kinematics_weight * kinematics(clip, skeleton, shape.frames_per_latent)
+
+    def _with_kinematics(self, learned: Floats, clip: Floats) -> Floats:
+        if not self.vae.shape.kinematics_weight:
+            return learned
+        means = self.kinematics(np.asarray(clip))
+        return np.concatenate([learned, np.stack([means, np.zeros_like(means)], 1)], 2)
 
     @torch.no_grad()
     def encode(self, clips: Sequence[Floats]) -> Sequence[Floats]:

@@ -60,7 +60,8 @@ class ConvVae(nn.Module):
 
     def decode(self, latents: Tensor, lengths: Tensor, longest: int) -> Tensor:
         rows, spans, _ = latents.shape
-        states = self.from_latent(latents).reshape(rows, -1, self.shape.width)
+        learned = latents[..., : self.shape.latent_width]  # Kinematics may follow.
+        states = self.from_latent(learned).reshape(rows, -1, self.shape.width)
         states = self._through(self.decoder, states, lengths)
         count = spans * self.shape.frames_per_latent
         frames: Tensor = self.to_frames(states).reshape(rows, count, -1)

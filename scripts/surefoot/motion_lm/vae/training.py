@@ -48,7 +48,9 @@ class Reconstruction(Trainable[Clips]):
     def _clips(self, samples: list[Sample], rows: range, rng: np.random.Generator) -> Clips:
         windows = [self.data.window(sample, rng) for sample in samples]
         counts = np.array([self.vae.shape.latent_count(len(window)) for window in windows])
-        noise = rng.standard_normal((len(samples), counts.max(), self.vae.shape.latent), np.float32)
+        noise = rng.standard_normal(
+            (len(samples), counts.max(), self.vae.shape.learned_width), np.float32
+        )
         own = [self.data.statistics.normalise(windows[row]) for row in rows]
         lengths = list(map(len, own))
         frames = torch.from_numpy(padded(own, max(lengths)))

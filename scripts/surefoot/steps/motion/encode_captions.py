@@ -6,7 +6,7 @@ from surefoot.artifacts import Job
 from surefoot.config.inputs.artifacts import TEXT_ENCODER_FILES, encoder_folder
 from surefoot.graph import Context, Input, Node, cached
 from surefoot.steps import download
-from surefoot.steps.motion import verify_dataset
+from surefoot.steps.motion import splice_clips, verify_dataset
 
 
 def _node(context: Context, owner: str, rule: str) -> Node | None:
@@ -17,11 +17,21 @@ def _node(context: Context, owner: str, rule: str) -> Node | None:
         encoder = download.node(context, f"{owner}_encoder", section, files)
     if not encoder:
         return None
+    settings = getattr(context.motion, owner)
     return Node(
         run,
-        version=2,
+        version=3,
         name=rule,
-        inputs={"dataset": verify_dataset.node(context), "encoder": encoder},
+        settings={
+            "prefix": context.setting(f"{section}.prefix"),
+            "is_brought": bool(settings.path),
+            "with_paraphrases": owner == "model",
+        },
+        inputs={
+            "dataset": verify_dataset.node(context),
+            "encoder": encoder,
+            "splices": splice_clips.node(context) if owner == "model" else None,
+        },
         runtime="motion",
         devices="one",
     )
@@ -34,15 +44,12 @@ def of_evaluator(context: Context) -> Node | None:
 
 @cached
 def of_model(context: Context) -> Node | None:
-    """Where the model names the evaluator's encoder, the two share their states."""
-    own = context.motion.model.text_encoder
-    if own.is_set and own == context.motion.evaluator.text_encoder:
-        return of_evaluator(context)
     return _node(context, "model", "encode_model_captions")
 
 
-def run(job: Job, *, dataset: Path, encoder: Path) -> None:
+def run(job: Job, *, dataset: Path, encoder: Path, splices: Path | None = None) -> None:
     """`encoder` is a file in the encoder's folder."""
     from surefoot.motion_lm.training.caption_states import encode_captions
 
-    encode_captions(job, job.read(dataset, "samples"), encoder.parent)
+    drawn = job.read(splices, "splices") if splices else None
+    encode_captions(job, job.read(dataset, "samples"), encoder.parent, drawn)

@@ -7,8 +7,8 @@ from surefoot.graph import Context, Node, cached
 from surefoot.steps.motion import (
     bring_model,
     encode_captions,
+    encode_splices,
     evaluator,
-    joined_clips,
     latents,
     text_model,
     vae,
@@ -43,7 +43,7 @@ def nodes(context: Context) -> list[Node]:
                 "check": verify_evaluator.node(context),
                 "captions": encode_captions.of_model(context),
                 "evaluator_captions": encode_captions.of_evaluator(context),
-                "joined": joined_clips.node(context) if settings.joined_share else None,
+                "spliced": encode_splices.node(context) if settings.spliced_shares else None,
             },
             public={f"motion/{'model' if name == names[-1] else name}": ""},
             runtime="motion",
@@ -65,10 +65,10 @@ def run(
     check: Path,
     captions: Path | None = None,
     evaluator_captions: Path | None = None,
-    joined: Path | None = None,
+    spliced: Path | None = None,
 ) -> None:
     from surefoot.motion_lm.training.stage_job import train_stage
 
     train_stage(
-        job, start, dataset, vae, latents, evaluator, check, captions, evaluator_captions, joined
+        job, start, dataset, vae, latents, evaluator, check, captions, evaluator_captions, spliced
     )

@@ -1,0 +1,254 @@
+"""Words what a clip shows, in another way each time. The phrases are in `phrases.toml`."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from surefoot.captions.inflection import conjugated
+from surefoot.captions.paraphrases import drawn_subject, one_of, with_setting
+from surefoot.mocap.describing.actions import JOURNEYS, Seen
+from surefoot.mocap.describing.figure import SIDES, Action
+
+PHRASES = tomllib.loads(Path(__file__).with_name("phrases.toml").read_text(encoding="utf-8"))
+VERBS, DENIABLE, MODIFIERS, WORDS = (
+    PHRASES[table] for table in ("verbs", "deniable", "modifiers", "words")
+)
+NUMBERS = "no one two three four five six seven eight".split()
+PLAIN, THIRD, ONGOING = range(3)
+"""The forms of a verb: walk, walks and walking."""
+IRREGULAR = {
+    "have": ("has", "having"),
+    "lie": ("lies", "lying"),
+    "carry": ("carries", "carrying"),
+    "hurry": ("hurries", "hurrying"),
+    "spring": ("springs", "springing"),
+    **{verb: (f"{verb}s", f"{verb}{verb[-1]}ing") for verb in ("squat", "sidestep", "side-step")},
+}
+MOST_ACTIONS, MOST_MODIFIERS = 3, 3
+SAID_SHARES = {
+    "forward": 0.4, "straight": 0.12, "steady": 0.15, "upright": 0.1, "arms_down": 0.08,
+    "on_the_spot": 0.4, "held": 0.1, "middle": 0.4, "head_high": 0.3, "once": 0.45, "quarter": 0.4,
+    "short_steps": 0.35, "steps": 0.8, "overhead": 0.6, "low": 0.5, "high": 0.75, "short": 0.6,
+    "far": 0.75, "stopping": 0.3, "side": 0.85, "long_steps": 0.6,
+}  # fmt: skip
+"""How often a tag is put into words, if not always. What people take for granted is said less."""
+DENIED_SHARE, SETTING_SHARE = 0.14, 0.4
+ADDED_TAGS = "slow fast backward leftward rightward long_steps crouched far short high".split()
+SAYS_HOW = re.compile(r"\b(left|right|both|back|slow|fast|quick|then)", re.IGNORECASE)
+IN_ORDER = (
+    "A, then B|A and then B|A, and then B|A and B|A, and afterwards B|A, and after that B"
+    "|first A, then B|A first, and B next|A before -B|A before THEY B|B after -A|B after THEY A"
+    "|A. then THEY B|A, followed by -B|A and later B"
+)
+FRONTED = "after -A, SUBJECT B|before -B, SUBJECT A|first SUBJECT A, then THEY B"
+AT_ONCE = (
+    "A while -B|A while -B|A, -B|B while -A|B as THEY A|A as THEY B|B while THEY A"
+    "|A and B at the same time|A, -B all the while|A whilst -B"
+)
+DENIALS = (
+    "A without -B|A without -B|A (but|and) DOES not +B|A, (but |and |)never B|A, not -B"
+    "|A instead of -B"
+)
+"""A and B are two actions. A minus asks for the form in -ing, and a plus for the plain one."""
+
+
+def expanded(template: str, rng: np.random.Generator) -> str:
+    """Chooses one alternative in each bracket, from the innermost outwards."""
+
+    def chosen(group: re.Match[str]) -> str:
+        choices = group[1].split("|")
+        return choices[rng.integers(len(choices))]
+
+    text = f"({template})"
+    while "(" in text:
+        text = re.sub(r"\(([^()]*)\)", chosen, text)
+    return text
+
+
+def _inflected(verb: str, form: int) -> str:
+    return (verb, *(IRREGULAR.get(verb) or conjugated(verb)))[form]
+
+
+def _tags(action: Action) -> Iterator[str]:
+    yield from action.tags
+    if action.side and action.kind not in (*JOURNEYS, "jump"):
+        yield "side"
+    if action.kind in JOURNEYS:
+        if action.kind == "walk" and "stopping" in action.tags and 0 < action.times < len(NUMBERS):
+            yield "steps"
+    elif action.times:
+        yield "once" if action.times == 1 else "repeated" if action.times < 7 else "often"
+
+
+class Speaker:
+    """Words actions for one subject."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self.rng = rng
+        self.subject, self.pronoun = drawn_subject(rng)
+
+    def _filled(self, text: str, action: Action, form: int) -> str:
+        side, count = action.side, action.times
+        number = NUMBERS[min(count, len(NUMBERS) - 1)]
+
+        def limb(one: str, two: str) -> str:
+            if side == "both":
+                return f"both {two}|both {two}|HIS {two}|both of HIS {two}"
+            return f"(the|HIS|HIS) {side} {one}" if side else f"(one|HIS) {one}"
+
+        slots = WORDS | {
+            "HAND": limb("hand", "hands"),
+            "ARM": limb("arm", "arms"),
+            "LEG": limb("(leg|foot)", "legs"),
+            "SIDE": side,
+            "OTHER": SIDES[side == "left"],
+            "CLOCK": "counterclockwise|counter-clockwise|anticlockwise|counter clockwise"
+            if side == "left"
+            else "clockwise",
+            "COUNT": f"{number}|{number}|{number}|{count}" if count > 1 else "one|one|a single",
+            "TIMES": "twice|twice|two times" if count == 2 else "COUNT times",
+            "HIS": {"he": "his", "she": "her"}[self.pronoun] + "|their" * (self.rng.random() < 0.2),
+        }
+
+        def fill(slot: re.Match[str]) -> str:
+            if slot[0] in slots:
+                return expanded(slots[slot[0]], self.rng)
+            noun = slot[0].lower()  # It is a plural that follows the count.
+            return noun if count > 1 else re.sub(r"(?<=ch)es$|s$", "", noun)
+
+        while re.search(r"[A-Z]{3,}", text):
+            text = re.sub(r"[A-Z]{3,}", fill, text)
+        return re.sub(r"([\w-]+)~", lambda verb: _inflected(verb[1], form), text)
+
+    def modifier(self, action: Action, tag: str, form: int = THIRD) -> str:
+        choices = MODIFIERS.get(f"{action.kind} {tag}") or MODIFIERS[tag]
+        return self._filled(expanded(choices, self.rng), action, form)
+
+    def predicate(self, action: Action, form: int = THIRD, *, brief: bool = False) -> str:
+        """Words one action. A brief one has no detail."""
+        rng, kind = self.rng, action.kind
+        tags = [tag for tag in _tags(action) if rng.random() < SAID_SHARES.get(tag, 1)]
+        tags = [] if brief else sorted(tags, key=lambda tag: -SAID_SHARES.get(tag, 1))
+        if "tight" in tags or "wide" in tags:
+            tags.remove(str(rng.choice(["circling", "tight" if "tight" in tags else "wide"])))
+        if "side" not in tags and action.side != "both" and "side" in _tags(action):
+            action = action._replace(side=action.side if kind in ("one_leg", "lift_leg") else "")
+        tags = tags[: MOST_MODIFIERS + 1]
+        with_verbs = [tag for tag in tags if f"{kind} {tag}" in VERBS]
+        is_fused = with_verbs and ("rising" in tags or rng.random() < 0.45)
+        fused = str(rng.choice(with_verbs)) if is_fused else ""
+        verb = expanded(DENIABLE[kind] if brief else VERBS[f"{kind} {fused}".strip()], rng)
+        said = {fused, "side"} if re.search("HAND|ARM|LEG|SIDE|OTHER", verb) else {fused}
+        modifiers = [self.modifier(action, tag, form) for tag in tags if tag not in said]
+        # A further clause comes last, and a single word first.
+        modifiers.sort(
+            key=lambda text: (text.startswith(("and ", "but ")), len(text) * rng.random())
+        )
+        words = [re.sub(r"^[\w-]+", r"\g<0>~", verb), *modifiers]
+        if modifiers and re.fullmatch(r"\w+ly", modifiers[0]) and rng.random() < 0.35:
+            words[:2] = words[1], words[0]
+        said_once = re.sub(r"\b(down|up|to the side)\b(.*) \1\b", r"\1\2", " ".join(words))
+        return self._filled(said_once, action, form)
+
+    def joined(self, patterns: str, first: Sequence[str], second: Sequence[str]) -> list[str]:
+        """Joins two predicates, each in its three forms, and returns the whole in those forms."""
+        pattern = expanded(patterns, self.rng)
+
+        def in_form(form: int) -> str:
+            def part(slot: re.Match[str]) -> str:
+                after_pronoun = re.search(r"(THEY|SUBJECT) $", pattern[: slot.start()])
+                own = {"-": ONGOING, "+": PLAIN}.get(slot[1], THIRD if after_pronoun else form)
+                return (first if slot[2] == "A" else second)[own]
+
+            text = re.sub(r"([-+]?)\b([AB])\b", part, pattern)
+            return text.replace("THEY", self.pronoun).replace("DOES", "does" if form else "do")
+
+        return [in_form(form) for form in (PLAIN, THIRD, ONGOING)]
+
+    def forms(self, action: Action, *, brief: bool = False) -> list[str]:
+        """Words an action in each form. The three differ in nothing else."""
+        state, forms = self.rng.bit_generator.state, []
+        for form in (PLAIN, THIRD, ONGOING):
+            self.rng.bit_generator.state = state
+            forms.append(self.predicate(action, form, brief=brief))
+        return forms
+
+    def sentence(self, forms: Sequence[str]) -> str:
+        plain, third, ongoing = forms
+        if "SUBJECT" in third:
+            return third.replace("SUBJECT", self.subject)
+        shapes = [f"{self.subject} {third}", f"{self.subject} is {ongoing}", plain, ongoing]
+        return str(self.rng.choice(shapes, p=[0.76, 0.1, 0.09, 0.05]))
+
+
+def _overlap(one: Action, other: Action) -> int:
+    return min(one.end, other.end) - max(one.start, other.start)
+
+
+def course_of(seen: Seen) -> list[tuple[Action, ...]]:
+    """Returns the actions in order. An arm's stands beside the legs' that it goes on during."""
+    groups = {action: [action] for action in seen.legs}
+    for arm in seen.arms:
+        leg = max(seen.legs, key=lambda each: _overlap(each, arm), default=None)
+        if not (leg and _overlap(leg, arm) > 0.5 * min(leg.frames, arm.frames)):
+            groups[arm] = [arm]
+        elif _overlap(leg, arm) > 0.5 * leg.frames and len(groups[leg]) == 1:
+            groups[leg].append(arm)
+    if not groups:
+        kind = "gesture" if seen.busier_arm else "stand"
+        return [(Action(kind, 0, seen.frames, side=seen.busier_arm),)]
+    return [tuple(groups[first]) for first in sorted(groups, key=lambda action: action.start)]
+
+
+def _absent(seen: Seen, rng: np.random.Generator) -> Action | None:
+    """Draws a common action that the clip does not show."""
+    shown = {action.kind for action in (*seen.legs, *seen.arms)}
+    shown |= {"wave", "raise_arm"} if seen.arms else set()
+    shown |= {"walk", "run"} if seen.legs else set()
+    shown |= {"turn"} if any(action.side for action in seen.legs) else set()
+    absent = [kind for kind in DENIABLE if kind not in shown]
+    return Action(one_of(absent, rng), 0, 0) if absent else None
+
+
+def described(seen: Seen, rng: np.random.Generator, *, plainly: bool = False) -> str:
+    """Tells the longest actions in their order. A plain description adds no subject or place."""
+    speaker, course = Speaker(rng), course_of(seen)
+    if plainly:
+        speaker.subject = "a person"
+    longest = sorted(course, key=lambda group: -group[0].frames)[:MOST_ACTIONS]
+    whole: list[str] = []
+    for group in (group for group in course if group in longest):
+        forms, *beside = map(speaker.forms, group)
+        forms = speaker.joined(AT_ONCE, forms, *beside) if beside else forms
+        if not whole:
+            whole = forms
+        elif len(longest) > 2:
+            whole = speaker.joined("A, then B|A, and then B|A and B", whole, forms)
+        else:
+            whole = speaker.joined(FRONTED if rng.random() < 0.15 else IN_ORDER, whole, forms)
+    if plainly:
+        return speaker.sentence(
+            [f"SUBJECT {whole[THIRD]}"] * 3 if "SUBJECT" not in whole[0] else whole
+        )
+    if len(course) == 1 and rng.random() < DENIED_SHARE and (absent := _absent(seen, rng)):
+        whole = speaker.joined(DENIALS, whole, speaker.forms(absent, brief=True))
+    sentence = speaker.sentence(whole)
+    return with_setting(sentence, rng) if rng.random() < SETTING_SHARE else sentence
+
+
+def detailed(caption: str, seen: Seen, rng: np.random.Generator) -> str | None:
+    """Adds to a person's caption of one action a side, a way or a pace that it leaves out."""
+    (action, *beside), *later = course_of(seen)
+    if beside or later or SAYS_HOW.search(caption):
+        return None
+    details = [tag for tag in action.tags if tag in ADDED_TAGS]
+    if not seen.legs and seen.busier_arm:
+        action, details = action._replace(side=seen.busier_arm), ["side"]
+    elif action.kind == "kick":
+        details.append("side")
+    if not details:
+        return None
+    return f"{caption.rstrip(' .!')} {Speaker(rng).modifier(action, one_of(details, rng))}"
