@@ -87,9 +87,9 @@ def test_no_prompt_shares_its_subject_or_five_words_with_what_the_templates_can_
     kinds = [key[0] for key in keys if len(key) == 1 and key[0] in wording.VERBS]
     tags = [key[0] for key in keys if len(key) == 1 and key[0] in wording.MODIFIERS]
     tags = [tag for tag in tags if tag not in ("side", "tight", "wide")]
-    for _ in range(8000):
+    for side in ("left", "right", "both") * 3000:
         legs, arms = (
-            Action(str(rng.choice(kinds)), start, start + 30, tuple(rng.choice(tags, 1)), "left", 2)
+            Action(str(rng.choice(kinds)), start, start + 30, tuple(rng.choice(tags, 1)), side, 2)
             for start in (0, rng.choice([0, 40]))
         )
         said |= runs_of_words(wording.described(Seen([legs], [arms], 70, ""), rng))

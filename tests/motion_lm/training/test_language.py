@@ -184,6 +184,7 @@ def test_a_prefix_is_read_and_gets_no_states_of_its_own(encoder):
 
 def test_no_stage_runs_the_text_encoder(language, monkeypatch):
     language.make("verify_evaluator")
+    language.make("encode_model_captions")
     monkeypatch.setattr(TextEncoder, "_network", None)
     assert Artifact.open(language.make("stage1")).facts["has_text_encoder"]
 

@@ -31,9 +31,8 @@ class Drawing:
         return Part(sample, action.start, action.end, frames, speed)
 
     def _length(self, least: int = 0) -> int:
-        return int(
-            self.rng.integers(min(max(least, SHORTEST_CLIP), LONGEST_CLIP), LONGEST_CLIP + 1)
-        )
+        shortest = min(max(least, SHORTEST_CLIP), LONGEST_CLIP)
+        return int(self.rng.integers(shortest, LONGEST_CLIP + 1))
 
     def _spread(self, parts: list[Part], frames: int) -> list[Part]:
         """Puts each part in the middle of its share of the clip, with standing in between."""
@@ -60,10 +59,8 @@ class Drawing:
 
     def turning(self) -> Splice:
         """Adds a bend, a corner, a U-turn or a circle to a gait."""
-        rng, part = (
-            self.rng,
-            self._part(self.stock.cycles.draw(self.rng, *JOURNEYS), self._length(60)),
-        )
+        rng = self.rng
+        part = self._part(self.stock.cycles.draw(rng, *JOURNEYS), self._length(60))
         seconds, sign = part.frames / self.stock.fps, rng.choice((-1, 1))
         if rng.random() < 0.5:
             turn = sign * seconds * rng.uniform(0.25, 1.5), 0.0, 1.0

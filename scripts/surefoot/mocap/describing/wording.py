@@ -93,6 +93,7 @@ class Speaker:
     def _filled(self, text: str, action: Action, form: int) -> str:
         side, count = action.side, action.times
         number = NUMBERS[min(count, len(NUMBERS) - 1)]
+        own = "his" if self.pronoun == "he" else "her"
 
         def limb(one: str, two: str) -> str:
             if side == "both":
@@ -110,7 +111,7 @@ class Speaker:
             else "clockwise",
             "COUNT": f"{number}|{number}|{number}|{count}" if count > 1 else "one|one|a single",
             "TIMES": "twice|twice|two times" if count == 2 else "COUNT times",
-            "HIS": {"he": "his", "she": "her"}[self.pronoun] + "|their" * (self.rng.random() < 0.2),
+            "HIS": f"{own}|their" if self.rng.random() < 0.2 else own,
         }
 
         def fill(slot: re.Match[str]) -> str:
@@ -216,8 +217,6 @@ def _absent(seen: Seen, rng: np.random.Generator) -> Action | None:
 def described(seen: Seen, rng: np.random.Generator, *, plainly: bool = False) -> str:
     """Tells the longest actions in their order. A plain description adds no subject or place."""
     speaker, course = Speaker(rng), course_of(seen)
-    if plainly:
-        speaker.subject = "a person"
     longest = sorted(course, key=lambda group: -group[0].frames)[:MOST_ACTIONS]
     whole: list[str] = []
     for group in (group for group in course if group in longest):
@@ -230,9 +229,8 @@ def described(seen: Seen, rng: np.random.Generator, *, plainly: bool = False) ->
         else:
             whole = speaker.joined(FRONTED if rng.random() < 0.15 else IN_ORDER, whole, forms)
     if plainly:
-        return speaker.sentence(
-            [f"SUBJECT {whole[THIRD]}"] * 3 if "SUBJECT" not in whole[0] else whole
-        )
+        told = whole[THIRD] if "SUBJECT" in whole[THIRD] else f"SUBJECT {whole[THIRD]}"
+        return told.replace("SUBJECT", "a person")
     if len(course) == 1 and rng.random() < DENIED_SHARE and (absent := _absent(seen, rng)):
         whole = speaker.joined(DENIALS, whole, speaker.forms(absent, brief=True))
     sentence = speaker.sentence(whole)

@@ -76,7 +76,7 @@ KINDS = {
             Body.turn_left,
             opposite(0.5),
         ),
-        Pair("the usher steps aside to his {left|right}", Body.way_left, opposite(0.2), 3),
+        Pair("the usher makes room by a step to his {left|right}", Body.way_left, opposite(0.2), 3),
         Pair(
             "a guard swivels to face {left|right} without leaving his post",
             Body.turn_left,
@@ -102,7 +102,7 @@ KINDS = {
             opposite(0.15),
         ),
         Pair(
-            "a striker boots the ball with her {left|right} foot",
+            "a striker boots the ball away with her {left|right} foot",
             Body.lead_of_left_foot,
             opposite(0.1),
             4,
@@ -139,7 +139,7 @@ KINDS = {
             "the karateka aims a kick at {head|knee} height", Body.kick_height, larger(1.4, 0.15), 4
         ),
         Pair(
-            "a priest holds both hands {over his head|in front of his belt}",
+            "a priest has both palms {over his head|before his belt}",
             Body.both_hands_over_head,
             over_and_under(0, -0.25),
         ),
@@ -196,7 +196,7 @@ KINDS = {
             8,
         ),
         Pair(
-            "first the coach {lifts both arms|squats}, and later he {squats|lifts both arms}",
+            "first the coach {lifts his two arms|squats}, and only later {squats|lifts his two arms}",
             before(Body.hands_raised, Body.crouching),
             IN_ORDER,
             8,
@@ -215,7 +215,7 @@ KINDS = {
             AT_ONCE,
         ),
         Pair(
-            "the prisoner keeps both hands in the air as he {walks|stands}",
+            "the prisoner has both palms raised to the sky as he {walks|stands}",
             during(Body.hands_raised, Body.travelling),
             AT_ONCE,
         ),
