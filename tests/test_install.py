@@ -46,7 +46,7 @@ def test_every_command_has_help_with_an_example_and_needs_no_heavy_library(insta
         assert "Example: " in run(surefoot, *command, "--help", cwd=installed)
         assert run(surefoot, *command, "--version", cwd=installed).strip() == __version__
     assert "--nonsense" in run(surefoot, "verify", "x", "--nonsense", cwd=installed, status=2)
-    assert "x is not a folder" in run(surefoot, "verify", "x", cwd=installed, status=1)
+    assert "x does not exist" in run(surefoot, "verify", "x", cwd=installed, status=1)
 
 
 def test_a_study_runs_its_own_config_once_the_installation_is_gone(installed, tmp_path):

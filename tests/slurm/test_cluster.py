@@ -101,7 +101,9 @@ def test_a_preempted_trainer_is_resubmitted_and_a_cancelled_one_is_not(
     study.start(MODEL)
     study.wait_until(study.checkpoints)
     cluster.run("srun", "--partition=urgent", "--nodes=2", "--exclusive", "true")
-    study.wait_until(lambda: "resuming after step" in "".join(study.slurm_logs("pretrain")))
+    study.wait_until(
+        lambda: "resuming after training step" in "".join(study.slurm_logs("pretrain"))
+    )
     cluster.run("scancel", cluster.jobs(study, "pretrain", "%i")[-1])
     assert "was cancelled. It is not submitted again" in study.finish(status=1)
     assert cluster.jobs(study, "pretrain") == ["PREEMPTED", "CANCELLED"]

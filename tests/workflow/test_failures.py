@@ -39,7 +39,7 @@ def test_a_dry_run_lists_every_mistake_and_writes_nothing(study):
     [
         (b"xlnet:\n\tpreset: demo\n", "line 2"),
         (b"# gr\xf6\xdfe\n", "is not UTF-8"),
-        (b"", "has no keys"),
+        (b"", "has no settings"),
         (None, "does not exist"),
     ],
 )
@@ -138,7 +138,7 @@ def test_ctrl_c_and_a_kill_lose_nothing_and_a_second_run_is_refused_meanwhile(
     assert study.screen.splitlines()[-1].startswith("Interrupted after")
     assert "killed" not in study.screen
 
-    assert "resuming after step" in study.run("xlnet")
+    assert "resuming after training step" in study.run("xlnet")
     straight = text_branch.pretrain(tmp_path / "straight", **train)
     resumed = Artifact.open(study.results / "xlnet/model")
     assert resumed.manifest.checksums == straight.manifest.checksums

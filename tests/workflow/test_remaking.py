@@ -101,7 +101,9 @@ def test_a_paused_fine_tuning_does_not_resume_from_weights_that_were_replaced(st
     arguments = "xlnet", "--cores=4"
     with study.stopped(signal.SIGKILL, lambda: any(study.results.glob(pattern)), *arguments):
         paused = {path.parent for path in study.results.glob(pattern)}
-    assert "it will resume after step" in statuses(study)["finetune_pretrained_0"]["message"]
+    assert (
+        "it will resume after training step" in statuses(study)["finetune_pretrained_0"]["message"]
+    )
     study.run("--force", MODEL, **ROUNDS_OTHERWISE)
     assert statuses(study)["finetune_pretrained_0"]["step"] is None
     assert f"{min(paused).relative_to(study.folder)}  (checkpoints)" in study.surefoot("clean")

@@ -196,7 +196,8 @@ KINDS = {
             8,
         ),
         Pair(
-            "first the coach {lifts his two arms|squats}, and only later {squats|lifts his two arms}",
+            "first the coach {lifts his two arms|squats}, and only later "
+            "{squats|lifts his two arms}",
             before(Body.hands_raised, Body.crouching),
             IN_ORDER,
             8,
