@@ -3,13 +3,14 @@
 import shutil
 
 import pytest
-from surefoot.motion_lm.training.joined_clips import pairs_of
 
 from harness import Steps, build_dataset
 from surefoot.artifacts import Artifact
 from surefoot.captions.encoder_check import require_readable_captions
 from surefoot.captions.inflection import conjugated, related_forms, with_endings
 from surefoot.config.resolve import ConfigError, resolve
+from surefoot.mocap.augmenting.captioned import joined_pairs
+from surefoot.mocap.augmenting.splices import Splicer
 from surefoot.mocap.samples import MotionData
 
 
@@ -43,8 +44,9 @@ def test_captions_of_another_stated_language_are_not_mirrored_joined_or_encoded(
     steps = Steps(tmp_path, config)
     assert captions_of_mirrors(steps.make("dataset")) == set()
     data = MotionData(Artifact.open(steps.make("verify_dataset")))
-    assert pairs_of(data.splits["train"]) != []
-    assert pairs_of(data.splits["train"], data.language) == []
+    assert list(joined_pairs(Splicer(data))) == []
+    data.language = "auto"
+    assert list(joined_pairs(Splicer(data))) != []
     with pytest.raises(ConfigError, match="reads only English"):
         require_readable_captions(resolve(config).motion)
 

@@ -130,6 +130,8 @@ def unread_settings(config, among):
         if key.startswith(("xlnet.", "motion.")) and key not in location_settings():
             if name == "architecture":  # A key counts it as `frames_per_latent`.
                 continue
+            if name in ("licence", "citation"):  # They count only in the cards' keys, as credits.
+                continue
             if (
                 isinstance(within[name], dict | list)
                 and within[name]
