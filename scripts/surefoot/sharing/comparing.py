@@ -209,7 +209,9 @@ class Comparer:
         uses_gpu = any(each and each.gpu for each in (hardware, packed.manifest.hardware))
         is_coarse = uses_gpu or "bf16" in node.flat_settings.values()
         tolerance = COARSE_LOSS_TOLERANCE if is_coarse else LOSS_TOLERANCE
-        is_alike = not machine and self._inexact.isdisjoint(node.sources)
+        # An input that differs is put down to rounding only if some machine has differed.
+        has_rounded_input = self.differences and not self._inexact.isdisjoint(node.sources)
+        is_alike = not machine and not has_rounded_input
         return Pair(node, packed, here, machine, 0 if is_alike else tolerance)
 
     def _judge(self, pair: Pair) -> Judgement:

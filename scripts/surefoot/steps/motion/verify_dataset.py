@@ -29,7 +29,10 @@ def node(context: Context) -> Node:
 
 def _checked_facts(job: Job, folder: Path) -> DatasetFacts:
     """Returns the dataset's facts. The manifest lists every clip, so it is not kept in memory."""
-    (made := job.read(folder, "dataset")).check_files()
+    made = job.read(folder, "dataset")
+    # A pack lists only the files that steps read, and `reproduce` has found those by their content.
+    for name in made.manifest.files:
+        made.file(name)
     return made.facts_as(DatasetFacts)
 
 
