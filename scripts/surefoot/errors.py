@@ -1,8 +1,10 @@
 """The error that users are meant to read."""
 
+import errno
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 PAUSED = 75  # EX_TEMPFAIL
 
@@ -36,6 +38,14 @@ def explained() -> Iterator[None]:
     try:
         yield
     except (UserError, OSError) as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            # Of a copy's two names, the second is the one that is written.
+            written = error.filename2 or error.filename
+            folder = f" in {Path(written).absolute().parent}" if written else ""
+            sys.exit(
+                f"error: {error.strerror}: the disk or your quota is full{folder}. Make room, and "
+                "run the same command again."
+            )
         sys.exit(f"error: {error}")
     except Paused as pause:
         print(f"paused {pause}. The same command resumes.", file=sys.stderr)
