@@ -80,7 +80,8 @@ def test_an_upgrade_with_a_new_key_redoes_nothing_and_one_with_a_new_default_doe
     snakefile = f"-s{checkout}/Snakefile"
     source, clip = settings.read_text(), "    clip: Clip = 1.0\n"
     settings.write_text(source.replace(clip, f"{clip}    noise: float = 0.0\n"))
-    assert "Nothing to be done" in study.run(snakefile)
+    # This copy is no release, and the report is written again to say so.
+    assert jobs_in(study.run(snakefile)) == {"report"}
     settings.write_text(source.replace(clip, clip.replace("1.0", "2.0")))
     assert "as xlnet.train.clip was 1, and is 2." in study.run(snakefile, "--dry-run")
 
