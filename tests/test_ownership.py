@@ -30,7 +30,7 @@ def test_a_file_never_takes_the_place_of_a_folder(tmp_path):
 )
 def test_a_page_goes_into_a_folder_and_over_no_file_of_the_users(tmp_path, command, page):
     settings = {"seed": 0, "xlnet": None, "motion": None}
-    step = Step(artifact="corpus", step_config=StepConfig(), reads=[], waits_for=[])
+    step = Step(artifact="corpus", recipe=StepConfig(), reads=[], waits_for=[])
     for run in "ab":
         outline = Outline(run="", settings=settings, steps={"corpus": step}, reported={})
         put(tmp_path / run / OUTLINE, outline.model_dump_json())

@@ -22,7 +22,7 @@ from surefoot.selftest.study import TinyStudy
 
 DEPEND_ON_THE_CLOCK = "tokens a second", "share of the matrix rate"
 NOT_ON_A_BARE_MACHINE = (
-    "snakemake numba xopen sentencex openpyxl tensorboard matplotlib PIL bert_score".split()
+    "snakemake numba sentencex openpyxl tensorboard matplotlib PIL bert_score".split()
 )
 WAY_IN = "-m", "surefoot.cli", "selftest"
 

@@ -214,7 +214,8 @@ def evaluate(
     with job.on_a_sample(1 / (seeds := OBEDIENCE_SEEDS * settings.replications)):
         kinds = [kind for kind in KINDS if kind not in lacking]
         obeyed = obedience(models[names[-1]], kinds, 1 if job.rehearsal else seeds)
-    built = Artifact.find(clips) if clips else None
+    is_ours = samples.facts_as(SamplesFacts)["built_here"]
+    built = job.read(clips, "dataset") if clips and is_ours else None
     protocol = {
         "split": "test",
         "model_labelled": bool(built and built.facts.get("is_model_labelled")),
