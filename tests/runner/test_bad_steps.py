@@ -89,6 +89,7 @@ def test_a_sample_that_spoils_every_step_it_is_in_is_singled_out(study, tmp_path
 @pytest.mark.lengthy
 def test_ranks_skip_a_step_together_though_one_alone_met_the_fault(study, tmp_path):
     (program := tmp_path / "spoilt.py").write_text("""
+import math
 import runpy
 from surefoot.runner import callbacks
 

@@ -146,7 +146,7 @@ def _counted_files(node):
 def _config_key(node, place):
     name, dot, rest = place.partition(".")
     given = node.settings[name]
-    return given.key + dot + rest if isinstance(given, Setting) else name
+    return given.name + dot + rest if isinstance(given, Setting) else name
 
 
 def _schema_key(key):
@@ -156,9 +156,9 @@ def _schema_key(key):
 def _is_section(node, key):
     """Returns whether the step's config has something at this key that is not a plain value."""
     for given in node.settings.values():
-        if isinstance(given, Setting) and f"{key}.".startswith(f"{given.key}."):
+        if isinstance(given, Setting) and f"{key}.".startswith(f"{given.name}."):
             value = given.value
-            for part in filter(None, key.removeprefix(given.key).split(".")):
+            for part in filter(None, key.removeprefix(given.name).split(".")):
                 if value == []:  # The demo makes up its own source.
                     return True
                 value = value[int(part)] if isinstance(value, list) else value.get(part)
