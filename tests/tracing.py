@@ -76,8 +76,8 @@ def settings_read(job):
             read.add(name)
             return given[name]
 
-        def get(self, name):
-            return self[name] if name in given else None
+        def get(self, name, default=None):
+            return self[name] if name in given else default
 
     job.config.settings = Entries(given)
     with (
