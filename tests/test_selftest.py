@@ -5,19 +5,17 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
 
 import pytest
 
 from harness import surefoot
 from surefoot import ROOT
 from surefoot.artifacts import Machine
-from surefoot.config.presets import PRESETS
-from surefoot.config.sections.xlnet import XlnetSettings
+from surefoot.config.resolve import resolve
 from surefoot.images.apptainer import ROOTLESS, Image
 from surefoot.images.environments import Environment, installer_variables
 from surefoot.selftest import repeating
-from surefoot.selftest.__main__ import SelfTest
+from surefoot.selftest.speed import timed_xlnet
 from surefoot.selftest.study import TinyStudy
 
 DEPEND_ON_THE_CLOCK = "tokens a second", "share of the matrix rate"
@@ -158,10 +156,8 @@ def test_two_ranks_are_compiled_where_a_study_would_compile_them(tmp_path, monke
     assert (verdict.ok, machines) == (True, [Machine(devices=2, compile=True)]), verdict.detail
 
 
-def test_a_gpu_is_timed_in_the_presets_precision_too(tmp_path):
-    with ExitStack() as held:
-        test = SelfTest(Machine(gpus=1), 1, None, held)
-        test.study = TinyStudy(tmp_path)
-        timed = [name for name, _ in test.checks() if "tokens a second" in name]
-    precision = XlnetSettings(**PRESETS["xlnet"]["base"]).train.precision
-    assert timed == [f"XLNet base in {each}, tokens a second" for each in (precision, "bf16")]
+@pytest.mark.parametrize(("gpu", "preset"), [(True, "base"), (False, "small")])
+def test_what_is_timed_is_what_a_study_of_that_preset_trains(gpu, preset, stories):
+    usual = resolve({"xlnet": {"preset": preset, "corpus": {"files": str(stories)}}}).xlnet
+    timed = timed_xlnet(gpu=gpu)
+    assert (timed.train, timed.model, timed.records) == (usual.train, usual.model, usual.records)

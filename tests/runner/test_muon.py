@@ -83,7 +83,7 @@ def test_a_gpu_takes_matrices_of_one_shape_together_and_gets_the_same_updates(mo
 
     alone, shapes = trained("cpu"), []
     monkeypatch.setattr(
-        muon, "orthogonalised", lambda m: shapes.append(m.shape) or orthogonalised(m)
+        muon, "orthogonalised", lambda *given: shapes.append(m.shape) or orthogonalised(*given)
     )
     with PretendGpu():
         stacked = trained(torch.device("cuda"))

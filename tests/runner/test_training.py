@@ -121,7 +121,9 @@ def test_the_first_logged_loss_is_that_of_the_first_step(text_branch, tmp_path):
 def test_bf16_trains_to_about_the_loss_of_fp32(trainer, tmp_path):
     step, wanted, inputs = trainer(dropout=0)
     full = Artifact.open(run_step(step, tmp_path / "full", wanted, **inputs))
-    halved = wanted.model_validate_json(wanted.model_dump_json().replace("fp32", "bf16"))
+    halved = wanted.model_validate_json(
+        wanted.model_dump_json().replace('"precision":"auto"', '"precision":"bf16"')
+    )
     if step == "motion.evaluator":
         halved.settings["evaluator"]["matching"]["precision"] = "bf16"
     half = Artifact.open(run_step(step, tmp_path / "half", halved, **inputs))

@@ -117,6 +117,11 @@ def test_a_fine_tuning_at_the_earlier_default_length_is_kept_unless_it_cut_a_tex
     ) == bool(share)
 
 
+def test_a_study_that_stated_the_earlier_default_precision_retrains_nothing(released):
+    study = change(released("finished"), "xlnet.train.precision", "fp32")
+    assert {"pretrain", "finetune", "choose_rates"}.isdisjoint(study.planned())
+
+
 def test_an_unfinished_baseline_resumes_under_its_new_key(released):
     study = released("unfinished")
     (saved,) = study.results.glob("store/finetune/.*.resume/finetune_baseline_*")

@@ -67,6 +67,8 @@ class Machine:
     """The memory that one device may use."""
     micro_batch_size: int | None = None
     """The most rows that one device may compute at once, where fewer than fit are wanted."""
+    precision: str | None = None
+    """What `precision: auto` is to come to, where an earlier job's choice is to be repeated."""
     curves: Path | None = None
     """The folder for TensorBoard's files."""
     save_minutes: float = math.inf
@@ -116,6 +118,8 @@ class Job:
     """Raises `UserError` if the users' files are no longer those that the key stands for."""
     micro_batch_size: int | None = None
     """The micro-batch size of its training, if that may be split."""
+    precision: str | None = None
+    """The precision of its training steps, once that is chosen."""
     has_resumed: bool = False
     replays: Artifact | None = None
     """The result of this same step in a pack, which the job is to check instead of training."""
@@ -161,6 +165,7 @@ class Job:
             devices=self.machine.devices * self.machine.nodes,
             compiled=self.machine.compile,
             micro_batch_size=self.micro_batch_size,
+            precision=self.precision,
             resumed=self.has_resumed,
         )
 

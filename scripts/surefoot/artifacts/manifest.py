@@ -83,6 +83,8 @@ class HardwareUsed(BaseModel):
     compiled: bool
     micro_batch_size: int | None
     """The most rows that a device computed at once, if the job trained on micro-batches."""
+    precision: str | None = None
+    """The precision of the training steps' products, if the job trained."""
     resumed: bool
     """Whether an earlier job, perhaps on other hardware, took the first training steps."""
 

@@ -116,7 +116,7 @@ def selftest(*, json: Path | None = None, configfile: Path | None = None, only: 
     options = {
         "gpus": max(1, min(MOST_GPUS, len(visible_gpus()))) if on_gpus else 0,
         "gpu-locks": scratch() / "gpus",
-        "compile": study.resources.xlnet.compile,
+        "compile": bool(study.resources.xlnet.compile),
         "only": only or None,
         "json": json,
     }

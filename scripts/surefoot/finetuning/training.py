@@ -54,6 +54,8 @@ class Encoded:
 
 
 class Supervised(Trainable[Batch]):
+    suits_bf16 = True
+
     def __init__(
         self, model: WithHead, data: Encoded, settings: FinetuneSettings, seed: int
     ) -> None:

@@ -17,7 +17,8 @@ from surefoot.disk import atomic, checksum, flush_to_disk
 from surefoot.errors import require_known_format
 
 log = logging.getLogger(__name__)
-FORMAT_VERSION = 2  # Version 1 lacks only the skipped steps, of which it had none.
+FORMAT_VERSION = 3
+"""Version 2 lacks the precision, and version 1 also the skipped steps, of which it had none."""
 KEPT = 2
 
 

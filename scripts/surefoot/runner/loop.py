@@ -20,6 +20,7 @@ from surefoot.runner.device import tf32_on
 from surefoot.runner.history import DivergedError, History
 from surefoot.runner.loading import batches
 from surefoot.runner.memory import fit_micro_batch
+from surefoot.runner.precision import fastest_precision
 from surefoot.runner.ranks import Ranks
 from surefoot.runner.schedule import learning_rate
 from surefoot.runner.trainable import Trainable, on_device, split
@@ -70,6 +71,9 @@ class Loop:
         )
         trainable.to(self.device).start(shares[-1 if job.rehearsal else ranks.own])
         trainable.rank, trainable.ranks = ranks.own, ranks.count
+        state = checkpoints.load()
+        job.precision = self._precision(state)
+        self.settings = settings = settings.model_copy(update={"precision": job.precision})
         with self._autocast():
             self.memory = fit_micro_batch(
                 trainable, machine, ranks.on_this_node, updates=settings.steps > 0
@@ -81,7 +85,7 @@ class Loop:
         self.optimiser = trainable.optimiser(settings)
         if trainable.divisible:
             job.micro_batch_size = trainable.micro_batch_size
-        if state := checkpoints.load():
+        if state:
             self._restore(state)
             job.has_resumed = True
         if (steps := ranks.gather(self.step)) != [self.step] * ranks.count:
@@ -89,6 +93,15 @@ class Loop:
                 f"The ranks would go on after steps {steps}. Do all nodes see the same files?"
             )
         self.clock = Clock(job, ranks, 3 * sum(weight.nbytes for weight in trainable.parameters()))
+
+    def _precision(self, saved: dict[str, Any] | None) -> str:
+        """Under `auto`, a training keeps the precision that it began with, on any device."""
+        if self.settings.precision != "auto":
+            return self.settings.precision
+        may_halve = self.trainable.suits_bf16 and self.settings.steps
+        chosen = fastest_precision(self.trainable, self.device) if may_halve else "fp32"
+        chosen = saved.get("precision", "fp32") if saved else self.job.machine.precision or chosen
+        return str(self.ranks.gather(chosen)[0])
 
     def _restore(self, state: dict[str, Any]) -> None:
         trainable = self.trainable
@@ -270,6 +283,7 @@ class Loop:
                 "history": asdict(self.history),
                 "best": self.best,
                 "unread": unread,
+                "precision": self.settings.precision,
             }
             self.checkpoints.save(self.step, state)
         self.ranks.gather(None)  # No rank leaves before it is written.

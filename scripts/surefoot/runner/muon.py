@@ -37,18 +37,15 @@ def _iterated(tall: Tensor) -> Tensor:
     return linear(tall, polynomial)
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """Takes the singular values of a matrix, or of each in a stack, near 1.
-
-    It stays in fp32, as many CPUs only emulate bf16.
-    """
+def orthogonalised(matrix: Tensor, kind: torch.dtype = torch.float32) -> Tensor:
+    """Takes the singular values of a matrix, or of each in a stack, near 1, computing in `kind`."""
     is_tall = matrix.shape[-2] > matrix.shape[-1]
     tall = matrix if is_tall else matrix.mT
     norm = tall.norm(dim=(1, 2), keepdim=True) if tall.dim() == 3 else tall.norm()
-    tall = (tall / (norm + 1e-7)).contiguous()
+    tall = (tall / (norm + 1e-7)).to(kind).contiguous()
     for _ in range(NEWTON_SCHULZ_STEPS):
         tall = _iterated(tall)
-    return tall if is_tall else tall.mT
+    return (tall if is_tall else tall.mT).to(matrix.dtype)
 
 
 def _stacks(weights: Iterable[Tensor]) -> Iterator[Sequence[Tensor]]:
@@ -71,15 +68,19 @@ def hidden_matrices(model: nn.Module) -> set[Tensor]:
 
 
 class MuonWithAdamW(torch.optim.AdamW):
-    """Muon and AdamW in one. PyTorch's Muon iterates in bf16, and cannot skip a step on the GPU."""
+    """Muon and AdamW in one. PyTorch's Muon has no fp32, and cannot skip a step on the GPU."""
 
     found_inf: Tensor
 
     def __init__(
-        self, groups: list[dict[str, Any]], matrices: Collection[Tensor], **adamw: Any
+        self,
+        groups: list[dict[str, Any]],
+        matrices: Collection[Tensor],
+        kind: torch.dtype = torch.float32,
+        **adamw: Any,
     ) -> None:
         super().__init__(groups, **adamw)
-        self.matrices = matrices
+        self.matrices, self.kind = matrices, kind
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -100,7 +101,7 @@ class MuonWithAdamW(torch.optim.AdamW):
             weight.grad = None  # AdamW passes over a weight that has no gradient.
         gradient, values = _stacked(gradients).where(taken > 0, 0), _stacked(weights)
         momentum = _stacked(momenta).lerp_(gradient, (1 - MOMENTUM) * taken)
-        update = orthogonalised(gradient.lerp(momentum, MOMENTUM))
+        update = orthogonalised(gradient.lerp(momentum, MOMENTUM), self.kind)
         update = update.mul_(ADAMW_RMS * math.sqrt(max(weights[0].shape)))
         values.addcmul_(update.add_(values, alpha=group["weight_decay"]), taken, value=-group["lr"])
         if len(weights) > 1:

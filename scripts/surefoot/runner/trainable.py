@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -23,6 +24,8 @@ class Trainable[Batch](nn.Module, ABC):
     """Whether a batch may be split over devices and micro-batches. Not if the loss couples rows."""
     skips_parameters = False
     """Whether some batches leave some parameters without a gradient."""
+    suits_bf16 = False
+    """Whether it learns as well in bf16, so that `precision: auto` may take that."""
     keep_lowest: str | None = None
     """The validation metric whose best weights are handed on, in place of the last."""
     validation_share = 1.0
@@ -91,7 +94,8 @@ class Trainable[Batch](nn.Module, ABC):
             groups = by_decay(groups, lambda w: w.dim() > 1, "weight_decay", settings.weight_decay)
         adamw: dict[str, Any] = {"betas": (0.9, 0.99), "weight_decay": 0, "fused": True}
         if settings.optimiser == "muon":
-            return MuonWithAdamW(groups, hidden_matrices(self), **adamw)
+            kind = torch.bfloat16 if settings.precision == "bf16" else torch.float32
+            return MuonWithAdamW(groups, hidden_matrices(self), kind, **adamw)
         return torch.optim.AdamW(groups, **adamw)
 
     def clipped_together(self) -> list[list[nn.Parameter]]:
@@ -120,11 +124,16 @@ def split(rows: range, parts: int) -> list[range]:
     return [rows[len(rows) * i // parts : len(rows) * (i + 1) // parts] for i in range(parts)]
 
 
+@lru_cache(4)
+def _order(count: int, seed: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch, count]).permutation(count)
+
+
 def epoch_rows(count: int, batch_size: int, seed: int, step: int) -> np.ndarray:
     """Returns one step's samples. Each epoch visits all `count` in an order of its own."""
     epochs, places = np.divmod(np.arange(step * batch_size, (step + 1) * batch_size), count)
-    orders = {e: np.random.default_rng([seed, e, count]).permutation(count) for e in set(epochs)}
-    return np.array([orders[epoch][place] for epoch, place in zip(epochs, places, strict=True)])
+    both = zip(epochs.tolist(), places, strict=True)
+    return np.array([_order(count, seed, epoch)[place] for epoch, place in both])
 
 
 def similar_rows(lengths: Sequence[int], batch_size: int, seed: int, step: int) -> list[int]:

@@ -79,8 +79,7 @@ class SelfTest:
         yield from Agreement(self.study, self.machine).checks()
         yield from synchronisations.checks(self.study, self.machine)
         yield from Repeating(self.study, self.machine, self.devices).checks()
-        for precision in ("fp32", "bf16")[: 1 + self.machine.gpu]:  # The presets train in fp32.
-            yield from Speed(self.folder / "speed", self.machine, precision).checks()
+        yield from Speed(self.folder / "speed", self.machine).checks()
 
 
 def _outcome(name: str, check: Check) -> dict[str, Any]:

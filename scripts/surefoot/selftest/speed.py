@@ -13,7 +13,7 @@ import torch
 
 from surefoot.artifacts import Machine
 from surefoot.config.dotted import merged
-from surefoot.config.presets import PRESETS
+from surefoot.config.resolve import presets_for
 from surefoot.config.sections.xlnet import XlnetSettings
 from surefoot.hardware import peak_memory, reset_peak_memory
 from surefoot.runner.callbacks import Callback, watched_by
@@ -30,9 +30,9 @@ LEAST_TOKENS_A_SECOND = 100  # Below this, even the preset `small` would train f
 
 
 def timed_xlnet(*, gpu: bool, **changes: Any) -> XlnetSettings:
-    """Returns the preset `base` in bf16 for a GPU, and `small` for a CPU."""
-    preset = merged(PRESETS["xlnet"]["base"], {"train": {"precision": "bf16"}}) if gpu else {}
-    return XlnetSettings(**merged(preset, changes))
+    """Returns the preset `base` for a GPU, and `small` for a CPU, as a study trains them."""
+    written = merged({"preset": "base" if gpu else "small"}, changes)
+    return XlnetSettings(**merged(presets_for({"xlnet": written})["xlnet"], written))
 
 
 def matrix_rate(device: torch.device, precision: str) -> float:
@@ -86,15 +86,16 @@ class Stopwatch(Callback):
             seconds = time.perf_counter() - self.started
             self.step_seconds, self.share_waited = seconds / self.steps, self.waited / seconds
             self.planned_bytes = loop.memory.of(loop.trainable.micro_batch_size)
+            self.precision = loop.settings.precision
             raise Timed
         self.step_ended = time.perf_counter()
 
 
 class Speed:
-    def __init__(self, folder: Path, machine: Machine, precision: str) -> None:
-        self.folder, self.machine = folder / precision, machine
+    def __init__(self, folder: Path, machine: Machine) -> None:
+        self.folder, self.machine = folder, machine
         # With this many steps, the losses are read back as seldom as in a real run.
-        self.xlnet = timed_xlnet(gpu=machine.gpu, train={"steps": 500_000, "precision": precision})
+        self.xlnet = timed_xlnet(gpu=machine.gpu, train={"steps": 500_000})
 
     @cached_property
     def measured(self) -> tuple[Stopwatch, int]:
@@ -115,6 +116,7 @@ class Speed:
         records, seconds = self.xlnet.records, self.measured[0].step_seconds
         rate = records.batch_size * records.seq_len / seconds
         detail = f"{rate:,.0f}, in steps of {records.batch_size} rows and {seconds:.3f} s"
+        detail += f", in {self.measured[0].precision}"
         figures = {"tokens_a_second": rate, "step_seconds": seconds}
         return Verdict(rate >= LEAST_TOKENS_A_SECOND, detail, figures)
 
@@ -126,13 +128,13 @@ class Speed:
 
     def share(self) -> Verdict:
         achieved = needed_operations(self.xlnet) / self.measured[0].step_seconds
-        rate = matrix_rate(device_for(self.machine), self.xlnet.train.precision)
+        rate = matrix_rate(device_for(self.machine), self.measured[0].precision)
         detail = f"{achieved / rate:.0%} of {rate / 1e9:,.0f} GFLOP/s"
         figures = {"share": achieved / rate, "matrix_flops": rate}
         return Verdict(achieved / rate >= LEAST_SHARE, detail, figures)
 
     def checks(self) -> Iterator[tuple[str, Check]]:
-        name = f"XLNet {'base' if self.machine.gpu else 'small'} in {self.xlnet.train.precision}"
+        name = f"XLNet {'base' if self.machine.gpu else 'small'}"
         yield f"{name}, tokens a second", self.tokens
         yield f"{name}, peak memory", self.memory
         yield f"{name}, share of the matrix rate", self.share

@@ -91,7 +91,7 @@ def machine_differences(
     return [
         f"{name}: {theirs[name]} there, {ours[name]} here"
         for name in theirs
-        if theirs[name] != ours[name]
+        if theirs[name] != ours[name] and name != "precision"  # The pack's is always taken.
     ]
 
 
@@ -206,8 +206,8 @@ class Comparer:
         image = self.rerun.plan.runtime(node.runtime).image_name
         machine = machine_differences(packed.manifest, hardware, image)
         self.differences |= dict.fromkeys(machine)
-        uses_gpu = any(each and each.gpu for each in (hardware, packed.manifest.hardware))
-        is_coarse = uses_gpu or "bf16" in node.flat_settings.values()
+        sides = filter(None, (hardware, packed.manifest.hardware))
+        is_coarse = any(each.gpu or each.precision == "bf16" for each in sides)
         tolerance = COARSE_LOSS_TOLERANCE if is_coarse else LOSS_TOLERANCE
         # An input that differs is put down to rounding only if some machine has differed.
         has_rounded_input = self.differences and not self._inexact.isdisjoint(node.sources)

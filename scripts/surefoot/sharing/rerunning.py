@@ -1,4 +1,4 @@
-"""Runs a study's jobs as its pack records them: with each one's threads and micro-batches.
+"""Runs a study's jobs as its pack records them: with their threads, micro-batches and precision.
 
 Snakemake could give a job no threads of its own, and would not take a pack's models for results.
 """
@@ -92,6 +92,8 @@ class Rerun:
             options.append(f"--replays={packed.folder}")
         if packed and (hardware := packed.manifest.hardware) and hardware.micro_batch_size:
             options.append(f"--machine.micro-batch-size={hardware.micro_batch_size}")
+        if packed and node.trainings:  # Before the choice was recorded, the default was fp32.
+            options.append(f"--machine.precision={(hardware and hardware.precision) or 'fp32'}")
         variables |= dict.fromkeys(THREAD_VARIABLES, str(self._threads(job)))
         with job.log.open("wb") as log:
             done = subprocess.run(

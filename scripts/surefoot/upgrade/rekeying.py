@@ -6,7 +6,7 @@ only if their inputs' digests have changed.
 """
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -15,11 +15,13 @@ from typing import Any
 from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.artifacts.resuming import inputs_suffix, resume_folder_of, stable_folder_name
 from surefoot.artifacts.state import state_file_of
+from surefoot.config.dotted import with_values
 from surefoot.config.inputs.artifacts import FILES_OF, UNCAPTIONED_LIST
 from surefoot.config.sections.xlnet import USUAL_LENGTH
 from surefoot.disk import atomic, digest_of, link_or_copy
 from surefoot.graph.graph import Graph
 from surefoot.graph.node import KEY_LENGTH, Node
+from surefoot.graph.settings import Setting
 from surefoot.graph.users_files import DATASET, Files
 from surefoot.store.store import FILES, STORE, Store
 
@@ -124,7 +126,7 @@ class Rekeying:
                 }
                 if node.rule == "convert":
                     settings["train"] = graph.context.setting("xlnet.train")
-                files = released(list(node.files))
+                files, settings = released(list(node.files)), with_fp32_as_default(settings)
                 node = replace(node, inputs=inputs, files=files, settings=settings)
                 then[source] = self._with_pin(node) if node.rule == "build_dataset" else node
             return then[source]
@@ -139,6 +141,8 @@ class Rekeying:
                 continue
             if node.address in (self._carried or ()) or not (found := self.store.find(earlier)):
                 continue
+            if (used := found.manifest.hardware) and used.precision:
+                continue  # It is this release's result under `precision: auto`.
             if doubt := _doubt_about(node) or (CUT_TEXTS if cut_its_texts(node, found) else None):
                 self.doubts[node.key] = doubt
             # An export holds a manifest with the earlier key, and takes seconds to make.
@@ -232,6 +236,20 @@ def as_declared_earlier(node: Node, pretrain: Node | None) -> Node:
     if settings.pop("shape", None):
         inputs["model"] = pretrain
     return replace(node, settings=settings, inputs=inputs) if "finetune" in settings else node
+
+
+def with_fp32_as_default(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """In earlier releases, `precision: fp32` had the key that `auto` has now."""
+
+    def usual(name: str, value: Any) -> Any:
+        return "auto" if name.endswith("precision") and value == "fp32" else value
+
+    return {
+        name: replace(each, value=with_values(each.value, usual))
+        if isinstance(each, Setting)
+        else each
+        for name, each in settings.items()
+    }
 
 
 def _has_own_length(node: Node) -> bool:

@@ -34,7 +34,7 @@ from surefoot.graph.users_files import SPLITS, Files
 from surefoot.store.public import shown_at
 from surefoot.store.soundness import LINKED
 from surefoot.store.store import STORE, UNKEYED, Store
-from surefoot.upgrade.rekeying import as_declared_earlier, cut_its_texts
+from surefoot.upgrade.rekeying import as_declared_earlier, cut_its_texts, with_fp32_as_default
 
 PLACES = [
     f"{start}{part}/[!.]*"
@@ -95,7 +95,8 @@ def _has_config(node: Node, then: StepConfig, more: Mapping[str, Any]) -> bool:
         else settings[name]
         for name, source in node.settings.items()
     }
-    return counted(flattened(named)) == counted(flattened(node.settings))
+    theirs, ours = (counted(flattened(with_fp32_as_default(s))) for s in (named, node.settings))
+    return theirs == ours
 
 
 def _with_values(then: Any, now: Any) -> Any:

@@ -11,6 +11,8 @@ from surefoot.workflow.job_spec import Resources
 from surefoot.workflow.runtime import OVERHEAD_GB, Runtime, scratch
 
 CLUSTER_THREADS_A_DEVICE = 4
+WORK_THAT_REPAYS_COMPILING = 1e11
+"""Parameters times steps: about 850 steps of `base`, or 23,000 of `small`. It is an estimate."""
 _CORES = "${SLURM_CPUS_PER_TASK:+--cpus-per-task=$SLURM_CPUS_PER_TASK}"
 SRUN = "sh", "-c", f'exec srun {_CORES} "$@"', "srun"
 """Names the cores that the job really got. Where the controller has raised them for its memory,
@@ -58,6 +60,13 @@ class Devices(Runtime):
             return self.hardware.memory_gb
         return self.size.cpu_gb(self.hardware.devices * self.hardware.nodes)
 
+    @property
+    def compiles(self) -> bool:
+        wanted = self.gpu and getattr(self.hardware, "compile", False)
+        if wanted == "auto" and self.study.xlnet:
+            return self.size.parameters * self.study.xlnet.train.steps >= WORK_THAT_REPAYS_COMPILING
+        return bool(wanted)
+
     def threads(self) -> int:
         devices, slurm = self.hardware.devices, self.placement.slurm
         usual = CLUSTER_THREADS_A_DEVICE * devices if slurm else max(self.local_cores, devices)
@@ -93,7 +102,7 @@ class Devices(Runtime):
             "save-minutes": hardware.save_minutes,
             "stop-early-seconds": hardware.stop_early_seconds,
             "recompute": getattr(hardware, "recompute", None),
-            "compile": getattr(hardware, "compile", False) and self.gpu,
+            "compile": self.compiles,
         }
         words = (
             f"--machine.{name}={value}" for name, value in machine.items() if value is not None

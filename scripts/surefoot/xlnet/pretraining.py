@@ -33,6 +33,8 @@ class Batch(NamedTuple):
 
 
 class Pretraining(Trainable[Batch]):
+    suits_bf16 = True
+
     def __init__(
         self,
         model: XLNet,

@@ -79,7 +79,7 @@ def publish(
             metrics={
                 "steps": trained.steps,
                 "world_size": trained.world_size,
-                "precision": settings.precision,
+                "precision": job.precision or settings.precision.replace("auto", "fp32"),
                 "train_loss": trained.loss,
                 "val_loss": trained.validation.get("val_loss"),
                 "unigram_entropy": trained.validation.get("unigram_entropy"),

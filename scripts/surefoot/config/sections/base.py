@@ -166,9 +166,9 @@ class Training(Section):
     weight_decay: Weight = 0.0
     """Each step shrinks the matrices by this times the learning rate."""
     clip: Clip = 1.0
-    precision: Literal["fp32", "bf16"] = "fp32"
-    """The precision of matrix products in training steps; on a GPU, `fp32` means TF32. Weights and
-    validation are always fp32."""
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    """The precision of matrix products in training steps; on a GPU, `fp32` means TF32. `auto` takes
+    bf16 where the device and the model gain by it. Weights and validation are always fp32."""
 
     def in_steps(self, steps_an_epoch: float) -> Self:
         """Returns these settings with the steps that `epochs` comes to, and with their warm-up."""

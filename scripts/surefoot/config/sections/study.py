@@ -79,8 +79,9 @@ class XlnetHardware(Hardware):
     recompute: bool = False
     """Whether to use activation checkpointing, which takes far less memory and about a third more
     time."""
-    compile: bool = True
-    """Whether the layers pass through `torch.compile` on GPUs. On CPUs they never do."""
+    compile: bool | Literal["auto"] = "auto"
+    """Whether the layers pass through `torch.compile` on GPUs. `auto` compiles where the model's
+    size and its steps repay the compiler's time. On CPUs they never do."""
 
 
 class Site(Section):

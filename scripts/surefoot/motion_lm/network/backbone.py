@@ -10,6 +10,7 @@ from torch.nn import functional
 from surefoot.motion_lm.network.packing import Packed
 from surefoot.motion_lm.prompts.vocabulary import DELIMITERS
 from surefoot.runner.linear import Linear
+from surefoot.runner.precision import attend
 
 INIT_STD = 0.02
 MOTION_TOKENS = 6
@@ -94,7 +95,7 @@ class TextModel(Branch):
             query, key, value = qkv.unbind(2)
             if cache is not None:
                 cache.append(qkv[:, :, 1:])
-            attended = functional.scaled_dot_product_attention(
+            attended = attend(
                 query.transpose(1, 2),
                 key.transpose(1, 2),
                 value.transpose(1, 2),

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from surefoot.runner.linear import Linear
+from surefoot.runner.precision import attend
 from surefoot.runner.sequences import WAVES, PackedSequences
 
 ROTARY_BASE = 100  # A motion has a few dozen latents at most.
@@ -77,9 +77,9 @@ class LatentAttention(nn.Module):
         by_head = padded.unflatten(-1, (-1, self.heads, 2 * self.pairs))
         query, key, value, *unturned = by_head.permute(2, 0, 3, 1, 4)
         visible = packing.present.repeat(len(states), 1)[:, None, None]
-        mixed = functional.scaled_dot_product_attention(query, key, value, visible)
+        mixed = attend(query, key, value, visible)
         if words:
-            mixed = mixed + functional.scaled_dot_product_attention(unturned[0], *words)
+            mixed = mixed + attend(unturned[0], *words)
         own = mixed.transpose(1, 2).reshape(len(states), -1, inner).index_select(1, packing.cells)
         output: Tensor = states + self.attended(own)
         return output

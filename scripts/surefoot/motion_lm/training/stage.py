@@ -60,7 +60,7 @@ class Draw(NamedTuple):
 
 
 class StageTraining(Trainable[Exchanges]):
-    skips_parameters = True
+    skips_parameters = suits_bf16 = True
     keep_lowest = STAGE_CHOSEN_BY
 
     def __init__(
