@@ -24,7 +24,8 @@ envvars:
 
 
 # Little data is prepared on the login node, in less time than its jobs would queue.
-SMALL_TEXT, FEW_CAPTURES = this_run.is_small("xlnet"), this_run.is_small("motion")
+SMALL_TEXT = this_run.is_small("xlnet") and this_run.is_small("encoder")
+FEW_CAPTURES = this_run.is_small("motion")
 BRINGS_TOKENIZER = this_run.brings_tokenizer()
 JOB_LOGS = this_run.results / "logs" / "jobs"
 JOB_LOG = JOB_LOGS / "{key}.log"

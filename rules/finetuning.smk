@@ -44,7 +44,7 @@ rule find_seen_rows:
     priority: GATE
     localrule: SMALL_TEXT
     container:
-        image("data")
+        image()
     threads: job_threads
     resources:
         **REQUESTS,
@@ -68,7 +68,7 @@ rule fit_linear:
     log:
         JOB_LOG,
     container:
-        image("xlnet")
+        image()
     threads: job_threads
     resources:
         **REQUESTS,

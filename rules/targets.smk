@@ -21,6 +21,11 @@ rule xlnet:
         target("xlnet"),
 
 
+rule encoder:
+    input:
+        target("encoder"),
+
+
 rule motion_dataset:
     input:
         target("motion_dataset"),

@@ -26,7 +26,7 @@ rule demo_text:
 
 
 rule corpus:
-    """Reads xlnet.corpus.files, and sets the held-out documents aside."""
+    """Reads a branch's corpus.files, and sets the held-out documents aside."""
     input:
         demo=artifact("demo"),
         after=prerequisites,

@@ -3,7 +3,7 @@
 import pytest
 
 from surefoot.config.resolve import ConfigError, resolve
-from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.config.sections.text import FinetuneSettings
 from surefoot.config.variants import runs_of
 from surefoot.errors import UserError
 from surefoot.graph.context import Context

@@ -6,7 +6,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.config.sections.text import FinetuneSettings
 from surefoot.errors import UserError
 from surefoot.finetuning.intervals import compare_arms
 from surefoot.finetuning.label_tables import read_tables

@@ -20,7 +20,7 @@ from made_up_tasks import (
 )
 from surefoot.artifacts import Job
 from surefoot.artifacts.manifest import step_config
-from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.config.sections.text import FinetuneSettings
 from surefoot.errors import UserError
 from surefoot.finetuning.label_tables import read_labels, read_tables
 from surefoot.finetuning.tasks import TASKS

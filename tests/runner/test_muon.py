@@ -83,7 +83,7 @@ def test_a_gpu_takes_matrices_of_one_shape_together_and_gets_the_same_updates(mo
 
     alone, shapes = trained("cpu"), []
     monkeypatch.setattr(
-        muon, "orthogonalised", lambda *given: shapes.append(m.shape) or orthogonalised(*given)
+        muon, "orthogonalised", lambda m, kind: shapes.append(m.shape) or orthogonalised(m, kind)
     )
     with PretendGpu():
         stacked = trained(torch.device("cuda"))

@@ -103,7 +103,7 @@ def test_a_known_file_is_not_read_again(monkeypatch):
 
 
 def test_a_job_refuses_files_that_changed_while_it_waited():
-    made, named = graph_of(context()).steps["corpus"].provenance, {files.CORPUS: ["text/"]}
+    made, named = graph_of(context()).steps["corpus"].provenance, {"xlnet.corpus.files": ["text/"]}
     files.require_unchanged(made, named, Path("memory"))
     Path("text/new.txt").write_text("more")
     with pytest.raises(UserError, match="have changed since this run began"):
@@ -111,7 +111,7 @@ def test_a_job_refuses_files_that_changed_while_it_waited():
 
 
 def test_a_job_loads_no_checksums_until_a_file_has_changed(monkeypatch):
-    made, named = graph_of(context()).steps["corpus"].provenance, {files.CORPUS: ["text/"]}
+    made, named = graph_of(context()).steps["corpus"].provenance, {"xlnet.corpus.files": ["text/"]}
     with monkeypatch.context() as patched:
         patched.setattr(files, "_checksums", None)
         files.require_unchanged(made, named, Path("memory"))

@@ -239,6 +239,12 @@ def watch(tmp_path_factory, stories, takes, downloads, xlnet_reference, motion_r
     files = {"model": write_checkpoint(motion_reference, data), "text_model": write_gpt2(data)}
     theirs = {name: {"path": str(path)} for name, path in files.items()} | {"dataset": dataset}
     watch.study("theirs", {"motion": {"preset": "demo"} | theirs}, "bring_model")
+    pairs = write_rows(data / "pairs.csv", [(t, t[::-1]) for t, _ in classes(4)], ("good", "bad"))
+    scored = {"minimal_pairs": {"table": str(pairs)}}
+    named = {"held_out_files": {"b": str(data / "b.txt")}}
+    further = {"train": {"steps": 2, "seq_len": 16}, "corpus": text["corpus"] | named}
+    released = {"model": {"path": str(encoder)}} | further | finetune | scored
+    watch.study("released", {"xlnet": TINY_XLNET | text | scored, "encoder": released})
     watch.study("benchmark", config_of(downloads), "dataset")
     return watch
 

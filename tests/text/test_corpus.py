@@ -7,7 +7,7 @@ from xopen import xopen
 from harness import contents, run_step
 from surefoot.artifacts import Artifact
 from surefoot.artifacts.manifest import step_config
-from surefoot.config.sections.xlnet import CorpusSettings
+from surefoot.config.sections.text import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.text import corpus
 

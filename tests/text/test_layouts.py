@@ -18,7 +18,7 @@ from prose import as_text, documents, sentences, with_typos
 from surefoot.artifacts import Artifact
 from surefoot.artifacts.manifest import step_config
 from surefoot.config.resolve import resolve
-from surefoot.config.sections.xlnet import CorpusSettings
+from surefoot.config.sections.text import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.files import lines
 from surefoot.graph.context import Context

@@ -80,6 +80,31 @@ class StartFacts(TypedDict):
     val_loss: float | None
 
 
+class EncoderFacts(TypedDict):
+    architecture: str
+    parameters: int
+    most_tokens: int | None
+    has_head: bool
+    """Whether it came with the weights that predict masked tokens."""
+    start: str
+    """The SHA-256 of the released weights."""
+    metrics: NotRequired[dict[str, Any]]
+    """What this study's pretraining did, if it had any."""
+
+
+class TokenizedFacts(TypedDict):
+    training_tokens: int
+    held_out_tokens: dict[str, int]
+    """By the name of the set. The corpus's own held-out text has the name ""."""
+
+
+class PairsFacts(TypedDict):
+    pairs: int
+    groups: int
+    in_corpus: int
+    frequencies_of: str
+
+
 class FilledInFacts(TypedDict):
     held_out: str
     samples: list[list[tuple[str, str | None]]]

@@ -27,6 +27,7 @@ from surefoot.config.inputs.artifacts import (
     model_files,
     token_width,
 )
+from surefoot.config.inputs.encoder_model import most_tokens
 from surefoot.disk import digest_of, read_json, write_json
 from surefoot.disk.arrays import ArrayFile, Clips, Floats
 from surefoot.errors import UserError
@@ -36,7 +37,6 @@ from surefoot.runner.weights import read_foreign, save_weights
 
 MOST_TOKENS = 192
 TOKENS_AT_ONCE = 2048
-COUNT_FROM_PADDING = "roberta", "xlm-roberta", "camembert", "mpnet"
 STATES, INDEX = "token_states.f16", "token_states.json"
 
 
@@ -108,11 +108,8 @@ class TextEncoder:
 
     @cached_property
     def longest(self) -> int:
-        """Returns the most tokens that it reads. RoBERTa's positions begin after its padding's."""
-        config = read_json(self.folder / "config.json")
-        unused = 2 if config.get("model_type") in COUNT_FROM_PADDING else 0
-        positions: int = config.get("max_position_embeddings", 0)
-        return min(MOST_TOKENS, positions - unused) if positions > 0 else MOST_TOKENS
+        """Returns the most tokens that it reads."""
+        return min(MOST_TOKENS, most_tokens(read_json(self.folder / "config.json")) or MOST_TOKENS)
 
     @cached_property
     def reads_only_english(self) -> bool:

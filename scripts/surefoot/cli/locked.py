@@ -7,10 +7,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from surefoot.errors import UserError
 from surefoot.images.apptainer import ROOTLESS, Image
 from surefoot.images.environments import Environment
 from surefoot.workflow.binds import UnbindableError, folders_to_bind
 from surefoot.workflow.code import CODE
+from surefoot.workflow.placement import has_gpu
 from surefoot.workflow.runtime import scratch, step_variables
 
 
@@ -60,3 +62,11 @@ def run_locked(
     return subprocess.run(
         command, env=os.environ | variables, stdout=output, check=False
     ).returncode
+
+
+def environments_for(device: str) -> tuple[list[str], bool]:
+    """Returns the environments that serve `--device`, the best first, and whether it is a GPU."""
+    gpu = device != "cpu" and has_gpu()
+    if device == "cuda" and not gpu:
+        raise UserError("--device is cuda, and this machine has no NVIDIA GPU. Leave it out.")
+    return {"cuda": ["cuda"]}.get(device, ["cuda", "cpu"] if gpu else ["cpu", "cuda"]), gpu

@@ -46,11 +46,10 @@ def _run(command: str, reading: Reading, **request: Any) -> int:
     from pydantic import ValidationError
 
     from surefoot.artifacts import Artifact
-    from surefoot.cli.locked import run_locked
+    from surefoot.cli.locked import environments_for, run_locked
     from surefoot.files.body_models import model_files
     from surefoot.files.scenes import file_and_animation, linked_files
     from surefoot.use.requests import REQUESTS
-    from surefoot.workflow.placement import has_gpu
 
     try:
         checked = REQUESTS[command](capture=asdict(reading), **request)
@@ -72,10 +71,7 @@ def _run(command: str, reading: Reading, **request: Any) -> int:
         folders.append(out)
     # Unlike pydantic, `json` keeps a file's name that is not UTF-8.
     arguments = ["surefoot.use", command, json.dumps(checked.model_dump(), default=str)]
-    gpu = checked.device != "cpu" and has_gpu()
-    if checked.device == "cuda" and not gpu:
-        raise UserError("--device is cuda, and this machine has no NVIDIA GPU. Leave it out.")
-    names = {"cuda": ["cuda"]}.get(checked.device, ["cuda", "cpu"] if gpu else ["cpu", "cuda"])
+    names, gpu = environments_for(checked.device)
     return run_locked(names, arguments, folders, [*folders[0].iterdir(), *files], gpu=gpu)
 
 

@@ -20,7 +20,7 @@ def first_defaults() -> dict[str, Any]:
     present = {
         setting: field.default
         for setting, field in walk()
-        if setting.startswith(("xlnet.", "motion."))
+        if setting.startswith(("xlnet.", "encoder.", "motion."))
         and not (section_of(field.annotation) or field.default_factory or field.is_required())
     }
     return present | dict(json.loads(RECORD.read_bytes()))

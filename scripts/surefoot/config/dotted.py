@@ -87,6 +87,8 @@ def with_values(config: Any, change: Callable[[str, Any], Any], setting: str = "
     """
     if setting == "variants" and isinstance(config, Mapping):
         return {name: with_values(each, change) for name, each in config.items()}
+    if isinstance(config, Mapping) and setting.endswith("held_out_files"):  # Users name these sets.
+        return {name: with_values(each, change, setting) for name, each in config.items()}
     if isinstance(config, Mapping):
         start = f"{setting}." if setting else ""
         return {name: with_values(each, change, f"{start}{name}") for name, each in config.items()}

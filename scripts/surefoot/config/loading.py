@@ -53,7 +53,9 @@ def _rewritten(node: yaml.Node | None, setting: str, path: Path) -> Iterator[Mis
             yield Mistake(setting, node.value, f"{where} would be read as {read}. {way_out}")
 
 
-def read_config(path: Path, first_setting: str = "`xlnet:` or `motion:`") -> dict[str, Any]:
+def read_config(
+    path: Path, first_setting: str = "`xlnet:`, `encoder:` or `motion:`"
+) -> dict[str, Any]:
     if not path.is_file():
         raise UserError(
             f"The config file {path} does not exist. Every word after --configfile counts as one, "

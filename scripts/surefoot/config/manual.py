@@ -46,7 +46,8 @@ A value comes from the first of these that has one:
 """
 MOST_USED = (
     "results seeds variants xlnet.preset xlnet.corpus.files xlnet.model.hub xlnet.train.steps "
-    "xlnet.finetune.table xlnet.finetune.task xlnet.finetune.columns motion.preset "
+    "xlnet.finetune.table xlnet.finetune.task xlnet.finetune.columns encoder.model.hub "
+    "encoder.corpus.files encoder.finetune.table encoder.minimal_pairs.table motion.preset "
     "motion.dataset.sources.path motion.dataset.sources.captions motion.dataset.path "
     "motion.dataset.language motion.model.path resources.xlnet.devices resources.motion.devices "
     "site.partition site.account"
@@ -160,7 +161,10 @@ def _presets(defaults: dict[str, str]) -> Iterator[str]:
 
 
 def readme() -> str:
-    defaults, sections = _values("xlnet") | _values("motion"), dict(_sections(Study, ""))
+    defaults, sections = (
+        _values("xlnet") | _values("encoder") | _values("motion"),
+        dict(_sections(Study, "")),
+    )
     fields, first = dict(walk()), [HEADER]
     for setting in MOST_USED:
         place, _, name = setting.rpartition(".")

@@ -49,6 +49,8 @@ PRETRAINED_TEXT_MODEL = {"steps": 0, "learning_rate": 5e-5}
 
 CONTINUED_RATE, CONTINUED_FINETUNE_RATE = 1e-4, 3e-5
 """The learning rates of an XLNet that starts from trained weights."""
+ENCODER_LENGTHS = {"train": {"epochs": 3}, "finetune": {"epochs": 3}}
+"""They stand here, and not in the schema, so that a user's `steps` takes their place."""
 KIT_FEATURES, KIT_MIN_FRAMES = 251, 24
 
 DEFAULT_PRESETS = {"xlnet": "small", "motion": "language"}

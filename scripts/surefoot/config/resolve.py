@@ -24,6 +24,7 @@ from surefoot.config.presets import (
     CONTINUED_RATE,
     CONTINUED_STAGES,
     DEFAULT_PRESETS,
+    ENCODER_LENGTHS,
     FAST,
     KIT_FEATURES,
     KIT_MIN_FRAMES,
@@ -33,7 +34,7 @@ from surefoot.config.presets import (
 from surefoot.config.sections.base import Mistake
 from surefoot.config.sections.dataset import Source
 from surefoot.config.sections.motion import OF_GRU_EVALUATOR, MotionTraining, TextEncoderSettings
-from surefoot.config.sections.study import Study
+from surefoot.config.sections.study import BRANCHES, Study
 from surefoot.errors import UserError
 from surefoot.files.npz import shape_in
 
@@ -46,6 +47,7 @@ STILL_READ = {
     "motion.model.path": ("latent_scale", "dropout"),
     "xlnet.model.path": ("hub", "clamp_len", "untie_r"),
     "xlnet.model.hub": ("path", "revision"),
+    "encoder.model.path": ("hub",),
     "motion.text_model.path": ("hub", *MotionTraining.model_fields),
     "motion.text_model.hub": ("path", "revision", *MotionTraining.model_fields),
 }
@@ -120,6 +122,8 @@ def presets_for(written: Mapping[str, Any]) -> dict[str, Any]:
     config = {
         branch: _preset_with_recipe(branch, written) for branch in PRESETS if branch in written
     }
+    if "encoder" in written:
+        config["encoder"] = ENCODER_LENGTHS
     # A preset's text model gives way to the user's, and is not theirs to have conflicts with.
     if lookup(written, "motion.text_model.path"):
         config = merged(config, nested("motion.text_model.hub", None))
@@ -174,7 +178,7 @@ def _brought(written: dict[str, Any], study: Study, mistakes: list[Mistake]) -> 
             mistakes.append(Mistake(setting, path, f"cannot be used. {error}"))
             _forget(written, tuple(setting.split(".")))
             continue
-        for branch in PRESETS:
+        for branch in BRANCHES:
             if Path(path).resolve().is_relative_to(Path(study.results, branch).resolve()):
                 reason = (
                     "lies among the outputs that this run replaces. Copy it, or change results."
@@ -297,7 +301,7 @@ def resolve(
     those, the recipe, and the preset.
     """
     written = as_json(raw)
-    for branch in PRESETS:
+    for branch in BRANCHES:
         if branch in written and written[branch] is None:
             written[branch] = {}
     mistakes = list(already_found)

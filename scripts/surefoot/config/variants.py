@@ -9,7 +9,7 @@ from typing import Any
 from surefoot.config.dotted import merged, nested
 from surefoot.config.resolve import ConfigError, HubModels, resolve
 from surefoot.config.sections.base import Mistake
-from surefoot.config.sections.study import Study
+from surefoot.config.sections.study import BRANCHES, Study
 
 MOST_RUNS, MOST_LEVELS = 64, 10
 
@@ -35,7 +35,7 @@ def _variant(
             [Mistake(deep[0][:60], ..., "has more levels than any setting. Remove it.")]
         )
     changes = _undotted(settings)
-    branches = [name for name in ("xlnet", "motion") if name in common]
+    branches = [name for name in BRANCHES if name in common]
     reason = f"cannot differ between variants. Only settings under {' or '.join(branches)} can."
     if refused := [Mistake(setting, ..., reason) for setting in changes if setting not in branches]:
         raise ConfigError(refused)

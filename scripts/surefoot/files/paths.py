@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -100,15 +100,18 @@ class CorpusFiles(NamedTuple):
     """Files that would be trained on, had they not the same bytes as one of those kept from it."""
 
     @classmethod
-    def of(cls, patterns: Iterable[str], held_out_patterns: Iterable[str]) -> Self:
+    def of(
+        cls, patterns: Iterable[str], held_out_patterns: Iterable[str], apart: Sequence[Path] = ()
+    ) -> Self:
+        """The files in `apart` are held out under names of their own, and are in no list."""
         files, given = text_files(patterns), text_files(held_out_patterns)
         named = defaultdict(list)
         for file, split in zip(files, splits_of_files(files), strict=True):
             named[split or "train"].append(file)
         # A key knows files by their bytes, so a file and its copy must be treated alike.
         val, test = (_without(named[split], given) for split in ("val", "test"))
-        training = _without(named["train"], [*given, *val, *test])
-        used = {file.resolve() for file in (*given, *training)}
+        training = _without(named["train"], [*given, *apart, *val, *test])
+        used = {file.resolve() for file in (*given, *apart, *training)}
         copies = [file for file in named["train"] if file.resolve() not in used]
         if held_out := given + val:
             return cls(training, held_out, test, copies)

@@ -114,7 +114,7 @@ def _places(
         listed = " and ".join(f"{place + 1} (such as {tag})" for place, tag in candidates.items())
         raise UserError(
             f"{path} has tags in the columns {listed}. Name the one to learn, as in "
-            f"`columns: {{tags: {min(candidates) + 1}}}` under xlnet.finetune."
+            f"`columns: {{tags: {min(candidates) + 1}}}` under finetune."
         )
     return places | {"tags": min(candidates, default=width - 1)}
 

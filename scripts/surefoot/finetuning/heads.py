@@ -1,5 +1,6 @@
 """A model with a task's head, and its predictions."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -87,12 +88,18 @@ def predict(
     examples: Sequence[Example],
     windows: Sequence[Sequence[Window]],
     batch_size: int,
+    most_tokens: float = math.inf,
 ) -> list[Prediction]:
     """`windows` holds those of each example. Windows of similar length share a batch."""
     flat = [window for own in windows for window in own]
     order, logits = sorted(range(len(flat)), key=lambda row: len(flat[row].ids)), {}
-    for start in range(0, len(flat), batch_size):
-        rows = order[start : start + batch_size]
+    batches: list[list[int]] = []
+    for row in order:
+        room = min(batch_size, most_tokens / len(flat[row].ids))
+        if not batches or len(batches[-1]) + 1 > room:
+            batches.append([])
+        batches[-1].append(row)
+    for rows in batches:
         batch = on_device(batch_of(model, [flat[row] for row in rows]), device_of(model))
         for row, each in zip(rows, model(batch.ids, batch.seg_id).cpu().numpy(), strict=True):
             logits[row] = each[-len(flat[row].ids) :] if model.task.reads_every_token else each

@@ -48,8 +48,10 @@ def compare_arms(
             for metric, values, margin in zip(metrics, scores.T.tolist(), more, strict=True)
         }
 
+    rows = {arm: intervals(by_repeat(each)) for arm, each in tallies.items()}
+    if "baseline" not in tallies:  # A released model was fine-tuned as it is.
+        return rows, {}
     groups = _groups(units)
     without_each = [gains(groups != group).mean(0) for group in np.unique(groups)]
     over_rows = jackknife_margin(np.array(without_each))
-    rows = {arm: intervals(by_repeat(each)) for arm, each in tallies.items()}
     return rows, intervals(gains(slice(None)), over_rows)

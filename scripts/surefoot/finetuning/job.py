@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 
 from surefoot.artifacts import Job
 from surefoot.artifacts.facts import ClassifierFacts
-from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.config.sections.text import MOST_LENGTH, FinetuneSettings
 from surefoot.disk import read_json, write_json
 from surefoot.errors import UserError
 from surefoot.finetuning.heads import WithHead
@@ -67,14 +67,16 @@ def _trials(
 
 def finetune(
     job: Job,
+    settings: FinetuneSettings,
     tokenizer_for: Callable[[FinetuneTask], Tokenizer],
-    new_model: Callable[[FinetuneTask, FinetuneSettings, tuple[float, float]], WithHead],
+    new_model: Callable[[FinetuneTask, tuple[float, float]], WithHead],
     labelled: Path,
     first: Path | None,
     seen: Path | None,
+    most_tokens: int = MOST_LENGTH,
 ) -> None:
     """Both arms of a repeat get the same batches. `first` is the repeat that chose the rates."""
-    settings, repeat = job.setting("finetune", FinetuneSettings), job.setting("repeat", int)
+    repeat = job.setting("repeat", int)
     table = Labelled.of(job.read(labelled, "labelled"))
     if seen:
         left_out = set(read_json(job.read(seen, "seen_rows").file(SEEN_VALIDATION_ROWS)))
@@ -82,12 +84,14 @@ def finetune(
             row for n, row in enumerate(table.splits["val"]) if n not in left_out
         ]
     task = TASKS[settings.task](table.labels)
-    data = Encoded(task, table, tokenizer_for(task), settings.max_len, few=bool(job.rehearsal))
+    data = Encoded(
+        task, table, tokenizer_for(task), settings.max_len, most_tokens, few=bool(job.rehearsal)
+    )
     seed = int(np.random.SeedSequence([job.seed, repeat]).generate_state(1)[0])
 
     def begin(scaled: FinetuneSettings) -> Supervised:
         reseed(seed)
-        network = new_model(task, settings, task.scale(table.splits["train"]))
+        network = new_model(task, task.scale(table.splits["train"]))
         return Supervised(network, data, scaled, seed)
 
     candidates = settings.rate_factors

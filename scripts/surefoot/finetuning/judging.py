@@ -15,7 +15,7 @@ from surefoot.artifacts.facts import (
     SeenRowsFacts,
     VerdictFacts,
 )
-from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.config.sections.text import FinetuneSettings
 from surefoot.disk import digest_of, read_json
 from surefoot.finetuning.intervals import Intervals, compare_arms
 from surefoot.finetuning.job import PROBABILITIES
@@ -31,10 +31,10 @@ METRICS_FORMAT_VERSION = 1
 FEWEST_UNITS = 5
 
 
-def _settings_of(run: Artifact) -> FinetuneSettings:
+def _settings_of[S: FinetuneSettings](run: Artifact, kind: type[S]) -> S:
     """Returns a run's settings, with the rates and the length that it was trained at."""
     stated, facts = run.manifest.settings["finetune"], run.facts_as(ClassifierFacts)
-    settings = FinetuneSettings(**stated | {"max_len": facts.get("max_len", stated.get("max_len"))})
+    settings = kind(**stated | {"max_len": facts.get("max_len", stated.get("max_len"))})
     return settings.with_rates(facts.get("rate_factors", [1.0, 1.0]))
 
 
@@ -62,7 +62,7 @@ def _units(table: Labelled, rows: Sequence[int]) -> Sequence[Hashable]:
 
 
 def _warnings(metric: str, rows: Mapping[str, Intervals], gain: Intervals) -> Iterator[str]:
-    if gain[metric]["low"] <= 0:
+    if gain and gain[metric]["low"] <= 0:
         yield (
             f"Pretraining is no better than its baseline on your table: {in_words(metric)} changes "
             f"by {shown(gain[metric])}. More rows or repeats narrow the interval."
@@ -75,23 +75,24 @@ def _warnings(metric: str, rows: Mapping[str, Intervals], gain: Intervals) -> It
         )
 
 
-def judge(
+def judge[S: FinetuneSettings](
     job: Job,
+    kind: type[S],
     runs: list[Path],
     labelled: Path,
     seen: Path,
     linear: Path | None,
-    describe_export: Callable[[Path, FinetuneTask, FinetuneSettings, VerdictFacts], None] | None,
+    describe_export: Callable[[Path, FinetuneTask, S, VerdictFacts], None] | None,
 ) -> None:
     """Scores the models on the test rows, less those in `seen`, which some training saw."""
     examples = job.read(labelled, "labelled")
     tuned = [job.read(path, "classifier", role=f"runs.{n}") for n, path in enumerate(runs)]
-    table, settings = Labelled.of(examples), _settings_of(tuned[0])
+    table, settings = Labelled.of(examples), _settings_of(tuned[0], kind)
     task, test = TASKS[settings.task](table.labels), table.splits["test"]
     arms = defaultdict(list)
     for run in tuned:
         arms[run.manifest.settings["arm"]].append(run)
-    rates = {arm: _settings_of(each[0]).rates for arm, each in arms.items()}
+    rates = {arm: _settings_of(each[0], kind).rates for arm, each in arms.items()}
     if linear:
         arms["linear"].append(job.read(linear, "linear_baseline"))
     tallies = {
@@ -111,16 +112,16 @@ def judge(
 
     for warning in _warnings(task.headline, rows, gain):
         job.notice(warning)
-    if len(settings.rate_factors) == 1:
+    if len(settings.rate_factors) == 1 and gain:
         job.notice(
-            "Neither side chose its rates, as xlnet.finetune.rate_factors has one pair. The "
+            "Neither side chose its rates, as finetune.rate_factors has one pair. The "
             "baseline may do far better at others, so the verdict may flatter pretraining."
         )
     rows_in_all = sum(map(len, table.splits.values()))
     if cut := round(best.facts_as(ClassifierFacts)["truncated_share"] * rows_in_all):
         job.notice(
             f"{cut:,} of the table's {rows_in_all:,} rows have more than {settings.max_len} "
-            "tokens, and lose their ends. A larger xlnet.finetune.max_len keeps them."
+            "tokens, and lose their ends. A larger finetune.max_len keeps them."
         )
     scored = [test[number] for number in counted]
     result = VerdictFacts(
@@ -148,6 +149,8 @@ def judge(
         rows=rows,
         gain=gain,
     )
+    if released := job.config.settings.get("released"):
+        result["protocol"]["released"] = released
     if left_out:
         result["protocol"]["seen_in_pretraining"] = leaks["seen"]
         result["protocol"]["copies_of_training_rows"] = leaks.get("copies_of_training_rows", 0)
@@ -159,7 +162,7 @@ def judge(
             exporting = replace(job, out=draft.folder / "classifier", notices=[], writes=())
             with exporting.publish("huggingface") as export:
                 shutil.copyfile(best.file(WEIGHTS), export.folder / WEIGHTS)
-                describe_export(export.folder, task, _settings_of(best), result)
+                describe_export(export.folder, task, _settings_of(best, kind), result)
                 export.facts = FinetunedExportFacts(
                     format_version=task.export_version, task=settings.task, labels=task.labels
                 )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from surefoot.artifacts import Job
 from surefoot.artifacts.facts import LabelledFacts
-from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.config.sections.text import FinetuneSettings
 from surefoot.errors import UserError
 from surefoot.files.splits import split_named
 from surefoot.files.tables import Table
@@ -148,7 +148,7 @@ def read_labels(
             raise
         raise UserError(
             f"{table} is a table for {' or '.join(fitting)}, and the task is {settings.task}. Set "
-            f"xlnet.finetune.task to {fitting[0]}. If {settings.task} is meant: {error}"
+            f"finetune.task to {fitting[0]}. If {settings.task} is meant: {error}"
         ) from error
     labelled = reading.labelled
     leaks = {split: len(rows) for split, rows in labelled.leaks().items()}

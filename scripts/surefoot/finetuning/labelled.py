@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 from pydantic import BaseModel
 
 from surefoot.artifacts import Artifact
-from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.config.sections.text import FinetuneSettings
 from surefoot.disk import digest_of
 from surefoot.text.copies import Index, components, essence
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from surefoot.artifacts import Artifact, Job
-from surefoot.artifacts.facts import CorpusFacts, SeenRowsFacts
+from surefoot.artifacts import Job
+from surefoot.artifacts.facts import SeenRowsFacts
 from surefoot.disk import write_json
 from surefoot.errors import UserError
 from surefoot.finetuning.labelled import (
@@ -14,25 +14,17 @@ from surefoot.finetuning.labelled import (
     Example,
     Labelled,
 )
-from surefoot.text.copies import Index, essence
-from surefoot.text.corpus import chunk_lines, chunk_name
+from surefoot.text.corpus import in_corpus
 
 FEWEST_ROWS = 30
 """A verdict needs this many test rows, or half of a test split that is smaller than twice this."""
 CORPUS, START, TRAINING = "are in the corpus", "trained the starting model", "copy a training row"
 WAYS_OUT = {
-    CORPUS: "Take the table's texts out of xlnet.corpus.files, or give an "
-    "xlnet.finetune.test_table whose texts are not in the corpus.",
+    CORPUS: "Take the table's texts out of corpus.files, or give an "
+    "finetune.test_table whose texts are not in the corpus.",
     START: "Give a table whose texts that model has not seen, or start from another.",
     TRAINING: "Take the copies out of the training rows, or let surefoot draw the splits.",
 }
-
-
-def _in_corpus(rows: Sequence[Example], corpus: Artifact) -> set[int]:
-    texts = [(number, essence(each)) for number, row in enumerate(rows) for each in row[:2] if each]
-    chunks = map(corpus.file, map(chunk_name, range(corpus.facts_as(CorpusFacts)["chunks"])))
-    lines = (essence(line) for chunk in chunks for line in chunk_lines(chunk))
-    return {texts[found][0] for found in Index([each for _, each in texts]).within(lines)}
 
 
 def _left_out(
@@ -48,7 +40,7 @@ def _left_out(
     lost_a_label = len(set(left)) < min(2, len({str(row.label) for row in rows}))
     if found and (len(left) < max(2, min(FEWEST_ROWS, len(rows) / 2)) or lost_a_label):
         raise UserError(
-            f"In xlnet.finetune, {counts}, such as {rows[min(seen)].text[:60]!r}. The {len(left)} "
+            f"In finetune, {counts}, such as {rows[min(seen)].text[:60]!r}. The {len(left)} "
             f"that remain, with {len(set(left))} label(s), are too few to tell whether pretraining "
             f"helped. {' '.join(WAYS_OUT[cause] for cause in found)}"
         )
@@ -70,7 +62,9 @@ def find_seen_rows(
     table = Labelled.of(examples)
     val, test = (dict[str, set[int]]() for _ in range(2))
     if corpus:
-        test[CORPUS] = _in_corpus(table.splits["test"], job.read(corpus, "corpus"))
+        test[CORPUS] = in_corpus(
+            (row[:2] for row in table.splits["test"]), job.read(corpus, "corpus")
+        )
     if start_has_seen:
         for split, found in (("val", val), ("test", test)):
             found[START] = {n for n, row in enumerate(table.splits[split]) if start_has_seen(row)}

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from surefoot.artifacts import Artifact
-from surefoot.config.sections.xlnet import MOST_LENGTH, USUAL_LENGTH, FinetuneSettings
+from surefoot.config.sections.text import USUAL_LENGTH, FinetuneSettings
 from surefoot.finetuning.heads import Batch, WithHead, batch_of, predict
 from surefoot.finetuning.labelled import Labelled
 from surefoot.finetuning.tasks.base import FinetuneTask, Prediction
@@ -29,20 +29,21 @@ class Encoded:
         table: Labelled,
         tokenizer: Tokenizer,
         max_len: int | None,
+        most_tokens: int,
         *,
         few: bool,
     ) -> None:
-        """With `few`, for a rehearsal, only some rows are scored."""
+        """Without `max_len`, rows keep up to `most_tokens`. With `few`, only some are scored."""
         self.examples = {
             split: rows[:REHEARSED_ROWS] if few and split != "train" else rows
             for split, rows in table.splits.items()
         }
         self.windows = {
-            split: [task.windows(row, tokenizer, max_len or MOST_LENGTH) for row in rows]
+            split: [task.windows(row, tokenizer, max_len or most_tokens) for row in rows]
             for split, rows in self.examples.items()
         }
         lengths = (len(own[0].ids) for split in self.windows.values() for own in split)
-        self.max_len = max_len or max(USUAL_LENGTH, *lengths)
+        self.max_len = max_len or min(most_tokens, max(USUAL_LENGTH, *lengths))
         both = zip(self.examples["train"], self.windows["train"], strict=True)
         self.training = [(example, window) for example, own in both for window in own]
         self.lengths = [len(window.ids) for _, window in self.training]

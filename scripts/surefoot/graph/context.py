@@ -8,15 +8,18 @@ from typing import Any
 
 from surefoot.config.dotted import lookup
 from surefoot.config.inputs.artifacts import FILES_OF
+from surefoot.config.inputs.encoder_model import EncoderShape
 from surefoot.config.inputs.starting_model import StartingModel
 from surefoot.config.sections.base import Credited
+from surefoot.config.sections.encoder import EncoderSettings
 from surefoot.config.sections.motion import MotionSettings
-from surefoot.config.sections.study import Hardware, Study
-from surefoot.config.sections.xlnet import TABLES, FinetuneSettings, XlnetSettings
+from surefoot.config.sections.study import BRANCHES, TEXT_BRANCHES, Hardware, Study
+from surefoot.config.sections.text import TABLES, FinetuneSettings
+from surefoot.config.sections.xlnet import XlnetSettings
 from surefoot.files.humanml3d import KEY
 from surefoot.graph.node import Node
 from surefoot.graph.settings import Setting
-from surefoot.graph.users_files import AMASS, CORPUS, DATASET, HELD_OUT, RECORDS, REPOSITORY, Files
+from surefoot.graph.users_files import AMASS, DATASET, ENCODER, RECORDS, REPOSITORY, Files
 from surefoot.wording.credits import Credit
 from surefoot.wording.verdict import step_of_task
 
@@ -38,8 +41,12 @@ class Context:
     and files, if its split came from the study's history."""
     hub_models: Callable[[Study], StartingModel | None] = lambda study: None
     """Describes the hub XLNet that a study starts from."""
+    hub_encoders: Callable[[Study], EncoderShape | None] = lambda study: None
+    """Describes the hub model of a study's `encoder`."""
     seen: dict[Files, Files] = field(default_factory=dict)
     """The files already looked at. All runs share this, so that each file is looked at once."""
+    branch: str = "xlnet"
+    """The text branch for which the steps that XLNet and an encoder share are declared."""
     declared: dict[object, Any] = field(default_factory=dict, init=False)
     """What each declaration has returned for the graph that is being built."""
 
@@ -53,31 +60,60 @@ class Context:
         assert self.study.motion, "a step of the motion branch was asked for in a study without it"
         return self.study.motion
 
+    @property
+    def encoder(self) -> EncoderSettings:
+        assert self.study.encoder, "a step of the encoder was asked for in a study without one"
+        return self.study.encoder
+
+    @cached_property
+    def encoder_shape(self) -> EncoderShape | None:
+        """Describes the study's encoder, unless it is on a hub that is out of reach."""
+        files = self.files(ENCODER)
+        return EncoderShape.of(files.path) if files else self.hub_encoders(self.study)
+
+    @property
+    def text(self) -> XlnetSettings | EncoderSettings:
+        return self.encoder if self.branch == "encoder" else self.xlnet
+
+    def _with(self, **changes: Any) -> "Context":
+        other = replace(self, **changes)
+        other.declared = self.declared
+        return other
+
+    def of_branch(self, branch: str) -> "Context":
+        return (
+            self._with(branch=branch) if branch in TEXT_BRANCHES and branch != self.branch else self
+        )
+
+    @property
+    def text_branches(self) -> list["Context"]:
+        return [self.of_branch(name) for name in self.study.branches if name in TEXT_BRANCHES]
+
     @cached_property
     def tasks(self) -> list["Context"]:
         """Returns the study as it is for each fine-tuning task: with that one as its `finetune`."""
-        listed, found = self.xlnet.tasks if self.study.xlnet else [], []
-        if listed and not isinstance(self.xlnet.finetune, list):
-            return [self]
-        for task in listed:
-            xlnet = self.xlnet.model_copy(update={"finetune": task})
-            found.append(replace(self, study=self.study.model_copy(update={"xlnet": xlnet})))
-            found[-1].declared = self.declared
-        return found
+        if not isinstance(self.text.finetune, list):
+            return [self] if self.text.tasks else []
+        alone = (self.text.model_copy(update={"finetune": task}) for task in self.text.tasks)
+        return [self._with(study=self.study.model_copy(update={self.branch: one})) for one in alone]
 
     @property
     def task(self) -> FinetuneSettings:
-        assert isinstance(self.xlnet.finetune, FinetuneSettings), "ask one of `tasks` for this step"
-        return self.xlnet.finetune
+        assert isinstance(self.text.finetune, FinetuneSettings), "ask one of `tasks` for this step"
+        return self.text.finetune
+
+    def of_text(self, step: str, task: str = "") -> dict[str, Any]:
+        """Returns the arguments of `Node` that tell the two text branches' steps apart."""
+        own = "_".join(filter(None, ("" if self.branch == "xlnet" else self.branch, task)))
+        return {"name": step_of_task(step, own), "rule": step, "task": own}
 
     def of_task(self, step: str) -> dict[str, Any]:
-        """Returns the arguments of `Node` that tell a task's step from those of the other tasks."""
-        name = self.task.name or ""
-        return {"name": step_of_task(step, name), "rule": step, "task": name}
+        """Returns those that also tell a task's step from those of the other tasks."""
+        return self.of_text(step, self.task.name or "")
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return self.study.model_dump(mode="json", include={"seed", "xlnet", "motion"})
+        return self.study.model_dump(mode="json", include={"seed", *BRANCHES})
 
     def setting(
         self, setting: str, only: Sequence[str] = (), without: Sequence[str] = ()
@@ -111,18 +147,25 @@ class Context:
         return files
 
     @property
+    def corpus_files(self) -> list[Files | None]:
+        return [self.files(f"{self.branch}.corpus.{name}") for name in self.text.corpus.patterns]
+
+    @property
     def all_files(self) -> list[Files]:
-        tables = (task.files(f"xlnet.finetune.{name}") for task in self.tasks for name in TABLES)
-        named = map(self.files, (CORPUS, HELD_OUT, *FILES_OF))
-        return list(filter(None, (*named, *tables, *self.captures)))
+        named = list(map(self.files, FILES_OF))
+        for text in self.text_branches:
+            named = [*text.corpus_files, *named, text.files(f"{text.branch}.minimal_pairs.table")]
+            named += (t.files(f"{t.branch}.finetune.{name}") for t in text.tasks for name in TABLES)
+        return list(filter(None, (*named, *self.captures)))
 
     def credits(self, *sections: str) -> list[Credit]:
         """Returns the licences and citations that are stated, or only those under `sections`."""
-        stated: dict[str, Credited] = (
-            {"xlnet.corpus": self.xlnet.corpus} if self.study.xlnet else {}
-        )
-        for each in self.tasks:
-            stated[f"xlnet.finetune.{each.task.name or ''}".rstrip(".")] = each.task
+        stated: dict[str, Credited] = {}
+        for text in self.text_branches:
+            stated[f"{text.branch}.corpus"] = text.text.corpus
+            for each in text.tasks:
+                stated[f"{text.branch}.finetune.{each.task.name or ''}".rstrip(".")] = each.task
+            stated[f"{text.branch}.minimal_pairs"] = text.text.minimal_pairs
         if self.study.motion:
             stated["motion.dataset"] = dataset = self.motion.dataset
             stated |= {f"motion.dataset.sources.{n}": s for n, s in enumerate(dataset.sources)}
@@ -139,8 +182,14 @@ class Context:
 
     def megabytes(self, branch: str) -> float:
         """Returns the size of a branch's data, raw or brought."""
-        text = self.files(CORPUS), self.files(HELD_OUT), self.files(RECORDS)
-        data = text if branch == "xlnet" else (*self.captures, self.files(DATASET))
+        if branch not in self.study.branches:
+            return 0
+        data = (
+            [*self.captures, self.files(DATASET)]
+            if branch == "motion"
+            else self.of_branch(branch).corpus_files
+        )
+        data += [self.files(RECORDS)] if branch == "xlnet" else []
         return sum(files.megabytes for files in data if files)
 
     def shards(self, branch: str) -> int:

@@ -9,6 +9,7 @@ from surefoot.graph.node import Node
 
 TARGETS = {
     "xlnet": ("tokenizer", "records", "xlnet_report", "xlnet"),
+    "encoder": ("encoder",),
     "motion": ("motion_dataset", "motion_evaluator", "motion"),
 }
 """The targets of each branch. `xlnet_report` has no rule: only the report asks for its steps."""
@@ -23,7 +24,7 @@ class Declaration[T]:
     is_of_a_task: bool = False
 
     def __call__(self, context: Context) -> T:
-        key = self, self.is_of_a_task and context.task.name
+        key = self, context.branch, self.is_of_a_task and context.task.name
         if key not in context.declared:
             context.declared[key] = self.declare(context)
         return cast(T, context.declared[key])

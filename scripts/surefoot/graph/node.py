@@ -30,7 +30,7 @@ class Node:
     """The step's fixed id, if that is not the job's name. It names the step's rule and its folder
     in the store, and counts in its keys."""
     task: str = ""
-    """The name of the fine-tuning task that it serves, if the study lists several."""
+    """What tells it from other steps of its rule: `encoder`, a listed task's name, or both."""
     seed: int | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Every setting that the step reads, by the name that it asks for."""
@@ -55,8 +55,8 @@ class Node:
     """The config section of each training in the step, by its name, in the order they run."""
     rehearsed_as: "Node | bool" = False
     """Whether a step without devices is rehearsed too, or the step to rehearse in its place."""
-    is_gate: bool = False
-    """Whether XLNet's trainings wait for it, since it may find a fault that stops the run."""
+    gate_of: str = ""
+    """The branch whose trainings wait for it, since it may find a fault that stops the run."""
     rehearsal: "Node | None" = None
     """The rehearsal that it waits for."""
     rehearses: Sequence["Node"] = ()

@@ -25,13 +25,15 @@ def _without_numbers(setting: str) -> str:
 
 
 def _leaves(setting: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if _without_numbers(setting) in location_settings():
+        return
     if isinstance(value, list) and value and isinstance(value[0], dict):
         value = dict(enumerate(value))
     if isinstance(value, dict):
         for name, inner in value.items():
             if name != "decay_share" or value["decay_method"] == "wsd":
                 yield from _leaves(f"{setting}.{name}", inner)
-    elif _without_numbers(setting) not in location_settings():
+    else:
         yield setting, _plain(value)
 
 

@@ -14,7 +14,7 @@ from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.artifacts.manifest import Provenance
 from surefoot.config.inputs.artifacts import FILES_OF, WORD_VECTOR_FILES
 from surefoot.config.inputs.layout import format_by_name
-from surefoot.config.sections.xlnet import TABLES
+from surefoot.config.sections.text import TABLES
 from surefoot.disk import checksum, digest_of, read_note, write_note
 from surefoot.errors import UserError
 from surefoot.files.body_models import model_files
@@ -25,8 +25,8 @@ from surefoot.files.scenes import linked_files
 from surefoot.files.sheets import table_files
 from surefoot.files.splits import splits_of_files
 
-CORPUS, RECORDS, DATASET = "xlnet.corpus.files", "xlnet.records.path", "motion.dataset.path"
-EVALUATOR, HELD_OUT = "motion.evaluator.path", "xlnet.corpus.held_out_files"
+RECORDS, DATASET = "xlnet.records.path", "motion.dataset.path"
+EVALUATOR, ENCODER = "motion.evaluator.path", "encoder.model.path"
 SPLITS = "motion.dataset.splits"
 REPOSITORY, AMASS = f"{KEY}.repository", f"{KEY}.amass"
 FILES_SAMPLED, PACKED = 5, (*COMPRESSED_SUFFIXES, ".parquet")
@@ -91,12 +91,21 @@ class Files:
         return self.setting.endswith(".body_models")
 
     @property
+    def _are_text(self) -> bool:
+        return ".corpus." in self.setting
+
+    @property
+    def _are_pairs(self) -> bool:
+        return ".minimal_pairs." in self.setting
+
+    @property
     def _are_table(self) -> bool:
-        return self.setting.rpartition(".")[2] in (*TABLES, "captions")
+        is_named_so = self.setting.rpartition(".")[2] in (*TABLES, "captions")
+        return is_named_so and not (self._are_text or self._are_pairs)
 
     @cached_property
     def paths(self) -> list[Path]:
-        if self.setting in (CORPUS, HELD_OUT):
+        if self._are_text or self._are_pairs:
             return text_files(self.locations)
         if self._are_table:
             return table_files(Path(self.locations[0]))
@@ -127,7 +136,7 @@ class Files:
     def megabytes(self) -> float:
         """Packed text counts as it unpacks, judged by its largest files."""
         sizes = {path: path.stat().st_size / 1e6 for path in self.paths}
-        if self.setting not in (CORPUS, HELD_OUT):
+        if not self._are_text:
             return sum(sizes.values())
         kinds, total = defaultdict(list), 0.0
         for path in sorted(sizes, key=sizes.__getitem__):
@@ -188,7 +197,7 @@ class Files:
 
     def key_of(self, contents: dict[Path, str]) -> str:
         """Returns a digest of the contents, and of as much of each name as a step reads."""
-        if self.setting in (CORPUS, HELD_OUT) or (self._are_table and self.path.is_dir()):
+        if self._are_text or (self._are_table and self.path.is_dir()):
             named = zip(contents.items(), self.splits, strict=True)
             parts = [(f"{format_by_name(path)} {split}", each) for (path, each), split in named]
         elif self._are_clips:
@@ -201,7 +210,7 @@ class Files:
             depth = len(self.path.parts) + 1
             names = ("/".join(path.parts[depth:]) or path.name for path in contents)
             parts = sorted(zip(names, contents.values(), strict=True))
-        elif self.setting in (RECORDS, REPOSITORY):
+        elif self.setting in (RECORDS, REPOSITORY, ENCODER):
             parts = sorted((path.name, each) for path, each in contents.items())
         else:
             parts = [(path.suffix.lower(), each) for path, each in contents.items()]

@@ -50,7 +50,7 @@ print(json.dumps(found))
 def _needed(branch: str, fine_tunes: bool) -> set[str]:
     names = {re.split(r"[^\w.-]", each)[0] for each in direct_dependencies("training", "pip")}
     names -= set() if branch == "motion" else ONLY_FOR_MOTION
-    names -= set() if branch == "xlnet" and fine_tunes else ONLY_FOR_FINETUNING
+    names -= set() if fine_tunes else ONLY_FOR_FINETUNING
     return (names | {"torch"}) - LIGHTNING - ONLY_FOR_COMMANDS
 
 

@@ -27,7 +27,7 @@ from surefoot.store.changes import Changes
 from surefoot.store.mending import Inspector
 from surefoot.store.public import is_shown
 
-MODEL_KINDS = ("xlnet", "classifier", "evaluator", "vae", "text_model", "motion_model")
+MODEL_KINDS = ("xlnet", "encoder", "classifier", "evaluator", "vae", "text_model", "motion_model")
 MOST_SCORES_SHOWN = 3
 
 

@@ -17,7 +17,7 @@ LEAST_SHARE = 0.75
 """The share of a text's runs that must match. Records cut some texts, and a word may differ."""
 
 
-def _runs(ids: NDArray[np.int64], stride: int = 1) -> Hashes:
+def runs_in(ids: NDArray[np.int64], stride: int = 1) -> Hashes:
     return hashes_of(sliding_window_view(ids, TOKENS, axis=-1)[..., ::stride, :]).ravel()
 
 
@@ -26,7 +26,7 @@ def fingerprints_of(records: "RecordSet", most_hashes: int = MOST_HASHES) -> Fin
     files = sorted(filter(len, records.splits["train"]), key=lambda file: file.pass_id)
     found, room = list[Hashes](), most_hashes
     for file in files:
-        found.append(_runs(records.forward_text(file, STRIDE * room), STRIDE)[:room])
+        found.append(runs_in(records.forward_text(file, STRIDE * room), STRIDE)[:room])
         if not (room := room - len(found[-1])):
             return Fingerprints.of(found, is_whole=file.pass_id > files[0].pass_id)
     return Fingerprints.of(found)
@@ -36,5 +36,5 @@ def was_trained_on(ids: Sequence[int], fingerprints: Fingerprints) -> bool:
     """A text of fewer than 11 tokens may go unnoticed."""
     if len(ids) < TOKENS:
         return False
-    held = fingerprints.hold(_runs(np.array(ids)))
+    held = fingerprints.hold(runs_in(np.array(ids)))
     return any(held[start::STRIDE].mean() >= LEAST_SHARE for start in range(min(STRIDE, len(held))))

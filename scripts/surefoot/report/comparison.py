@@ -22,12 +22,17 @@ from surefoot.report.results import Results, flat
 from surefoot.report.variants import OWN, headlines_of, scores_of, table_of, variants_of
 from surefoot.wording.score_files import of_columns, write_scores
 from surefoot.wording.scores import JACKKNIFE, SUFFIXES, Rows, grouped
-from surefoot.wording.verdict import step_of_task, verdicts_by_task
+from surefoot.wording.verdict import SCORED_PAIRS, step_of_task, verdicts_by_task
 
 FORMAT_VERSION = 1
 MUST_AGREE = {
     "pretrain.tokenizer": "XLNet's losses do not compare: there is another tokenizer",
     "fill_in.held_out": "XLNet's losses do not compare: there is other held-out text or masking",
+    "export_encoder.held_out": "Encoder losses do not compare: there are other held-out tokens",
+    **{
+        f"{step}.protocol.test_split": "Minimal pairs do not compare: there are other pairs"
+        for step in SCORED_PAIRS
+    },
     "evaluate.evaluator": "Motion scores do not compare: there is another evaluator",
     "evaluate.protocol.test_split": "Motion scores do not compare: there is another test split",
 }
@@ -91,7 +96,9 @@ class Comparison:
         def differs(setting: str) -> bool:
             """A branch that a run lacks is one difference, not one for each of its settings."""
             branch = setting.partition(".")[0]
-            having = [n for n, run in self.runs.items() if run.outline.settings[branch] is not None]
+            having = [
+                n for n, run in self.runs.items() if run.outline.settings.get(branch) is not None
+            ]
             asked = self.runs if setting == f"{branch}.preset" else having
             return len({stated[name].get(setting) for name in asked}) > 1
 

@@ -62,6 +62,12 @@ def _entries(run: Results) -> Iterator[tuple[Contest, Entry]]:
         protocol = model["tokenizer"], run.facts.get("fill_in", {}).get("held_out")
         contest = Contest("pretrain", "val_loss", "held-out loss", "lowest", None, protocol)
         yield contest, Entry(loss, loss, weights("pretrain"))
+    if (losses := run.facts.get("export_encoder")) and (loss := losses["val_loss"]) is not None:
+        lowest = "held-out loss of the encoder", "lowest", None
+        yield (
+            Contest("export_encoder", "val_loss", *lowest, (losses["held_out"],)),
+            Entry(loss, loss, weights("pretrain_encoder")),
+        )
     for task, verdict in verdicts_by_task(run.facts).items():
         stated, on = verdict["protocol"], (f" on {task}" if task else "")
         metric, chosen_by = stated.get("headline", "accuracy"), stated.get("chosen_by", "macro_f1")

@@ -72,10 +72,10 @@ ROWS = {
     "stage2_align": "The model after it has also learned to caption and to continue motions.",
     "stage2_instruct": "The model after it has learned these objectives as instructions.",
     "stage3": "The final model, whose text branch was trained too.",
-    "pretrained": "The pretrained XLNet, fine-tuned on the table.",
+    "pretrained": "This study's model. For a task, it is fine-tuned on the table.",
     "baseline": "The same model without this study's pretraining, fine-tuned on the table.",
     "linear": "TF-IDF with logistic regression, which takes seconds and has no seed.",
-    "unigram": "A model that knows only how frequent each token is.",
+    "unigram": "A model that knows only how frequent each token or word is.",
     "start": "The starting model, before this study pretrained it further.",
     "gain": "The pretrained model's score less the baseline's.",
 }

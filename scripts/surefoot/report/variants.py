@@ -3,8 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import starmap
 
 from surefoot.config.dotted import lookup
+from surefoot.config.sections.study import BRANCHES
 from surefoot.disk import digest_of
 from surefoot.report.results import Results
 from surefoot.wording.scores import BROUGHT, Rows, Score, column_of, described, students_margin
@@ -19,6 +21,12 @@ LOSSES = {
     ("start", "val_loss"): "score_start.val_loss",
     ("unigram", "val_loss"): "pretrain.metrics.unigram_entropy",
 }
+OF_STEPS = {
+    "export_encoder": ("encoder", "val_loss"),
+    "score_pairs": ("minimal pairs", "accuracy"),
+    "score_pairs_encoder": ("encoder's minimal pairs", "accuracy"),
+}
+"""The further steps that have rows of scores, with the name and the metric of their column."""
 
 
 def variants_of(runs: Mapping[str, Results]) -> dict[str, list[str]]:
@@ -27,7 +35,7 @@ def variants_of(runs: Mapping[str, Results]) -> dict[str, list[str]]:
     seen: dict[tuple[str, object], int] = defaultdict(int)
     for name, run in runs.items():
         settings = run.outline.settings
-        config = digest_of([settings.get("xlnet"), settings.get("motion")])
+        config = digest_of(list(map(settings.get, BRANCHES)))
         # Runs of one config and one seed are no independent draws, so they stay apart.
         groups[config, seen[config, settings.get("seed")]].append(name)
         seen[config, settings.get("seed")] += 1
@@ -44,6 +52,14 @@ def scores_of(run: Results) -> Iterator[tuple[str, str, Score]]:
     for (row, column), fact in LOSSES.items():
         if (loss := lookup(run.facts, fact)) is not None:
             yield row, column, described(column, [loss], 0)
+    for step, (start, metric) in OF_STEPS.items():
+        for arm, scores in (lookup(run.facts, f"{step}.rows") or {}).items():
+            # The groups of minimal pairs stay in each run's own report.
+            own = {n: each for n, each in scores.items() if n == metric or metric == "val_loss"}
+            row = OWN if arm == "pretrained" else arm
+            yield from (
+                (row, f"{start}{'_' if '.' in n else '.'}{n}", each) for n, each in own.items()
+            )
     for task, verdict in verdicts_by_task(run.facts).items():
         for arm, scores in verdict["rows"].items():
             row = OWN if arm == "pretrained" else arm
@@ -61,7 +77,9 @@ def headlines_of(runs: Mapping[str, Results]) -> list[str]:
     verdicts = (each for run in runs.values() for each in verdicts_by_task(run.facts).items())
     of_tasks = (column_of(t, each["protocol"].get("headline", "accuracy")) for t, each in verdicts)
     present = {column for run in runs.values() for _, column, _ in scores_of(run)}
-    wanted = dict.fromkeys(["val_loss", *of_tasks, "r_precision_3", "fid"])
+    wanted = dict.fromkeys(
+        ["val_loss", *starmap(column_of, OF_STEPS.values()), *of_tasks, "r_precision_3", "fid"]
+    )
     return [column for column in wanted if column in present]
 
 

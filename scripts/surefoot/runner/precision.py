@@ -23,7 +23,7 @@ def fastest_precision(model: nn.Module, device: torch.device) -> str:
     return "bf16" if is_large and has_fast_bf16(device) else "fp32"
 
 
-def attend(query: Tensor, key: Tensor, value: Tensor, *mask: Tensor, **options: Any) -> Tensor:
+def attend(query: Tensor, key: Tensor, value: Tensor, *mask: Any, **options: Any) -> Tensor:
     """PyTorch's fused attention. On a CPU, its backward pass is several times as slow in bf16."""
     if not (query.is_cpu and torch.is_autocast_enabled("cpu")):
         return functional.scaled_dot_product_attention(query, key, value, *mask, **options)

@@ -26,6 +26,8 @@ TRAINERS = {
     "XLNet": "pretrain",
     "XLNet without memory": "pretrain",
     "fine-tuning": "finetune_pretrained_0",
+    "encoder": "pretrain_encoder",
+    "encoder's fine-tuning": "finetune_encoder_pretrained_0",
     "evaluator": "evaluator",
     "text model": "text_model",
     "VAE": "vae",
@@ -59,6 +61,7 @@ MOTION = {
 }
 VARIANTS: dict[str, dict[str, Any]] = {
     "": {},
+    "encoder": {},
     "paper's": {
         "vae": {"architecture": "mld", "joint_weight": 1, "layers": 3},
         "model": {"prediction": "epsilon"},
@@ -124,6 +127,7 @@ class TinyStudy:
         self.captions = (self.takes / "captions.tsv").read_text("utf-8").splitlines()[1:]
         rows = [(" ".join(line.split()), str("slowly" in line)) for line in self.captions]
         write_sheet(folder / "table.csv", [("text", "label"), *rows])
+        (folder / "text.txt").write_text("\n\n".join(text for text, _ in rows), encoding="utf-8")
 
     def new_folder(self) -> Path:
         return self.folder / str(next(self._numbers))
@@ -157,7 +161,21 @@ class TinyStudy:
             "train": {name: each for name, each in dropping.items() if name != "batch_size"},
             "records": {"batch_size": train["batch_size"]},
         }
+        encoder = {
+            "model": {"path": self._text_encoder["text_encoder"]["path"]}
+            if variant == "encoder"
+            else {},
+            "corpus": {"files": str(self.folder / "text.txt")},
+            "train": train | {"seq_len": 32},
+            "finetune": train
+            | {
+                "table": str(self.folder / "table.csv"),
+                "steps": train["steps"] or 1,
+                "rate_factors": [[1, 1]],
+            },
+        }
         return Study(
+            encoder=encoder if variant == "encoder" else None,
             xlnet=merged(merged(XLNET, xlnet), {"train": {"dropatt": dropout}}),
             motion=merged(motion, merged(self.motion, VARIANTS[variant])),
         )

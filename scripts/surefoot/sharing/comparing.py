@@ -121,6 +121,7 @@ class Pair:
                 return "within tolerance", f"the losses of {steps} differ by {most:.1e} at most"
             return "identical", f"in {steps}"
         drops_out = any(each for name, each in self.node.flat_settings.items() if ".drop" in name)
+        drops_out |= self.node.runtime == "encoder"  # Its dropout is the released model's.
         if drops_out and any(each.startswith(CHANGE_DROPOUT) for each in self.machine):
             return "not checked", "dropout draws other masks on these devices"
         step, theirs, ours = far[0]

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.config.dotted import location_settings, with_values
+from surefoot.config.sections.study import BRANCHES
 from surefoot.files.splits import split_in
 from surefoot.sharing.archive import DATA
 
-STUDY_SETTINGS = "seed", "seeds", "variants", "containers", "xlnet", "motion"
+STUDY_SETTINGS = "seed", "seeds", "variants", "containers", *BRANCHES
 """The config's top level, without what belongs to a machine."""
 
 

@@ -15,6 +15,7 @@ from surefoot.artifacts import Artifact
 from surefoot.artifacts.outline import Outline, of_other_code
 from surefoot.config.dotted import merged
 from surefoot.config.loading import read_config
+from surefoot.config.sections.study import BRANCHES
 from surefoot.disk import write_json
 from surefoot.errors import DamagedError, UserError, printable
 from surefoot.hardware import usable_cores, visible_gpus
@@ -179,7 +180,7 @@ def _without_branches(config: Mapping[str, Any], branches: set[str]) -> dict[str
 def _resources(runs: Runs) -> dict[str, Any]:
     """Returns each branch's recorded number of devices, where this machine has as many."""
     resources = {}
-    for branch, step in (("xlnet", "pretrain"), ("motion", "stage3")):
+    for branch, step in zip(BRANCHES, ("pretrain", "pretrain_encoder", "stage3"), strict=True):
         made = next(iter(runs.values())).get(step)
         if used := made and made.manifest.hardware:
             available = len(visible_gpus()) if used.gpu else usable_cores()
@@ -236,7 +237,7 @@ def reproduce_pack(
         config = _without_branches(read_config(Path(CONFIG)), lacking)
         config = merged(_resources(runs), config) | {"results": RESULTS if full else CHECK}
         config |= {} if containers is None else {"containers": containers}
-        if config.keys() & {"xlnet", "motion"}:
+        if config.keys() & set(BRANCHES):
             _rerun(config, runs, result, threads)
         compared = {(row.run, row.step) for row in result.rows}
         cause = "its data is lacking" if lacking else "the installed surefoot has no such step"

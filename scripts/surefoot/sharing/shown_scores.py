@@ -10,12 +10,12 @@ from pathlib import Path
 from surefoot.artifacts import Artifact
 from surefoot.disk import read_json
 from surefoot.graph.graph import TABLE_FILES
-from surefoot.wording.scores import Rows, column_of, in_digits, obedience_rows
+from surefoot.wording.scores import Rows, by_group, column_of, in_digits, obedience_rows
 from surefoot.wording.verdict import verdicts_by_task
 
 type Faults = Iterator[tuple[Path, str]]
 METRICS = "metrics.json"
-SCORED_KINDS = "verdict", "scores"
+SCORED_KINDS = "verdict", "scores", "encoder_export", "pair_scores"
 """The artifacts whose facts are their `metrics.json`."""
 
 
@@ -54,11 +54,14 @@ def of_gathered_tables(made: Mapping[str, Artifact]) -> Faults:
         path = made["export"].folder / METRICS
         if not read_json(path).items() >= made["pretrain"].facts["metrics"].items():
             yield path, "has other scores than the model's manifest"
-    if "gather_verdicts" in made:
-        shown = rows_in(read_json(path := made["gather_verdicts"].folder / METRICS))
-        for task, verdict in verdicts_by_task({n: each.facts for n, each in made.items()}).items():
-            if any(shown[row][column_of(task, n)] != s for row, n, s in _each(rows_in(verdict))):
-                yield path, f"has other scores than the verdict on {task}"
+    verdicts = verdicts_by_task({name: each.facts for name, each in made.items()})
+    for name, gathered in made.items():
+        if gathered.manifest.kind == "verdicts":
+            shown = rows_in(read_json(path := gathered.folder / METRICS))
+            for task in gathered.manifest.settings["tasks"]:
+                own = rows_in(verdicts[task if name == "gather_verdicts" else f"encoder_{task}"])
+                if any(shown[row][column_of(task, n)] != score for row, n, score in _each(own)):
+                    yield path, f"has other scores than the verdict on {task}"
 
 
 def of_report(page: Path, made: Mapping[str, Artifact]) -> Faults:
@@ -67,8 +70,9 @@ def of_report(page: Path, made: Mapping[str, Artifact]) -> Faults:
     for row, rest in re.findall(r"<tr><th>(.*?)</th>(.*)", text):
         cells.setdefault(html.unescape(row), set()).update(re.findall(r"<span>(.*?)</span>", rest))
     for artifact in (each for each in made.values() if each.manifest.kind in SCORED_KINDS):
+        rows = {**rows_in(artifact.facts), **obedience_rows(artifact.facts)}
         for row, name, score in _each(
-            {**rows_in(artifact.facts), **obedience_rows(artifact.facts)}
+            by_group(rows) if artifact.manifest.kind == "pair_scores" else rows
         ):
             if in_digits(score) not in cells.get(row, ()):
                 yield page, f"does not show the stored {name} of {row}, {in_digits(score)}"

@@ -8,8 +8,11 @@ from surefoot.config.dotted import with_values
 from surefoot.disk import FINGERPRINTS, digest_of
 from surefoot.sharing.relocating import last_name, path_settings
 
-MODELS = "tokenizer", "xlnet", "export", "huggingface", "classifier", "verdict", "verdicts"
-"""The kinds of artifact that hold the text branch's models and scores."""
+MODELS = (
+    *("tokenizer", "xlnet", "export", "encoder", "encoder_export", "huggingface"),
+    *("classifier", "verdict", "verdicts", "pair_scores"),
+)
+"""The kinds of artifact that hold the text branches' models and scores."""
 MOTION_MODELS = "vae", "text_model", "evaluator", "motion_model", "scores"
 TELLING = "predictions.json", "predictions.csv", "probabilities.json", "examples.json"
 """The files of those artifacts that show or answer single samples."""

@@ -11,8 +11,17 @@ from surefoot.errors import UserError
 from surefoot.graph import Context, Node
 
 
-def node(context: Context, name: str, section: str, files: Sequence[Sequence[str]]) -> Node | None:
-    """Each entry of `files` lists the names that one file of the section's model may have."""
+def node(
+    context: Context,
+    name: str,
+    section: str,
+    files: Sequence[Sequence[str]],
+    optional: Sequence[str] = (),
+) -> Node | None:
+    """Each entry of `files` lists the names that one file of the section's model may have.
+
+    Of the `optional` files, it takes those that the model has.
+    """
     hub, revision = (context.setting(f"{section}.{setting}") for setting in ("hub", "revision"))
     if not hub.value:
         return None
@@ -27,13 +36,14 @@ def node(context: Context, name: str, section: str, files: Sequence[Sequence[str
             "revision": revision,
             "files": list(map(list, files)),
             "commit": context.commit_of(hub.value, revision.value),
-        },
+        }
+        | ({"optional": list(optional)} if optional else {}),
         runtime="host",
     )
 
 
 def run(job: Job) -> None:
-    from surefoot.store.hub import HubError, commit_of, first_of
+    from surefoot.store.hub import HubError, commit_of, fetch_if_there, first_of
 
     name, revision, section = (
         job.setting(setting, str) for setting in ("hub", "revision", "section")
@@ -62,3 +72,6 @@ def run(job: Job) -> None:
                     f"could not be downloaded. {error}{way_out}"
                 ) from error
             shutil.copyfile(cached, draft.folder / file)
+        for file in job.config.settings.get("optional", ()):
+            if found := fetch_if_there(name, file, str(commit)):
+                shutil.copyfile(found, draft.folder / file)

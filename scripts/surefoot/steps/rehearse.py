@@ -27,7 +27,7 @@ def node(branch: str, steps: list[Node]) -> Node | None:
     eligible = [
         each for each in steps if each.runtime == branch and (each.devices or each.rehearsed_as)
     ]
-    if not any(each.trainings for each in eligible):
+    if not any(each.trainings or each.rule.startswith("score_pairs") for each in eligible):
         return None
     first = {each.rehearsed_with: each for each in reversed(eligible)}
     rehearsed = [
@@ -45,7 +45,7 @@ def node(branch: str, steps: list[Node]) -> Node | None:
             "jobs": {each.name: jobs[each.rehearsed_with] for each in rehearsed},
             "plays": {each.name: [each.version, counted(each.flat_settings)] for each in rehearsed},
         },
-        inputs={each.name: each for each in steps if each.is_gate and branch == "xlnet"}
+        inputs={each.name: each for each in steps if each.gate_of == branch}
         | {
             f"{each.name}_{role}": source
             for each in rehearsed

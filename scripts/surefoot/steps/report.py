@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from surefoot.artifacts import Job
+from surefoot.config.sections.study import TEXT_BRANCHES
 from surefoot.graph import Context, Node
 from surefoot.graph.graph import REPORT, TABLE_FILES
 from surefoot.graph.settings import Setting
@@ -12,8 +13,10 @@ from surefoot.steps.text.judge import VERDICT_FILES
 from surefoot.wording.credits import CARD
 
 MOTION_CARD = f"motion/{CARD}"
+OF_TEXT = ["minimal_pairs", *(f"finetune/{name}" for name in VERDICT_FILES)]
 OPTIONAL_PATHS = {
-    "xlnet": ["records", *(f"finetune/{name}" for name in VERDICT_FILES)],
+    "xlnet": ["records", *OF_TEXT],
+    "encoder": OF_TEXT,
     "motion": ["dataset", "vae", "text_model"],
 }
 """The public paths of each branch that only some configs fill."""
@@ -27,11 +30,12 @@ def node(
     unfilled = {f"{b}/{name}" for b in branches for name in OPTIONAL_PATHS[b]}
     unfilled |= set(TABLE_FILES) if not run_name else set()
     folder = f"runs/{run_name}" if run_name else ""
-    for earlier in Path(context.study.results, folder).glob("xlnet/finetune/[!.]*/metrics.json"):
-        unfilled |= {f"xlnet/finetune/{earlier.parent.name}/{name}" for name in VERDICT_FILES}
+    for branch in TEXT_BRANCHES:
+        tasks = Path(context.study.results, folder, branch).glob("finetune/[!.]*/metrics.json")
+        unfilled |= {f"{branch}/finetune/{t.parent.name}/{n}" for t in tasks for n in VERDICT_FILES}
     return Node(
         run,
-        version=7,
+        version=8,
         rule="write_report",
         # The page names the results that were made in other images, or by other code, than these.
         settings={"run": run_name, "images": dict(images), "edited_code": edited_code()}

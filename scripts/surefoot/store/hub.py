@@ -69,13 +69,19 @@ def first_of(files: list[str], name: str, revision: str) -> tuple[str, Path]:
         return first_of(files[1:], name, revision)
 
 
+def fetch_if_there(name: str, file: str, revision: str) -> Path | None:
+    """Without a network, a file that the cache lacks counts as one that the model lacks."""
+    try:
+        return fetch(name, file, revision)
+    except HubError as error:
+        if error.lacks_file or (error.is_offline and _is_offline(name)):
+            return None
+        raise
+
+
 def described(name: str, revision: str) -> Path:
     """Fetches the small files that describe a model and its tokenizer, and returns its config."""
     config = fetch(name, "config.json", revision)
     for file in ("tokenizer_config.json", "tokenizer.json", FINGERPRINTS):
-        try:
-            fetch(name, file, config.parent.name)
-        except HubError as error:
-            if not (error.lacks_file or error.is_offline):
-                raise
+        fetch_if_there(name, file, config.parent.name)
     return config

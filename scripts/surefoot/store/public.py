@@ -8,21 +8,23 @@ from pathlib import Path
 
 from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.artifacts.ownership import foreign_files, is_our_page
+from surefoot.config.sections.study import BRANCHES, TEXT_BRANCHES
 from surefoot.disk import atomic, backup_of, link_or_copy, recover
 from surefoot.errors import DamagedError, UserError
 from surefoot.store.soundness import LINKED, has_checksum, signature
 from surefoot.store.store import UNKEYED, Store
 
 WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+FINETUNE_FOLDERS = [(branch, "finetune") for branch in TEXT_BRANCHES]
 _confirmed_links = set[object]()
 
 
 def public_paths(run: Path) -> Iterator[Path]:
     """Yields what lies at the public paths under a run's folder."""
-    patterns = "report.html", "comparison.*", "xlnet/[!.]*", "motion/[!.]*"
+    patterns = "report.html", "comparison.*", *(f"{name}/[!.]*" for name in BRANCHES)
     for path in (waiting := [path for pattern in patterns for path in run.glob(pattern)]):
         is_of_a_task = path.parent.name == "finetune" and (path / "metrics.json").exists()
-        if path.is_dir() and (path == run / "xlnet/finetune" or is_of_a_task):
+        if path.is_dir() and (path.parts[-2:] in FINETUNE_FOLDERS or is_of_a_task):
             waiting += path.iterdir()
         else:
             yield path

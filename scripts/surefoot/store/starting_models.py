@@ -1,8 +1,10 @@
-"""The hub XLNets that a study starts from. The plan needs their shapes before any download."""
+"""The hub models that a study starts from. The plan needs their shapes before any download."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from surefoot.config.inputs.encoder_model import EncoderShape
 from surefoot.config.inputs.starting_model import StartingModel
 from surefoot.config.sections.study import Study
 from surefoot.store.store import Store
@@ -14,23 +16,41 @@ RECORD = "starting_models"
 class StartingModels:
     """Asks the hub about each model once. After that, the study's store has the answer."""
 
-    found: dict[str, StartingModel | None] = field(default_factory=dict)
+    found: dict[str, Any] = field(default_factory=dict)
+    """The description of each model, if there is one. An encoder's name starts with `encoder `."""
     commits: dict[str, str] = field(default_factory=dict)
     """The commit of each `model@revision` that the hub was asked about."""
 
     def __call__(self, study: Study) -> StartingModel | None:
-        if not (study.xlnet and (hub := study.xlnet.model.hub)):
-            return None
-        revision = study.xlnet.model.revision
-        if (name := f"{hub}@{revision}") not in self.found:
+        model = study.xlnet and study.xlnet.model
+        return (
+            self._described(StartingModel, "", model.hub, model.revision, study)
+            if model and model.hub
+            else None
+        )
+
+    def encoder(self, study: Study) -> EncoderShape | None:
+        model = study.encoder and study.encoder.model
+        return (
+            self._described(EncoderShape, "encoder ", model.hub, model.revision, study)
+            if model and model.hub
+            else None
+        )
+
+    def _described[T: (StartingModel, EncoderShape)](
+        self, kind: type[T], start: str, hub: str, revision: str, study: Study
+    ) -> T | None:
+        if (name := f"{start}{hub}@{revision}") not in self.found:
             store = Store(Path(study.results))
             if stored := (store.read(RECORD) or {}).get(name):
-                self.found[name] = StartingModel(**stored)
+                self.found[name] = kind(**stored)
             else:
-                self.found[name] = self._ask(hub, revision, store.commits.get(name, ""))
-        return self.found[name]
+                config = self._config(hub, revision, store.commits.get(f"{hub}@{revision}", ""))
+                self.found[name] = config and kind.of(config)
+        described: T | None = self.found[name]
+        return described
 
-    def _ask(self, hub: str, revision: str, pinned: str) -> StartingModel | None:
+    def _config(self, hub: str, revision: str, pinned: str) -> Path | None:
         from surefoot.store.hub import HubError, described  # The hub's library is slow to import.
 
         is_pinned = pinned and not pinned.startswith("content-")
@@ -42,7 +62,7 @@ class StartingModels:
             raise
         if not pinned:
             self.commits[f"{hub}@{revision}"] = config.parent.name
-        return StartingModel.of(config)
+        return config
 
     def keep_in(self, store: Store) -> None:
         if known := {name: each.model_dump() for name, each in self.found.items() if each}:

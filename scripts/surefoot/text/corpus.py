@@ -14,7 +14,9 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.artifacts import Artifact
 from surefoot.artifacts.facts import CorpusFacts
+from surefoot.text.copies import Index, essence
 
 CHUNK_BYTES = 2_000_000
 HELD_OUT = "held_out.txt"
@@ -44,6 +46,22 @@ def spool(lines: Iterable[bytes], seed: int, file: BinaryIO) -> Documents:
 
 def chunk_name(number: int) -> str:
     return f"train-{number:06}.txt"
+
+
+def held_out_name(named_set: str) -> str:
+    """Returns the file of a named set of held-out text. The corpus's own has the name ""."""
+    return f"held_out-{named_set}.txt" if named_set else HELD_OUT
+
+
+def training_chunks(corpus: Artifact) -> Iterator[Path]:
+    return map(corpus.file, map(chunk_name, range(corpus.facts_as(CorpusFacts)["chunks"])))
+
+
+def in_corpus(rows: Iterable[Iterable[str]], corpus: Artifact) -> set[int]:
+    """Returns the numbers of the rows of which some text has a copy in the training text."""
+    texts = [(number, essence(each)) for number, row in enumerate(rows) for each in row if each]
+    lines = (essence(line) for chunk in training_chunks(corpus) for line in chunk_lines(chunk))
+    return {texts[found][0] for found in Index([each for _, each in texts]).within(lines)}
 
 
 def _training_blocks(

@@ -10,15 +10,16 @@ import numpy as np
 from surefoot.artifacts import Job
 from surefoot.artifacts.facts import CorpusFacts
 from surefoot.artifacts.job import Draft
-from surefoot.config.sections.xlnet import CorpusSettings
+from surefoot.config.sections.encoder import EncoderCorpusSettings
 from surefoot.errors import UserError
-from surefoot.files.paths import CorpusFiles
+from surefoot.files.paths import CorpusFiles, text_files
 from surefoot.text.copies import CHARACTERS_AN_EDIT, Index, essence
 from surefoot.text.corpus import (
     HELD_OUT,
     Documents,
     chunk_lines,
     chunk_name,
+    held_out_name,
     spool,
     write_chunks,
 )
@@ -29,8 +30,8 @@ log = logging.getLogger(__name__)
 
 BYTES_OF_A_LONG_SENTENCE = 600  # in any script
 ENDS_OF_DOCUMENTS = {
-    "lines": "A blank line ends a document; or set xlnet.corpus.document_a_line",
-    "wrapped": "Three blank lines end a document; for two, set xlnet.corpus.layout to `abstracts`",
+    "lines": "A blank line ends a document; or set corpus.document_a_line",
+    "wrapped": "Three blank lines end a document; for two, set corpus.layout to `abstracts`",
 }
 MOST_SENTENCES_CHECKED = 20_000
 SENTENCES_FOR_AN_UNK = 100
@@ -47,25 +48,26 @@ def _describe_reading(job: Job, reader: Reader) -> None:
         if layout != "lines" and reader.settings.layout == "auto":
             job.notice(
                 f"{count} file(s) of the corpus were read with `layout: {layout}`, and split into "
-                f"sentences by the rules for `{language}`. xlnet.corpus.layout and "
-                "xlnet.corpus.split_sentences change that."
+                f"sentences by the rules for `{language}`. corpus.layout and "
+                "corpus.split_sentences change that."
             )
     if reader.framed_books:
         job.notice(f"Project Gutenberg's notices were left out of {reader.framed_books} file(s).")
 
 
-def _report_leak(job: Job, draft: Draft, chunks: int) -> None:
-    with (draft.folder / HELD_OUT).open("rb") as file:
+def _report_leak(job: Job, draft: Draft, chunks: int, named_set: str = "") -> None:
+    with (draft.folder / held_out_name(named_set)).open("rb") as file:
         step = 1 + sum(1 for _ in file) // MOST_SENTENCES_CHECKED
         file.seek(0)
         sample = (essence(line.decode()) for number, line in enumerate(file) if not number % step)
         sentences = [each for each in sample if len(each) >= CHARACTERS_AN_EDIT]
     training = (line for n in range(chunks) for line in chunk_lines(draft.folder / chunk_name(n)))
     leaked = len(Index(sentences).within(map(essence, training))) if sentences else 0
-    draft.figures["leaked_share"] = leaked / max(1, len(sentences))
+    draft.figures[f"leaked_share_{named_set}".rstrip("_")] = leaked / max(1, len(sentences))
     if leaked:
         job.notice(
-            f"The held-out text leaks: {leaked:,} of {len(sentences):,} checked sentences "
+            f"The held-out {f'set {named_set}' if named_set else 'text'} leaks: {leaked:,} of "
+            f"{len(sentences):,} checked sentences "
             f"({leaked / len(sentences):.1%}) are in the training text too, or differ from it in a "
             "few characters. That flatters the held-out loss."
         )
@@ -77,21 +79,34 @@ def _advise(job: Job, reader: Reader, documents: Documents, held_out: int) -> No
         ending = ENDS_OF_DOCUMENTS.get(reader.layouts.most_common(1)[0][0], "Add more files")
         job.notice(
             f"The corpus has {len(documents.sizes)} document(s), none short enough to hold out, so "
-            f"there will be no held-out loss. {ending}, or name xlnet.corpus.held_out_files."
+            f"there will be no held-out loss. {ending}, or name corpus.held_out_files."
         )
     mean = documents.sizes.sum() / documents.lines
     if mean > BYTES_OF_A_LONG_SENTENCE and not settings.split_sentences:
         job.notice(
             f"The corpus's lines have {mean:.0f} bytes on average, and each counts as one "
             "sentence. If they are paragraphs, name their language in "
-            "xlnet.corpus.split_sentences."
+            "corpus.split_sentences."
         )
 
 
+def _hold_out(reader: Reader, files: list[Path], path: Path) -> int:
+    """Writes the text of these files to `path`, and returns the number of its documents."""
+    with path.open("wb") as file:
+        documents = len(spool(reader.lines(files), reader.settings.seed, file).sizes)
+    if not documents:
+        raise UserError(f"{files[0]} is held out, but holds no text. Remove it.")
+    return documents
+
+
 def prepare_corpus(job: Job, *, demo: Path | None = None) -> None:
-    settings = job.setting("corpus", CorpusSettings)
+    settings = job.setting("corpus", EncoderCorpusSettings)  # It takes XLNet's too.
     stories = [str(job.read(demo, "demo_text").file("stories.txt"))] if demo else None
-    files = CorpusFiles.of(stories or settings.files, settings.held_out_files)
+    named = {name: text_files(patterns) for name, patterns in settings.named_sets.items()}
+    apart = [file for each in named.values() for file in each]
+    files = CorpusFiles.of(
+        stories or settings.files, settings.patterns.get("held_out_files", ()), apart
+    )
     reader = Reader(settings)
     with_unk = 0
 
@@ -104,18 +119,17 @@ def prepare_corpus(job: Job, *, demo: Path | None = None) -> None:
     with job.publish("corpus") as draft, tempfile.TemporaryFile(dir=draft.folder) as clean:
         documents = spool(counted(reader.lines(files.training)), settings.seed, clean)
         if not documents.lines:
-            raise UserError(
-                f"xlnet.corpus.files: {settings.files} holds no text to train on. Add some."
-            )
+            raise UserError(f"corpus.files: {settings.files} holds no text to train on. Add some.")
         share = 0 if files.held_out else settings.held_out
         is_held_out, is_clean = choose_held_out(clean, documents, share)
         chunks, given = write_chunks(clean, documents, is_held_out, draft.folder), 0
         if files.held_out:
-            with (draft.folder / HELD_OUT).open("wb") as file:
-                given = len(spool(reader.lines(files.held_out), settings.seed, file).sizes)
-            if not given:
-                raise UserError(f"{files.held_out[0]} is held out, but holds no text. Remove it.")
+            given = _hold_out(reader, files.held_out, draft.folder / HELD_OUT)
+        if files.held_out or files.copies:
             job.notice(files.summary)
+        for name, own in named.items():
+            _hold_out(reader, own, draft.folder / held_out_name(name))
+            _report_leak(job, draft, chunks, name)
         held_out = given + int(np.sum(is_held_out))
         _describe_reading(job, reader)
         _advise(job, reader, documents, held_out)

@@ -13,14 +13,14 @@ from surefoot.config.inputs.layout import (
     layout_of,
     lines_of,
 )
-from surefoot.config.sections.xlnet import CorpusSettings
+from surefoot.config.sections.text import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.files.lines import json_objects
 from surefoot.files.tables import Table, stream_table
 from surefoot.text.corpus import END_OF_DOCUMENT
 from surefoot.text.layouts import PARAGRAPHS, without_gutenberg_frame
 
-IF_PLAIN_TEXT = "If the file is plain text, set xlnet.corpus.format: text."
+IF_PLAIN_TEXT = "If the file is plain text, set corpus.format: text."
 USUAL_LANGUAGE = "en"
 """The language whose rules split prose if the user names none. They know all scripts' stops."""
 
@@ -61,7 +61,7 @@ class Reader:
             if not isinstance(text, str | None):
                 raise UserError(
                     f"{path}, line {number}, has no text under {self.column!r}; its keys are "
-                    f"{', '.join(list(record)[:10])}. Name yours in xlnet.corpus.text_field."
+                    f"{', '.join(list(record)[:10])}. Name yours in corpus.text_field."
                 )
             self.other_keys = self.other_keys or dict.fromkeys(record)
             yield text or ""

@@ -17,7 +17,7 @@ from surefoot.artifacts.resuming import inputs_suffix, resume_folder_of, stable_
 from surefoot.artifacts.state import state_file_of
 from surefoot.config.dotted import with_values
 from surefoot.config.inputs.artifacts import FILES_OF, UNCAPTIONED_LIST
-from surefoot.config.sections.xlnet import USUAL_LENGTH
+from surefoot.config.sections.text import USUAL_LENGTH
 from surefoot.disk import atomic, digest_of, link_or_copy
 from surefoot.graph.graph import Graph
 from surefoot.graph.node import KEY_LENGTH, Node

@@ -1,32 +1,34 @@
-"""`python -m surefoot.use.predicting REQUEST` labels a table's rows with a fine-tuned XLNet."""
+"""`python -m surefoot.use.predicting REQUEST` labels a table's rows with a fine-tuned model."""
 
 import json
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import batched, chain, count
 from pathlib import Path
+from typing import Any
 
-import safetensors.torch
 import torch
 from pydantic import BaseModel
 from tokenizers import Tokenizer
 
-from surefoot.artifacts import Artifact
+from surefoot.artifacts import Artifact, Machine
 from surefoot.artifacts.facts import FinetunedExportFacts
-from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.config.sections.xlnet import XlnetFinetuneSettings
 from surefoot.disk import atomic, read_json
 from surefoot.errors import UserError, explained, require_known_format
-from surefoot.finetuning.heads import predict
+from surefoot.finetuning.heads import WithHead, predict
 from surefoot.finetuning.labelled import Example, Row, TableOptions
 from surefoot.finetuning.tasks import TASKS
-from surefoot.finetuning.tasks.base import EXPORT_VERSION
-from surefoot.runner.weights import WEIGHTS
+from surefoot.finetuning.tasks.base import EXPORT_VERSION, FinetuneTask
+from surefoot.runner.device import device_for
+from surefoot.runner.trainable import device_of
+from surefoot.runner.weights import load_views
 from surefoot.wording.score_files import write_sheet
 from surefoot.xlnet import export
 from surefoot.xlnet.finetuning import XLNetWithHead
 from surefoot.xlnet.model import XLNet
 
-BATCH_SIZE, ROWS_IN_MEMORY = 16, 2048
+TOKENS_AT_ONCE, ROWS_IN_MEMORY = {"cpu": 2**11, "cuda": 2**15}, 2**13
 
 
 class Request(BaseModel):
@@ -36,27 +38,42 @@ class Request(BaseModel):
     encoding: str = "utf-8"
     columns: dict[str, str] = {}
     sheet: str | None = None
+    gpu: bool = False
+
+
+def _xlnet(exported: Artifact, name: Any, task: FinetuneTask) -> tuple[WithHead, Tokenizer]:
+    config = read_json(exported.file("config.json"))
+    xlnet = XLNet(export.settings_in(config), config["vocab_size"])
+    model = XLNetWithHead(xlnet, task, XlnetFinetuneSettings(task=name))
+    load_views(model.public_views(), exported)
+    tokenizer = Tokenizer.from_file(str(exported.file("tokenizer.json")))
+    tokenizer.encode_special_tokens = True
+    return model, tokenizer
+
+
+def _encoder(exported: Artifact, name: Any, task: FinetuneTask) -> tuple[WithHead, Tokenizer]:
+    from surefoot.encoder.finetuning import EncoderWithHead, tokenizer_for  # It is slow to import.
+    from surefoot.encoder.loading import plain
+
+    exported.check_files()
+    tokenizer = tokenizer_for(exported.folder, task)
+    return EncoderWithHead(exported.folder, name, task, tokenizer), plain(tokenizer)
 
 
 class Predictor:
     """A model that `judge` has exported."""
 
-    def __init__(self, exported: Artifact) -> None:
+    def __init__(self, exported: Artifact, device: torch.device | None = None) -> None:
         config = read_json(exported.file("config.json"))
         facts = exported.facts_as(FinetunedExportFacts)
         version = facts.get("format_version", 1)
         require_known_format(exported.folder, version, EXPORT_VERSION)
         labels = facts.get("labels") or list(config["id2label"].values())
         name = facts.get("task", "classification")
-        self.task, settings = TASKS[name](labels, version), FinetuneSettings(task=name)
-        xlnet = XLNet(export.settings_in(config), config["vocab_size"])
-        self.model = XLNetWithHead(xlnet, self.task, settings).eval()
-        stored = safetensors.torch.load_file(exported.file(WEIGHTS))
-        with torch.no_grad():
-            for name, view in self.model.public_views().items():
-                view.copy_(stored[name])
-        self.tokenizer = Tokenizer.from_file(str(exported.file("tokenizer.json")))
-        self.tokenizer.encode_special_tokens = True
+        self.task = TASKS[name](labels, version)
+        load = _xlnet if config["model_type"] == "xlnet" else _encoder
+        model, self.tokenizer = load(exported, name, self.task)
+        self.model = model.eval().to(device)
         self.max_len = read_json(exported.file("tokenizer_config.json"))["model_max_length"]
         self.truncated = 0
 
@@ -70,7 +87,8 @@ class Predictor:
         }
         windows = [task.windows(each, self.tokenizer, self.max_len) for each in examples.values()]
         self.truncated += sum(own[0].is_truncated for own in windows)
-        predictions = predict(self.model, list(examples.values()), windows, BATCH_SIZE)
+        most = TOKENS_AT_ONCE[device_of(self.model).type]
+        predictions = predict(self.model, list(examples.values()), windows, most, most)
         added = {
             number: task.predicted_cells(example, prediction)
             for (number, example), prediction in zip(examples.items(), predictions, strict=True)
@@ -86,7 +104,10 @@ def _apart_from(header: Sequence[str], added: Sequence[str]) -> list[str]:
 
 
 def label_table(request: Request) -> None:
-    predictor = Predictor(Artifact.open(request.model, "huggingface"))
+    gpu = request.gpu and torch.cuda.is_available()  # The CPU's image may be the only one.
+    predictor = Predictor(
+        Artifact.open(request.model, "huggingface"), device_for(Machine(gpus=int(gpu)))
+    )
     task, path = predictor.task, request.table
     options = TableOptions(request.encoding, request.columns, request.sheet, all_columns=True)
     table = task.open(path, task.headings, task.inputs, options)

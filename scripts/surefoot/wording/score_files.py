@@ -125,7 +125,7 @@ def of_columns(rows: Rows, columns: Sequence[str]) -> Rows:
 
 def write_scores(path: Path, result: Mapping[str, Any], title: str, note: str = "") -> None:
     """Writes `path` as JSON, CSV and LaTeX. Where there are `headlines`, LaTeX has those alone."""
-    rows: Rows = result["rows"] | ({"gain": result["gain"]} if "gain" in result else {})
+    rows: Rows = result["rows"] | ({"gain": result["gain"]} if result.get("gain") else {})
     with path.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(_csv(rows))
     tables = {own or title: each for own, each in grouped(rows).items()}

@@ -122,6 +122,16 @@ def obedience_rows(scores: Mapping[str, Any]) -> Rows:
     }
 
 
+def by_group(rows: Rows) -> Rows:
+    """Turns scores on minimal pairs into a row for each group, with a column for each model."""
+    return {
+        column.rpartition(".")[0] or "All pairs": {
+            model: own[column] for model, own in rows.items()
+        }
+        for column in metrics_of(rows)
+    }
+
+
 def metrics_of(rows: Mapping[str, Iterable[str]]) -> list[str]:
     return list(dict.fromkeys(metric for scores in rows.values() for metric in scores))
 

@@ -12,6 +12,8 @@ LEAST_CHANGE = 0.01
 """The nats by which further pretraining must change the starting model's loss to count."""
 LEAST_MOVEMENT = 0.5
 """The share of the real clips' movement under which generated motions count as frozen."""
+SCORED_PAIRS = {"score_pairs": "XLNet", "score_pairs_encoder": "The encoder"}
+"""The steps that score minimal pairs, with the model of each."""
 NO_MODELS = "real", "shuffled", "frozen", "reversed", "vae"
 """The rows of motion scores that are of no motion model."""
 
@@ -22,9 +24,9 @@ class Finding(NamedTuple):
     evidence: str
 
 
-def starting_model(inputs: Mapping[str, str], hub_name: str | None) -> str | None:
-    """Names what an XLNet started from, if anything, by its manifest's `inputs`."""
-    if not (weights := inputs.get("start")):
+def starting_model(weights: str | None, hub_name: str | None) -> str | None:
+    """Names what a model started from, if anything. `weights` is their checksum."""
+    if not weights:
         return None
     return f"{hub_name or 'a brought model'} (SHA-256 of its weights: {weights[:16]})"
 
@@ -67,23 +69,29 @@ def left_out_samples(protocol: Facts) -> str:
     return words
 
 
-def _of_pretraining(metrics: Facts, before: float | None) -> Finding:
+def _of_pretraining(model: str, metrics: Facts, before: float | None) -> Finding:
     loss, unigram = metrics["val_loss"], metrics["unigram_entropy"]
     if loss is None or unigram is None:
-        return Finding("unclear", "XLNet has no score.", "There was no held-out text.")
+        return Finding("unclear", f"{model} has no score.", "There was no held-out text.")
     start = f"the starting model's was {before:.3f}, " if before else ""
     evidence = (
-        f"XLNet's held-out loss is {loss:.3f} nats, {start}and unigram frequencies give "
+        f"{model}'s held-out loss is {loss:.3f} nats, {start}and unigram frequencies give "
         f"{unigram:.3f}."
     )
+    for column, after in metrics.get("rows", {}).get("pretrained", {}).items():
+        if name := column.rpartition(".")[0]:
+            earlier = metrics["rows"]["start"][column]
+            evidence += f" On {name}, it went from {shown(earlier)} to {shown(after)}."
     if loss > unigram:
-        return Finding("poor", "XLNet predicts worse than word frequencies do.", evidence)
+        return Finding("poor", f"{model} predicts worse than word frequencies do.", evidence)
     if unigram - loss < LEAST_GAIN:
-        return Finding("poor", "XLNet has learned little beyond word frequencies.", evidence)
+        return Finding("poor", f"{model} has learned little beyond word frequencies.", evidence)
     if not metrics["steps"]:
-        return Finding("ungraded", "XLNet is the starting model, as it was brought.", evidence)
+        return Finding("ungraded", f"{model} is the starting model, as it was brought.", evidence)
     if not before:
-        return Finding("good", "XLNet has learned to predict words from their context.", evidence)
+        return Finding(
+            "good", f"{model} has learned to predict words from their context.", evidence
+        )
     if loss - before > LEAST_CHANGE:
         return Finding("poor", "Further pretraining made the starting model worse.", evidence)
     if before - loss < LEAST_CHANGE:
@@ -91,27 +99,56 @@ def _of_pretraining(metrics: Facts, before: float | None) -> Finding:
     return Finding("good", "Further pretraining has fitted the model to your text.", evidence)
 
 
+def _of_pairs(model: str, scores: Facts) -> Finding:
+    ours, *others = (each["accuracy"] for each in scores["rows"].values())
+    unigram, start = others[-1], scores["rows"].get("start", {}).get("accuracy")
+    evidence = (
+        f"{model} prefers the good sentence in {shown(ours)} of {scores['protocol']['pairs']:,} "
+        f"minimal pairs, {f'the starting model in {shown(start)}, ' if start else ''}and word "
+        f"frequencies in {shown(unigram)}."
+    )
+    if ours["low"] > max(0.5, unigram["mean"]):
+        return Finding("good", f"{model} tells grammatical sentences from others.", evidence)
+    return Finding(
+        "unclear", f"{model} is not clearly above its baselines on minimal pairs.", evidence
+    )
+
+
+def task_name(task: str, protocol: Facts) -> str:
+    """Returns the name that a task has in the config. Its steps' names may add `encoder`."""
+    return task.partition("_")[2] if "released" in protocol else task
+
+
 def _of_finetuning(task: str, verdict: Facts) -> Finding:
     rows, protocol = verdict["rows"], verdict["protocol"]
+    task, whose = task_name(task, protocol), "the encoder's" if "released" in protocol else "its"
     metric, table = protocol.get("headline", "accuracy"), task or "your table"
-    ours, gain = rows["pretrained"][metric]["mean"], verdict["gain"][metric]
-    tuned = f"Fine-tuned on {task}" if task else "Fine-tuned"
-    evidence = (
-        f"{tuned}, its {in_words(metric)} is {ours:.3f}, against "
-        f"{rows['baseline'][metric]['mean']:.3f} from {protocol['baseline']} (a change of "
-        f"{shown(gain)})."
-    )
+    ours, gain = rows["pretrained"][metric], verdict["gain"].get(metric)
+    evidence = f"Fine-tuned{f' on {task}' if task else ''}, {whose} {in_words(metric)} is "
+    if gain:
+        evidence += (
+            f"{ours['mean']:.3f}, against {rows['baseline'][metric]['mean']:.3f} from "
+            f"{protocol['baseline']} (a change of {shown(gain)})."
+        )
+    else:
+        evidence += f"{shown(ours)}."
     linear = rows["linear"][metric]["mean"] if "linear" in rows else None
     if linear is not None:
         evidence += f" TF-IDF with logistic regression gives {linear:.3f}."
     evidence += left_out_rows(protocol)
-    if gain["mean"] < -gain["ci95"]:
+    if gain and gain["mean"] < -gain["ci95"]:
         return Finding("poor", f"Pretraining did harm on {table}.", evidence)
-    if metric == "accuracy" and ours <= protocol.get("majority_accuracy", 0):
+    if metric == "accuracy" and ours["mean"] <= protocol.get("majority_accuracy", 0):
         return Finding("poor", f"The commonest label alone does as well on {table}.", evidence)
+    is_matched = linear is not None and linear >= ours["mean"]
+    if not gain and is_matched:
+        return Finding("unclear", f"A linear model does as well on {table}.", evidence)
+    if not gain:
+        grade: Any = "ungraded" if linear is None else "good"
+        return Finding(grade, f"The released model was fine-tuned on {table}.", evidence)
     if gain["mean"] <= gain["ci95"]:
         return Finding("unclear", f"Pretraining made no clear difference on {table}.", evidence)
-    if linear is not None and linear >= ours:
+    if is_matched:
         headline = f"Pretraining helped on {table}, but a linear model does as well."
         return Finding("unclear", headline, evidence)
     return Finding("good", f"Pretraining helped on {table}.", evidence)
@@ -161,7 +198,13 @@ def findings(facts: Mapping[str, Facts], *, motion_lead_is_clear: bool) -> dict[
     found = {}
     if "pretrain" in facts:
         before = facts.get("score_start", {}).get("val_loss")
-        found["pretrain"] = _of_pretraining(facts["pretrain"]["metrics"], before)
+        found["pretrain"] = _of_pretraining("XLNet", facts["pretrain"]["metrics"], before)
+    if (losses := facts.get("export_encoder")) and losses["steps"]:
+        before = losses.get("starting_val_loss")
+        found["export_encoder"] = _of_pretraining("The encoder", losses, before)
+    found |= {
+        step: _of_pairs(model, facts[step]) for step, model in SCORED_PAIRS.items() if step in facts
+    }
     for task, each in verdicts_by_task(facts).items():
         found[step_of_task("judge", task)] = _of_finetuning(task, each)
     if "evaluate" in facts:

@@ -5,7 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from surefoot.config.sections.study import Hardware, Study
+from surefoot.config.inputs.encoder_model import EncoderShape
+from surefoot.config.sections.study import Hardware
+from surefoot.graph import Context
 from surefoot.workflow import sizes
 from surefoot.workflow.job_spec import Resources
 from surefoot.workflow.runtime import OVERHEAD_GB, Runtime, scratch
@@ -25,8 +27,8 @@ class Devices(Runtime):
     """How many of the branch's devices the job takes. A rehearsal takes one, with the largest share
     of the batch."""
     local_cores: int
-    study: Study
-    """The config of the job's own run, which gives the model's size."""
+    context: Context
+    """The job's own run, which gives the model's size."""
 
     @property
     def hardware(self) -> Hardware:
@@ -48,10 +50,13 @@ class Devices(Runtime):
 
     @cached_property
     def size(self) -> sizes.Size:
-        if self.name == "xlnet" and self.study.xlnet:
-            return sizes.of_xlnet(self.study.xlnet)
-        assert self.study.motion
-        return sizes.of_motion(self.study.motion)
+        context = self.context
+        if self.name == "xlnet":
+            start = context.hub_models(context.study)
+            return sizes.of_xlnet(start.sized(context.xlnet) if start else context.xlnet)
+        if self.name == "encoder":
+            return sizes.of_encoder(context.encoder, context.encoder_shape or EncoderShape())
+        return sizes.of_motion(context.motion)
 
     @property
     def memory_gb(self) -> float | None:
@@ -63,8 +68,10 @@ class Devices(Runtime):
     @property
     def compiles(self) -> bool:
         wanted = self.gpu and getattr(self.hardware, "compile", False)
-        if wanted == "auto" and self.study.xlnet:
-            return self.size.parameters * self.study.xlnet.train.steps >= WORK_THAT_REPAYS_COMPILING
+        if wanted == "auto":
+            return (
+                self.size.parameters * self.context.xlnet.train.steps >= WORK_THAT_REPAYS_COMPILING
+            )
         return bool(wanted)
 
     def threads(self) -> int:

@@ -27,6 +27,10 @@ def _data(graph: Graph, currency: Currency) -> Iterator[str]:
         yield f"{made['records'].facts_as(RecordsFacts)['training_tokens']:,} training tokens"
     elif megabytes := graph.context.megabytes("xlnet"):
         yield f"{size(megabytes * 1e6)} of text"
+    if "tokenize_corpus" in made:
+        yield f"{made['tokenize_corpus'].facts['training_tokens']:,} tokens for the encoder"
+    elif megabytes := graph.context.megabytes("encoder"):
+        yield f"{size(megabytes * 1e6)} of text for the encoder"
     if "verify_dataset" in made:
         counts = made["verify_dataset"].facts_as(SamplesFacts)["samples"]
         yield f"{counts['train']:,} training clips"

@@ -30,7 +30,9 @@ def graph_of(context: Context, run: str = "", images: Mapping[str, str | None] =
     context.declared.clear()  # A hub model may have been pinned since the last graph was built.
     targets = {
         target: [
-            node for last in _last_steps() if last.target == target and (node := last(context))
+            node
+            for last in _last_steps()
+            if last.target == target and (node := last(context.of_branch(branch)))
         ]
         for branch in context.study.branches
         for target in TARGETS[branch]

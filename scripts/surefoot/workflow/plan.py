@@ -11,8 +11,12 @@ from typing import Any, Literal
 from surefoot.artifacts.outline import OUTLINE, Outline
 from surefoot.artifacts.ownership import is_our_page
 from surefoot.captions.encoder_check import require_readable_captions
+from surefoot.config.checks.encoder import length_mistakes
 from surefoot.config.checks.study import nearest_existing
 from surefoot.config.loading import load_study
+from surefoot.config.resolve import ConfigError
+from surefoot.config.sections.base import Mistake
+from surefoot.config.sections.encoder import EncoderSettings
 from surefoot.config.sections.study import Study
 from surefoot.config.variants import runs_of
 from surefoot.errors import UserError
@@ -34,7 +38,7 @@ from surefoot.workflow.jobs import PlannedJob, checksum_memory
 from surefoot.workflow.placement import Placement
 from surefoot.workflow.runtime import Runtime
 
-LOGIN_NODE_MB = {"xlnet": 4, "motion": 48}
+LOGIN_NODE_MB = {"xlnet": 4, "encoder": 4, "motion": 48}
 """The most data that the login node prepares. That takes less time than jobs would queue."""
 OWN_NAMES = (OUTLINE, "store", "runs", "work/marks", "logs/jobs")
 
@@ -56,6 +60,8 @@ class Plan:
         for study in self.runs.values() or [self.study]:
             if study.motion:
                 require_readable_captions(study.motion)
+            if study.encoder and (mistakes := self._of_hub_encoder(study, study.encoder)):
+                raise ConfigError(mistakes)
         self.written, self.config_files = config, config_files
         self.store = Store(self.results, soundness=Soundness(checksum_memory()))
         self.upgrade = Upgrade(self.store)
@@ -66,10 +72,18 @@ class Plan:
             self.commit_of,
             self.upgrade.inherited_draw,
             self.starting_models,
+            self.starting_models.encoder,
         )
         self.contexts = {run: replace(top, study=each) for run, each in self.runs.items()} | {
             "": top
         }
+
+    def _of_hub_encoder(self, study: Study, encoder: EncoderSettings) -> list[Mistake]:
+        try:
+            shape = self.starting_models.encoder(study)
+        except UserError as error:
+            return [Mistake("encoder.model.hub", encoder.model.hub, f"cannot be used. {error}")]
+        return list(length_mistakes(encoder, shape)) if shape else []
 
     def commit_of(self, hub: str, revision: str) -> str | None:
         return (self.upgrade.unkeyed.commits | self.store.commits).get(f"{hub}@{revision}")
@@ -95,11 +109,9 @@ class Plan:
     ) -> Devices:
         """On one machine, cores are shared by `jobs`, and by branches that run side by side."""
         study = self.contexts[run].study
-        if study.xlnet and (start := self.starting_models(study)):
-            study = study.model_copy(update={"xlnet": start.sized(study.xlnet)})
         chained = study.motion and study.motion.evaluator.word_vectors.source == "xlnet"
         cores = self.cores // jobs // (1 if chained else len(study.branches))
-        return Devices(branch, self.placement, takes, cores, study)
+        return Devices(branch, self.placement, takes, cores, self.contexts[run])
 
     @cached_property
     def all_graphs(self) -> list[Graph]:
@@ -171,7 +183,7 @@ class Plan:
         if found := [node for graph in self.graphs for node in graph.targets.get(name, [])]:
             return found
         text = "xlnet.corpus" if self.study.xlnet else "xlnet"
-        section = "motion" if name.startswith("motion") else text
+        section = "motion" if name.startswith("motion") else name if name == "encoder" else text
         raise UserError(f"The target {name} needs the section `{section}`. Add it to the config.")
 
     def changes(self) -> Changes:

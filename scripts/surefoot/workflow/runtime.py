@@ -88,8 +88,8 @@ class Runtime:
 
     def own_software(self) -> str | None:
         """Checks and describes the user's own image or interpreter, if the branch has one."""
-        own, xlnet = self.placement.own(self.name), self.placement.study.xlnet
-        fine_tunes = bool(xlnet and xlnet.tasks)
+        own, branch = self.placement.own(self.name), getattr(self.placement.study, self.name, None)
+        fine_tunes = bool(getattr(branch, "tasks", None))
         return check_own(self.name, own, step_variables(), fine_tunes=fine_tunes) if own else None
 
     @property

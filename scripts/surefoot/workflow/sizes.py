@@ -7,7 +7,10 @@ for every submission, which a measurement would not be.
 import math
 from typing import NamedTuple
 
+from surefoot.config.inputs.encoder_model import EncoderShape
+from surefoot.config.sections.encoder import EncoderSettings
 from surefoot.config.sections.motion import MotionSettings
+from surefoot.config.sections.text import USUAL_LENGTH
 from surefoot.config.sections.xlnet import XlnetSettings
 
 LIBRARIES_GB = 1.5
@@ -58,6 +61,18 @@ def of_xlnet(xlnet: XlnetSettings) -> Size:
     layers = _transformer(model.n_layer, model.d_model, model.d_inner, tokens, scores)
     logits = 3 * records.batch_size * xlnet.training_targets * pieces
     return Size(layers.parameters + pieces * model.d_model, layers.saved_numbers + logits)
+
+
+def of_encoder(encoder: EncoderSettings, shape: EncoderShape) -> Size:
+    """Estimates the largest of its trainings. Rows of an unstated length count as usual ones."""
+    batches = [(encoder.train.batch_size, encoder.train.seq_len)]
+    batches += ((task.batch_size, task.max_len or USUAL_LENGTH) for task in encoder.tasks)
+    rows, length = max(batches, key=math.prod)
+    layers = _transformer(
+        shape.layers, shape.width, shape.inner, rows * length, shape.heads * length
+    )
+    logits = 3 * rows * length * encoder.train.mask_share * shape.vocab_size
+    return Size(layers.parameters + shape.vocab_size * shape.width, layers.saved_numbers + logits)
 
 
 def of_motion(motion: MotionSettings) -> Size:

@@ -6,8 +6,12 @@ from typing import Any
 
 from tokenizers import AddedToken, Tokenizer, processors
 
+from surefoot.artifacts import Artifact
+from surefoot.artifacts.facts import XlnetFacts
 from surefoot.config.sections.xlnet import ModelSettings
-from surefoot.disk import write_json
+from surefoot.disk import read_json, write_json
+from surefoot.finetuning import usage
+from surefoot.finetuning.model_card import Described
 from surefoot.text import fast_tokenizer
 from surefoot.text.encoding import Encoder
 from surefoot.text.symbols import CLS, PAD, RESERVED, SEP
@@ -17,6 +21,28 @@ ACTIVATIONS = {"gelu": "gelu_new", "gelu_erf": "gelu", "relu": "relu"}
 SPECIAL_TOKENS = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"} | {
     f"{name}_token": f"<{name}>" for name in ("cls", "sep", "pad", "mask")
 }
+
+LOADING = """\
+from transformers import AutoTokenizer, XLNetLMHeadModel
+
+tokenizer = AutoTokenizer.from_pretrained(folder)
+model = XLNetLMHeadModel.from_pretrained(folder)
+"""
+
+
+def described(model: Artifact, starting_loss: float | None = None) -> Described:
+    """Returns what a model card says of a pretrained XLNet."""
+    config, facts = read_json(model.file("config.json")), model.facts_as(XlnetFacts)
+    shape = {
+        "Parameters": f"{facts['parameters']:,}",
+        "Layers": config["n_layer"],
+        "Width": config["d_model"],
+        "Attention heads": config["n_head"],
+        "Vocabulary": f"{config['n_token']:,} SentencePiece pieces",
+    }
+    metrics = {**facts["metrics"], "starting_val_loss": starting_loss}
+    start = model.manifest.inputs.get("start")
+    return Described("XLNet", shape, metrics, start, LOADING, usage.XLNET_TAGGING)
 
 
 def write_config(

@@ -9,15 +9,15 @@ from torch import Tensor, nn
 
 from surefoot.artifacts import Artifact, Job, folder_of
 from surefoot.artifacts.manifest import StepConfig
-from surefoot.config.sections.xlnet import FinetuneSettings, ModelSettings, PretrainSettings
+from surefoot.config.sections.xlnet import ModelSettings, PretrainSettings, XlnetFinetuneSettings
 from surefoot.finetuning.heads import WithHead
+from surefoot.finetuning.model_card import write_card
 from surefoot.finetuning.tasks.base import FinetuneTask
 from surefoot.runner.dropout import Dropout
 from surefoot.text.encoding import Encoder
 from surefoot.text.symbols import PAD
 from surefoot.xlnet import export, weights
 from surefoot.xlnet.model import INIT_STD, PADDING_SEGMENT, Layer, XLNet
-from surefoot.xlnet.model_card import write_card
 from surefoot.xlnet.pretrained import load_pretrained
 
 HEADS = {
@@ -38,7 +38,7 @@ class XLNetWithHead(WithHead):
         self,
         xlnet: XLNet,
         task: FinetuneTask,
-        settings: FinetuneSettings,
+        settings: XlnetFinetuneSettings,
         scale: tuple[float, float] = (0, 1),
     ) -> None:
         super().__init__(task, scale)
@@ -83,11 +83,9 @@ class XLNetWithHead(WithHead):
 
 
 def starting_point(
-    job: Job, trained: Artifact | None, start: Path | None, pieces: int, dropout: float
+    job: Job, trained: Artifact | None, start: Path | None, pieces: int, dropout: float = 0
 ) -> XLNet:
-    """Returns the pretrained model, or its baseline: the weights in `start`, or random ones."""
-    if trained and job.setting("arm", str) == "pretrained":
-        return weights.load(trained, dropout)
+    """Returns the pretrained model's baseline: the weights in `start`, or random ones."""
     shape = weights.settings_of(trained)[0] if trained else job.setting("shape", ModelSettings)
     if not start:
         return XLNet(shape, pieces, dropout)
@@ -100,7 +98,7 @@ def describe_export(
     step: StepConfig,
     folder: Path,
     task: FinetuneTask,
-    settings: FinetuneSettings,
+    settings: XlnetFinetuneSettings,
     verdict: Mapping[str, Any],
 ) -> None:
     """Writes all that transformers needs beside the fine-tuned weights, and the model card."""
@@ -108,4 +106,4 @@ def describe_export(
     shape, vocab_size = weights.settings_of(model)
     export.write_config(shape, vocab_size, settings.dropout, folder, **head)
     export.write_tokenizer(Encoder.of(pieces), folder, task.word, model_max_length=settings.max_len)
-    write_card(folder, model, step, verdict)
+    write_card(folder, export.described(model), step, verdict)

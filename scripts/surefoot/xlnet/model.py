@@ -24,7 +24,7 @@ from surefoot.xlnet.attention import (
     RelativeAttention,
     frequencies,
 )
-from surefoot.xlnet.parts import Part, parts_of, unmasked_parts
+from surefoot.xlnet.parts import Part, part_with_one_target, parts_of, unmasked_parts
 from surefoot.xlnet.permutation import Targets, find_targets, visibility
 
 PADDING_SEGMENT = 3
@@ -159,6 +159,19 @@ class XLNet(nn.Module):
             states = layer(queries, states, states[:, :0], [part], codes, self.biases_of(number))
         encoded: Tensor = self.dropout(states)
         return encoded
+
+    def hidden_logits(self, ids: Tensor, seg_id: Tensor, places: Tensor) -> Tensor:
+        """Predicts the token at each row's place [B] from all the others, as logits [B, V]."""
+        (rows, length), tokens = ids.shape, self.embedding(ids)
+        states = torch.cat([tokens, self.mask_embedding.expand(rows, 1, -1)], dim=1)
+        part = part_with_one_target(seg_id, places, _working_type(states))
+        codes = self._position_codes(ids.new_zeros(rows), length, 0)
+        for number, layer in enumerate(self.layers):
+            content = states[:, :-1]
+            if layer is self.layers[-1]:
+                states, part = states[:, -1:], part.targets_only()
+            states = layer(states, content, content[:, :0], [part], codes, self.biases_of(number))
+        return linear(states[:, 0], self.embedding.weight, self.output_bias)
 
     def forward(self, inputs: Inputs, memory: Tensor, reuse_len: int, num_predict: int) -> Outputs:
         (rows, seq_len), mem_len = inputs.ids.shape, memory.shape[2]

@@ -96,6 +96,16 @@ def parts_of(
     return parts
 
 
+def part_with_one_target(seg_id: Tensor, places: Tensor, kind: torch.dtype) -> Part:
+    """Returns the part in which all see all, but for the token at each row's place: its target."""
+    length = seg_id.shape[1]
+    keys, segment = torch.arange(length, device=seg_id.device), seg_id.gather(1, places[:, None])
+    other = (seg_id[:, None] != torch.cat([seg_id, segment], 1)[:, :, None]).to(kind)
+    blocked = torch.where(keys == places[:, None], -torch.inf, 0.0).to(kind)[:, None]
+    columns = (length - 1 - places)[:, None, None] + keys
+    return Part(length, slice(2 * length - 1), columns, other, blocked.expand_as(other), False)
+
+
 def unmasked_parts(seg_id: Tensor, padding: Tensor, kind: torch.dtype) -> tuple[Part, Part]:
     """Returns the parts for fine-tuning: all tokens as queries, and the last one alone."""
     rows, length = seg_id.shape

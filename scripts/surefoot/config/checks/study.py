@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from surefoot.config.checks.common import Mistakes, Written, conflict
+from surefoot.config.checks.encoder import encoder_mistakes
 from surefoot.config.checks.motion import (
     motion_mistakes,
 )
@@ -12,11 +13,10 @@ from surefoot.config.checks.xlnet import (
 )
 from surefoot.config.dotted import HUB_SECTIONS, lookup
 from surefoot.config.sections.base import Mistake, Section, Training
+from surefoot.config.sections.encoder import MaskedTrainingSettings
 from surefoot.config.sections.motion import MotionTraining
 from surefoot.config.sections.study import Study
-from surefoot.config.sections.xlnet import (
-    XlnetSettings,
-)
+from surefoot.config.sections.xlnet import XlnetSettings
 
 
 def _trainers(setting: str, section: object) -> Iterator[tuple[str, Training]]:
@@ -44,7 +44,10 @@ def _training(study: Study, branch: str, settings: Section, written: Written) ->
             yield conflict(
                 f"{setting}.warmup_steps", training.warmup_steps, reason, f"{setting}.steps"
             )
-        if isinstance(training, MotionTraining) and ".evaluator." not in setting:
+        if (
+            isinstance(training, MotionTraining | MaskedTrainingSettings)
+            and ".evaluator." not in setting
+        ):
             rows[f"{setting}.batch_size"] = training.batch_size
     setting = min(rows, key=rows.__getitem__)
     if hardware.devices * hardware.nodes > rows[setting]:
@@ -99,13 +102,13 @@ def conflicts(study: Study, written: Written) -> Mistakes:
             yield conflict(f"{section}.hub", hub, reason, f"{section}.path")
     if study.xlnet:
         yield from xlnet_mistakes(study.xlnet, written)
-        yield from _training(study, "xlnet", study.xlnet, written)
-        yield from _own_software(study, "xlnet")
+    if study.encoder:
+        yield from encoder_mistakes(study, study.encoder, written)
     if study.motion:
         yield from motion_mistakes(study, study.motion, written)
-        yield from _training(study, "motion", study.motion, written)
-        yield from _own_software(study, "motion")
-    if not (study.xlnet or study.motion):
-        yield conflict(
-            "xlnet", ..., "and {0} are both missing, so nothing would run. Add one.", "motion"
-        )
+    for branch in study.branches:
+        yield from _training(study, branch, getattr(study, branch), written)
+        yield from _own_software(study, branch)
+    if not study.branches:
+        reason = "and {0} are both missing, as is {1}, so nothing would run. Add one."
+        yield conflict("xlnet", ..., reason, "motion", "encoder")

@@ -1,48 +1,14 @@
-"""The checks of the text branch's settings."""
-
-import os
-from pathlib import Path
+"""The checks of XLNet's settings."""
 
 from surefoot.config.checks.common import (
     Mistakes,
     Written,
     conflict,
-    missing_table,
-    unreadable_files,
 )
+from surefoot.config.checks.text import text_mistakes
 from surefoot.config.dotted import lookup
-from surefoot.config.inputs.layout import doubt_about
 from surefoot.config.sections.base import Mistake
-from surefoot.config.sections.xlnet import (
-    SEPARATORS,
-    TABLES,
-    CorpusSettings,
-    FinetuneSettings,
-    OneOrListed,
-    RecordSettings,
-    XlnetSettings,
-    most_targets,
-)
-from surefoot.files.paths import matching_text
-
-
-def _corpus_files(corpus: CorpusSettings) -> Mistakes:
-    for name in ("files", "held_out_files"):
-        setting = f"xlnet.corpus.{name}"
-        for pattern in getattr(corpus, name):
-            if os.path.isdir(pattern) and Path.cwd().is_relative_to(os.path.realpath(pattern)):  # noqa: PTH112
-                reason = (
-                    "holds the study itself, whose config and results are no text to train on. "
-                    "Move the text into a folder of its own, or name it with a glob such as *.txt."
-                )
-                yield Mistake(setting, pattern, reason)
-            elif not (files := matching_text(pattern)):
-                reason = f"matches no file. Relative paths start at {Path.cwd()}."
-                yield Mistake(setting, pattern, reason)
-            elif unreadable := list(unreadable_files(setting, pattern, files)):
-                yield from unreadable
-            elif doubt := doubt_about(files, corpus):
-                yield Mistake(setting, pattern, f"cannot be read as it is. {doubt}")
+from surefoot.config.sections.xlnet import SEPARATORS, RecordSettings, XlnetSettings, most_targets
 
 
 def _corpus(xlnet: XlnetSettings) -> Mistakes:
@@ -64,10 +30,6 @@ def _corpus(xlnet: XlnetSettings) -> Mistakes:
     if xlnet.model.path and not (xlnet.tokenizer.path or xlnet.records.path):
         reason = "is missing. {0} needs the spiece.model that it was trained with."
         yield conflict("xlnet.tokenizer.path", ..., reason, "xlnet.model.path")
-    yield from _corpus_files(xlnet.corpus)
-    if xlnet.corpus.held_out_files and not patterns:
-        reason = "would never be read, as {0} is not set. Remove it."
-        yield conflict("xlnet.corpus.held_out_files", xlnet.corpus.held_out_files, reason, setting)
 
 
 def _records(records: RecordSettings) -> Mistakes:
@@ -104,39 +66,9 @@ def _records(records: RecordSettings) -> Mistakes:
         yield conflict(setting("num_predict"), records.num_predict, reason, *others)
 
 
-def _task(setting: str, task: FinetuneSettings, *, has_settings: bool) -> Mistakes:
-    for name in TABLES:
-        if table := getattr(task, name):
-            yield from missing_table(f"{setting}.{name}", table)
-    if task.tag_names and task.task != "tagging":
-        reason = "has no effect, as {0} is not tagging. Change one of them."
-        yield conflict(f"{setting}.tag_names", ..., reason, f"{setting}.task")
-    if has_settings and not task.table:
-        reason = "is missing, so the settings beside it have no effect. Name a table."
-        yield Mistake(f"{setting}.table", ..., reason)
-
-
-def _finetune(finetune: OneOrListed, written: Written) -> Mistakes:
-    setting = "xlnet.finetune"
-    if not isinstance(finetune, list):
-        yield from _task(
-            setting, finetune, has_settings=bool({*(lookup(written, setting) or ())} - {"table"})
-        )
-        if finetune.name:
-            reason = "names a task of a list. Remove it, or start the task with `- `."
-            yield Mistake(f"{setting}.name", finetune.name, reason)
-        return
-    names = [(task.name or "").casefold() for task in finetune]
-    for number, task in enumerate(finetune):
-        yield from _task(f"{setting}.{number}", task, has_settings=True)
-        if not task.name or names[number] in names[:number]:
-            reason = f"{'is taken' if task.name else 'is missing'}. Give each task its own."
-            yield Mistake(f"{setting}.{number}.name", task.name or ..., reason)
-
-
 def xlnet_mistakes(xlnet: XlnetSettings, written: Written) -> Mistakes:
     yield from _corpus(xlnet)
-    yield from _finetune(xlnet.finetune, written)
+    yield from text_mistakes("xlnet", xlnet, written)
     records, model, block = xlnet.records, xlnet.model, xlnet.train.perm_size
     if not records.path:
         yield from _records(records)

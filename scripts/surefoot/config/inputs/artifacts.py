@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.artifacts.facts import RecordsFacts, VaeFacts
 from surefoot.config.inputs.checkpoints import TORCH_WEIGHTS, XlnetFiles
+from surefoot.config.inputs.encoder_model import released_files
 from surefoot.config.sections.base import Size
 from surefoot.config.sections.motion import MotionSettings
 from surefoot.disk import read_json
@@ -161,6 +162,7 @@ FILES_OF: dict[str, Callable[[str], list[Path]]] = {
     "xlnet.tokenizer.path": lambda path: [file_in(path, "spiece.model")],
     "xlnet.records.path": _record_files,
     "xlnet.model.path": lambda path: XlnetFiles.under(path).all,
+    "encoder.model.path": released_files,
     "motion.dataset.path": _dataset_files,
     "motion.dataset.splits": lambda path: [file_in(path, DRAWN)],
     "motion.evaluator.path": evaluator_files,

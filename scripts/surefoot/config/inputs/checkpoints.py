@@ -77,7 +77,11 @@ class XlnetFiles:
         """Returns the model's shape, as settings of `xlnet.model`, and the vocabulary's size."""
         config = read_json(self.config)
         if not isinstance(config, dict) or config.get("model_type", "xlnet") != "xlnet":
-            raise UserError(f"{self.config} does not describe an XLNet. Name an XLNet's folder.")
+            raise UserError(
+                f"{self.config} does not describe an XLNet. Name an XLNet's folder. A masked "
+                "language "
+                "model, such as RoBERTa, goes under encoder.model."
+            )
         shape = {name: config[name] for name in (*STATED, "untie_r", "clamp_len") if name in config}
         size = config.get("vocab_size", config.get("n_token"))
         if missing := [setting for setting in STATED if setting not in shape] + (

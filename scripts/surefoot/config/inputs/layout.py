@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from pathlib import Path
 
-from surefoot.config.sections.xlnet import CorpusSettings
+from surefoot.config.sections.text import CorpusSettings
 from surefoot.errors import UserError
 from surefoot.files.lines import (
     JSON_SUFFIXES,
@@ -49,7 +49,7 @@ def format_by_name(path: Path) -> str:
 
 
 def lines_of(path: Path, settings: CorpusSettings) -> Lines:
-    way_out = "Set xlnet.corpus.encoding to the file's encoding, or leave the file out."
+    way_out = "Set corpus.encoding to the file's encoding, or leave the file out."
     return numbered_lines(path, settings.encoding, way_out)
 
 
@@ -152,7 +152,7 @@ def layout_of(path: Path, head: Sequence[Line], settings: CorpusSettings) -> str
     if (is_wrapped := _is_wrapped(head)) is None and not has_gutenberg_frame(head):
         raise LayoutInDoubt(
             f"{path} has many lines that end within a sentence, but it is not wrapped at one width "
-            f"throughout. Set xlnet.corpus.layout to `{joined}` to join the lines of each "
+            f"throughout. Set corpus.layout to `{joined}` to join the lines of each "
             "paragraph, or to `lines` to keep each line as it is."
         )
     return "lines" if is_wrapped is False else joined

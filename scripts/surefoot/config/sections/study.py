@@ -15,10 +15,13 @@ from surefoot.config.sections.base import (
     Weight,
     one_or_more,
 )
+from surefoot.config.sections.encoder import EncoderSettings
 from surefoot.config.sections.motion import MotionSettings
 from surefoot.config.sections.xlnet import XlnetSettings
 
 MOST_SHARDS = 1024
+TEXT_BRANCHES = "xlnet", "encoder"
+BRANCHES = *TEXT_BRANCHES, "motion"
 
 
 def _names_a_folder(name: str) -> str:
@@ -75,10 +78,13 @@ class Hardware(Section):
     time of a step and a save."""
 
 
-class XlnetHardware(Hardware):
+class TextHardware(Hardware):
     recompute: bool = False
     """Whether to use activation checkpointing, which takes far less memory and about a third more
     time."""
+
+
+class XlnetHardware(TextHardware):
     compile: bool | Literal["auto"] = "auto"
     """Whether the layers pass through `torch.compile` on GPUs. `auto` compiles where the model's
     size and its steps repay the compiler's time. On CPUs they never do."""
@@ -117,6 +123,7 @@ class Site(Section):
 
 class Resources(Section):
     xlnet: XlnetHardware = XlnetHardware()
+    encoder: TextHardware = TextHardware()
     motion: Hardware = Hardware()
 
 
@@ -131,13 +138,16 @@ class Study(Section):
         dict[RunName, dict[str, Any] | None],
         BeforeValidator(_by_name, json_schema_input_type=dict[str, Any] | list[dict[str, Any]]),
     ] = {}
-    """Named variants of the study, each with the settings under `xlnet` and `motion` that differ
-    from the rest of this file."""
+    """Named variants of the study, each with the settings under `xlnet`, `encoder` and `motion`
+    that differ from the rest of this file."""
     containers: bool = True
     """Whether steps run in containers. `false` runs the same locked environments directly, where
     Apptainer cannot run."""
     xlnet: XlnetSettings | None = None
-    """The text branch. Left out, it does not run."""
+    """The branch that pretrains an XLNet. Left out, it does not run."""
+    encoder: EncoderSettings | None = None
+    """The branch that starts from a released encoder, such as RoBERTa. Left out, it does not
+    run."""
     motion: MotionSettings | None = None
     """The motion branch. Left out, it does not run."""
     resources: Resources = Resources()
@@ -145,4 +155,4 @@ class Study(Section):
 
     @property
     def branches(self) -> list[str]:
-        return [name for name in ("xlnet", "motion") if getattr(self, name)]
+        return [name for name in BRANCHES if getattr(self, name)]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.config.sections.text import FinetuneSettings
 from surefoot.errors import UserError
 from surefoot.files.tables import Headings, Table, stream_table, tidy
 from surefoot.finetuning.labelled import Example, Labelled, Row, TableOptions

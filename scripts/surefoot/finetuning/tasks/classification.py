@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import softmax
 
-from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.config.sections.text import FinetuneSettings
 from surefoot.errors import UserError
 from surefoot.files.tables import tidy
 from surefoot.finetuning.labelled import FEWEST_TEXTS, Example, Labelled, Row

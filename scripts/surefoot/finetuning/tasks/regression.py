@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from surefoot.config.sections.base import LARGEST
-from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.config.sections.text import FinetuneSettings
 from surefoot.errors import UserError
 from surefoot.finetuning.labelled import SPLIT_NAMES, Example, Labelled, Row
 from surefoot.finetuning.labels import NUMBER

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import softmax
 
-from surefoot.config.sections.xlnet import FinetuneSettings
+from surefoot.config.sections.text import FinetuneSettings
 from surefoot.errors import UserError
 from surefoot.files.tables import Headings, Table, tidy
 from surefoot.finetuning.cells import structure_in
@@ -64,14 +64,14 @@ def _tags(row: Row, names: Sequence[str]) -> list[str]:
     for tag in (tags := [named.get(tag, tag) for tag in tags]):
         if tag.isdecimal():
             raise UserError(
-                f"{row.where}, has the tag {tag}, and xlnet.finetune.tag_names has {len(names)} "
+                f"{row.where}, has the tag {tag}, and finetune.tag_names has {len(names)} "
                 "name(s). List there the name of each number from 0 on, as in [O, B-PER, I-PER]."
             )
         if not TAG.fullmatch(tag):
             raise UserError(
                 f"{row.where}, has the tag {tag!r:.60}. Write tags by name, as O or with their "
                 "place in the entity, as in B-PER and I-PER. If they stand in another column, name "
-                "it in xlnet.finetune.columns."
+                "it in finetune.columns."
             )
     return tags
 

@@ -4,21 +4,24 @@ from pathlib import Path
 
 from surefoot.artifacts import Job
 from surefoot.graph import Context, Node, cached
-from surefoot.graph.users_files import CORPUS, HELD_OUT
 from surefoot.steps.text import demo_text
 
 
 @cached
 def node(context: Context) -> Node | None:
-    if not context.xlnet.has_text or context.xlnet.records.path:
+    is_xlnet, named = context.branch == "xlnet", list(context.text.corpus.named_sets)
+    demo = demo_text.node(context) if is_xlnet else None
+    if not (demo or context.text.corpus.files):
         return None
-    megabytes = context.megabytes("xlnet")
+    megabytes = context.megabytes(context.branch)
     return Node(
         run,
         version=2,
-        settings={"corpus": context.setting("xlnet.corpus")},
-        inputs={"demo": demo_text.node(context)},
-        files=[context.files(CORPUS), context.files(HELD_OUT)],
+        **context.of_text("corpus"),
+        settings={"corpus": context.setting(f"{context.branch}.corpus")}
+        | ({"named_sets": named} if named else {}),
+        inputs={"demo": demo},
+        files=context.corpus_files,
         minutes=10 + megabytes / 50,
         gb=2 + megabytes / 5000,
     )

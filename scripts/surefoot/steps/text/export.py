@@ -33,11 +33,11 @@ def node(context: Context) -> Node:
 
 def run(job: Job, *, model: Path, tokenizer: Path, start_score: Path | None = None) -> None:
     from surefoot.disk.fingerprints import Fingerprints
+    from surefoot.finetuning.model_card import write_card
     from surefoot.runner.weights import WEIGHTS
     from surefoot.text.encoding import Encoder
     from surefoot.text.tokenizer import MODEL
     from surefoot.xlnet import export, weights
-    from surefoot.xlnet.model_card import write_card
 
     trained, pieces = job.read(model, "xlnet"), job.read(tokenizer, "tokenizer")
     trained.require("tokenizer", pieces.digest)
@@ -65,5 +65,5 @@ def run(job: Job, *, model: Path, tokenizer: Path, start_score: Path | None = No
             shutil.copyfile(pieces.file(MODEL), draft.folder / MODEL)
             export.write_tokenizer(Encoder.of(pieces), draft.folder)
             Fingerprints.read(trained.folder).save(draft.folder)
-            write_card(draft.folder, trained, job.config, starting_loss=before)
+            write_card(draft.folder, export.described(trained, before), job.config)
             draft.facts = pieces.facts

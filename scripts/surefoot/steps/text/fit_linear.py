@@ -10,7 +10,7 @@ from surefoot.steps.text import read_labels
 
 @cached_per_task
 def node(context: Context) -> Node | None:
-    table = context.files("xlnet.finetune.table")
+    table = context.files(f"{context.branch}.finetune.table")
     if not table or context.task.task != "classification":
         return None
     return Node(
@@ -18,7 +18,7 @@ def node(context: Context) -> Node | None:
         version=1,
         **context.of_task("fit_linear"),
         inputs={"labelled": read_labels.node(context)},
-        runtime="xlnet",
+        runtime=context.branch,
         minutes=15 + 2 * table.megabytes,
         gb=4 + table.megabytes / 10,
     )

@@ -13,22 +13,26 @@ from surefoot.wording.scores import SUFFIXES, column_of
 FORMAT_VERSION = 1
 
 
-@target("xlnet")
-def node(context: Context) -> Node | None:
+def gathered(context: Context, verdicts: list[Node]) -> Node | None:
     """Where `finetune` is no list, its one verdict takes this step's place."""
-    verdicts = [judge.node(task) for task in context.tasks]
-    if not isinstance(context.xlnet.finetune, list):
+    if not isinstance(context.text.finetune, list):
         return next(iter(verdicts), None)
     return Node(
         run,
         version=1,
-        settings={"tasks": [each.task for each in verdicts]},
+        **context.of_text("gather_verdicts"),
+        settings={"tasks": [each.task.name for each in context.tasks]},
         inputs={"verdicts": verdicts},
         public={
-            f"xlnet/finetune/{name}": name
+            f"{context.branch}/finetune/{name}": name
             for name in (MANIFEST, *(f"metrics{suffix}" for suffix in SUFFIXES))
         },
     )
+
+
+@target("xlnet")
+def node(context: Context) -> Node | None:
+    return gathered(context, [judge.node(task) for task in context.tasks])
 
 
 def run(job: Job, *, verdicts: list[Path]) -> None:

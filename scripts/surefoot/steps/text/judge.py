@@ -5,6 +5,7 @@ from pathlib import Path
 
 from surefoot.artifacts import MANIFEST, Job
 from surefoot.artifacts.facts import XlnetFacts
+from surefoot.config.sections.xlnet import XlnetFinetuneSettings
 from surefoot.graph import Context, Node, cached_per_task
 from surefoot.steps.text import (
     find_seen_rows,
@@ -36,7 +37,7 @@ def node(context: Context) -> Node:
             "repeats": context.setting("xlnet.finetune.repeats"),
             "baseline": baseline,
             "base_model": context.xlnet.model.hub or "",
-            **context.credits_setting("xlnet"),
+            **context.credits_setting("xlnet.corpus", "xlnet.finetune"),
         },
         inputs={
             "model": pretrain.node(context),
@@ -73,4 +74,6 @@ def run(
         )
     describe = partial(describe_export, trained, pieces, job.config)
     can_export = settings_of(trained)[0].fits_transformers
-    judge(job, runs, labelled, seen, linear, describe if can_export else None)
+    judge(
+        job, XlnetFinetuneSettings, runs, labelled, seen, linear, describe if can_export else None
+    )

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surefoot.artifacts import Job
-from surefoot.config.sections.xlnet import TABLE_SETTINGS, TABLES
+from surefoot.config.sections.text import TABLE_SETTINGS, TABLES
 from surefoot.graph import Context, Node, cached_per_task
 
 
@@ -13,8 +13,10 @@ def node(context: Context) -> Node:
         run,
         version=2,
         **context.of_task("read_labels"),
-        settings={"table": context.setting("xlnet.finetune", only=("task", *TABLE_SETTINGS))},
-        inputs={name: context.files(f"xlnet.finetune.{name}") for name in TABLES},
+        settings={
+            "table": context.setting(f"{context.branch}.finetune", only=("task", *TABLE_SETTINGS))
+        },
+        inputs={name: context.files(f"{context.branch}.finetune.{name}") for name in TABLES},
     )
 
 

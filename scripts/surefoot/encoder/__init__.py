@@ -1,0 +1,1 @@
+"""Released encoders, through transformers' own classes: masking, and a task's head."""

@@ -1,0 +1,77 @@
+"""Each kind of encoder learns each task, and its export gives the same in stock transformers."""
+
+import csv
+import json
+import re
+
+import pytest
+
+from harness import Steps
+from made_up_encoders import KINDS
+from made_up_tasks import classes, write_rows, write_table
+from surefoot.artifacts import Artifact
+from surefoot.use.predicting import Request, label_table
+
+pytestmark = pytest.mark.lengthy
+TRAINING = {
+    "steps": 120,
+    "batch_size": 16,
+    "learning_rate": 4e-3,
+    "repeats": 2,
+    "rate_factors": [[1, 1]],
+    "max_len": 40,
+}
+LEAST = {"classification": 0.9, "regression": 0.9, "tagging": 0.9, "answering": 0.4}
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def by_the_card(folder, task, row, scope):
+    if not scope:
+        scope["folder"] = str(folder)
+        exec(re.search(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.S)[1], scope)
+    if task == "tagging":
+        return json.dumps(scope["predict"](json.loads(row["tokens"])))
+    return scope["predict"](*(row[name] for name in ("text", "context", "question") if name in row))
+
+
+@pytest.mark.parametrize("task", LEAST)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_task_is_learnt_and_predict_and_the_cards_code_agree(kind, task, steps_of, tmp_path):
+    finetune = TRAINING | {"task": task, "table": str(write_table(task, tmp_path))}
+    verdict = Artifact.open(folder := steps_of(kind, finetune=finetune).make("judge_encoder")).facts
+    assert verdict["rows"]["pretrained"][verdict["protocol"]["headline"]]["mean"] > LEAST[task]
+    assert ("baseline" in verdict["rows"], verdict["gain"]) == (False, {})
+
+    tested, scope = rows_of(folder / "predictions.csv"), {}
+    inputs = [name for name in ("text", "tokens", "context", "question") if name in tested[0]]
+    table = write_rows(
+        tmp_path / "new.csv", [[row[name] for name in inputs] for row in tested], inputs
+    )
+    label_table(Request(model=folder / "classifier", table=table, out=tmp_path / "out.csv"))
+    read = float if task == "regression" else str
+    wanted = pytest.approx([read(row["predicted"]) for row in tested], rel=1e-5)
+    assert [read(row["predicted"]) for row in rows_of(tmp_path / "out.csv")] == wanted
+    assert [by_the_card(folder / "classifier", task, row, scope) for row in tested] == wanted
+
+
+@pytest.mark.parametrize("kind", ["distilbert", "roberta"])
+def test_test_rows_that_the_corpus_or_our_own_starting_model_saw_do_not_count(
+    kind, steps_of, text, tmp_path
+):
+    seen = [(line, "A") for line in text.read_text().splitlines()[12:17]]
+    table = write_rows(
+        tmp_path / "train.csv", [(t, "AB"[len(label) % 2]) for t, label in classes()]
+    )
+    new = [(f"{t} zz", "AB"[n % 2]) for n, (t, _) in enumerate(classes(260)[200:])]
+    finetune = {
+        "table": str(table),
+        "test_table": str(write_rows(tmp_path / "test.csv", seen + new)),
+    }
+    first = steps_of(kind, train={}, finetune=finetune, corpus={"files": str(text), "held_out": 0})
+    again = {"model": {"path": str(first.make("export_encoder") / "model")}, "finetune": finetune}
+    for steps in (first, Steps(tmp_path / "again", {"encoder": again})):
+        assert Artifact.open(steps.make("find_seen_rows_encoder")).facts["seen"] == len(seen)
