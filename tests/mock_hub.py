@@ -27,6 +27,8 @@ class _Handler(BaseHTTPRequestHandler):
         if len(commit) != 40:
             return self._refuse(404, X_Error_Code="RevisionNotFound")
         if not (callable(model) or (model / file).exists()):
+            if self.server.is_mirror:
+                return self._refuse(404)
             return self._refuse(404, X_Error_Code="EntryNotFound", X_Repo_Commit=commit)
         content = model(commit, self.command) if callable(model) else (model / file).read_bytes()
         self.send_response(200)
@@ -46,6 +48,8 @@ class _Handler(BaseHTTPRequestHandler):
 class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.is_mirror = False
+        """Whether it leaves out the headers that say why a file is not found."""
         self.main, self.models = "1" * 40, {}
         """Each model is a folder, `GATED`, or a function from commit and method to any file."""
         threading.Thread(target=self.serve_forever, daemon=True).start()

@@ -14,7 +14,7 @@ from surefoot.use.predicting import Request, label_table
 
 pytestmark = pytest.mark.lengthy
 TRAINING = {
-    "steps": 120,
+    "steps": 100,
     "batch_size": 16,
     "learning_rate": 4e-3,
     "repeats": 2,
@@ -53,7 +53,8 @@ def test_a_task_is_learnt_and_predict_and_the_cards_code_agree(kind, task, steps
     )
     label_table(Request(model=folder / "classifier", table=table, out=tmp_path / "out.csv"))
     read = float if task == "regression" else str
-    wanted = pytest.approx([read(row["predicted"]) for row in tested], rel=1e-5)
+    wanted = [read(row["predicted"]) for row in tested]
+    wanted = pytest.approx(wanted, rel=1e-5) if task == "regression" else wanted
     assert [read(row["predicted"]) for row in rows_of(tmp_path / "out.csv")] == wanted
     assert [by_the_card(folder / "classifier", task, row, scope) for row in tested] == wanted
 
@@ -62,7 +63,7 @@ def test_a_task_is_learnt_and_predict_and_the_cards_code_agree(kind, task, steps
 def test_test_rows_that_the_corpus_or_our_own_starting_model_saw_do_not_count(
     kind, steps_of, text, tmp_path
 ):
-    seen = [(line, "A") for line in text.read_text().splitlines()[12:17]]
+    seen = [(line, "A") for line in text.read_text().splitlines()[13:18]]
     table = write_rows(
         tmp_path / "train.csv", [(t, "AB"[len(label) % 2]) for t, label in classes()]
     )

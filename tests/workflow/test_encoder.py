@@ -77,7 +77,8 @@ def test_a_study_runs_is_reported_and_reproduces_from_its_pack(study, tmp_path):
     assert {row["status"] for row in rows} == {"identical"}
 
 
-def test_variants_of_a_released_model_as_it_is_are_compared(study):
+def test_variants_of_a_released_model_as_it_is_are_compared(study, hub):
+    hub.is_mirror = True
     encoder = {name: ENCODER[name] for name in ("model", "minimal_pairs")}
     study.configure(
         encoder=encoder, variants={"all": {}, "few": {"encoder.minimal_pairs.sample": 2}}

@@ -1,8 +1,10 @@
 """A model with a task's head, and its predictions."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +58,17 @@ class WithHead(nn.Module, ABC):
         self.logits.weight.mul_(self.spread)
         self.logits.bias.mul_(self.spread).add_(self.mean)
         self.mean, self.spread = 0, 1
+
+    @contextmanager
+    def as_exported(self) -> Iterator[None]:
+        """Absorbs the scale for a while, so that a validation rounds as the stored weights do."""
+        before, scale = copy.deepcopy(self.logits.state_dict()), (self.mean, self.spread)
+        self.absorb_scale()
+        try:
+            yield
+        finally:
+            self.logits.load_state_dict(before)
+            self.mean, self.spread = scale
 
 
 class Batch(NamedTuple):

@@ -102,6 +102,7 @@ class Supervised(Trainable[Batch]):
         return True
 
     def validate(self) -> dict[str, float]:
-        task, labels = self.model.task, [each.label for each in self.predict("val")]
+        with self.model.as_exported():
+            task, labels = self.model.task, [each.label for each in self.predict("val")]
         scores = task.scores(task.tallies(self.data.examples["val"], labels))
         return scores | {self.shortfall: 1 - scores[task.chosen_by]}

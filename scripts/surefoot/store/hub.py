@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from http import HTTPStatus
 from pathlib import Path
 
 import httpx2
@@ -27,10 +28,17 @@ CAUSES: dict[type[Exception], str] = {
 
 class HubError(UserError):
     def __init__(self, error: Exception) -> None:
+        # A mirror may answer without the hub's headers, which the library takes for no answer.
+        status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+        is_unanswered = isinstance(error, errors.LocalEntryNotFoundError)
+        if is_unanswered and status == HTTPStatus.NOT_FOUND:
+            super().__init__(CAUSES[errors.RemoteEntryNotFoundError])
+            self.lacks_file, self.is_offline = True, False
+            return
         known = (cause for kind, cause in CAUSES.items() if isinstance(error, kind))
         super().__init__(next(known, f"The hub says: {str(error).splitlines()[0]}"))
         self.lacks_file = isinstance(error, errors.RemoteEntryNotFoundError)
-        self.is_offline = isinstance(error, errors.LocalEntryNotFoundError)
+        self.is_offline = is_unanswered
 
 
 @cache
