@@ -10,12 +10,12 @@ import cyclopts
 
 from surefoot import ROOT
 
-Name = Literal["xlnet", "reading", "bf16", "records", "mocap", "plans", "demo"]
-WITH_A_MODEL = {"sentences", "directing"}
+Name = Literal["xlnet", "encoder", "reading", "bf16", "records", "mocap", "plans", "demo"]
+WITH_A_MODEL = {"sentences", "directing", "engine"}
 
 
 def main(
-    *names: Name | Literal["sentences", "directing", "memory", "time-to-loss"],
+    *names: Name | Literal["sentences", "directing", "engine", "memory", "time-to-loss"],
     precision: Literal["fp32", "bf16"] | None = None,
     batch: int | None = None,
     dropout: float = 0.0,
@@ -35,7 +35,7 @@ def main(
         By default all but those that need a model, `time-to-loss`, which takes an hour, and
         `memory`, which needs 30 GB of temporary files.
     precision
-        The precision of `xlnet`, on both sides. By default bf16 on a GPU, and fp32 on a CPU.
+        The precision of `xlnet`, on both sides. By default what `auto` takes on this device.
     batch
         The rows of its batch. By default 32 on a GPU, and 2 on a CPU.
     dropout
@@ -43,14 +43,14 @@ def main(
     steps
         How many of its steps are timed. By default 20 on a GPU, and 3 on a CPU.
     model
-        A trained motion model's folder. `sentences` and `directing` need it, and run only by name.
+        A trained motion model's folder. `sentences`, `directing` and `engine` need it.
     corpus
         The text of `time-to-loss`. The recipe was tuned on `novels`.
     size
         Its model: the preset's, or 2 layers of width 128.
     """
     data = Path(os.environ.get("SUREFOOT_SHARED") or ROOT.parent / "shared").resolve() / "data"
-    of_data = {"bf16", "records", "mocap", "memory", "time-to-loss", *WITH_A_MODEL}
+    of_data = {"encoder", "bf16", "records", "mocap", "memory", "time-to-loss", *WITH_A_MODEL}
     if of_data & set(names or get_args(Name)) and not data.is_dir():
         raise SystemExit(f"error: {data} does not exist. Set SUREFOOT_SHARED.")
     if (needing := WITH_A_MODEL & set(names)) and not model:

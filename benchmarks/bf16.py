@@ -1,4 +1,4 @@
-"""One pretraining in fp32 and in bf16, from the same weights and on the same batches."""
+"""The default XLNet on the novels, in fp32 and as `precision: auto` trains it here."""
 
 from pathlib import Path
 
@@ -11,20 +11,18 @@ from benchmarks.measuring import (
     text_settings,
 )
 
-# Small enough for a CPU that only emulates bf16.
-MODEL, STEPS = {"n_layer": 2, "d_model": 128, "d_inner": 512}, 300
-
 
 def run(data: Path, folder: Path) -> None:
-    changes = {"tokenizer": {}, "model": MODEL, "train": {"steps": STEPS}, "recipe": "original"}
-    settings, losses = text_settings(data / "text/novels", "small", **changes), {}
+    settings, seconds = text_settings(data / "text/novels", "small", tokenizer={}), []
     make_corpus(settings, folder)
     make_tokenizer(settings, folder)
     make_records(settings, folder, folder / "tokenizer")
-    for precision in ("fp32", "bf16"):
+    for precision in ("fp32", "auto"):
         train = settings.train.model_copy(update={"precision": precision})
-        metrics, _ = pretrain(settings.model_copy(update={"train": train}), folder, precision)
-        losses[precision] = metrics["val_loss"]
-        show(f"held-out loss in {precision}", f"{metrics['val_loss']:.4f}")
-    show("the unigram entropy", f"{metrics['unigram_entropy']:.4f}")
-    show("bf16's loss beside fp32's", f"{losses['bf16'] / losses['fp32'] - 1:+.2%}")
+        metrics, cost = pretrain(settings.model_copy(update={"train": train}), folder, precision)
+        seconds.append(cost.cpu_seconds)
+        show(
+            f"{precision}, in {metrics['precision']}",
+            f"held-out loss {metrics['val_loss']:.4f} in {seconds[-1]:.0f} s of CPU time",
+        )
+    show("times as fast as fp32", f"{seconds[0] / seconds[1]:.2f}")

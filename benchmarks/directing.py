@@ -8,7 +8,8 @@ import numpy as np
 
 import surefoot
 from benchmarks.measuring import measure, show
-from surefoot.animation.own_rig import on_own_rig, steadied
+from surefoot.animation.own_rig import on_own_rig, own_rig, steadied
+from surefoot.animation.retargeting import channels
 from surefoot.animation.rig import own_joints
 from surefoot.artifacts import Artifact
 from surefoot.captions.annotations import Annotation
@@ -115,7 +116,7 @@ def edits(model: surefoot.TrainedModel, texts: list[str]) -> None:
         edited = model.edit(clip, 2, 4, second)
         gaps = (
             in_roots_frame(j) - in_roots_frame(clip)
-            for j in (edited, own_joints(on_own_rig(edited)))
+            for j in (edited, own_joints(channels(on_own_rig(edited), own_rig())))
         )
         changes.append([100 * np.linalg.norm(gap[outside], axis=-1).max() for gap in gaps])
     figure = "{:.3f} cm; {:.3f} cm".format(*np.max(changes, 0))

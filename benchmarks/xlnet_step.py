@@ -10,6 +10,7 @@ from statistics import median
 import torch
 
 from benchmarks.measuring import show
+from surefoot.runner.precision import has_fast_bf16
 from surefoot.selftest.speed import matrix_rate, needed_operations, timed_xlnet
 from surefoot.workflow.runtime import step_variables
 
@@ -17,7 +18,9 @@ GPU = torch.cuda.is_available()
 WARM_UP = 3 if GPU else 2  # After these, the allocator has its pages and the compiler its graphs.
 
 
-def in_turns(folder: Path, workers: list[str], steps: int) -> dict[str, list[dict]]:
+def in_turns(
+    folder: Path, workers: list[str], steps: int, module: str = "trainers"
+) -> dict[str, list[dict]]:
     """Returns each worker's answers. While one computes, the others wait."""
     # All get a step's allocator settings, and find their packages as this process does.
     ours = {name: value for name, value in step_variables().items() if "PYTHON" not in name}
@@ -28,7 +31,7 @@ def in_turns(folder: Path, workers: list[str], steps: int) -> dict[str, list[dic
             if name in processes:
                 print(file=processes[name].stdin, flush=True)
             else:
-                command = [sys.executable, "-m", "benchmarks.trainers", name, folder]
+                command = [sys.executable, "-m", f"benchmarks.{module}", name, folder]
                 processes[name] = subprocess.Popen(command, env=os.environ | ours, **pipes)
             if not (answer := processes[name].stdout.readline()):
                 sys.exit(f"error: {name} failed; its message is above.")
@@ -41,7 +44,8 @@ def in_turns(folder: Path, workers: list[str], steps: int) -> dict[str, list[dic
 def run(
     folder: Path, precision: str | None, batch: int | None, dropout: float, steps: int | None
 ) -> None:
-    precision, batch = precision or ("bf16" if GPU else "fp32"), batch or (32 if GPU else 2)
+    usual = "bf16" if has_fast_bf16(torch.device("cuda" if GPU else "cpu")) else "fp32"
+    precision, batch = precision or usual, batch or (32 if GPU else 2)
     settings = timed_xlnet(
         gpu=True,
         tokenizer={"vocab_size": 8000},

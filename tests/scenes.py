@@ -40,7 +40,7 @@ def heads(rig, frame):
 def as_glb(text, name="take"):
     """A BVH file's own motion."""
     character = Character.of_rig(Rig.of(text.encode(), CaptureSettings()))
-    return character.as_glb(bvh.parse(text), name)
+    return character.as_glb({name: bvh.parse(text)})
 
 
 def changed_glb(text, change):

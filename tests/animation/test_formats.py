@@ -24,7 +24,7 @@ from surefoot.mocap.formats.gltf.scene import Scene
 from surefoot.mocap.formats.recording import read_recording
 from surefoot.mocap.importing.capture import read_capture
 from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, KIT_ML
-from surefoot.use.formats import Formats
+from surefoot.use.formats import Formats, Take
 from surefoot.use.requests import FBX_ADVICE
 
 SKINNED = "rigs/mesh2motion_human.glb", "rigs/kaykit_mage.glb", "rigs/kenney_character.fbx"
@@ -66,7 +66,7 @@ def walk(shared):
 
 def written(joints, rig, *names, **settings):
     return Formats(names, HUMANML3D, rig, CaptureSettings(**settings)).files(
-        steadied(joints), "walk"
+        Take(steadied(joints)), "walk"
     )
 
 
@@ -93,7 +93,9 @@ def test_a_rigs_glb_and_bvh_hold_the_motion(files, walk, tmp_path, rig):
     if str(rig).endswith(".bvh"):  # Its BVH keeps its own units and axes.
         assert captured(tmp_path / "walk.bvh") == pytest.approx(again, abs=0.005)
     else:
-        glb, bvh = (read_recording(tmp_path / f"walk.{s}", CaptureSettings()) for s in files[rig])
+        glb, bvh = (
+            read_recording(tmp_path / f"walk.{s}", CaptureSettings()) for s in ("glb", "bvh")
+        )
         assert bvh.joints == pytest.approx(glb.joints, abs=0.001)
 
 

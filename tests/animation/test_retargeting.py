@@ -129,7 +129,7 @@ def test_the_knee_of_a_folded_leg_stays_where_it_is():
     legs[:, :, 2:, 1] += 0.05
     legs[:, :, 2:, 2] += 0.01
     legs[:, :, 2, 0] = np.linspace(-0.01, 0.01, 9)[:, None]
-    held = feet.with_feet_held(legs, np.tile([0, 1.0, 0], (9, 2, 1)), 20, keeps_path=False)
+    held = feet.with_feet_held(legs, legs, np.tile([0, 1.0, 0], (9, 2, 1)), 20, keeps_path=False)
     assert length(held[:, :, 1] - legs[:, :, 1]).max() < 0.1
 
 
@@ -140,7 +140,7 @@ def test_a_heel_that_is_down_stays_while_its_raised_toe_swings():
     swing = np.linspace(-1, 1, 40)
     legs[:, 0, 3] += 0.14 * np.column_stack([0.6 * np.sin(swing), [0.8] * 40, 0.6 * np.cos(swing)])
     legs[:, 0, 2:, 2] += 0.1 * swing[:, None]
-    held = feet.with_feet_held(legs, np.tile([0, 0, 1.0], (40, 2, 1)), 20, keeps_path=False)
+    held = feet.with_feet_held(legs, legs, np.tile([0, 0, 1.0], (40, 2, 1)), 20, keeps_path=False)
     assert np.ptp(held[:, 0, 2], axis=0).max() < 1e-6
     assert length(held[:, 0, 3] - held[:, 0, 2]) == pytest.approx(0.14)
 

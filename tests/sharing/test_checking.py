@@ -400,7 +400,7 @@ def test_a_study_on_another_studys_models_is_packed_without_its_paths(authors, d
 def test_a_pack_with_images_and_data_needs_no_network_and_no_cache(authors, stock, tmp_path):
     pack = tmp_path / "whole.zip"
     authors.surefoot("pack", "results", "--out", pack, "--with-data", "--with-images")
-    stranger = ["unshare", "--map-user=4321", "--map-group=4321", "--net", "env", "USER=reader"]
+    stranger = ["unshare", "--map-user=65534", "--map-group=65534", "--net", "env", "USER=reader"]
     stranger += [f"HOME={tmp_path}", f"SUREFOOT_CACHE={tmp_path}/cache"]
     stock.run(*stranger, "surefoot", "reproduce", pack, "--out", "again", "--full", cwd=tmp_path)
     assert statuses(read_json(tmp_path / "again/reproduction.json")) == {"identical"}

@@ -1,16 +1,21 @@
 """A rig as a glTF scene, which gives a GLB file with the new animation."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy import ndimage
 from scipy.linalg import polar
 from scipy.spatial.transform import Rotation
 
 from surefoot.animation.figure import add_figure
+from surefoot.animation.floor import floor_work
+from surefoot.animation.retargeting import Posed, channels
 from surefoot.animation.rig import Rig, reference_frame, unmoved_bvh
+from surefoot.animation.skin import Skin
 from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.disk.arrays import Floats
 from surefoot.errors import UserError
@@ -23,6 +28,9 @@ from surefoot.mocap.formats.gltf.scene import USUAL_FPS, Scene
 from surefoot.mocap.formats.gltf.transforms import Pose, Transform
 
 UNCHANGED = 1e-6
+TOUCHING, DEEPEST = 0.06, 0.03
+"""In metres, the height under which a joint lies on the floor, and how far skin may dip into it."""
+EASING = 0.03  # seconds
 
 
 def _require_size(scene: Scene, settings: CaptureSettings) -> None:
@@ -47,6 +55,29 @@ def _reference_pose(scene: Scene, settings: CaptureSettings) -> Pose:
     return pose
 
 
+def _under_a_root(scene: Scene) -> Scene:
+    """Puts a bone between the skeleton and what holds it. It moves nothing until it is animated."""
+    document, top = scene.document, scene.joints[0]
+    root, holder = document.add("nodes", name="root", children=[top]), scene.parents.get(top)
+    lists = [each.get("nodes", []) for each in document.all("scenes")]
+    for siblings in lists if holder is None else [scene.nodes[holder]["children"]]:
+        siblings[:] = [root if node == top else node for node in siblings]
+    for skin in (each for each in document.all("skins") if top in each["joints"]):
+        if "inverseBindMatrices" in skin:
+            binds = (
+                document.array(skin["inverseBindMatrices"])
+                .reshape(-1, 4, 4)
+                .mT[: len(skin["joints"])]
+            )
+            own = scene.rest_pose[top].as_matrices()[0] @ binds[skin["joints"].index(top)]
+            own[3] = 0, 0, 0, 1
+            skin["inverseBindMatrices"] = document.add_array(np.concatenate([binds, [own]]).mT)
+        skin["joints"].append(root)
+        if skin.get("skeleton") == top:
+            skin["skeleton"] = root
+    return Scene(document, [root, *scene.joints])
+
+
 def _continuous(quaternions: Floats) -> Floats:
     """Blender interpolates each component by itself, so no sign may change between two keys."""
     flips = np.where(np.vecdot(quaternions[1:], quaternions[:-1]) < 0, -1, 1)
@@ -61,9 +92,11 @@ class Character:
     """The scene's nodes in the rig's reference pose."""
     to_scene: Floats
     """[3, 3], the map from the rig's units and axes to the scene's."""
+    skin: Skin | None = None
 
     @classmethod
-    def read(cls, path: Path, settings: CaptureSettings) -> Self:
+    def read(cls, path: Path, settings: CaptureSettings, *, with_root: bool = False) -> Self:
+        """`with_root` gives a scene a root bone, if its hips have none above them."""
         if path.suffix.lower() == ".c3d":
             raise UserError(C3D_ADVICE)
         if not is_scene(path):
@@ -72,6 +105,10 @@ class Character:
             scene = Scene.read(path, with_meshes=True)
             scene.require_one_figure(settings.joint_names)
             _require_size(scene, settings)
+            if with_root and Hierarchy(
+                scene.hierarchy(scene.rest_pose), settings.joint_names
+            ).above_legs == [0]:
+                scene = _under_a_root(scene)
             reference = _reference_pose(scene, settings)
             fps = next(map(scene.fps_of, scene.animations.values()), USUAL_FPS)
             tree = Hierarchy(scene.hierarchy(reference), settings.joint_names)
@@ -79,7 +116,9 @@ class Character:
         up = "y" if settings.up == "auto" else settings.up
         rig = Rig.of(unmoved_bvh(tree, fps), settings.model_copy(update={"up": up}))
         rig = replace(rig, has_soles=bool(scene.skinned) and reference is scene.rest_pose)
-        return cls(rig, scene, reference, np.eye(3))._with_a_body()
+        with refusing_damage():
+            skin = Skin.of(scene) if rig.has_soles else None
+        return cls(rig, scene, reference, np.eye(3), skin)._with_a_body()
 
     @classmethod
     def of_rig(cls, rig: Rig) -> Self:
@@ -137,17 +176,43 @@ class Character:
             pose[node] = Transform(translation, _continuous(rotation.as_quat()), own.scale)
         return pose
 
-    def as_glb(self, moved: Bvh, name: str) -> bytes:
-        """Returns a GLB file whose only animation is `moved`, a motion on `rig`."""
-        document, tracks = copy.deepcopy(self.scene.document), {}
-        times = np.arange(len(moved.values)) / round(moved.fps, 3)
-        for node, transform in self._pose(moved).items():
+    def on_the_floor(self, motion: Posed, joints: Floats, fps: float) -> Posed:
+        """Lifts or lowers the character, so that in floor work its skin touches as `joints` do."""
+        if not self.skin:
+            return motion
+        frames = np.linspace(0, len(joints) - 1, len(motion.path))
+        share, above = (
+            np.interp(frames, np.arange(len(joints)), each)
+            for each in (floor_work(joints), joints[..., 1].min(1))
+        )
+        lowest = self.skin.lowest(self._pose(channels(motion, self.rig)))
+        shift = share * ((above - TOUCHING).clip(0) / self.rig.to_our_size - lowest)
+        shift = ndimage.gaussian_filter1d(shift, EASING * fps, mode="nearest")
+        span = round(4 * EASING * fps) | 1
+        sunk = ndimage.maximum_filter1d((-DEEPEST - lowest - shift).clip(0), span)
+        lift = shift + ndimage.uniform_filter1d(sunk, span)
+        return motion._replace(path=motion.path + lift[:, None] * (0, 1, 0))
+
+    def as_glb(self, animations: Mapping[str, Bvh], extras: Mapping[str, Any] = {}) -> bytes:
+        """Returns a GLB file with these motions on `rig`. `extras` go with those of their names."""
+        document = copy.deepcopy(self.scene.document)
+        poses = {name: self._pose(moved) for name, moved in animations.items()}
+        # Every animation has the same channels, or a player would keep one's pose in the next.
+        animated = []
+        for node in self.reference:
             saved = Transform.of_node(entry := document.all("nodes")[node])
-            for part, values, default in zip(Transform._fields, transform, saved, strict=True):
-                if np.allclose(values, default, UNCHANGED, UNCHANGED):
-                    continue
-                if "matrix" in entry:  # glTF animates no node that has a matrix.
-                    saved.write_into(entry)
-                tracks[node, part] = np.broadcast_to(values, (len(times), values.shape[1]))
-        document.add_animation(name, times, tracks)
+            for part, default in zip(Transform._fields, saved, strict=True):
+                values = (getattr(pose[node], part) for pose in poses.values())
+                if not all(np.allclose(each, default, UNCHANGED, UNCHANGED) for each in values):
+                    animated.append((node, part, default.shape[1]))
+                    if "matrix" in entry:  # glTF animates no node that has a matrix.
+                        saved.write_into(entry)
+        for name, moved in animations.items():
+            times = np.arange(len(moved.values)) / round(moved.fps, 3)
+            tracks = {
+                (node, part): np.broadcast_to(getattr(poses[name][node], part), (len(times), width))
+                for node, part, width in animated
+            }
+            more = {"extras": extras[name]} if name in extras else {}
+            document.add_animation(name, times, tracks, **more)
         return document.as_glb()

@@ -124,14 +124,17 @@ def toe_bends(legs: Floats, standing: Floats) -> Floats:
     return np.asarray(Rotation.from_rotvec(bends[..., None] * np.cross(shins, feet)).as_matrix())
 
 
-def with_feet_held(legs: Floats, ahead: Floats, fps: float, keeps_path: bool) -> Floats:
+def with_feet_held(
+    legs: Floats, source: Floats, ahead: Floats, fps: float, keeps_path: bool
+) -> Floats:
     """Returns the legs with their planted feet held in place.
 
-    `legs` are [T, side, joint, 3], and `ahead` [T, side, 3] is where each knee points.
+    `legs` are [T, side, joint, 3], and `ahead` [T, side, 3] is where each knee points. `source`
+    are the motion's own legs at this size, which show best when a foot is planted.
     """
     thigh, shin, _ = length(np.diff(legs[0], axis=1)).swapaxes(0, 1)
     leg = float((thigh + shin).mean())
-    down, heights = _planted(legs, leg, fps), _heights(legs, leg).min(2)
+    down, heights = _planted(source, leg, fps), _heights(legs, leg).min(2)
     drift = _drift(legs[:, :, ANKLE:], down, fps)
     if keeps_path:
         drift -= ndimage.uniform_filter1d(drift, _frames(STRIDE, fps), axis=0, mode="nearest")

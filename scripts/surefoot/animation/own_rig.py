@@ -1,6 +1,5 @@
 """Motions on HumanML3D's own skeleton, which every output but a rig's shows."""
 
-from dataclasses import replace
 from functools import cache
 from itertools import product
 
@@ -8,13 +7,11 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from surefoot.animation.geometry import steady_angles
-from surefoot.animation.retargeting import retarget
+from surefoot.animation.floor import grounded
+from surefoot.animation.retargeting import Posed, chest_axes, head_lean, resampled, retarget
 from surefoot.animation.rig import OWN_JOINTS, Rig, own_joints
 from surefoot.animation.smpl_parameters import joint_turns
-from surefoot.mocap.formats.bvh.parser import Bvh
-from surefoot.mocap.formats.smpl.body_model import PARENTS
-from surefoot.mocap.skeleton import BONE_METRES, Floats
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
 
 DEEPEST_METRES = 0.03  # A planted foot may dip this far, or every step would lift the body.
 LIFT_FRAMES = 7
@@ -53,23 +50,17 @@ def _above_floor(joints: Floats) -> Floats:
 
 
 def steadied(joints: Floats, *, keeps_path: bool = False) -> Floats:
-    """Returns joints [T, 22, 3] above the floor, with bones of one length and feet held."""
-    return _above_floor(
-        own_joints(retarget(_with_whole_forearms(joints), own_rig(), keeps_path=keeps_path))
-    )
+    """Returns joints [T, 22, 3] on the floor, with bones of one length and feet held."""
+    held = retarget(_with_whole_forearms(joints), own_rig(), keeps_path=keeps_path)
+    return _above_floor(grounded(own_joints(held)))
 
 
-def on_own_rig(joints: Floats) -> Bvh:
-    """Returns the motion as BVH. Each bone points as in `joints`, so steadied joints are kept."""
-    reference = own_rig().reference
+def on_own_rig(joints: Floats, rig: Rig | None = None, fps: float = HUMANML3D.fps) -> Posed:
+    """Each bone points as in `joints`, so steadied joints are kept."""
+    reference, joints = (rig or own_rig()).reference, resampled(joints, fps)
     numbers = {joint.name: number for number, joint in enumerate(reference.joints)}
-    turns = joint_turns(joints, own_joints(reference)[0], reference.fps)
-    turns[:, 1:] = turns[:, PARENTS[1:]].mT @ turns[:, 1:]
-    values = np.tile(reference.values, (len(joints), 1))
-    values[:, reference.columns(0, "position")] = joints[:, 0]
-    for ours, (name, _) in OWN_JOINTS.items():
-        order = reference.joints[numbers[name]].rotation_order
-        values[:, reference.columns(numbers[name], "rotation")] = steady_angles(
-            turns[:, ours], order
-        )
-    return replace(reference, values=values)
+    rest = own_joints(reference)[0]
+    turns, chest = joint_turns(joints, rest, fps), chest_axes(joints)
+    turns[:, 15] = head_lean(joints, chest) @ chest @ chest_axes(rest[None]).mT
+    hips = joints[:, 0] + turns[:, 0] @ (rest[1:3].mean(0) - rest[0])
+    return Posed({numbers[name]: turns[:, ours] for ours, (name, _) in OWN_JOINTS.items()}, hips)

@@ -15,6 +15,12 @@ MOST_FRAMES, EXCERPT_FRAMES = 1200, 40
 """A longer motion is shown in excerpts at its own speed, as a GIF is held in memory whole."""
 METRES_SHOWN, GRID_METRES, GRID_LINES = 2.7, 0.5, 7
 CAMERA = Rotation.from_euler("yx", (-35, 14), degrees=True).as_matrix()
+ON_SCREEN = CAMERA.T[:, :2] * (1, -1) / METRES_SHOWN
+GRID_ENDS = GRID_METRES * np.array([
+    [[step, 0, end][::order] for end in (-GRID_LINES, GRID_LINES)]
+    for step in range(-GRID_LINES, GRID_LINES + 1)
+    for order in (1, -1)
+])  # fmt: skip
 PAPER, GRID, SHADOW, TRUNK, LEFT, RIGHT = "#fff", "#dde1e6", "#c8ccd2", "#333", "#d9631e", "#1f6fb5"
 
 
@@ -28,19 +34,19 @@ def _frame(pose: Floats, centre: Floats, skeleton: Skeleton, size: int) -> Image
     image = Image.new("RGB", (side, side), PAPER)
     pen = ImageDraw.Draw(image)
 
-    def line(points: Floats, colour: str, width: float) -> None:
-        seen = ((points - centre) @ CAMERA.T)[:, :2] * (1, -1) / METRES_SHOWN + (0.5, 0.83)
-        pen.line((side * seen).ravel().tolist(), colour, max(1, round(width * side)), "curve")
+    def seen(points: Floats) -> Floats:
+        return np.asarray(side * ((points - centre) @ ON_SCREEN + (0.5, 0.83)))
 
-    nearest = np.round(centre / GRID_METRES) * GRID_METRES
-    for step in GRID_METRES * np.arange(-GRID_LINES, GRID_LINES + 1):
-        ends = np.array([[step, 0, end * GRID_METRES * GRID_LINES] for end in (-1, 1)])
-        line(nearest + ends, GRID, 0.003)
-        line(nearest + ends[:, ::-1], GRID, 0.003)
+    def line(points: Floats, colour: str, width: float) -> None:
+        pen.line(points.ravel().tolist(), colour, max(1, round(width * side)), "curve")
+
+    for ends in seen(np.round(centre / GRID_METRES) * GRID_METRES + GRID_ENDS):
+        line(ends, GRID, 0.003)
+    body, shadow, depth = seen(pose), seen(pose * (1, 0, 1)), pose @ CAMERA[2]
     for chain in skeleton.chains:
-        line(pose[list(chain)] * (1, 0, 1), SHADOW, 0.012)
-    for chain in sorted(skeleton.chains, key=lambda c: (pose[list(c)] @ CAMERA[2]).mean()):
-        line(pose[list(chain)], _colour(chain, skeleton), 0.014)
+        line(shadow[list(chain)], SHADOW, 0.012)
+    for chain in sorted(skeleton.chains, key=lambda chain: depth[list(chain)].mean()):
+        line(body[list(chain)], _colour(chain, skeleton), 0.014)
     return image.reduce(FINER)
 
 
@@ -51,7 +57,7 @@ def _shown_frames(count: int) -> Iterable[int]:
     return (start + step for start in starts for step in range(EXCERPT_FRAMES))
 
 
-def as_gif(joints: Floats, skeleton: Skeleton, size: int = SIZE) -> bytes:
+def as_gif(joints: Floats, skeleton: Skeleton, size: int = SIZE, comment: str = "") -> bytes:
     """Draws the motion. Left limbs are orange, and the grid's lines lie half a metre apart."""
     joints = joints * skeleton.metres
     centres = gaussian_filter1d(joints[:, 0] * (1, 0, 1), 3, axis=0, mode="nearest")
@@ -68,6 +74,12 @@ def as_gif(joints: Floats, skeleton: Skeleton, size: int = SIZE) -> bytes:
     first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
     content = io.BytesIO()
     first.save(
-        content, "GIF", save_all=True, append_images=rest, duration=1000 / skeleton.fps, loop=0
+        content,
+        "GIF",
+        save_all=True,
+        append_images=rest,
+        duration=1000 / skeleton.fps,
+        loop=0,
+        comment=comment,
     )
     return content.getvalue()

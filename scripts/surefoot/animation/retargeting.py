@@ -28,6 +28,8 @@ LEGS = [[1, 4, 7, 10], [2, 5, 8, 11]]
 STRAIGHT_BELOW = 0.35  # The sine of a bend that says less of a limb's twist than anatomy does.
 THICKEST_SOLE = 0.2  # in legs
 FASTEST_TWIST = np.radians(300)  # a second
+LEVEL_NECK = np.radians([0, 25])  # how far forward skeletons' necks lean under a level head
+HEAD_LEAN = 1.4  # The skull leans this many times as far as the neck.
 
 
 class Limb(NamedTuple):
@@ -36,6 +38,18 @@ class Limb(NamedTuple):
     direction: tuple[int, int, int]
     hinge: tuple[int, int, int]
     """The axis about which the limb's middle joint bends, in a T-pose."""
+
+
+class Posed(NamedTuple):
+    """A motion on a rig, in our axes and the rig's units."""
+
+    turns: dict[int, Floats]
+    """Each driven joint's rotation from the reference, [T, 3, 3]."""
+    path: Floats
+    """The hips' midpoint, [T, 3]."""
+
+    def cut(self, frames: slice) -> "Posed":
+        return Posed({joint: each[frames] for joint, each in self.turns.items()}, self.path[frames])
 
 
 LEFT_LEG = Limb(("left_hip", "left_knee"), [1, 4, 7], (0, -1, 0), (1, 0, 0))
@@ -93,7 +107,7 @@ def _with_rig_legs(
     legs[..., 1] -= np.median(legs[..., 1].min((1, 2)) - lowest)
     thighs = [upper_bone(limb, joints, pelvis_axes(joints), fps) for limb in (LEFT_LEG, RIGHT_LEG)]
     ahead = np.stack(thighs, 1)[..., 2]
-    joints[:, LEGS] = feet.with_feet_held(legs, ahead, fps, keeps_path)
+    joints[:, LEGS] = feet.with_feet_held(legs, own, ahead, fps, keeps_path)
     return joints
 
 
@@ -108,10 +122,27 @@ def _spine_turns(rig: Rig, pelvis: Floats, chest: Floats) -> dict[int, Floats]:
     }
 
 
-def _turns(
-    rig: Rig, joints: Floats, fps: float, keeps_path: bool
-) -> tuple[dict[int, Floats], Floats]:
-    """Returns each driven joint's rotation in our axes, and the path of the hips' midpoint."""
+def head_lean(joints: Floats, chest: Floats) -> Floats:
+    """Returns the head's turn from level, in the world."""
+    neck = joints[:, 15] - joints[:, 12]
+    _, up, ahead = np.matvec(chest.mT, neck).T
+    pitch = np.clip(np.median(np.arctan2(ahead, up)), *LEVEL_NECK)
+    return between(np.eye(3), swing(chest @ (0, np.cos(pitch), np.sin(pitch)), neck), HEAD_LEAN)
+
+
+def _collar_lifts(joints: Floats, chest: Floats) -> Floats:
+    """Returns [side, T, 3, 3]: each collar's turn from where both usually lie, in the world."""
+    collars, sides = (
+        (joints[:, 16:18] - joints[:, 13:15]).swapaxes(0, 1),
+        np.array([[1, 1, 1], [-1, 1, 1]]),
+    )
+    usual = np.median(np.matvec(chest.mT, collars) * sides[:, None], (0, 1))
+    return np.stack(
+        [swing(chest @ (usual * side), own) for side, own in zip(sides, collars, strict=True)]
+    )
+
+
+def _turns(rig: Rig, joints: Floats, fps: float, keeps_path: bool) -> Posed:
     pose, found = rig.pose[None], rig.tree.found
     hips, shoulders = pelvis_axes(joints), chest_axes(joints)
     pelvis, chest = hips @ pelvis_axes(pose).mT, shoulders @ chest_axes(pose).mT
@@ -123,6 +154,10 @@ def _turns(
         return swing(at_rest, joints[:, end] - joints[:, start]) @ carried
 
     turns.setdefault(found["neck"], aimed(chest, 12, 15))
+    turns.setdefault(found["head"], head_lean(joints, shoulders) @ chest)
+    for side, lift in zip(("left", "right"), _collar_lifts(joints, shoulders), strict=True):
+        for collar in rig.tree.below_fork(found[f"{side}_shoulder"], found["neck"])[:-1][:1]:
+            turns.setdefault(collar, lift @ chest)
     for limbs, body, body_at_rest in (
         ((LEFT_LEG, RIGHT_LEG), hips, pelvis_axes(pose)),
         ((LEFT_ARM, RIGHT_ARM), shoulders, chest_axes(pose)),
@@ -141,7 +176,7 @@ def _turns(
                 turns[found[f"{side}_toe"]] = bends[:, right] @ turns[found[f"{side}_ankle"]]
     for joint, carrier in rig.tree.detached.items():
         turns.setdefault(joint, turns[carrier])
-    return turns, joints[:, 1:3].mean(1)
+    return Posed(turns, joints[:, 1:3].mean(1))
 
 
 def resampled(joints: Floats, fps: float) -> Floats:
@@ -160,13 +195,22 @@ def _move(moved: Bvh, joint: int, place: Floats) -> None:
     moved.values[:, moved.columns(joint, "position")] = shift[:, axes]
 
 
-def retarget(joints: Floats, rig: Rig, *, keeps_path: bool = False) -> Bvh:
-    """Turns joints [T, 22, 3] at 20 fps with Y up into the rig's channels at its own rate.
+def posed(joints: Floats, rig: Rig, fps: float, *, keeps_path: bool) -> Posed:
+    """Puts joints [T, 22, 3] at 20 fps with Y up on the rig, at `fps`.
 
     The body's path follows from the steps, unless it is kept, and the feet are held to it.
     """
-    reference = rig.reference
-    turns, path = _turns(rig, resampled(joints, reference.fps), reference.fps, keeps_path)
+    return _turns(rig, resampled(joints, fps), fps, keeps_path)
+
+
+def retarget(joints: Floats, rig: Rig, *, keeps_path: bool = False) -> Bvh:
+    """Returns the rig's channels at its own rate."""
+    return channels(posed(joints, rig, rig.reference.fps, keeps_path=keeps_path), rig)
+
+
+def channels(motion: Posed, rig: Rig, root: tuple[Floats, Floats] | None = None) -> Bvh:
+    """`root` has turns [T, 3, 3] and shifts [T, 3], by which the root bone carries all the rest."""
+    reference, (turns, path) = rig.reference, motion
     moved = replace(reference, values=np.tile(reference.values, (len(path), 1)))
     rest_places, at_rest = reference.transforms(set(turns))
     for number in sorted(n for n in turns if rig.can(n, "rotation")):
@@ -184,4 +228,9 @@ def retarget(joints: Floats, rig: Rig, *, keeps_path: bool = False) -> Bvh:
         places, facing = moved.transforms({carrier})
         bone = np.matvec(at_rest[carrier].mT, rest_places[end] - rest_places[carrier])
         _move(moved, end, places[carrier] + np.matvec(facing[carrier], bone))
+    if root:
+        (places, facing), turn = moved.transforms({0}), rig.axes.T @ root[0] @ rig.axes
+        order = reference.joints[0].rotation_order
+        moved.values[:, moved.columns(0, "rotation")] = steady_angles(turn @ facing[0], order)
+        _move(moved, 0, np.matvec(turn, places[0]) + root[1] @ rig.axes)
     return moved

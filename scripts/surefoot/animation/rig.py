@@ -131,10 +131,14 @@ class Rig:
         return rig
 
     @classmethod
-    def own(cls) -> Self:
+    def own(cls, *, with_root: bool = False) -> Self:
         """Returns the rig of HumanML3D's skeleton, in metres, with Y up."""
-        motion = "MOTION", "Frames: 1", f"Frame Time: {1 / HUMANML3D.fps}", "0 " * 3 * 23
-        text = "\n".join(["HIERARCHY", *_own_hierarchy(), *motion])
+        lines, values = list(_own_hierarchy()), "0 " * 3 * (25 if with_root else 23)
+        if with_root:
+            below = (f"\t{line}".replace("ROOT", "JOINT") for line in lines)
+            lines = ["ROOT root", *lines[1:4], *below, "}"]
+        motion = "MOTION", "Frames: 1", f"Frame Time: {1 / HUMANML3D.fps}", values
+        text = "\n".join(["HIERARCHY", *lines, *motion])
         return cls.of(text.encode(), CaptureSettings(up="y"))
 
     def can(self, joint: int, kind: str) -> bool:
@@ -156,6 +160,12 @@ class Rig:
     @property
     def mover(self) -> int:
         return max(joint for joint in self.tree.above_legs if self.can(joint, "position"))
+
+    @property
+    def has_root(self) -> bool:
+        """Returns whether a bone above the hips can carry the travel, while the hips still sway."""
+        turning = max(joint for joint in self.tree.above_legs if self.can(joint, "rotation"))
+        return min(self.mover, turning) > 0 and self.can(0, "position") and self.can(0, "rotation")
 
     def _check(self) -> None:
         for kind in ("position", "rotation"):

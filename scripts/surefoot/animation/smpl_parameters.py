@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from surefoot.animation.geometry import swing, unit
-from surefoot.animation.retargeting import LIMBS, chest_axes, pelvis_axes, resampled, upper_bone
+from surefoot.animation.retargeting import LIMBS, chest_axes, pelvis_axes, upper_bone
 from surefoot.disk.arrays import Floats
 from surefoot.mocap.formats.smpl.body_model import BETAS, PARENTS, posed_joints
 
@@ -42,10 +42,9 @@ def joint_turns(joints: Floats, rest: Floats, fps: float) -> Floats:
     return turns
 
 
-def as_smpl(joints: Floats, rest: Floats, gender: str) -> bytes:
-    """Fits joints [T, 22, 3] at 20 fps with Y up to the body `rest`, in AMASS's layout."""
-    joints = resampled(joints, FPS)
-    turns = TO_Z_UP @ joint_turns(joints, rest, FPS)
+def as_smpl(joints: Floats, rest: Floats, gender: str, fps: float = FPS, **notes: str) -> bytes:
+    """Fits joints [T, 22, 3] at `fps` with Y up to the body `rest`, in AMASS's layout."""
+    turns = TO_Z_UP @ joint_turns(joints, rest, fps)
     turns[:, 1:] = turns[:, PARENTS[1:]].mT @ turns[:, 1:]
     body = Rotation.from_matrix(turns).as_rotvec()
     # The body's bones are not ours, and the differences are spread over all its joints.
@@ -61,6 +60,7 @@ def as_smpl(joints: Floats, rest: Floats, gender: str) -> bytes:
         trans=translation.astype(np.float32),
         betas=np.zeros(BETAS, np.float32),
         gender=gender,
-        mocap_frame_rate=float(FPS),
+        mocap_frame_rate=float(fps),
+        **notes,
     )
     return content.getvalue()

@@ -17,6 +17,7 @@ from torch import nn
 
 from surefoot.artifacts import Artifact
 from surefoot.artifacts.progress import Progress
+from surefoot.captions.bert import Bert
 from surefoot.captions.english import words_of
 from surefoot.captions.language import reads_only_english
 from surefoot.captions.reading import STATE_SIZE, Reading
@@ -143,6 +144,8 @@ class TextEncoder:
 
     @cached_property
     def _network(self) -> nn.Module:
+        if plain := Bert.of(self.folder):
+            return plain
         from transformers import AutoModel  # It takes seconds, and known captions do without it.
         from transformers.utils import logging
 
@@ -177,7 +180,7 @@ class TextEncoder:
                 tokens = [self.tokenizer.encode(prefix + caption) for caption in batch]
                 ids = on_device(torch.tensor([each.ids for each in tokens]), device)
                 with torch.no_grad():
-                    states = self._network.to(device)(input_ids=ids).last_hidden_state
+                    states = self._network.to(device)(input_ids=ids)[0]
                 for caption, each, own in zip(batch, tokens, states.cpu().numpy(), strict=True):
                     marked = np.hstack([own, self.reading.marks(prefix + caption, each.offsets)])
                     yield caption, marked[[not 0 < end <= len(prefix) for _, end in each.offsets]]

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from surefoot.errors import UserError
-from surefoot.use.limits import FEWEST_FRAMES, MOST_FRAMES, checked_text
+from surefoot.use.limits import FEWEST_FRAMES, MOST_FRAMES, STANDARD_INPUT, checked_text
 
 Device = Literal["auto", "cpu", "cuda"]
 Frames = Annotated[int | None, Parameter(validator=Number(gte=FEWEST_FRAMES, lte=MOST_FRAMES))]
@@ -25,7 +25,7 @@ class Reading:
     up
         The axis that points up: x, y, z, -x, -y or -z.
     fps
-        A clip's frames a second. By default the file's own, and 20 for `.npy`.
+        A given clip's frames a second. By default the file's own, and 20 for `.npy`.
     joint_map
         A YAML file with the skeleton's names for joints such as `left_knee`.
     encoding
@@ -42,12 +42,39 @@ class Reading:
     body_models: Annotated[str | None, Parameter(name=["--body-model", "--body-models"])] = None
 
 
-def _run(command: str, reading: Reading, **request: Any) -> int:
+def new_file(option: str, path: Path, *suffixes: str) -> Path:
+    """Returns the folder of a file that is yet to be written."""
+    if path.suffix.lower() not in suffixes:
+        raise UserError(f"{option} is {path}. Name a file that ends in {' or '.join(suffixes)}.")
+    if path.exists():
+        raise UserError(f"{path} exists, and would be lost. Remove it, or name a new file.")
+    return path.parent
+
+
+def _refuse_idle(reading: Reading, *, has_clips: bool, has_rig: bool, writes_smpl: bool) -> None:
+    if reading.fps and not has_clips:
+        raise UserError(
+            "--fps says how a clip is read, and none is given. For what is written, use --out-fps."
+        )
+    if (reading.up != "auto" or reading.joint_map) and not (has_clips or has_rig):
+        raise UserError(
+            "--up and --joint-map say how a clip or a rig is read, and none is given. Leave them "
+            "out."
+        )
+    if reading.body_models and not (has_clips or writes_smpl):
+        raise UserError(
+            "--body-model serves a clip of SMPL parameters, or --format smpl. Add one, or leave it "
+            "out."
+        )
+
+
+def _run(command: str, reading: Reading, written_in: list[Path | None], **request: Any) -> int:
     from pydantic import ValidationError
 
     from surefoot.artifacts import Artifact
     from surefoot.cli.locked import environments_for, run_locked
     from surefoot.files.body_models import model_files
+    from surefoot.files.paths import clip_files
     from surefoot.files.scenes import file_and_animation, linked_files
     from surefoot.use.requests import REQUESTS
 
@@ -60,15 +87,23 @@ def _run(command: str, reading: Reading, **request: Any) -> int:
     folders = [Artifact.open(checked.model, "motion_model").folder]
     files = [file_and_animation(clip)[0] for clip in checked.clips]
     files += filter(None, map(request.get, ("rig", "prompts", "timeline", "path")))
+    if command == "caption":
+        folders += filter(Path.is_dir, files)
+        files = [
+            each
+            for path in files
+            for each in (clip_files(str(path), reading.body_models) if path.is_dir() else [path])
+        ]
+    files = [file for file in files if str(file) != STANDARD_INPUT]
     for file in files:
         if not file.is_file():
             raise UserError(f"{file} is not a file. Check the path.")
     files += [linked for file in files for linked in linked_files(file, "buffers", "images")]
     if body_models := checked.capture.body_models:
         files += [model.path for model in model_files(body_models)]
-    if out := request.get("out"):
-        out.mkdir(parents=True, exist_ok=True)
-        folders.append(out)
+    for folder in filter(None, written_in):
+        folder.mkdir(parents=True, exist_ok=True)
+        folders.append(folder)
     # Unlike pydantic, `json` keeps a file's name that is not UTF-8.
     arguments = ["surefoot.use", command, json.dumps(checked.model_dump(), default=str)]
     names, gpu = environments_for(checked.device)
@@ -79,9 +114,9 @@ def generate(
     model: Path,
     /,
     *,
-    out: Path,
+    out: Path | None = None,
     text: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    prompts: Path | None = None,
+    prompts: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
     timeline: Path | None = None,
     path: Path | None = None,
     edit: Path | None = None,
@@ -92,6 +127,10 @@ def generate(
     count: Annotated[int, Parameter(validator=Number(gte=1, lte=1000))] = 1,
     seed: Annotated[int, Parameter(validator=Number(gte=0))] = 0,
     guidance: Annotated[float | None, Parameter(validator=Number(gte=1, lte=20))] = None,
+    loop: Annotated[bool, Parameter(negative=())] = False,
+    root_motion: Literal["pelvis", "root", "none"] = "pelvis",
+    out_fps: float | None = None,
+    together: Path | None = None,
     rig: Path | None = None,
     formats: Annotated[
         tuple[str, ...],
@@ -115,7 +154,8 @@ def generate(
     text
         What the body is to do.
     prompts
-        A file with a text in each line, or a table with `text`, and optionally `frames` and `name`.
+        A file with a text in each line, or a table with `text`, and optionally `name`, `frames`,
+        `seed`, `guidance`, `loop`, `root_motion` and `out_fps`. `-` answers lines as they come.
     timeline
         A table with `text` and `seconds`, whose rows become one take.
     path
@@ -137,6 +177,14 @@ def generate(
         The same seed gives the same motions.
     guidance
         How strictly to follow the text. By default what validation chose.
+    loop
+        Make a cycle whose end is its beginning: of `--frames`, or as long as closes best.
+    root_motion
+        What carries the travel: the pelvis, the rig's root bone, or nothing, for a motion in place.
+    out_fps
+        The frames a second of what is written. By default the rig's, or 20.
+    together
+        A new `.glb` file for all rows of `--prompts`, as named animations of one character.
     rig
         A BVH, GLB, glTF or FBX file whose skeleton, and character, `bvh` and `glb` take.
     formats
@@ -163,15 +211,27 @@ def generate(
         of_clips,
         of_texts + of_clips if clips and text is None else [],
         ["--frames", "--edit" if edit else "--timeline"] if frames and (edit or timeline) else [],
+        ["--loop", *of_clips, *of_texts[: bool(timeline)]] if loop else [],
     ):
         if len(clash) > 1:
             raise UserError(f"{' and '.join(clash)} do not go together. Leave one out.")
     text = None if text is None else checked_text(text, "--text")
     if between and not text and (frames or 0) > MOST_FRAMES // 2:
         raise UserError(f"--frames is {frames}, and a gap has at most {MOST_FRAMES // 2}.")
+    if together and (not prompts or str(prompts) == STANDARD_INPUT):
+        raise UserError("--together needs a file of --prompts, whose rows it puts together.")
+    if not out and (formats or not together):
+        raise UserError("Name the folder to write to with --out.")
+    _refuse_idle(
+        reading, has_clips=bool(clips), has_rig=bool(rig), writes_smpl="smpl" in formats_in(formats)
+    )
+    options = {"frames": frames, "seed": seed, "guidance": guidance, "loop": loop}
     return _run(
         "generate",
         reading,
+        [out, together and new_file("--together", together, ".glb")],
+        options=options | {"root_motion": root_motion, "out_fps": out_fps},
+        together=together,
         model=model,
         clips=clips,
         text=text,
@@ -179,10 +239,7 @@ def generate(
         timeline=timeline,
         path=path,
         span=span,
-        frames=frames,
         count=count,
-        seed=seed,
-        guidance=guidance,
         rig=rig,
         formats=formats_in(formats),
         device=device,
@@ -191,7 +248,13 @@ def generate(
 
 
 def caption(
-    model: Path, clip: Path, /, *more: Path, device: Device = "auto", reading: Reading = Reading()
+    model: Path,
+    clip: Path,
+    /,
+    *more: Path,
+    out: Path | None = None,
+    device: Device = "auto",
+    reading: Reading = Reading(),
 ) -> int:
     """Print what happens in a clip.
 
@@ -202,10 +265,15 @@ def caption(
     model
         A model's folder, such as `results/motion/model`.
     clip
-        BVH, GLB, glTF, FBX, or `.npy` with joints or features.
+        BVH, GLB, glTF, FBX, or `.npy` with joints or features; or a folder of them.
     more
-        Further clips. Each line then starts with its file.
+        Further clips or folders. Each line then starts with its file.
+    out
+        A new `.csv` or `.tsv` file to write instead, which a source takes as its `captions`.
     device
         Where to compute. By default on a GPU, if the machine has one.
     """
-    return _run("caption", reading, model=model, clips=[clip, *more], device=device)
+    folder = out and new_file("--out", out, ".csv", ".tsv")
+    return _run(
+        "caption", reading, [folder], model=model, clips=[clip, *more], device=device, out=out
+    )

@@ -4,10 +4,8 @@ import codecs
 import json
 from pathlib import Path
 
-from surefoot.cli.motion import Device
+from surefoot.cli.motion import Device, new_file
 from surefoot.errors import UserError
-
-SUFFIXES = ".csv", ".tsv"
 
 
 def predict(
@@ -58,10 +56,7 @@ def predict(
         )
     if not table.exists():
         raise UserError(f"{table} does not exist. Check the path.")
-    if out.suffix.lower() not in SUFFIXES:
-        raise UserError(f"--out is {out}. Name a file that ends in {' or '.join(SUFFIXES)}.")
-    if out.exists():
-        raise UserError(f"{out} exists, and would be lost. Remove it, or name a new file.")
+    new_file("--out", out, ".csv", ".tsv")
     try:
         codecs.lookup(encoding)
     except LookupError as error:

@@ -1,46 +1,75 @@
-"""Makes a span of a clip anew. The frames around it are the clip's own joints, and not decoded."""
+"""Puts new frames between or beside a user's own joints, which are kept, and not decoded."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from surefoot.animation.floor import grounded
 from surefoot.animation.own_rig import steadied
+from surefoot.animation.travel import alignment, moved
 from surefoot.mocap import features
 from surefoot.mocap.importing.capture import features_of, floor_of
 from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats
 from surefoot.motion_lm.generation.continuation import fading
-from surefoot.motion_lm.generation.directing import Part, inpainted
-from surefoot.motion_lm.generation.paths import moved, on_floor
-from surefoot.motion_lm.model import MotionModel
 
 NEAR_FLOOR = 0.15  # metres
+FEWEST_GIVEN = 8
+"""A shorter clip, such as one pose, is shown to the model as if it had been held this long."""
 
 
-def _placed(joints: Floats, pose: Floats, goal: Floats) -> Floats:
-    """Moves joints along the floor by as much as brings `pose` [22, 3] nearest to `goal`."""
-    own, wanted = on_floor(pose), on_floor(goal)
-    turn = np.exp(1j * np.angle(np.vdot(own - own[0], wanted - wanted[0])))
-    return moved(joints, turn, wanted[0] - own[0] * turn)
+class Kept(NamedTuple):
+    """A clip with HumanML3D's bones, on the floor."""
+
+    joints: Floats
+    features: Floats
+    floor: float = 0
+    """The height at which its floor lay."""
+
+    @classmethod
+    def of(cls, joints: Floats) -> Self:
+        joints = features.retarget(joints, HUMANML3D, BONE_METRES)
+        joints[..., 1] -= (floor := floor_of(joints))
+        return cls(joints, features_of(np.concatenate([joints, joints[-1:]])), floor)
+
+    def cut(self, frames: slice) -> "Kept":
+        return Kept(self.joints[frames], self.features[frames], self.floor)
+
+    def held(self, *, at_start: bool) -> Floats:
+        more = max(0, FEWEST_GIVEN - len(self.features)) if len(self.features) else 0
+        return (
+            np.pad(self.features, ((more, 0) if at_start else (0, more), (0, 0)), "edge")
+            if more
+            else self.features
+        )
+
+
+def joined(first: Kept, second: Kept, fill: Callable[[Floats, Floats], Floats]) -> Floats:
+    """`fill` makes the features between those of both clips. The second goes on from their end."""
+    new = fill(first.held(at_start=True), second.held(at_start=False))
+    # With a given frame at either side, by which the pieces are put together.
+    before, after, frames = first.features[-1:], second.features[:1], len(new)
+    made = features.recover_joints(np.concatenate([before, new, after]), HUMANML3D)
+    change = steadied(grounded(made), keeps_path=True) - made
+    share = np.pad(np.ones((frames, 1)), ((len(before), len(after)), (0, 0)))
+    within = slice(len(before), len(before) + frames)
+    share[within] -= len(before) * fading(frames) + len(after) * fading(frames)[::-1]
+    change -= np.linspace(change[0, :1], change[-1, :1], len(made)) * (1, 0, 1)
+    made = made + share.clip(0)[..., None] * change
+    made = moved(made, *alignment(made[0], first.joints[-1])) if len(before) else made
+    rest = (
+        moved(second.joints, *alignment(second.joints[0], made[-1]))
+        if len(after)
+        else second.joints
+    )
+    whole = np.concatenate([first.joints, made[within], rest])
+    whole[..., 1] += first.floor if abs(first.floor) < NEAR_FLOOR else 0
+    return whole
 
 
 def edited(
-    model: MotionModel, joints: Floats, start: int, part: Part, rng: np.random.Generator
+    joints: Floats, start: int, end: int, fill: Callable[[Floats, Floats], Floats]
 ) -> Floats:
-    """`part` takes the place of as many frames from `start`. What follows goes on from its end."""
-    joints, end = features.retarget(joints, HUMANML3D, BONE_METRES), start + part.frames
-    floor = floor_of(joints)
-    joints[..., 1] -= floor
-    given = features_of(np.concatenate([joints, joints[-1:]]))
-    new = inpainted(model, given[:start], part, given[end:], rng)
-    # With a given frame at either side, by which the pieces are put together.
-    before, after = given[:start][-1:], given[end:][:1]
-    made = features.recover_joints(np.concatenate([before, new, after]), HUMANML3D)
-    change = steadied(made, keeps_path=True) - made
-    share = np.pad(np.ones((part.frames, 1)), ((len(before), len(after)), (0, 0)))
-    within = slice(len(before), len(before) + part.frames)
-    share[within] -= len(before) * fading(part.frames) + len(after) * fading(part.frames)[::-1]
-    change -= np.linspace(change[0, :1], change[-1, :1], len(made)) * (1, 0, 1)
-    made = made + share.clip(0)[..., None] * change
-    made = _placed(made, made[0], joints[start - len(before)])
-    rest = _placed(joints[end:], joints[end], made[-1]) if len(after) else joints[end:]
-    whole = np.concatenate([joints[:start], made[within], rest])
-    whole[..., 1] += floor if abs(floor) < NEAR_FLOOR else 0
-    return whole
+    clip = Kept.of(joints)
+    whole = joined(clip.cut(slice(start)), clip.cut(slice(end, None)), fill)
+    return whole if start else moved(whole, *alignment(whole[0], clip.joints[0]))

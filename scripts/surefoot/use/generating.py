@@ -1,55 +1,94 @@
-"""The commands `generate`, which writes each motion in its formats, and `caption`."""
+"""The command `generate`, which writes each motion in its formats."""
 
 import itertools
+import logging
+import multiprocessing
 import os
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+import sys
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from surefoot.disk import atomic, digest_of
-from surefoot.errors import UserError
+from surefoot.errors import UserError, printable
+from surefoot.hardware import threads
 from surefoot.use import tables
-from surefoot.use.formats import Formats
-from surefoot.use.limits import USUAL_FRAMES
-from surefoot.use.requests import Generation, Request
+from surefoot.use.formats import Formats, Take
+from surefoot.use.limits import STANDARD_INPUT, USUAL_FRAMES
+from surefoot.use.requests import Generation, Options
 from surefoot.use.trained_model import Joints, TrainedModel, load_motion_model
 
+log = logging.getLogger("surefoot")
 LONGEST_NAME = 50
+MOTIONS_A_WORKER, MOST_WORKERS = 4, 8
+_formats: Formats
+"""Those of a worker process, which it takes over once and not with each motion."""
 
 
-def _orders(
-    model: TrainedModel, request: Generation, stride: float
-) -> Iterator[tuple[str, Callable[..., Joints]]]:
-    """Yields each motion's name, and a function that makes it from a seed and a guidance scale."""
-    text, frames, encoding = request.text, request.frames, request.capture.encoding
-    clips, path = [model.read(clip, **dict(request.capture)) for clip in request.clips], None
-    if request.path:
-        path = np.array(tables.read_path(request.path, encoding))
-        path[:, :2] /= stride
-    subject = " ".join([*(clip.stem for clip in request.clips), text or ""])
-    if request.timeline:
-        parts = tables.read_timeline(request.timeline, encoding)
-        yield request.timeline.stem, partial(model.timeline, parts, path=path)
-    elif request.prompts:
-        for where, own, count, name in tables.read_prompts(request.prompts, encoding):
-            count = frames if count is None else count
+class Order(NamedTuple):
+    name: str
+    options: Options
+    make: Callable[..., Joints]
+    """Makes the motion from a seed and a guidance scale."""
+
+
+def _of_prompt(model: TrainedModel, prompt: tables.Prompt, path: np.ndarray | None) -> Order:
+    where, text, options, name = prompt
+    try:
+        if options.loop and path is not None:
+            raise UserError("A loop follows no path. Leave out one of the two.")
+        text = model.check(text, options.frames if path is None else None, loop=options.loop)
+    except UserError as error:
+        raise UserError(f"{where}: {error}" if where else str(error)) from error
+    make = (
+        partial(model.loop, text, options.frames)
+        if options.loop
+        else partial(model.generate, text, options.frames, path=path)
+    )
+    return Order(name or text, options, make)
+
+
+def _typed(model: TrainedModel, request: Generation, path: np.ndarray | None) -> Iterator[Order]:
+    """Takes lines as they come. A refused one ends nothing, but sets the exit status."""
+    refused = 0
+    for number, line in enumerate(sys.stdin.buffer, 1):
+        if text := line.decode("utf-8-sig", "surrogateescape").strip():
             try:
-                model.check(own, count if path is None else None)
+                yield _of_prompt(
+                    model, tables.Prompt(f"line {number}", text, request.options), path
+                )
             except UserError as error:
-                raise UserError(f"{where}: {error}") from error
-            yield name or own, partial(model.generate, own, count, path=path)
-    elif text and request.span:
-        yield subject, partial(model.edit, clips[0], *request.span, text)
-    elif len(clips) == 2:
-        yield subject, partial(model.between, clips[0], clips[1], frames or USUAL_FRAMES, text=text)
-    elif clips:
-        yield subject, partial(model.extend, clips[0], frames or USUAL_FRAMES, text=text)
-    elif text:
-        yield subject, partial(model.generate, text, frames, path=path)
+                log.error("error: %s", error)
+                refused += 1
+    if refused:
+        raise UserError(f"{refused} line(s) gave no motion, as is said above.")
+
+
+def _of_clips_or_timeline(
+    model: TrainedModel, request: Generation, path: np.ndarray | None
+) -> Order:
+    text, frames = request.text, request.options.frames or USUAL_FRAMES
+    if request.timeline:
+        parts = tables.read_timeline(request.timeline, request.capture.encoding)
+        return Order(
+            request.timeline.stem, request.options, partial(model.timeline, parts, path=path)
+        )
+    first, *others = (model.read(clip, **dict(request.capture)) for clip in request.clips)
+    make: Callable[..., Joints] = partial(model.extend, first, frames, text=text)
+    if text and request.span:
+        make = partial(model.edit, first, *request.span, text)
+    elif others:
+        make = partial(model.between, first, others[0], frames, text=text)
+    return Order(
+        " ".join([*(clip.stem for clip in request.clips), text or ""]), request.options, make
+    )
 
 
 def _name_of(subject: str) -> str:
@@ -72,25 +111,113 @@ def _free_paths(start: Path, end: str, files: dict[str, bytes]) -> dict[Path, by
     )
 
 
+def _takes(
+    model: TrainedModel, request: Generation, orders: Iterable[Order]
+) -> Iterator[tuple[Order, int, Take]]:
+    """Makes the motions. Each has its own noise, so it is the same whatever `count` is."""
+    files = filter(None, (*request.clips, request.timeline, request.path))
+    read, made = [printable(path.name) for path in files], Counter[tuple[str, int]]()
+    for order in orders:
+        options, key = order.options, (_name_of(order.name), order.options.seed)
+        for number in range(made[key], made[key] + request.count):
+            joints = order.make(seed=(options.seed, number), guidance=options.guidance)
+            made_by = model.record_of(joints) | ({"files": read} if read else {})
+            yield order, number, Take(joints, options.writing, made_by)
+        made[key] += request.count
+
+
+def _keep_formats(formats: Formats) -> None:
+    global _formats
+    _formats = formats
+
+
+def _files(take: Take, name: str) -> dict[str, bytes]:
+    return _formats.files(take, name)
+
+
+def _write(start: Path, end: str, files: dict[str, bytes]) -> None:
+    for path, content in _free_paths(start, end, files).items():
+        with atomic(path) as unfinished:
+            unfinished.write_bytes(content)
+        if path.suffix != ".json":
+            print(path, flush=True)
+
+
+def _write_each(
+    formats: Formats, takes: Iterable[tuple[Order, int, Take]], out: Path, workers: int
+) -> None:
+    """Drawing a motion takes longer than making it, so `workers` draw meanwhile."""
+    named = (
+        (_name_of(order.name), f"_seed{order.options.seed}_{number}", take)
+        for order, number, take in takes
+    )
+    if workers < 2:
+        for name, end, take in named:
+            _write(out / name, end, formats.files(take, name))
+        return
+    waiting = deque[tuple[Path, str, Future[dict[str, bytes]]]]()
+    with ProcessPoolExecutor(
+        workers, multiprocessing.get_context("fork"), _keep_formats, (formats,)
+    ) as pool:
+        try:
+            for name, end, take in named:
+                waiting.append((out / name, end, pool.submit(_files, take, name)))
+                if len(waiting) > 2 * workers:
+                    start, end_of_first, files = waiting.popleft()
+                    _write(start, end_of_first, files.result())
+        finally:
+            for start, end, files in waiting:
+                _write(start, end, files.result())
+
+
+def _refuse_equal_names(prompts: list[tables.Prompt]) -> None:
+    first: dict[str, tables.Prompt] = {}
+    for prompt in prompts:
+        name = " ".join((prompt.name or prompt.text).split())
+        if first.setdefault(name, prompt) is not prompt:
+            raise UserError(
+                f"{prompt.where}: {name!r} names an earlier row too, and an engine finds an "
+                "animation by its name. Give each row its own, in a column `name`."
+            )
+
+
 def generate(request: Generation) -> None:
-    model, made = load_motion_model(request.model, request.device), Counter[str]()
-    formats = Formats(request.formats, model.skeleton, request.rig, request.capture)
-    # All prompts are checked before the first motion is made.
-    for subject, make in list(_orders(model, request, formats.stride)):
-        name = _name_of(subject)
-        # Each motion has its own noise, so it is the same whatever `count` is.
-        for number in range(made[name], made[name] + request.count):
-            joints = make(seed=(request.seed, number), guidance=request.guidance)
-            end, files = f"_seed{request.seed}_{number}", formats.files(joints, name)
-            for path, content in _free_paths(request.out / name, end, files).items():
-                with atomic(path) as unfinished:
-                    unfinished.write_bytes(content)
-                print(path)
-        made[name] += request.count
-
-
-def caption(request: Request) -> None:
-    model = load_motion_model(request.model, request.device)
-    clips = [model.read(path, **dict(request.capture)) for path in request.clips]
-    for path, clip in zip(request.clips, clips, strict=True):
-        print(f"{path}\t{model.caption(clip)}" if len(clips) > 1 else model.caption(clip))
+    is_typed, options = str(request.prompts) == STANDARD_INPUT, request.options
+    prompts = (
+        [tables.Prompt("", request.text, options)] if request.text and not request.clips else []
+    )
+    if request.prompts and not is_typed:
+        prompts = tables.read_prompts(request.prompts, request.capture.encoding, options)
+    if request.together:
+        _refuse_equal_names(prompts)
+    torch.set_num_threads(1)  # One motion is too small to share out, and so repeats on any cores.
+    model, path = load_motion_model(request.model, request.device), None
+    writings = [each.options.writing for each in prompts] or [options.writing]
+    names = request.formats if request.out else ["glb"]
+    formats = Formats(names, model.skeleton, request.rig, request.capture, writings)
+    if request.path:
+        path = np.array(tables.read_path(request.path, request.capture.encoding))
+        path[:, :2] /= formats.stride
+    # All prompts of a file are checked before the first motion is made.
+    orders: Iterable[Order] = [_of_prompt(model, each, path) for each in prompts]
+    if not prompts:
+        orders = (
+            _typed(model, request, path)
+            if is_typed
+            else [_of_clips_or_timeline(model, request, path)]
+        )
+    takes: Iterable[tuple[Order, int, Take]] = _takes(model, request, orders)
+    if request.together:
+        takes = list(takes)
+        animations = {
+            order.name + (f"_{number}" if request.count > 1 else ""): take
+            for order, number, take in takes
+        }
+        with atomic(request.together) as unfinished:
+            unfinished.write_bytes(formats.together(animations))
+        print(request.together)
+    if request.out:
+        motions = 0 if is_typed else max(1, len(prompts)) * request.count
+        _write_each(
+            formats, takes, request.out, min(MOST_WORKERS, threads(), motions // MOTIONS_A_WORKER)
+        )

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
+from surefoot.animation.travel import Points
 from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.errors import UserError
 from surefoot.mocap.body.hierarchy import UnknownJointsError
@@ -16,8 +17,7 @@ from surefoot.mocap.body.plausibility import check_root
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.importing.capture import features_of, read_capture
 from surefoot.mocap.samples import UNIT
-from surefoot.mocap.skeleton import HUMANML3D, Floats, Skeleton
-from surefoot.motion_lm.generation.paths import Points
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats, Skeleton
 
 FARTHEST_METRES = 10_000
 """Motions are 32-bit floats, as in glTF. Beyond this, those are coarser than a millimetre."""
@@ -48,11 +48,9 @@ def _stored_features(path: Path, skeleton: Skeleton) -> Floats | None:
     return array if array.shape[1:] == (skeleton.width,) else None
 
 
-def capture_settings(given: Mapping[str, Any]) -> CaptureSettings:
+def checked[T: BaseModel](kind: type[T], given: Mapping[str, Any]) -> T:
     try:
-        return CaptureSettings(
-            **{k: str(v) if isinstance(v, Path) else v for k, v in given.items()}
-        )
+        return kind(**{k: str(v) if isinstance(v, Path) else v for k, v in given.items()})
     except ValidationError as error:
         first = error.errors()[0]
         raise UserError(f"{first['loc'][0]}={first['input']!r}: {first['msg']}.") from error
@@ -61,6 +59,12 @@ def capture_settings(given: Mapping[str, Any]) -> CaptureSettings:
 def _require_length(frames: int, skeleton: Skeleton) -> None:
     if frames < UNIT:
         raise UserError(f"it has {frames} frames at {skeleton.fps:g} fps, and {UNIT} are needed")
+
+
+def in_metres(joints: Floats) -> Floats:
+    """Scales a capture so that its leg has HumanML3D's length, whatever its file's unit."""
+    leg = np.linalg.norm(np.diff(joints[0, [2, 5, 8]], axis=0), axis=1).sum()
+    return np.asarray(joints * BONE_METRES[list(HUMANML3D.leg)].sum() / leg) if leg else joints
 
 
 def read_clip(path: Path, settings: CaptureSettings, skeleton: Skeleton) -> Floats:
@@ -72,7 +76,6 @@ def read_clip(path: Path, settings: CaptureSettings, skeleton: Skeleton) -> Floa
         if clip is None:
             clip, _, _, file_fps = read_capture(path, settings)
             check_root(clip, 0, file_fps)
-        _require_length(len(clip) - (clip.ndim == 3), skeleton)
         return clip
 
 
@@ -95,14 +98,16 @@ def _checked_clip(clip: ArrayLike, skeleton: Skeleton) -> Floats:
             raise UserError(f"it is no array of numbers {wanted}. `read` makes one of a file")
         if not np.isfinite(array).all():
             raise UserError("it holds values that are not finite")
-        _require_length(len(array) - (array.ndim == 3), skeleton)
+        if not len(array):
+            raise UserError("it has no frames")
     return array.astype(np.float64 if array.ndim == 3 else np.float32)
 
 
-def as_features(clip: ArrayLike, skeleton: Skeleton) -> Floats:
+def as_features(clip: ArrayLike, skeleton: Skeleton, name: Path | str = "The clip") -> Floats:
     """Returns a clip's features, computed as the dataset's were."""
     array = _checked_clip(clip, skeleton)
-    with naming("The clip"):
+    with naming(name):
+        _require_length(len(array) - (array.ndim == 3), skeleton)
         return features_of(array) if array.ndim == 3 else array
 
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.errors import UserError
+from surefoot.use.limits import FEWEST_FPS, MOST_FPS
 
 SUFFIXES = {"bvh": "bvh", "glb": "glb", "smpl": "npz", "npy": "npy", "gif": "gif"}
 """The suffix of each format."""
@@ -32,11 +33,32 @@ def formats_in(words: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(known[name] for name in names))
 
 
+class Writing(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """How a motion is written for an engine."""
+
+    root_motion: Literal["pelvis", "root", "none"] = "pelvis"
+    out_fps: Annotated[float, Field(ge=FEWEST_FPS, le=MOST_FPS)] | None = None
+
+
+class Options(Writing, frozen=True):
+    """What the command line sets for all motions, and a row of `--prompts` for its own."""
+
+    frames: int | None = None
+    seed: Annotated[int, Field(ge=0)] = 0
+    guidance: Annotated[float, Field(ge=1, le=20)] | None = None
+    loop: bool = False
+
+    @property
+    def writing(self) -> Writing:
+        return Writing(root_motion=self.root_motion, out_fps=self.out_fps)
+
+
 class Request(BaseModel):
     model: Path
     clips: list[Path]
     capture: CaptureSettings
     device: Literal["auto", "cpu", "cuda"]
+    out: Path | None
 
 
 class Generation(Request):
@@ -47,13 +69,11 @@ class Generation(Request):
     timeline: Path | None
     path: Path | None
     span: tuple[float, float] | None
-    frames: int | None
+    options: Options
     count: int
-    seed: int
-    guidance: float | None
     rig: Path | None
     formats: list[str]
-    out: Path
+    together: Path | None
 
 
 REQUESTS: dict[str, Callable[..., Request]] = {"caption": Request, "generate": Generation}

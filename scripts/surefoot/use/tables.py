@@ -7,21 +7,25 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import ValidationError
+
 from surefoot.errors import UserError
 from surefoot.files.lines import numbered_lines, unpacked_suffix
 from surefoot.files.tables import Headings, stream_table, tidy_rows
+from surefoot.use.requests import Options
 
 log = logging.getLogger("surefoot")
 TEXT = "text", "prompt", "caption", "description"
 SECONDS = "seconds", "sec", "secs"
 SUM = re.compile(r"(grand |sub)?(totals?|sum)( time| duration| length| seconds)?:?", re.I)
+OPTIONS = list(Options.model_fields)
 TABLES = ".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".json", ".jsonl"
 
 
 class Prompt(NamedTuple):
     where: str
     text: str
-    frames: int | None = None
+    options: Options
     name: str = ""
 
 
@@ -46,24 +50,34 @@ def _number(cells: dict[str, str], column: str, where: str) -> float:
     return number
 
 
-def read_prompts(path: Path, encoding: str) -> list[Prompt]:
+def _options(row: dict[str, str], usual: Options, where: str) -> Options:
+    """Returns a row's options. An empty cell leaves the command line's."""
+    own = {name: row[name].lower().replace(",", ".") for name in OPTIONS if row.get(name)}
+    try:
+        return Options.model_validate(usual.model_dump() | own)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name, demand = str(first["loc"][0]), first["msg"].partition(", unable")[0]
+        raise UserError(
+            f"{where}: its {name} is {row[name]!r}. {demand.replace('Input', 'It')}."
+        ) from error
+
+
+def read_prompts(path: Path, encoding: str, usual: Options) -> list[Prompt]:
     """A text file has a prompt in each line, unless it begins with a table's header."""
     if unpacked_suffix(path) not in TABLES:
         lines = numbered_lines(path, encoding, "Save it as UTF-8, or give its --encoding.")
-        prompts = [Prompt(f"{path}, line {number}", line) for number, line in lines if line.strip()]
+        prompts = [Prompt(f"{path}, line {n}", line, usual) for n, line in lines if line.strip()]
         if not prompts:
             raise UserError(f"{path} is empty. Write a prompt in each line.")
         cells = re.split(r"[\t,;]", prompts[0].text.lower())
         if not any(cell.strip('" \r\n') in TEXT for cell in cells):
             return prompts
-    prompts, headings = [], {"text": TEXT, "frames": ("frames",), "name": ("name",)}
-    for where, row in _rows(path, headings, ["text"], encoding):
-        frames = _number(row, "frames", where) if row.get("frames") else None
-        if frames and not frames.is_integer():
-            raise UserError(f"{where}: its frames, {row['frames']}, are no whole number.")
-        count = None if frames is None else int(frames)
-        prompts.append(Prompt(where, row["text"], count, row.get("name", "")))
-    return prompts
+    headings = {"text": TEXT, "name": ("name",)} | {name: (name,) for name in OPTIONS}
+    return [
+        Prompt(where, row["text"], _options(row, usual, where), row.get("name", ""))
+        for where, row in _rows(path, headings, ["text"], encoding)
+    ]
 
 
 def read_timeline(path: Path, encoding: str) -> list[tuple[str, float]]:

@@ -1,23 +1,32 @@
 """The Python interface of a trained motion model. The commands call it too."""
 
+import functools
+import hashlib
+import inspect
 import itertools
+import json
 import logging
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Concatenate, Literal
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
+from surefoot import __version__
+from surefoot.animation.floor import grounded
+from surefoot.animation.loops import looped
 from surefoot.animation.own_rig import steadied
 from surefoot.artifacts import Artifact, Machine
+from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.disk import atomic
 from surefoot.errors import UserError
 from surefoot.mocap.features import recover_joints
+from surefoot.mocap.samples import UNIT
 from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP, Floats
 from surefoot.motion_lm.generation import paths
 from surefoot.motion_lm.generation.continuation import bridged, continued
@@ -27,12 +36,22 @@ from surefoot.motion_lm.prompts.known_words import known_and_unknown
 from surefoot.runner.device import device_for
 from surefoot.text.symbols import RESERVED
 from surefoot.use import inputs
-from surefoot.use.editing import edited
-from surefoot.use.formats import Formats
-from surefoot.use.limits import FEWEST_FRAMES, MOST_FRAMES, MOST_SECONDS, USUAL_FRAMES, checked_text
-from surefoot.use.requests import formats_in
+from surefoot.use.editing import Kept, edited, joined
+from surefoot.use.formats import Formats, Take
+from surefoot.use.limits import (
+    FEWEST_FRAMES,
+    LONGEST_LOOP,
+    MOST_FRAMES,
+    MOST_SECONDS,
+    USUAL_FRAMES,
+    checked_text,
+)
+from surefoot.use.requests import Writing, formats_in
 
 log = logging.getLogger("surefoot")
+RECORD_VERSION = 1
+LOOP_TRIAL_FRAMES = 120
+"""The length of the motion in which a cycle is looked for. In longer ones, a run often pauses."""
 SPECIAL_TOKEN = re.compile("|".join(RESERVED))
 
 type Joints = NDArray[np.float32]
@@ -40,8 +59,49 @@ type Seed = int | tuple[int, int]
 type File = str | os.PathLike[str]
 
 
+def _pair(seed: Seed) -> tuple[int, int]:
+    first, second = seed if isinstance(seed, tuple) else (seed, 0)
+    return int(first), int(second)
+
+
 def _rng(seed: Seed) -> np.random.Generator:
-    return np.random.default_rng(seed if isinstance(seed, tuple) else (seed, 0))
+    return np.random.default_rng(_pair(seed))
+
+
+def _finite(features: Floats) -> Floats:
+    if not np.isfinite(features).all():
+        raise UserError("The model gave a motion that is not finite. Lower the guidance.")
+    return features
+
+
+def _digest(array: ArrayLike) -> str:
+    return hashlib.sha256(np.asarray(array, np.float32).tobytes()).hexdigest()
+
+
+def _recorded[**P](
+    make: Callable[Concatenate["TrainedModel", P], Joints],
+) -> Callable[Concatenate["TrainedModel", P], Joints]:
+    """Has the model remember the call that made a motion, for the files that are written of it."""
+
+    def shown(name: str, value: Any) -> Any:
+        if name in ("clip", "first", "second", "path") and value is not None:
+            return f"sha256:{_digest(value)}"
+        return (
+            list(_pair(value)) if name == "seed" else json.loads(json.dumps(value, default=float))
+        )
+
+    @functools.wraps(make)
+    def call(model: "TrainedModel", /, *given: P.args, **named: P.kwargs) -> Joints:
+        (bound := inspect.signature(make).bind(model, *given, **named)).apply_defaults()
+        if "parts" in bound.arguments:  # It may be an iterator.
+            bound.arguments["parts"] = list(bound.arguments["parts"])
+        joints, (_, *arguments) = make(*bound.args, **bound.kwargs), bound.arguments.items()
+        model._remember(
+            joints, {"call": make.__name__} | {name: shown(name, each) for name, each in arguments}
+        )
+        return joints
+
+    return call
 
 
 class TrainedModel:
@@ -53,17 +113,34 @@ class TrainedModel:
     default what validation chose. What the caller can put right raises `surefoot.UserError`.
     """
 
-    def __init__(self, model: MotionModel) -> None:
+    def __init__(self, model: MotionModel, digest: str = "") -> None:
         self._model, self.skeleton, self._checked = model, model.skeleton, set[str]()
+        self._digest, self._calls = digest, dict[str, dict[str, Any]]()
+
+    def _remember(self, joints: Joints, call: dict[str, Any]) -> None:
+        made = {
+            "model": self._digest,
+            **call,
+            "guidance": call["guidance"] or self._model.usage.guidance,
+        }
+        self._calls[_digest(joints)] = made
+
+    def record_of(self, motion: ArrayLike) -> dict[str, Any]:
+        """Returns what made a motion, if this model made it and it is unchanged since."""
+        return {"format_version": RECORD_VERSION, "surefoot": __version__} | self._calls.get(
+            _digest(motion), {}
+        )
 
     @property
     def fps(self) -> float:
         return self.skeleton.fps
 
-    def check(self, text: str, frames: int | None = None) -> str:
+    def check(self, text: str, frames: int | None = None, *, loop: bool = False) -> str:
         """Refuses a prompt that the model cannot read, and logs the words that it does not know."""
         if frames is not None:
-            self._counted(frames, MOST_FRAMES, "The motion")
+            self._counted(
+                frames, *((LONGEST_LOOP, "The loop") if loop else (MOST_FRAMES, "The motion"))
+            )
         if (text := checked_text(text)) not in self._checked:
             if not self._model.reads_whole(text):
                 raise UserError(f"The model cannot read to the end of {text!r}. Shorten it.")
@@ -101,10 +178,31 @@ class TrainedModel:
             raise UserError(f"{what} needs HumanML3D's 22 joints, and this model has KIT-ML's.")
 
     def _finished(self, features: Floats) -> Joints:
-        joints = recover_joints(features, self.skeleton)
-        if not np.isfinite(joints).all():
-            raise UserError("The model gave a motion that is not finite. Lower the guidance.")
-        return (steadied(joints) if self.skeleton == HUMANML3D else joints).astype(np.float32)
+        joints = recover_joints(_finite(features), self.skeleton)
+        return (steadied(grounded(joints)) if self.skeleton == HUMANML3D else joints).astype(
+            np.float32
+        )
+
+    def _filled(
+        self, first: ArrayLike, second: ArrayLike | None, fill: Callable[[Floats, Floats], Floats]
+    ) -> Joints:
+        """Returns the clips with what `fill` makes between them, or after the only one."""
+        clips = [first] if second is None else [first, second]
+        if self.skeleton != HUMANML3D:
+            before, *others = (inputs.as_features(clip, self.skeleton) for clip in clips)
+            after = others[0] if others else before[:0]
+            return self._finished(np.concatenate([before, fill(before, after), after]))
+        given = list(map(inputs.as_joints, clips))
+        with inputs.naming("The clip"):
+            kept = list(map(Kept.of, given))
+        rest = kept[0].cut(slice(0)) if second is None else kept[1]
+        return joined(kept[0], rest, lambda *given: _finite(fill(*given))).astype(np.float32)
+
+    def _inpainting(
+        self, text: str, frames: int, seed: Seed, guidance: float | None
+    ) -> Callable[[Floats, Floats], Floats]:
+        model, part = self._for("motion", guidance), Part(self.check(text), frames)
+        return lambda before, after: inpainted(model, before, part, after, _rng(seed))
 
     def _along(self, model: MotionModel, parts: list[Part], path: ArrayLike, seed: Seed) -> Joints:
         """Generates along a path. A part of no frames lasts as long as the path."""
@@ -130,6 +228,7 @@ class TrainedModel:
         joints = steadied(paths.along(model, parts, route, _rng(seed)), keeps_path=True)
         return joints.astype(np.float32)
 
+    @_recorded
     def generate(
         self,
         text: str,
@@ -153,6 +252,21 @@ class TrainedModel:
             return self._along(model, [Part(text, frames or 0)], path, seed)
         return self._finished(model.generate([text], [frames or USUAL_FRAMES], _rng(seed))[0])
 
+    @_recorded
+    def loop(
+        self, text: str, frames: int | None = None, *, seed: Seed = 0, guidance: float | None = None
+    ) -> Joints:
+        """Generates a cycle of `frames`, by default of the length at which it closes best.
+
+        It has one more frame, which is the first again, moved on by the cycle's travel.
+        """
+        self._require_22_joints("A loop")
+        model, text = self._for("motion", guidance), self.check(text, frames, loop=True)
+        trial = min(MOST_FRAMES, max(LOOP_TRIAL_FRAMES, 2 * (frames or 0)))
+        joints = self._finished(model.generate([text], [trial], _rng(seed))[0])
+        return looped(joints.astype(np.float64), frames).astype(np.float32)
+
+    @_recorded
     def timeline(
         self,
         parts: Iterable[tuple[str, float]],
@@ -174,6 +288,7 @@ class TrainedModel:
             return self._along(model, counted, path, seed)
         return self._finished(directed(model, counted, _rng(seed)))
 
+    @_recorded
     def extend(
         self,
         clip: ArrayLike,
@@ -184,16 +299,15 @@ class TrainedModel:
         guidance: float | None = None,
     ) -> Joints:
         """Returns the clip, and up to 196 frames that go on from it and do what `text` says."""
-        given = inputs.as_features(clip, self.skeleton)
         self._counted(frames, MOST_FRAMES, "The new part")
-        if text is None:
-            return self._finished(
-                continued(self._for("prediction", guidance), given, frames, _rng(seed))
-            )
-        part = Part(self.check(text), frames)
-        new = inpainted(self._for("motion", guidance), given, part, given[:0], _rng(seed))
-        return self._finished(np.concatenate([given, new]))
+        if text is not None:
+            return self._filled(clip, None, self._inpainting(text, frames, seed, guidance))
+        model = self._for("prediction", guidance)
+        return self._filled(
+            clip, None, lambda given, _: continued(model, given, frames, _rng(seed))
+        )
 
+    @_recorded
     def between(
         self,
         first: ArrayLike,
@@ -205,15 +319,13 @@ class TrainedModel:
         guidance: float | None = None,
     ) -> Joints:
         """Returns both clips, joined by up to 98 frames, or by up to 196 that follow `text`."""
-        before, after = (inputs.as_features(clip, self.skeleton) for clip in (first, second))
         self._counted(frames, MOST_FRAMES // 2 if text is None else MOST_FRAMES, "The gap")
-        if text is None:
-            model = self._for("inbetween", guidance)
-            return self._finished(bridged(model, before, after, frames, _rng(seed)))
-        part = Part(self.check(text), frames)
-        new = inpainted(self._for("motion", guidance), before, part, after, _rng(seed))
-        return self._finished(np.concatenate([before, new, after]))
+        if text is not None:
+            return self._filled(first, second, self._inpainting(text, frames, seed, guidance))
+        model = self._for("inbetween", guidance)
+        return self._filled(first, second, lambda a, b: bridged(model, a, b, frames, _rng(seed)))
 
+    @_recorded
     def edit(
         self,
         clip: ArrayLike,
@@ -233,9 +345,10 @@ class TrainedModel:
                 f"{len(joints) / self.fps:g} s."
             )
         first, last = round(start * self.fps), min(round(end * self.fps), len(joints))
-        part = Part(self.check(text), self._counted(last - first, len(joints), "The span"))
-        model = self._for("motion", guidance)
-        return edited(model, joints, first, part, _rng(seed)).astype(np.float32)
+        frames = self._counted(last - first, len(joints), "The span")
+        return edited(joints, first, last, self._inpainting(text, frames, seed, guidance)).astype(
+            np.float32
+        )
 
     def caption(self, clip: ArrayLike) -> str:
         """Describes what happens in the clip.
@@ -252,20 +365,46 @@ class TrainedModel:
 
     def read(self, file: File, **settings: Any) -> Floats:
         """Reads a clip from a file, as the commands do. `settings` are a source's, such as `up`."""
-        return inputs.read_clip(Path(file), inputs.capture_settings(settings), self.skeleton)
+        clip = inputs.read_clip(
+            Path(file), inputs.checked(CaptureSettings, settings), self.skeleton
+        )
+        return inputs.in_metres(clip) if clip.ndim == 3 else clip
 
     def save(
-        self, motion: ArrayLike, file: File, *, rig: File | None = None, **settings: Any
+        self,
+        motion: ArrayLike | Mapping[str, ArrayLike],
+        file: File,
+        *,
+        rig: File | None = None,
+        root_motion: str = "pelvis",
+        out_fps: float | None = None,
+        **settings: Any,
     ) -> None:
-        """Writes `.bvh`, `.glb`, `.npz`, `.npy` or `.gif`. SMPL's `.npz` needs `body_models`."""
-        path, capture = Path(file), inputs.capture_settings(settings)
+        """Writes `.bvh`, `.glb`, `.npz`, `.npy` or `.gif`. SMPL's `.npz` needs `body_models`.
+
+        A `.glb` also takes several motions by their names.
+        """
+        path, capture = Path(file), inputs.checked(CaptureSettings, settings)
+        writing = inputs.checked(Writing, {"root_motion": root_motion, "out_fps": out_fps})
         names = formats_in([path.suffix or path.name])
-        formats = Formats(names, self.skeleton, Path(rig) if rig else None, capture)
-        array = inputs.as_array(motion, "The motion")
-        joints = inputs.as_joints(array) if self.skeleton == HUMANML3D else array
-        (content,) = formats.files(joints, path.stem).values()
-        with atomic(path) as partial:
-            partial.write_bytes(content)
+        formats = Formats(names, self.skeleton, Path(rig) if rig else None, capture, [writing])
+
+        def take(given: ArrayLike) -> Take:
+            array = inputs.as_array(given, "The motion")
+            joints = inputs.as_joints(array) if self.skeleton == HUMANML3D else array
+            if len(joints) < UNIT:
+                raise UserError(f"The motion has {len(joints)} frames, and {UNIT} are needed.")
+            return Take(joints, writing, self.record_of(array))
+
+        if not isinstance(motion, Mapping):
+            contents = list(formats.files(take(motion), path.stem).values())
+        elif names == ["glb"] and motion:
+            contents = [formats.together({name: take(each) for name, each in motion.items()})]
+        else:
+            raise UserError("Motions by their names need a .glb file, and at least one of them.")
+        for target, content in zip((path, Path(f"{path}.json")), contents, strict=False):
+            with atomic(target) as partial:
+                partial.write_bytes(content)
 
 
 def load_motion_model(
@@ -276,6 +415,6 @@ def load_motion_model(
         raise UserError(f"There is no device {device!r}. Choose auto, cpu or cuda.")
     if device == "cuda" and not torch.cuda.is_available():
         raise UserError(f"PyTorch {torch.__version__} finds no GPU. Choose the device cpu.")
-    model = MotionModel.of(Artifact.open(Path(folder), "motion_model"))
+    model = MotionModel.of(stored := Artifact.open(Path(folder), "motion_model"))
     model.network.to(device_for(Machine(gpus=int(device != "cpu" and torch.cuda.is_available()))))
-    return TrainedModel(model)
+    return TrainedModel(model, stored.digest)

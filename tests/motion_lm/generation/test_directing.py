@@ -6,6 +6,7 @@ import sys
 import tomllib
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from importlib import metadata
 
 import numpy as np
@@ -20,8 +21,10 @@ from harness import contents
 from harness import surefoot as command
 from surefoot import ROOT, UserError
 from surefoot.animation import picture
-from surefoot.animation.own_rig import on_own_rig
+from surefoot.animation.own_rig import on_own_rig, own_rig
+from surefoot.animation.retargeting import channels
 from surefoot.animation.rig import own_joints
+from surefoot.animation.travel import alignment, moved
 from surefoot.captions.text_encoder import TextEncoder
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP
@@ -31,6 +34,7 @@ from surefoot.motion_lm.model import MotionModel
 from surefoot.selftest.pretend_gpu import DEVICE, PretendGpu
 from surefoot.selftest.text_encoder import write_text_encoder
 from surefoot.use import inputs, tables
+from surefoot.use.requests import Options
 
 CORNER = [[3, 1], [3, 4], [0, 4]]
 
@@ -48,7 +52,9 @@ def inner(stages):
 @pytest.fixture(scope="module")
 def clip(model, takes):
     """A capture on HumanML3D's own skeleton."""
-    return own_joints(on_own_rig(inputs.as_joints(features(model, takes / "take001.bvh"))))
+    return own_joints(
+        channels(on_own_rig(inputs.as_joints(features(model, takes / "take001.bvh"))), own_rig())
+    )
 
 
 def features(model, path):
@@ -240,15 +246,53 @@ def test_a_saved_motion_is_read_back_as_it_was(model, clip, tmp_path, suffix):
     )
 
 
+def test_a_capture_in_centimetres_is_read_in_metres(model, clip, tmp_path):
+    np.save(tmp_path / "cm.npy", 100 * clip)
+    assert model.read(tmp_path / "cm.npy") == pytest.approx(clip, abs=1e-3)
+
+
+@pytest.mark.parametrize("text", [None, "bows"])
+@pytest.mark.parametrize("frames", [1, 30])
+def test_joined_and_continued_clips_keep_their_joints_even_a_single_pose(model, clip, text, frames):
+    first, second = clip[:frames], clip[-frames:]
+    whole, longer = model.between(first, second, 16, text=text), model.extend(first, 16, text=text)
+    assert (len(whole), len(longer)) == (2 * frames + 16, frames + 16)
+    for given, kept in (
+        (first, whole[:frames]),
+        (second, whole[-frames:]),
+        (first, longer[:frames]),
+    ):
+        gaps = moved(given, *alignment(given[0], kept[0])) - kept
+        assert np.abs(gaps - gaps[0, 0]).max() < 0.001
+    for seam in (frames, frames + 16):
+        assert np.linalg.norm(whole[seam] - whole[seam - 1], axis=1).mean() < 0.15
+
+
+def test_a_turn_that_the_path_does_not_make_is_made_on_the_spot_and_the_text_decides_its_side():
+    walks, turns = paths.FreeMotion(1.0, False), paths.FreeMotion(0.5, False, -1)
+    straight = paths.Route.of(np.array([0, 4 + 0j]), None, [walks] * 80 + [turns] * 60)
+    assert (straight.stands[:70].any(), straight.stands[95:].all()) == (False, True)
+    to_the_right = paths.Route.of(np.array([0, 4.5, 4.5 - 1j]), None, [walks] * 80 + [turns] * 60)
+    assert not to_the_right.stands.any()
+
+
 def test_tables_are_read_as_people_save_them(tmp_path):
     def read(reader, name, text):
         (tmp_path / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
         return reader(tmp_path / name, "utf-8")
 
-    lines = read(tables.read_prompts, "a.txt", "walks, then bows\n\nruns\n")
+    prompts = partial(tables.read_prompts, usual=Options())
+    lines = read(prompts, "a.txt", "walks, then bows\n\nruns\n")
     assert [each.text.strip() for each in lines] == ["walks, then bows", "runs"]
-    rows = read(tables.read_prompts, "b.txt", "Name\tText\tFrames\nA\twalks\t40.0\n\truns\t\n")
-    assert [each[1:] for each in rows] == [("walks", 40, "A"), ("runs", None, "")]
+    rows = read(prompts, "b.txt", "Name\tText\tFrames\nA\twalks\t40.0\n\truns\t\n")
+    assert [each[1:] for each in rows] == [
+        ("walks", Options(frames=40), "A"),
+        ("runs", Options(), ""),
+    ]
+    (row,) = read(prompts, "b.csv", "Text;Seed;Loop;Root Motion;Out FPS\nwalks;7;Yes;None;29,97\n")
+    assert row.options == Options(seed=7, loop=True, root_motion="none", out_fps=29.97)
+    with pytest.raises(UserError, match="line 2: its loop is 'often'"):
+        read(prompts, "b.csv", "text,loop\nwalks,often\n")
     timeline = "My scene\nText;Seconds\nwalks;2,5\n;\nbows;1\n"
     assert read(tables.read_timeline, "c.csv", timeline) == [("walks", 2.5), ("bows", 1)]
     with pytest.raises(UserError, match="line 6: 'TOTAL' is a sum, and no action"):
@@ -285,7 +329,9 @@ def test_the_commands_write_what_python_gives(stages, model, clip, tmp_path):
         "scene_seed0_0": model.timeline([("walks", 2), ("bows", 1)], path=CORNER),
         "clip-bows_seed0_0": model.edit(clip, 0.5, 1, "bows"),
     }
-    assert contents(tmp_path / "out").keys() == {f"{name}.npy" for name in expected}
+    assert contents(tmp_path / "out").keys() == {
+        f"{name}.npy{end}" for name in expected for end in ("", ".json")
+    }
     for name, joints in expected.items():
         assert np.load(tmp_path / f"out/{name}.npy") == pytest.approx(joints, abs=1e-3)
 

@@ -1,4 +1,4 @@
-"""Continues a clip, or fills the gap between two, as the stages trained it. All are features."""
+"""Makes the features that follow a clip, or lie between two, as the stages trained it."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def continued(model: MotionModel, clip: Floats, frames: int, rng: np.random.Gene
     _, share = PIECES["beginning"]
     beginning = clip[-max(1, round(frames * share / (1 - share))) :]
     rest = model.answer("prediction", [beginning], frames, rng)
-    return np.concatenate([clip, _joined_to(clip[-1], rest)])
+    return _joined_to(clip[-1], rest)
 
 
 def bridged(
@@ -33,5 +33,4 @@ def bridged(
     _, share = PIECES["head"]
     edge = max(1, round(frames * share / (1 - 2 * share)))
     whole = model.answer("inbetween", [first[-edge:], second[:edge]], frames + 2 * edge, rng)
-    gap = _joined_to(second[0], _joined_to(first[-1], whole[edge:-edge])[::-1])[::-1]
-    return np.concatenate([first, gap, second])
+    return _joined_to(second[0], _joined_to(first[-1], whole[edge:-edge])[::-1])[::-1]

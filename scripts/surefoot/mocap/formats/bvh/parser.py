@@ -201,11 +201,12 @@ def read(path: Path, encoding: str = "utf-8") -> Bvh:
     return parse(text_of(path.read_bytes(), encoding))
 
 
-def with_motion(original: bytes, values: Floats) -> bytes:
-    """Returns that file with other frames. Its hierarchy and frame time stay, byte for byte."""
+def with_motion(original: bytes, values: Floats, fps: float | None = None) -> bytes:
+    """Returns that file with other frames, by default at its rate. Its hierarchy is unchanged."""
     text = io.StringIO(original.decode("latin-1"), newline=None).read()
     motion = MOTION.search(text)
     assert motion
-    head = f"{text[: motion.start()]}MOTION\nFrames: {len(values)}\nFrame Time: {motion['time']}"
+    seconds = f"{1 / fps:.9f}" if fps else motion["time"]
+    head = f"{text[: motion.start()]}MOTION\nFrames: {len(values)}\nFrame Time: {seconds}"
     rows = (" ".join(f"{value:.5f}" for value in row) for row in values)
     return "\n".join([head, *rows, ""]).encode("latin-1")

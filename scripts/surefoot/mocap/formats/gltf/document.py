@@ -144,14 +144,14 @@ class Gltf:
         return self.add("skins", joints=joints, inverseBindMatrices=self.add_array(affine.mT))
 
     def add_animation(
-        self, name: str, times: Floats, tracks: Mapping[tuple[int, str], ArrayLike]
+        self, name: str, times: Floats, tracks: Mapping[tuple[int, str], ArrayLike], **more: Any
     ) -> None:
         """`tracks` has a value for each time, by node and by the part of its transform."""
         keys = self.add_array(times)
         samplers = [{"input": keys, "output": self.add_array(each)} for each in tracks.values()]
         targets = ({"node": node, "path": part} for node, part in tracks)
         channels = [{"sampler": n, "target": target} for n, target in enumerate(targets)]
-        self.add("animations", name=name, channels=channels, samplers=samplers)
+        self.add("animations", name=name, channels=channels, samplers=samplers, **more)
 
     def _stored(self, where: Json, component: int, count: int, width: int) -> Floats:
         if "bufferView" not in where:
