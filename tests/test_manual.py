@@ -33,7 +33,8 @@ def commented_in(text):
 )
 def test_a_config_has_no_mistake_but_for_the_files_that_it_names(text, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    tables = "mocap/captions.tsv", "labelled.tsv", *(f"litbank/{s}.conll" for s in SPLITS)
+    tables = ["mocap/captions.tsv", "labelled.tsv", "blimp.tsv", "cola/train.csv", "cola/dev.csv"]
+    tables += (f"litbank/{s}.conll" for s in SPLITS)
     for name in ("text/a.txt", "novels/a.txt", "mocap/a.bvh", "amass/a.npz", *tables):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).touch()
@@ -65,6 +66,8 @@ def test_every_link_and_every_dotted_key_exists(page):
         if anchor:
             headings = re.findall("^#+ (.*)", linked.read_text().lower(), re.M)
             assert anchor in (re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings)
-    sections = "xlnet|motion|resources|corpus|tokenizer|records|train|dataset|evaluator|scoring"
+    sections = (
+        "xlnet|encoder|motion|resources|corpus|tokenizer|records|train|dataset|evaluator|scoring"
+    )
     for key in re.findall(rf"`((?:{sections})\.(?!json)[a-z_.]+[a-z])[`:]", text):
         assert any(f".{known}".endswith(f".{key}") for known in known_settings()), key

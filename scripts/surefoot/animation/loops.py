@@ -99,7 +99,7 @@ def looped(joints: Floats, frames: int | None = None) -> Floats:
     longest = min(longest, len(poses) - OVERLAP - 1)
     start, length = _best_cycle(poses, steps, range(min(shortest, longest), longest + 1))
     span, frames = slice(start, start + length), frames or length
-    way, angle = steps[span].sum(), turning[span].sum()
+    way, angle = complex(steps[span].sum()), turning[span].sum()
     angle *= abs(angle) > STRAIGHT * length / FPS
     both = poses, np.stack([steps.real, steps.imag], 1)
     cycle, rates = (_closed(each, start, length, frames) for each in both)
@@ -117,7 +117,7 @@ def looped(joints: Floats, frames: int | None = None) -> Floats:
     # Where the body travels, the held feet settle how far. In place, it must come back.
     held = steadied(many, keeps_path=not way)[before * frames :]
     loop = held[(first := _beginning(held[: frames + 1], way)) :][: frames + 1]
-    shift = on_floor(loop[-1, 0]) - travel[0] * on_floor(loop[0, 0]) if way else travel[1]
+    shift = complex(on_floor(loop[-1, 0]) - travel[0] * on_floor(loop[0, 0])) if way else travel[1]
     loop[-1] = moved(loop[0], travel[0], shift)
     in_place = Track.even(loop[:, 0], angle).taken_from(loop)
     loop = moved(loop, 1, -on_floor(in_place[:-1, 0]).mean())

@@ -22,7 +22,7 @@ def _weighted(scene: Scene) -> Iterator[Floats]:
     document, places = scene.document, {node: n for n, node in enumerate(scene.lineage)}
     for node in (each for each in scene.nodes if {"mesh", "skin"} <= each.keys()):
         skin = document.all("skins")[node["skin"]]
-        binds = np.tile(np.eye(4), (len(skin["joints"]), 1, 1))
+        binds: Floats = np.tile(np.eye(4), (len(skin["joints"]), 1, 1))
         if "inverseBindMatrices" in skin:
             binds = document.array(skin["inverseBindMatrices"]).reshape(-1, 4, 4).mT
         for primitive in document.all("meshes")[node["mesh"]]["primitives"]:

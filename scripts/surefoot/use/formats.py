@@ -142,7 +142,9 @@ class Formats:
             motion = on_own_rig(joints, rig, rate).cut(kept)
         track, facts = take.track(motion.path, fps), dict[str, Any]({"fps": round(fps, 3)})
         if mode != "pelvis":
-            turns = {joint: track.turns.mT @ each for joint, each in motion.turns.items()}
+            turns: dict[int, Floats] = {
+                joint: track.turns.mT @ each for joint, each in motion.turns.items()
+            }
             motion = Posed(turns, track.taken_from(motion.path[:, None])[:, 0])
         if kept.start:
             way = np.linalg.norm(character.to_scene[0]) * (track.shifts[-1] - track.shifts[0])
