@@ -8,7 +8,9 @@ import surefoot
 from benchmarks.measuring import show
 from surefoot.animation.floor import floor_work, is_in_flight
 from surefoot.animation.travel import alignment, facing_of, moved
+from surefoot.mocap.features import retarget
 from surefoot.mocap.formats.gltf.scene import Scene
+from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D
 
 SEEDS = range(12)
 LOOPS = {
@@ -102,7 +104,9 @@ def _turns(model: surefoot.TrainedModel) -> None:
 
 
 def _between(model: surefoot.TrainedModel, captures: Path) -> None:
-    clips = [model.read(path)[:40] for path in sorted(captures.glob("*.bvh"))[:3]]
+    # Every output has HumanML3D's bone lengths, so the captures are compared at those.
+    read = (model.read(path)[:40] for path in sorted(captures.glob("*.bvh"))[:3])
+    clips = [retarget(each, HUMANML3D, BONE_METRES) for each in read]
     clips.append(model.generate("a person crouches")[40:41])
     errors = []
     for seed in SEEDS:

@@ -188,9 +188,7 @@ class Character:
         lowest = self.skin.lowest(self._pose(channels(motion, self.rig)))
         shift = share * ((above - TOUCHING).clip(0) / self.rig.to_our_size - lowest)
         shift = ndimage.gaussian_filter1d(shift, EASING * fps, mode="nearest")
-        span = round(4 * EASING * fps) | 1
-        sunk = ndimage.maximum_filter1d((-DEEPEST - lowest - shift).clip(0), span)
-        lift = shift + ndimage.uniform_filter1d(sunk, span)
+        lift = np.maximum(shift, -DEEPEST - lowest)
         return motion._replace(path=motion.path + lift[:, None] * (0, 1, 0))
 
     def as_glb(self, animations: Mapping[str, Bvh], extras: Mapping[str, Any] = {}) -> bytes:

@@ -120,5 +120,7 @@ def looped(joints: Floats, frames: int | None = None) -> Floats:
     shift = complex(on_floor(loop[-1, 0]) - travel[0] * on_floor(loop[0, 0])) if way else travel[1]
     loop[-1] = moved(loop[0], travel[0], shift)
     in_place = Track.even(loop[:, 0], angle).taken_from(loop)
-    loop = moved(loop, 1, -on_floor(in_place[:-1, 0]).mean())
-    return moved(loop, np.exp(-1j * angle * first / frames), 0)
+    loop = moved(loop, 1, -complex(on_floor(in_place[:-1, 0]).mean()))
+    # Holding the feet has let a straight course stray a little.
+    strayed = np.angle(shift / way) if way and not angle else angle * first / frames
+    return moved(loop, np.exp(-1j * strayed), 0)

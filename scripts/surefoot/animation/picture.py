@@ -80,6 +80,7 @@ def as_gif(joints: Floats, skeleton: Skeleton, size: int = SIZE, comment: str = 
         append_images=rest,
         duration=1000 / skeleton.fps,
         loop=0,
+        optimize=False,
         comment=comment,
     )
     return content.getvalue()

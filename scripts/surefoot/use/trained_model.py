@@ -34,6 +34,7 @@ from surefoot.motion_lm.generation.directing import Part, directed, frames_a_lat
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.prompts.known_words import known_and_unknown
 from surefoot.runner.device import device_for
+from surefoot.runner.trainable import device_of
 from surefoot.text.symbols import RESERVED
 from surefoot.use import inputs
 from surefoot.use.editing import Kept, edited, joined
@@ -417,4 +418,6 @@ def load_motion_model(
         raise UserError(f"PyTorch {torch.__version__} finds no GPU. Choose the device cpu.")
     model = MotionModel.of(stored := Artifact.open(Path(folder), "motion_model"))
     model.network.to(device_for(Machine(gpus=int(device != "cpu" and torch.cuda.is_available()))))
+    if encoder := model.text_encoder:  # Guidance reads the empty caption for every motion.
+        model = replace(model, text_encoder=encoder.remembering([""], device_of(model.network)))
     return TrainedModel(model, stored.digest)
