@@ -22,13 +22,13 @@ from surefoot.config.dotted import merged
 from surefoot.disk import read_json
 from surefoot.errors import UserError
 from surefoot.finetuning.labelled import Example, Labelled
+from surefoot.finetuning.model_card import write_card
 from surefoot.finetuning.tasks import TASKS
 from surefoot.runner.callbacks import Callback, watched_by
 from surefoot.selftest.pretend_gpu import PretendGpu
 from surefoot.text.encoding import Encoder
 from surefoot.use.predicting import Predictor, Request, label_table
-from surefoot.xlnet.export import tokenizer_of
-from surefoot.xlnet.model_card import write_card
+from surefoot.xlnet.export import described, tokenizer_of
 
 pytestmark = pytest.mark.lengthy
 
@@ -306,7 +306,7 @@ def test_the_card_of_a_baseline_claims_no_pretraining(study, tmp_path):
         verdict["protocol"]["exported"]["arm"] = arm
         write_card(
             tmp_path,
-            Artifact.open(steps.make("pretrain")),
+            described(Artifact.open(steps.make("pretrain"))),
             step_config(1, base_model="a/b"),
             verdict,
         )

@@ -13,6 +13,7 @@ from surefoot.config import defaults
 from surefoot.config.dotted import location_settings, lookup, merged, nested, walk
 from surefoot.config.inputs.artifacts import DATASET_FILES
 from surefoot.config.resolve import resolve
+from surefoot.config.sections.study import BRANCHES
 from surefoot.errors import UserError
 from surefoot.graph import settings
 from surefoot.graph import users_files as files
@@ -127,7 +128,7 @@ def unread_settings(config, among):
         section, _, name = key.rpartition(".")
         within = lookup(given.config, section)
         within = within[0] if isinstance(within, list) else within
-        if key.startswith(("xlnet.", "motion.")) and key not in location_settings():
+        if section and key.startswith(BRANCHES) and key not in location_settings():
             if name == "architecture":  # A key counts it as `frames_per_latent`.
                 continue
             if name in ("licence", "citation"):  # They count only in the cards' keys, as credits.
@@ -146,12 +147,21 @@ def unread_settings(config, among):
 
 def test_every_setting_but_a_location_is_in_some_key():
     language = CONFIG | {"motion": {"dataset": CONFIG["motion"]["dataset"]}}
-    unread = unread_settings(language, unread_settings(CONFIG, (key for key, _ in walk())))
+    Path("released").mkdir()
+    Path("released/config.json").write_text('{"model_type": "bert"}')
+    Path("released/model.safetensors").touch()
+    text = {name: CONFIG["xlnet"][name] for name in ("corpus", "finetune")}
+    text["minimal_pairs"] = {"table": text["finetune"]["table"]}
+    every = merged(CONFIG, {"xlnet": text, "encoder": text | {"model": {"path": "released"}}})
+    unread = unread_settings(
+        every | language | {"xlnet": every["xlnet"]},
+        unread_settings(every, (key for key, _ in walk())),
+    )
     # Presets and recipes only choose other settings, and a task's name only its folder. The last
     # serves what is not brought here.
     assert unread == {
         "xlnet.preset", "motion.preset", "xlnet.recipe", "motion.recipe", "xlnet.finetune.name",
-        "motion.model.latent_scale",
+        "encoder.finetune.name", "motion.model.latent_scale",
     }  # fmt: skip
 
 

@@ -54,7 +54,9 @@ READ_WITHOUT_EFFECT = {
 }
 READ_OTHERWISE = {
     "judge": ["xlnet.finetune.repeats"],  # as the number of its inputs
-    "read_labels": ["xlnet.finetune.tag_names"],  # only for tagging
+    "read_labels": [f"{name}.finetune.tag_names" for name in ("encoder", "xlnet")],  # for tagging
+    "choose_rates_encoder": ["arm"],  # by the verdict, from the manifest
+    "corpus": ["encoder.corpus.sheet", "named_sets"],  # for a workbook, and by the next step
     "train_evaluator": ["motion.evaluator.seed"],  # as the job's seed
     "evaluate": ["motion.scoring.bertscore.layer"],  # only with a model from the hub
     # A brought GPT-2 settles these, and the config then refuses them.

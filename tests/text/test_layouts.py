@@ -111,7 +111,7 @@ def test_a_layout_in_doubt_stops_the_plan_until_it_is_named(tmp_path):
     short = [sentences(5, seed, words=(6, 9)) for seed in range(12)]
     text = wrapped(DOCUMENTS[:4]) + as_text(short)
     (tmp_path / "a.txt").write_text(text)
-    with pytest.raises(UserError, match=r"xlnet\.corpus\.layout"):
+    with pytest.raises(UserError, match=r"Set corpus\.layout"):
         resolve({"xlnet": {"corpus": {"files": str(tmp_path / "a.txt")}}})
     assert read_back(tmp_path, text, layout="wrapped")[0][:5] == DOCUMENTS[0]
     assert len(read_back(tmp_path, text, layout="lines")) == 16

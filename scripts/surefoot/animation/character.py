@@ -187,8 +187,8 @@ class Character:
         )
         lowest = self.skin.lowest(self._pose(channels(motion, self.rig)))
         shift = share * ((above - TOUCHING).clip(0) / self.rig.to_our_size - lowest)
-        shift = ndimage.gaussian_filter1d(shift, EASING * fps, mode="nearest")
-        lift = np.maximum(shift, -DEEPEST - lowest)
+        eased = ndimage.gaussian_filter1d(shift, EASING * fps, mode="nearest")
+        lift = np.maximum(np.minimum(eased, shift + DEEPEST), -DEEPEST - lowest)
         return motion._replace(path=motion.path + lift[:, None] * (0, 1, 0))
 
     def as_glb(self, animations: Mapping[str, Bvh], extras: Mapping[str, Any] = {}) -> bytes:

@@ -12,6 +12,8 @@ from surefoot.config.sections.study import Study
 
 IN_PLACE_OF = {"steps": "epochs", "epochs": "steps", "frames_per_latent": "architecture"}
 """Settings that say the same in another way. The stronger config's one removes the weaker's."""
+NAMED_LOCATIONS = "held_out_files"
+"""The setting that may hold paths under names of the user's, which are no settings."""
 
 
 def section_of(annotation: Any) -> type[Section] | None:
@@ -87,7 +89,7 @@ def with_values(config: Any, change: Callable[[str, Any], Any], setting: str = "
     """
     if setting == "variants" and isinstance(config, Mapping):
         return {name: with_values(each, change) for name, each in config.items()}
-    if isinstance(config, Mapping) and setting.endswith("held_out_files"):  # Users name these sets.
+    if isinstance(config, Mapping) and setting.endswith(NAMED_LOCATIONS):
         return {name: with_values(each, change, setting) for name, each in config.items()}
     if isinstance(config, Mapping):
         start = f"{setting}." if setting else ""

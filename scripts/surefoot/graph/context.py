@@ -81,9 +81,11 @@ class Context:
         return other
 
     def of_branch(self, branch: str) -> "Context":
-        return (
-            self._with(branch=branch) if branch in TEXT_BRANCHES and branch != self.branch else self
-        )
+        if branch not in TEXT_BRANCHES or branch == self.branch:
+            return self
+        other = self._with(branch=branch)
+        other.config = self.config
+        return other
 
     @property
     def text_branches(self) -> list["Context"]:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from surefoot.config.defaults import first_defaults
-from surefoot.config.dotted import location_settings
+from surefoot.config.dotted import NAMED_LOCATIONS, location_settings
 
 
 @dataclass(frozen=True)
@@ -25,15 +25,13 @@ def _without_numbers(setting: str) -> str:
 
 
 def _leaves(setting: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if _without_numbers(setting) in location_settings():
-        return
     if isinstance(value, list) and value and isinstance(value[0], dict):
         value = dict(enumerate(value))
-    if isinstance(value, dict):
+    if isinstance(value, dict) and not setting.endswith(NAMED_LOCATIONS):
         for name, inner in value.items():
             if name != "decay_share" or value["decay_method"] == "wsd":
                 yield from _leaves(f"{setting}.{name}", inner)
-    else:
+    elif _without_numbers(setting) not in location_settings():
         yield setting, _plain(value)
 
 
