@@ -157,11 +157,11 @@ def test_every_setting_but_a_location_is_in_some_key():
         every | language | {"xlnet": every["xlnet"]},
         unread_settings(every, (key for key, _ in walk())),
     )
-    # Presets and recipes only choose other settings, and a task's name only its folder. The last
-    # serves what is not brought here.
+    # Presets and recipes only choose other settings, and a task's name only its folder. Repeats
+    # count as a verdict's inputs. The last serves what is not brought here.
     assert unread == {
         "xlnet.preset", "motion.preset", "xlnet.recipe", "motion.recipe", "xlnet.finetune.name",
-        "encoder.finetune.name", "motion.model.latent_scale",
+        "encoder.finetune.name", "encoder.finetune.repeats", "motion.model.latent_scale",
     }  # fmt: skip
 
 
