@@ -5,11 +5,15 @@ import json
 import re
 
 import pytest
+from transformers import AutoTokenizer
 
 from harness import Steps
 from made_up_encoders import KINDS
 from made_up_tasks import classes, write_rows, write_table
 from surefoot.artifacts import Artifact
+from surefoot.encoder.finetuning import tokenizer_for
+from surefoot.encoder.loading import save_tokenizer
+from surefoot.finetuning.tasks.tagging import Tagging
 from surefoot.use.predicting import Request, label_table
 
 pytestmark = pytest.mark.lengthy
@@ -76,3 +80,11 @@ def test_test_rows_that_the_corpus_or_our_own_starting_model_saw_do_not_count(
     again = {"model": {"path": str(first.make("export_encoder") / "model")}, "finetune": finetune}
     for steps in (first, Steps(tmp_path / "again", {"encoder": again})):
         assert Artifact.open(steps.make("find_seen_rows_encoder")).facts["seen"] == len(seen)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_taggers_words_get_the_pieces_that_they_have_in_running_text(kind, released, tmp_path):
+    save_tokenizer(tokenizer_for(released[kind], Tagging([])), tmp_path)
+    by_word, running = map(AutoTokenizer.from_pretrained, (tmp_path, released[kind]))
+    words = by_word(["the", "doctor"], is_split_into_words=True).input_ids
+    assert words == running(" the doctor").input_ids

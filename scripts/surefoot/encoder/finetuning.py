@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from tokenizers.pre_tokenizers import ByteLevel
 from torch import Tensor, nn
 from transformers import (
     AutoModelForQuestionAnswering,
@@ -26,7 +27,11 @@ HEADS = {
 def tokenizer_for(folder: Path, task: FinetuneTask) -> Any:
     """A tagger encodes word by word, so a byte-level tokenizer must put the space before each."""
     is_by_word = {"add_prefix_space": True} if task.word else {}
-    return tokenizer_in(folder, split_special_tokens=True, **is_by_word)
+    tokenizer = tokenizer_in(folder, split_special_tokens=True, **is_by_word)
+    # A tokenizer without a class of its own, such as ModernBERT's, passes over that option.
+    if task.word and isinstance(splitter := tokenizer.backend_tokenizer.pre_tokenizer, ByteLevel):
+        splitter.add_prefix_space = True
+    return tokenizer
 
 
 def _rotated(values: Tensor, by: Tensor) -> Tensor:
