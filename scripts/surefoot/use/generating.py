@@ -1,35 +1,26 @@
 """The command `generate`, which writes each motion in its formats."""
 
-import itertools
 import logging
-import multiprocessing
-import os
-import re
 import sys
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from surefoot.disk import atomic, digest_of
+from surefoot.disk import atomic
 from surefoot.errors import UserError, printable
-from surefoot.hardware import threads
 from surefoot.use import tables
 from surefoot.use.formats import Formats, Take
 from surefoot.use.limits import STANDARD_INPUT, USUAL_FRAMES
+from surefoot.use.recording import Joints
 from surefoot.use.requests import Generation, Options
-from surefoot.use.trained_model import Joints, TrainedModel, load_motion_model
+from surefoot.use.trained_model import TrainedModel, load_motion_model
+from surefoot.use.writing import name_of, write_each
 
 log = logging.getLogger("surefoot")
-LONGEST_NAME = 50
-MOTIONS_A_WORKER, MOST_WORKERS = 4, 8
-_formats: Formats
-"""Those of a worker process, which it takes over once and not with each motion."""
 
 
 class Order(NamedTuple):
@@ -91,26 +82,6 @@ def _of_clips_or_timeline(
     )
 
 
-def _name_of(subject: str) -> str:
-    """A name that is cut short ends in a digest of the whole, so that no two are the same."""
-    name = "-".join(re.findall(r"\w+", subject.lower())) or "motion"
-    return name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}-{digest_of(name)[:6]}"
-
-
-def _free_paths(start: Path, end: str, files: dict[str, bytes]) -> dict[Path, bytes]:
-    """Numbers the name until no file with other content has it."""
-    names = itertools.chain([start], (f"{start}-{number}" for number in itertools.count(2)))
-    choices = ({Path(f"{name}{end}.{kind}"): new for kind, new in files.items()} for name in names)
-    return next(
-        paths
-        for paths in choices
-        if all(
-            not os.path.lexists(path) or (path.is_file() and path.read_bytes() == new)
-            for path, new in paths.items()
-        )
-    )
-
-
 def _takes(
     model: TrainedModel, request: Generation, orders: Iterable[Order]
 ) -> Iterator[tuple[Order, int, Take]]:
@@ -118,56 +89,12 @@ def _takes(
     files = filter(None, (*request.clips, request.timeline, request.path))
     read, made = [printable(path.name) for path in files], Counter[tuple[str, int]]()
     for order in orders:
-        options, key = order.options, (_name_of(order.name), order.options.seed)
+        options, key = order.options, (name_of(order.name), order.options.seed)
         for number in range(made[key], made[key] + request.count):
             joints = order.make(seed=(options.seed, number), guidance=options.guidance)
             made_by = model.record_of(joints) | ({"files": read} if read else {})
             yield order, number, Take(joints, options.writing, made_by)
         made[key] += request.count
-
-
-def _keep_formats(formats: Formats) -> None:
-    global _formats
-    _formats = formats
-
-
-def _files(take: Take, name: str) -> dict[str, bytes]:
-    return _formats.files(take, name)
-
-
-def _write(start: Path, end: str, files: dict[str, bytes]) -> None:
-    for path, content in _free_paths(start, end, files).items():
-        with atomic(path) as unfinished:
-            unfinished.write_bytes(content)
-        if path.suffix != ".json":
-            print(path, flush=True)
-
-
-def _write_each(
-    formats: Formats, takes: Iterable[tuple[Order, int, Take]], out: Path, workers: int
-) -> None:
-    """Drawing a motion takes longer than making it, so `workers` draw meanwhile."""
-    named = (
-        (_name_of(order.name), f"_seed{order.options.seed}_{number}", take)
-        for order, number, take in takes
-    )
-    if workers < 2:
-        for name, end, take in named:
-            _write(out / name, end, formats.files(take, name))
-        return
-    waiting = deque[tuple[Path, str, Future[dict[str, bytes]]]]()
-    with ProcessPoolExecutor(
-        workers, multiprocessing.get_context("fork"), _keep_formats, (formats,)
-    ) as pool:
-        try:
-            for name, end, take in named:
-                waiting.append((out / name, end, pool.submit(_files, take, name)))
-                if len(waiting) > 2 * workers:
-                    start, end_of_first, files = waiting.popleft()
-                    _write(start, end_of_first, files.result())
-        finally:
-            for start, end, files in waiting:
-                _write(start, end, files.result())
 
 
 def _refuse_equal_names(prompts: list[tables.Prompt]) -> None:
@@ -190,7 +117,8 @@ def generate(request: Generation) -> None:
         prompts = tables.read_prompts(request.prompts, request.capture.encoding, options)
     if request.together:
         _refuse_equal_names(prompts)
-    torch.set_num_threads(1)  # One motion is too small to share out, and so repeats on any cores.
+    if not request.timeline:  # One short motion is too little work to share among threads.
+        torch.set_num_threads(1)
     model, path = load_motion_model(request.model, request.device), None
     writings = [each.options.writing for each in prompts] or [options.writing]
     names = request.formats if request.out else ["glb"]
@@ -218,6 +146,8 @@ def generate(request: Generation) -> None:
         print(request.together)
     if request.out:
         motions = 0 if is_typed else max(1, len(prompts)) * request.count
-        _write_each(
-            formats, takes, request.out, min(MOST_WORKERS, threads(), motions // MOTIONS_A_WORKER)
+        named = (
+            (name_of(order.name), f"_seed{order.options.seed}_{number}", take)
+            for order, number, take in takes
         )
+        write_each(formats, named, request.out, motions)

@@ -1,23 +1,18 @@
 """The Python interface of a trained motion model. The commands call it too."""
 
-import functools
-import hashlib
-import inspect
 import itertools
-import json
 import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Concatenate, Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from surefoot import __version__
 from surefoot.animation.floor import grounded
 from surefoot.animation.loops import looped
 from surefoot.animation.own_rig import steadied
@@ -47,26 +42,19 @@ from surefoot.use.limits import (
     USUAL_FRAMES,
     checked_text,
 )
+from surefoot.use.recording import Joints, Recorder, Seed, recorded, seed_pair
 from surefoot.use.requests import Writing, formats_in
 
 log = logging.getLogger("surefoot")
-RECORD_VERSION = 1
 LOOP_TRIAL_FRAMES = 120
 """The length of the motion in which a cycle is looked for. In longer ones, a run often pauses."""
 SPECIAL_TOKEN = re.compile("|".join(RESERVED))
 
-type Joints = NDArray[np.float32]
-type Seed = int | tuple[int, int]
 type File = str | os.PathLike[str]
 
 
-def _pair(seed: Seed) -> tuple[int, int]:
-    first, second = seed if isinstance(seed, tuple) else (seed, 0)
-    return int(first), int(second)
-
-
 def _rng(seed: Seed) -> np.random.Generator:
-    return np.random.default_rng(_pair(seed))
+    return np.random.default_rng(seed_pair(seed))
 
 
 def _finite(features: Floats) -> Floats:
@@ -75,37 +63,7 @@ def _finite(features: Floats) -> Floats:
     return features
 
 
-def _digest(array: ArrayLike) -> str:
-    return hashlib.sha256(np.asarray(array, np.float32).tobytes()).hexdigest()
-
-
-def _recorded[**P](
-    make: Callable[Concatenate["TrainedModel", P], Joints],
-) -> Callable[Concatenate["TrainedModel", P], Joints]:
-    """Has the model remember the call that made a motion, for the files that are written of it."""
-
-    def shown(name: str, value: Any) -> Any:
-        if name in ("clip", "first", "second", "path") and value is not None:
-            return f"sha256:{_digest(value)}"
-        return (
-            list(_pair(value)) if name == "seed" else json.loads(json.dumps(value, default=float))
-        )
-
-    @functools.wraps(make)
-    def call(model: "TrainedModel", /, *given: P.args, **named: P.kwargs) -> Joints:
-        (bound := inspect.signature(make).bind(model, *given, **named)).apply_defaults()
-        if "parts" in bound.arguments:  # It may be an iterator.
-            bound.arguments["parts"] = list(bound.arguments["parts"])
-        joints, (_, *arguments) = make(*bound.args, **bound.kwargs), bound.arguments.items()
-        model._remember(
-            joints, {"call": make.__name__} | {name: shown(name, each) for name, each in arguments}
-        )
-        return joints
-
-    return call
-
-
-class TrainedModel:
+class TrainedModel(Recorder):
     """Makes, changes and describes motions.
 
     A motion is [frames, 22, 3]: HumanML3D's joints in metres, with Y up, at `fps`. A clip that is
@@ -116,21 +74,7 @@ class TrainedModel:
 
     def __init__(self, model: MotionModel, digest: str = "") -> None:
         self._model, self.skeleton, self._checked = model, model.skeleton, set[str]()
-        self._digest, self._calls = digest, dict[str, dict[str, Any]]()
-
-    def _remember(self, joints: Joints, call: dict[str, Any]) -> None:
-        made = {
-            "model": self._digest,
-            **call,
-            "guidance": call["guidance"] or self._model.usage.guidance,
-        }
-        self._calls[_digest(joints)] = made
-
-    def record_of(self, motion: ArrayLike) -> dict[str, Any]:
-        """Returns what made a motion, if this model made it and it is unchanged since."""
-        return {"format_version": RECORD_VERSION, "surefoot": __version__} | self._calls.get(
-            _digest(motion), {}
-        )
+        super().__init__(digest, model.usage.guidance)
 
     @property
     def fps(self) -> float:
@@ -229,7 +173,7 @@ class TrainedModel:
         joints = steadied(paths.along(model, parts, route, _rng(seed)), keeps_path=True)
         return joints.astype(np.float32)
 
-    @_recorded
+    @recorded
     def generate(
         self,
         text: str,
@@ -253,7 +197,7 @@ class TrainedModel:
             return self._along(model, [Part(text, frames or 0)], path, seed)
         return self._finished(model.generate([text], [frames or USUAL_FRAMES], _rng(seed))[0])
 
-    @_recorded
+    @recorded
     def loop(
         self, text: str, frames: int | None = None, *, seed: Seed = 0, guidance: float | None = None
     ) -> Joints:
@@ -267,7 +211,7 @@ class TrainedModel:
         joints = self._finished(model.generate([text], [trial], _rng(seed))[0])
         return looped(joints.astype(np.float64), frames).astype(np.float32)
 
-    @_recorded
+    @recorded
     def timeline(
         self,
         parts: Iterable[tuple[str, float]],
@@ -289,7 +233,7 @@ class TrainedModel:
             return self._along(model, counted, path, seed)
         return self._finished(directed(model, counted, _rng(seed)))
 
-    @_recorded
+    @recorded
     def extend(
         self,
         clip: ArrayLike,
@@ -308,7 +252,7 @@ class TrainedModel:
             clip, None, lambda given, _: continued(model, given, frames, _rng(seed))
         )
 
-    @_recorded
+    @recorded
     def between(
         self,
         first: ArrayLike,
@@ -326,7 +270,7 @@ class TrainedModel:
         model = self._for("inbetween", guidance)
         return self._filled(first, second, lambda a, b: bridged(model, a, b, frames, _rng(seed)))
 
-    @_recorded
+    @recorded
     def edit(
         self,
         clip: ArrayLike,
