@@ -3,6 +3,7 @@
 import igraph
 import matplotlib as mpl
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from surefoot.report.curves import STYLE, as_svg
@@ -41,21 +42,33 @@ def dag_in_words(results: Results) -> dict[str, list[str]]:
     return {step["name"]: [each["name"] for each in step.predecessors()] for step in in_order}
 
 
-def dag_picture(results: Results) -> str:
-    graph, pending = dag_of(results), set(map(_merged, results.pending))
+def _draw(axes: Axes, graph: igraph.Graph, left: float, pending: set[str]) -> np.ndarray:
+    """Draws a connected graph from the column `left` on, and returns all its points."""
     layout = graph.layout_sugiyama()
-    places = np.array(layout.coords)
+    routes = [
+        np.array([layout[edge.source], *bends, layout[edge.target]])
+        for edge, bends in zip(graph.es, layout.edge_routing, strict=True)
+    ]
+    points = np.vstack([layout.coords, *routes])
+    shift = np.array([left - points[:, 0].min(), 0])
+    for route in routes:
+        axes.plot(*(route + shift).T, color=LINE, clip_on=False)
+    for name, (x, y) in zip(graph.vs["name"], layout.coords + shift, strict=True):
+        style = {"fc": "white", "ls": "--"} if name in pending else {"fc": FILL}
+        box = {"boxstyle": "round", "ec": LINE, **style}
+        axes.text(x, y, name, ha="center", va="center", size=8, bbox=box)
+    return np.asarray(points + shift)
+
+
+def dag_picture(results: Results) -> str:
+    pending, (columns, layers) = set(map(_merged, results.pending)), (0, 0)
     with mpl.rc_context(STYLE):
-        figure = Figure(figsize=(np.ptp(places, axis=0) + 1) * (COLUMN_INCHES, LAYER_INCHES))
-        axes = figure.add_axes((0, 0, 1, 1))
-        for edge, bends in zip(graph.es, layout.edge_routing, strict=True):
-            points = np.array([places[edge.source], *bends, places[edge.target]])
-            axes.plot(*points.T, color=LINE, clip_on=False)
-        for name, (x, y) in zip(graph.vs["name"], places, strict=True):
-            style = {"fc": "white", "ls": "--"} if name in pending else {"fc": FILL}
-            box = {"boxstyle": "round", "ec": LINE, **style}
-            axes.text(x, y, name, ha="center", va="center", size=8, bbox=box)
-        (left, top), (right, bottom) = places.min(0) - 0.5, places.max(0) + 0.5
-        axes.set(xlim=(left, right), ylim=(bottom, top))
+        axes = (figure := Figure()).add_axes((0, 0, 1, 1))
+        # On a graph of several parts, igraph 1.0's layout reads beyond its arrays, and can crash.
+        for part in dag_of(results).decompose("weak"):
+            columns, depth = _draw(axes, part, columns, pending).max(0) + 1
+            layers = max(layers, depth)
+        figure.set_size_inches(columns * COLUMN_INCHES, layers * LAYER_INCHES)
+        axes.set(xlim=(-0.5, columns - 0.5), ylim=(layers - 0.5, -0.5))
         axes.set_axis_off()
         return as_svg(figure)
