@@ -260,6 +260,9 @@ def test_the_manuals_commands_run_on_a_finished_study(finished, takes, tmp_path)
     for name in ("results", "other/results"):
         shutil.copytree(finished.results, tmp_path / name, symlinks=True)
     shutil.copy(takes / "take002.bvh", tmp_path / "other.bvh")
+    (tmp_path / "takes").mkdir()
+    for name in ("take001.bvh", "take002.bvh"):
+        shutil.copy(takes / name, tmp_path / "takes")
     model = load_motion_model(finished.results / "motion/model")
     model.save(walk := model.generate("a person walks", 100), tmp_path / "take.bvh")
     model.save(walk, tmp_path / "hero.glb")
@@ -278,6 +281,8 @@ def test_the_manuals_commands_run_on_a_finished_study(finished, takes, tmp_path)
     assert {name: len(list(tmp_path.glob(f"{name}/*.bvh"))) for name in wanted} == wanted
     assert {path.suffix for path in tmp_path.glob("walks/*")} >= {".glb", ".npz"}
     assert (tmp_path / "comparison.html").exists()
+    captions = (tmp_path / "captions.tsv").read_text()
+    assert re.findall(r"take\d+\.bvh", captions) == ["take001.bvh", "take002.bvh"]
 
 
 def test_compare_warns_of_another_evaluator(finished, tmp_path):

@@ -103,7 +103,7 @@ def _with_values(then: Any, now: Any) -> Any:
     """Returns the settings that the release knew, with their present values."""
     if isinstance(then, dict) and isinstance(now, dict):
         return {name: _with_values(value, now.get(name, value)) for name, value in then.items()}
-    return now
+    return then if (then, now) == ("fp32", "auto") else now  # Both are the default precision.
 
 
 def _draw(dataset: dict[str, Any]) -> object:
