@@ -69,7 +69,7 @@ def test_test_rows_that_the_corpus_or_our_own_starting_model_saw_do_not_count(
 ):
     seen = [(line, "A") for line in text.read_text().splitlines()[13:18]]
     table = write_rows(
-        tmp_path / "train.csv", [(t, "AB"[len(label) % 2]) for t, label in classes()]
+        tmp_path / "train.csv", [(t, "AB"[n % 2]) for n, (t, _) in enumerate(classes())]
     )
     new = [(f"{t} zz", "AB"[n % 2]) for n, (t, _) in enumerate(classes(260)[200:])]
     finetune = {

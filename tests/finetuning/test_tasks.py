@@ -496,7 +496,7 @@ def test_the_command_replaces_no_file_and_takes_only_a_fine_tuned_model(study, t
     table = write_rows(tmp_path / "a.csv", [["a market"]], ["text"])
     for given, out, words in (
         (model, table, "would be lost"),
-        (study("classification").make("pretrain"), tmp_path / "b.csv", "not a fine-tuned XLNet"),
+        (study("classification").make("pretrain"), tmp_path / "b.csv", "not a fine-tuned model"),
     ):
         done = surefoot("predict", given, table, "--out", out)
         assert (done.returncode, words in done.stderr) == (1, True)

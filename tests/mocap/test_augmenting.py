@@ -79,8 +79,8 @@ def test_the_splices_are_the_same_each_time(splicer):
 
 def test_joined_captions_name_single_actions_in_the_order_of_their_clips(splicer):
     pairs = list(joined_pairs(splicer))
-    assert {part.sample for _, splice in pairs for part in splice.parts} == {0, 1}
-    for caption, splice in pairs:
+    assert {part.sample for each in pairs for part in each.splice.parts} == {0, 1}
+    for caption, splice, _ in pairs:
         places = [
             caption.rindex(word) for word in ("walks", "leaps" if "leaps" in caption else "jumps")
         ]

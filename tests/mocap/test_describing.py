@@ -10,6 +10,7 @@ from puppet import Puppet
 from surefoot.captions.file_names import captions_of_names
 from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.mocap.describing.actions import Seen
+from surefoot.mocap.describing.attributes import VALUES, attributes_of
 from surefoot.mocap.describing.wording import course_of, described, detailed
 from surefoot.mocap.features import canonical, mirror
 from surefoot.mocap.importing.capture import read_capture
@@ -106,7 +107,9 @@ def test_the_order_of_two_actions_is_kept_however_it_is_put():
     for each in wordings(Puppet().kick("left").squat(1).wait(1)):
         kick = re.search(r"kick|strik|punt|shoot", each).start()
         squat = re.search(r"squat|crouch|duck|bend|dip", each).start()
-        is_turned = re.search(r"(?<!and )(?<=\w )after (?!that)|^([\w ]+, )?before ", each)
+        is_turned = re.search(
+            r"(?<!and )(?<=\w )after (?!that)|^([\w ]+, )*before |but first|he has finished", each
+        )
         assert (kick < squat) != bool(is_turned), each
 
 
@@ -163,3 +166,13 @@ def test_descriptions_agree_with_peoples_captions_on_sides_and_directions(shared
                 agreed.append(words == own)
     assert len(agreed) > 200
     assert np.mean(agreed) > 0.9
+
+
+def test_attributes_tell_the_first_action_from_the_last_and_the_legs_from_the_arms():
+    attributes = attributes_of(seen(Puppet().kick("left", 2).wait(1).raise_arms("right")))
+    assert set(attributes) >= {
+        *(f"first legs {value}" for value in ("kick", "left", "2 times", "2 in turn")),
+        *("first arms idle", "last legs stand", "last arms raise_arm", "last arms right"),
+    }
+    assert {"last legs kick", "first arms raise_arm", "first legs right"}.isdisjoint(attributes)
+    assert {name.split(" ", 2)[2] for name in attributes} <= set(VALUES)

@@ -84,12 +84,9 @@ def test_the_diffusion_head_and_its_sampler_match(reference):
     assert sorted(theirs["sampling_timesteps"].tolist()) == diffusion.SAMPLING_STEPS.tolist()
     assert_close(head.add_noise(clean, steps, noise), noisy)
     assert_close(condition, theirs["cond_pooled"][:, 0])
-    assert_close(
-        head(noisy, steps, head.conditioning(condition, None), packing)[0], theirs["eps_pred"][:, 0]
-    )
-    assert_close(
-        head.losses(clean[0], theirs["cond"], steps, noise, packing), theirs["loss_per_sample"]
-    )
+    given = head.conditioning(condition, None, packing)
+    assert_close(head(noisy, steps, given, packing)[0], theirs["eps_pred"][:, 0])
+    assert_close(head.losses(clean[0], given, steps, noise, packing), theirs["loss_per_sample"])
     for guidance in (1, 3):
         draws = (draw[:, 0] for draw in (theirs["x_start_noise"], *theirs["step_noise"]))
         predict = head.guided(theirs["cond"], theirs["null_cond"], guidance, packing, None)

@@ -72,8 +72,9 @@ _LANGUAGE_STAGE = {
     "caption_noise": 0.2,
     "guidance": 2,
 }
+_LATER_STAGE = _LANGUAGE_STAGE | {"denoiser_rate_factor": 0.2}
 CONTINUED_STAGES = {
-    "stage1": {"steps": 0, "replay_share": 0.4},
+    "stage1": {"steps": 0, "replay_share": 0.4, "attribute_weight": 0},
     "stage2_align": {"steps": 0},
     "stage2_instruct": {"steps": 0},
     "stage3": {
@@ -82,6 +83,7 @@ CONTINUED_STAGES = {
         "batch_size": 32,
         "learning_rate": 1e-3,
         "weight_decay": 0,
+        "denoiser_rate_factor": 1,
         "replay_share": 0.4,
         "guidance": [1, 1.5, 2],
     },
@@ -180,14 +182,16 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "model": {
                 "text_encoder": ENGLISH_ENCODER,
                 "token_layers": 1,
+                "attribute_layers": 2,
                 "time_shift": 3,
                 "solver": "adams_bashforth",
             },
             "stages": {
-                "stage1": _LANGUAGE_STAGE | {"steps": 2400, "batch_size": 128, "save_steps": 800},
-                "stage2_align": _LANGUAGE_STAGE | {"steps": 200},
-                "stage2_instruct": _LANGUAGE_STAGE | {"steps": 500},
-                "stage3": _LANGUAGE_STAGE | {"steps": 1000, "guidance": [2, 3]},
+                "stage1": _LANGUAGE_STAGE
+                | {"steps": 4800, "batch_size": 128, "save_steps": 1600, "attribute_weight": 0.05},
+                "stage2_align": _LATER_STAGE | {"steps": 200},
+                "stage2_instruct": _LATER_STAGE | {"steps": 500},
+                "stage3": _LATER_STAGE | {"steps": 1000, "guidance": [2, 3]},
             },
             "scoring": {"replications": 5},
         },

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -18,8 +18,9 @@ from surefoot.disk import read_json
 from surefoot.disk.arrays import Floats, gathered
 from surefoot.mocap.samples import by_similar_length
 from surefoot.mocap.skeleton import Skeleton
+from surefoot.motion_lm.network.attributes import Captions
 from surefoot.motion_lm.network.backbone import Backbone, BackboneShape, KeyValueCache, TextModel
-from surefoot.motion_lm.network.diffusion import Captions, DiffusionHead, Predictor
+from surefoot.motion_lm.network.diffusion import DiffusionHead, Predictor
 from surefoot.motion_lm.network.latent_layers import LatentPooler
 from surefoot.motion_lm.network.packing import Packed, pack
 from surefoot.motion_lm.prompts.phrasings import generates_from_caption
@@ -39,7 +40,12 @@ class Network(nn.Module):
     """The trained weights. Every stage has the same parameters, whatever it trains."""
 
     def __init__(
-        self, text: TextModel, settings: HeadSettings, vae: VaeShape, token_width: int = 0
+        self,
+        text: TextModel,
+        settings: HeadSettings,
+        vae: VaeShape,
+        token_width: int = 0,
+        attributes: Sequence[str] = (),
     ) -> None:
         super().__init__()
         self.settings, width = settings, text.shape.width
@@ -49,7 +55,7 @@ class Network(nn.Module):
             if vae.architecture == "convolutional"
             else nn.Linear(vae.latent, HOLDERS * width)
         )
-        self.head = DiffusionHead(settings, width, vae, token_width)
+        self.head = DiffusionHead(settings, width, vae, token_width, attributes)
         self.null_condition = nn.Parameter(torch.zeros(HOLDERS, width))
 
     def forward(
@@ -94,7 +100,8 @@ class MotionModel:
         text = TextModel(BackboneShape(**config["backbone"]), head.dropout)
         encoder = TextEncoder.of(artifact) if config.get("text_encoder") else None
         encoder = encoder.knowing(captions) if encoder and captions else encoder
-        network = Network(text, head, codec.vae.shape, encoder.width if encoder else 0)
+        width, attributes = encoder.width if encoder else 0, config.get("attributes", ())
+        network = Network(text, head, codec.vae.shape, width, attributes)
         load_weights(network.eval(), artifact)
         longest = min(MOST_TOKENS, text.shape.positions)
         vocabulary = replace(Vocabulary.of(artifact), longest=longest)
@@ -102,7 +109,9 @@ class MotionModel:
 
     def save(self, folder: Path) -> TextModelFacts:
         shape, head = asdict(self.network.backbone.text.shape), self.network.settings.model_dump()
-        config = {"backbone": shape, "head": head, "usage": asdict(self.usage)}
+        config: dict[str, Any] = {"backbone": shape, "head": head, "usage": asdict(self.usage)}
+        if classifier := self.network.head.classifier:
+            config["attributes"] = classifier.values
         self.codec.save(folder, "vae", **config, text_encoder=bool(self.text_encoder))
         save_weights(self.network.state_dict(), folder / WEIGHTS)
         if self.text_encoder:

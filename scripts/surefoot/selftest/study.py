@@ -69,13 +69,14 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "language's": {
         "evaluator": {"contrastive": {"width": 64, "embedding_width": 16}},
         "vae": {"root_follows_feet": True, "contact_weight": 0.3, "kinematics_weight": 2},
-        "model": {"head_width": 64, "token_layers": 1},
+        "model": {"head_width": 64, "token_layers": 1, "attribute_layers": 1},
         "stages": {
             "stage1": {
                 "optimiser": "muon",
                 "weight_decay": 0.1,
                 "joined_share": 0.3,
                 "described_share": 0.3,
+                "attribute_weight": 0.05,
             }
         },
     },

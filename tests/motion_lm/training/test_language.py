@@ -8,7 +8,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
-from harness import TINY_MOTION, Steps, Study
+from harness import TINY_MOTION, Steps, Study, run_step
 from puppet import Puppet
 from surefoot.artifacts import Artifact
 from surefoot.captions.paraphrases import paraphrased
@@ -257,8 +257,26 @@ def test_spliced_clips_are_drawn_at_their_shares_with_their_captions(language):
     drawn = [clips.draw({"joined": 0.2, "described": 0.5}, rng) for _ in range(1000)]
     joined = {caption for caption, *_ in clips.index["joined"]}
     assert 250 < drawn.count(None) < 350
-    assert 150 < sum(each[0] in joined for each in drawn if each) < 250
+    assert 150 < sum(each[0].caption in joined for each in drawn if each) < 250
     assert {each[1].shape[1:] for each in drawn if each} == {(2, language.study.motion.vae.latent)}
+
+
+def test_only_the_first_stage_teaches_the_attribute_classifier(language, tmp_path):
+    def weights(folder):
+        head = MotionModel.of(Artifact.open(folder)).network.head
+        return [
+            torch.cat([w.flatten() for w in each.parameters()])
+            for each in (head.classifier, head.attribute_embed)
+        ]
+
+    (taught, embedding), (later, later_embedding) = map(
+        weights, map(language.make, ("stage1", "stage3"))
+    )
+    assert torch.equal(taught, later)
+    assert not torch.equal(embedding, later_embedding)
+    config, inputs = language.job("stage1", "stage", attribute_weight=0)
+    run_step("motion.stage", tmp_path / "untaught", config, **inputs)
+    assert not torch.equal(taught, weights(tmp_path / "untaught")[0])
 
 
 def test_kinematics_stand_beside_the_learned_latents_and_change_no_decoded_frame(language):

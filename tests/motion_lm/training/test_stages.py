@@ -157,9 +157,10 @@ def test_a_clips_latents_and_its_motion_do_not_depend_on_the_rest_of_the_batch(s
     assert_close(together[0], model.codec.decode([alone[:, 0]], [21])[0], rtol=0, atol=1e-4)
     head, latents = model.network.head, torch.randn(1, 8, 12)
     steps, condition = torch.full((1, 2), 500), torch.randn(2, 64)
-    both = head(latents, steps, head.conditioning(condition, None), PackedSequences.of([3, 5]))
-    first = head.conditioning(condition[:1], None)
-    assert_close(both[:, :3], head(latents[:, :3], steps[:, :1], first, PackedSequences.of([3])))
+    two, one = PackedSequences.of([3, 5]), PackedSequences.of([3])
+    both = head(latents, steps, head.conditioning(condition, None, two), two)
+    first = head.conditioning(condition[:1], None, one)
+    assert_close(both[:, :3], head(latents[:, :3], steps[:, :1], first, one))
 
 
 def test_a_stage_hands_on_its_best_checkpoint_and_the_guidance_that_validates_best(

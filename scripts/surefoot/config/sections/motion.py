@@ -237,6 +237,9 @@ class HeadSettings(Section):
     """The number of residual blocks in the diffusion head."""
     token_layers: Count = 0
     """The number of layers in which the head lets a caption's token states attend to each other."""
+    attribute_layers: Count = 0
+    """The number of layers of a classifier that reads from a caption's token states what the motion
+    must show, such as an action, its side and its count. It learns from the described clips."""
     prediction: Literal["flow", "x0", "epsilon"] = "flow"
     """What the head predicts: a flow's velocity (8 steps to sample), or else the clean latent or
     the noise of MotionGPT3's diffusion (100 steps)."""
@@ -282,10 +285,15 @@ class Stage(MotionTraining):
     save_steps: SaveSteps = 1000
     head_rate_factor: Positive = 1.0
     """The learning rate of the head and the input projection, as a multiple of `learning_rate`."""
+    denoiser_rate_factor: Positive = 1.0
+    """A further factor on the rate of the head, but for the layers that pool its condition. Under
+    1, a stage with few motions in a batch keeps more of what the stage before has learned."""
     train_text: bool = False
     """Whether the text branch learns."""
     text_weight: Weight = 1.0
     """The weight of the next-token loss."""
+    attribute_weight: Weight = 0.0
+    """The weight of the attribute classifier's loss. With 0, the classifier is frozen."""
     diffusion_weight: Positive = 0.5
     """The weight of the diffusion loss."""
     guidance: GuidanceScales = [1, 1.5, 2, 2.5, 3]

@@ -3,7 +3,7 @@
 They are the same for any seed, so a study's runs share them and their encodings.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,13 +19,14 @@ from surefoot.mocap.augmenting.drawing import Drawing
 from surefoot.mocap.augmenting.splices import BLENDED_FRAMES, POSITIONS, Part, Splice, Splicer
 from surefoot.mocap.augmenting.stock import Stock
 from surefoot.mocap.describing.actions import Seen
+from surefoot.mocap.describing.attributes import attributes_of
 from surefoot.mocap.describing.wording import course_of, described, detailed
 from surefoot.mocap.samples import MotionData
 from surefoot.mocap.skeleton import LONGEST_CLIP
 
 SPLICES = "splices.json"
 MOST_PAIRS, PAIRS_A_SAMPLE = 3000, 1
-MOST_DESCRIBED, DESCRIBED_A_SAMPLE = 20_000, 5
+MOST_DESCRIBED, DESCRIBED_A_SAMPLE = 30_000, 7
 MOST_WHOLE_CLIPS = 5000
 PART_FRAMES = 52, (LONGEST_CLIP + BLENDED_FRAMES) // 2
 MOST_WORDS = 14
@@ -38,6 +39,8 @@ CONNECTIVES = (
 class Captioned(NamedTuple):
     caption: str
     splice: Splice
+    attributes: Sequence[str] = ()
+    """What the clip shows, if the caption is a description of just that."""
 
 
 type Splices = dict[str, list[Captioned]]
@@ -99,7 +102,7 @@ def _whole_clips(splicer: Splicer, rng: np.random.Generator) -> Iterator[Caption
         seen = Seen.of(splicer.real_joints(number), splicer.skeleton)
         whole = Splice([Part(number, 0, frames, frames)])
         if len(course_of(seen)) <= 2:
-            yield Captioned(described(seen, rng), whole)
+            yield Captioned(described(seen, rng), whole, attributes_of(seen))
         if number in actions and (caption := detailed(actions[number], seen, rng)):
             yield Captioned(paraphrased(caption, rng), whole)
 
@@ -114,5 +117,5 @@ def described_clips(splicer: Splicer) -> Iterator[Captioned]:
     for number, splice in enumerate(splices, 1):
         seen = Seen.of(splicer.joints(splice), splicer.skeleton)
         if len(course_of(seen)) <= 2:
-            yield Captioned(described(seen, rng), splice)
+            yield Captioned(described(seen, rng), splice, attributes_of(seen))
         progress.update(number)

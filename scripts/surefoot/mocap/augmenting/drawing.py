@@ -10,7 +10,7 @@ import numpy as np
 
 from surefoot.mocap.augmenting.splices import BLENDED_FRAMES, Part, Splice, frames_of
 from surefoot.mocap.augmenting.stock import Example, Stock
-from surefoot.mocap.describing.actions import JOURNEYS
+from surefoot.mocap.describing.figure import JOURNEYS
 from surefoot.mocap.skeleton import LONGEST_CLIP
 
 SHORTEST_CLIP, SHORTEST_PART, SHORTEST_GAP = 40, 2 * BLENDED_FRAMES, 3
@@ -34,25 +34,28 @@ class Drawing:
         shortest = min(max(least, SHORTEST_CLIP), LONGEST_CLIP)
         return int(self.rng.integers(shortest, LONGEST_CLIP + 1))
 
-    def _spread(self, parts: list[Part], frames: int) -> list[Part]:
-        """Puts each part in the middle of its share of the clip, with standing in between."""
+    def _spread(self, runs: list[list[Part]], frames: int) -> list[Part]:
+        """Puts each run of parts in the middle of its share of the clip, and stands in between."""
         if not self.stock.idles:
-            return parts
+            return [part for run in runs for part in run]
         idle, spread = self.stock.idles.draw(self.rng), list[Part]()
-        for number, part in enumerate([*parts, None]):
-            start = frames * (number + 0.5) / len(parts) - part.frames / 2 if part else frames
+        for number, run in enumerate([*runs, []]):
+            start = frames * (number + 0.5) / len(runs) - frames_of(run) / 2 if run else frames
             if (gap := int(start) - (frames_of(spread) if spread else 0)) >= SHORTEST_GAP:
-                overlaps = 2 if spread and part else 1
+                overlaps = 2 if spread and run else 1
                 spread.append(self._part(idle, gap + overlaps * BLENDED_FRAMES))
-            spread += [part] if part else []
+            spread += run
         return spread
 
+    def _repeats(self, example: Example, wanted: int) -> list[Part]:
+        """Plays an action so many times, or as often as fits into a clip."""
+        each = max(SHORTEST_GAP, (part := self._part(example)).frames - BLENDED_FRAMES)
+        return [part] * max(1, min(wanted, (LONGEST_CLIP - BLENDED_FRAMES) // each))
+
     def _repeated(self, *kinds: str) -> list[Part]:
-        part = self._part(example := self.stock.events.draw(self.rng, *kinds))
-        each = max(SHORTEST_GAP, part.frames - BLENDED_FRAMES)
-        wanted = int(self.rng.choice(REPEATS)) if example.action.times else 1
-        parts = [part] * max(1, min(wanted, (LONGEST_CLIP - BLENDED_FRAMES) // each))
-        return self._spread(parts, self._length(frames_of(parts)))
+        example = self.stock.events.draw(self.rng, *kinds)
+        parts = self._repeats(example, int(self.rng.choice(REPEATS)) if example.action.times else 1)
+        return self._spread([[part] for part in parts], self._length(frames_of(parts)))
 
     def lasting(self) -> Splice:
         return Splice([self._part(self.stock.cycles.draw(self.rng), self._length())])
@@ -73,10 +76,17 @@ class Drawing:
     def few_steps(self) -> Splice:
         example = self.stock.cycles.draw(self.rng, "walk")
         part = self._part(example, int(self.rng.integers(SHORTEST_PART, 95)))
-        return Splice(self._spread([part], self._length(part.frames + 24)))
+        return Splice(self._spread([[part]], self._length(part.frames + 24)))
 
     def repeated(self) -> Splice:
         return Splice(self._repeated())
+
+    def spinning(self) -> Splice:
+        """Makes a turn on the spot up to four times with no pause, as few clips turn far."""
+        parts = self._repeats(
+            self.stock.events.draw(self.rng, "turn"), self.rng.integers(1, 5).item()
+        )
+        return Splice(self._spread([parts], self._length(frames_of(parts))))
 
     def whole(self) -> Splice:
         # The only walks among them are on stairs, which no other way gives.
@@ -90,16 +100,15 @@ class Drawing:
 
     def _one_of_two(self, frames: int) -> Part:
         choice, stock = self.rng.random(), self.stock
-        if choice < 0.3:
-            return self._part(stock.cycles.draw(self.rng, "walk"), frames)
-        if choice < 0.45:
-            return self._part(stock.cycles.draw(self.rng), frames)
+        if choice < 0.5:
+            kinds = ["walk"] if choice < 0.25 else ["wave"] if choice < 0.35 else []
+            return self._part(stock.cycles.draw(self.rng, *kinds), frames)
         return self._part(stock.events.draw(self.rng))
 
     def in_order(self) -> Splice:
         frames = self._length(2 * SHORTEST_CLIP)
-        parts = [self._one_of_two((frames + BLENDED_FRAMES) // 2) for _ in range(2)]
-        return Splice(self._spread(parts, frames))
+        runs = [[self._one_of_two((frames + BLENDED_FRAMES) // 2)] for _ in range(2)]
+        return Splice(self._spread(runs, frames))
 
     def at_once(self) -> Splice:
         arms, choice = self.stock.arm_cycles.draw(self.rng), self.rng.random()
@@ -117,7 +126,8 @@ class Drawing:
             self.lasting: 0.14 if stock.cycles else 0,
             self.turning: 0.11 if stock.cycles else 0,
             self.few_steps: 0.07 if stock.cycles else 0,
-            self.repeated: 0.26 if stock.events else 0,
+            self.repeated: 0.23 if stock.events else 0,
+            self.spinning: 0.03 if "turn" in stock.events.kinds else 0,
             self.whole: 0.05 if stock.whole_actions else 0,
             self.in_order: 0.24 if stock.cycles and stock.events else 0,
             self.at_once: 0.13 if stock.cycles and stock.events and stock.arm_cycles else 0,

@@ -7,9 +7,8 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from surefoot.mocap.augmenting.splices import POSITIONS, Splicer
-from surefoot.mocap.describing.actions import JOURNEYS
 from surefoot.mocap.describing.arms import are_hanging, arm_actions
-from surefoot.mocap.describing.figure import Action, Figure
+from surefoot.mocap.describing.figure import JOURNEYS, Action, Figure
 from surefoot.mocap.describing.legs import leg_actions
 
 CYCLIC = *JOURNEYS, "march", "run_on_the_spot", "one_leg", "wave", "carry"
@@ -19,9 +18,11 @@ SHORTEST_CYCLE, LONGEST_CYCLE = 0.55, 3.5  # seconds
 WIDEST_SEAM = 0.045  # The root mean square of the gap between a cycle's ends, in metres.
 STILLNESS = 0.03  # The most that an idle body's joints wander, in metres.
 EVENNESS = 0.5
-"""An action is drawn by this power of its number of examples, so that rare ones gain."""
-DEMAND = {"jump": 3, "kick": 3.5, "squat": 3.5, "wave": 3.5, "walk": 1.5, "run": 1.5, "crouch": 2}
-DEMAND |= {"hand_to_chest": 0.3, "extend_arm": 0.5, "bow": 0.5, "turn": 0.7}
+"""An action is drawn by this power of its number of examples, so that rare ones gain. A way to do
+it is drawn by the power's square."""
+DEMAND = {"jump": 3, "kick": 3.5, "squat": 3, "wave": 4.5, "walk": 1.5, "run": 1.5, "crouch": 2}
+DEMAND |= {"march": 4, "kneel": 2, "raise_arm": 1.5, "reach_down": 1.3}
+DEMAND |= {"hand_to_chest": 0.1, "carry": 0.6, "extend_arm": 0.4, "bow": 0.5, "turn": 0.6}
 """A further factor, for what prompts ask for more often or less often than clips show it."""
 
 
@@ -55,7 +56,7 @@ class Shelf:
         counts = {kind: sum(map(len, self.kinds[kind].values())) for kind in names}
         kind = weighted(names, [DEMAND.get(k, 1) * n**EVENNESS for k, n in counts.items()])
         ways = [*self.kinds[kind].values()]
-        examples = weighted(ways, [len(each) ** EVENNESS for each in ways])
+        examples = weighted(ways, [len(each) ** EVENNESS**2 for each in ways])
         return examples[rng.integers(len(examples))]
 
 

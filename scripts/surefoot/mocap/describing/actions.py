@@ -9,13 +9,10 @@ from surefoot.mocap.describing.figure import Action, Figure
 from surefoot.mocap.describing.legs import leg_actions
 from surefoot.mocap.skeleton import Floats, Skeleton
 
-JOURNEYS = "walk", "run", "crawl"
-
 
 def _with_repeats_counted(actions: Iterable[Action]) -> Iterator[Action]:
     def identity(action: Action) -> object:
-        is_event = action.times and action.kind not in JOURNEYS
-        return (action.kind, action.side) if is_event else action
+        return (action.kind, action.side) if action.is_event else action
 
     for _, group in groupby(actions, identity):
         first, *others = alike = list(group)

@@ -12,6 +12,7 @@ from surefoot.mocap.skeleton import BONE_METRES, HUMANML3D, Floats, Skeleton
 
 type Mask = NDArray[np.bool_]
 SIDES = "left", "right"
+JOURNEYS = "walk", "run", "crawl"
 LEG_METRES = BONE_METRES[list(HUMANML3D.leg)].sum()
 
 
@@ -29,6 +30,11 @@ class Action(NamedTuple):
     @property
     def frames(self) -> int:
         return self.end - self.start
+
+    @property
+    def is_event(self) -> bool:
+        """Returns whether `times` counts its repeats."""
+        return bool(self.times) and self.kind not in JOURNEYS
 
 
 def graded(value: SupportsFloat, low: float, high: float, tags: tuple[str, str, str]) -> str:

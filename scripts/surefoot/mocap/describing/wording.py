@@ -9,8 +9,8 @@ import numpy as np
 
 from surefoot.captions.inflection import conjugated
 from surefoot.captions.paraphrases import drawn_subject, one_of, with_setting
-from surefoot.mocap.describing.actions import JOURNEYS, Seen
-from surefoot.mocap.describing.figure import SIDES, Action
+from surefoot.mocap.describing.actions import Seen
+from surefoot.mocap.describing.figure import JOURNEYS, SIDES, Action
 
 PHRASES = tomllib.loads(Path(__file__).with_name("phrases.toml").read_text(encoding="utf-8"))
 VERBS, DENIABLE, MODIFIERS, WORDS = (
@@ -35,22 +35,27 @@ SAID_SHARES = {
     "far": 0.75, "stopping": 0.3, "side": 0.85, "long_steps": 0.6,
 }  # fmt: skip
 """How often a tag is put into words, if not always. What people take for granted is said less."""
-DENIED_SHARE, SETTING_SHARE = 0.14, 0.4
+DENIED_SHARE, SETTING_SHARE, ASIDE_SHARE, STANDING_SHARE = 0.16, 0.25, 0.4, 0.15
 ADDED_TAGS = "slow fast backward leftward rightward long_steps crouched far short high".split()
 SAYS_HOW = re.compile(r"\b(left|right|both|back|slow|fast|quick|then)", re.IGNORECASE)
 IN_ORDER = (
     "A, then B|A and then B|A, and then B|A and B|A, and afterwards B|A, and after that B"
     "|first A, then B|A first, and B next|A before -B|A before THEY B|B after -A|B after THEY A"
-    "|A. then THEY B|A, followed by -B|A and later B"
+    "|A. then THEY B|A, followed by -B|A and later B|A, and when that is done B|A and finally B"
+    "|B, but first A|A prior to -B|B once THEY has finished -A"
 )
-FRONTED = "after -A, SUBJECT B|before -B, SUBJECT A|first SUBJECT A, then THEY B"
+FRONTED = (
+    "after -A, SUBJECT B|before -B, SUBJECT A|first SUBJECT A, then THEY B"
+    "|after SUBJECT A, THEY B|before SUBJECT B, THEY A|having finished -A, SUBJECT B"
+)
 AT_ONCE = (
     "A while -B|A while -B|A, -B|B while -A|B as THEY A|A as THEY B|B while THEY A"
-    "|A and B at the same time|A, -B all the while|A whilst -B"
+    "|A and B at the same time|A, -B all the while|A whilst -B|A and B meanwhile|A -B"
 )
+FROM_STANDING = "A and B|A, and B|A but B|A, then B"
 DENIALS = (
     "A without -B|A without -B|A (but|and) DOES not +B|A, (but |and |)never B|A, not -B"
-    "|A instead of -B"
+    "|A instead of -B|A (but|and) DOESn't +B|A with no -B|A rather than -B"
 )
 """A and B are two actions. A minus asks for the form in -ing, and a plus for the plain one."""
 
@@ -72,7 +77,7 @@ def _inflected(verb: str, form: int) -> str:
     return (verb, *(IRREGULAR.get(verb) or conjugated(verb)))[form]
 
 
-def _tags(action: Action) -> Iterator[str]:
+def tags_of(action: Action) -> Iterator[str]:
     yield from action.tags
     if action.side and action.kind not in (*JOURNEYS, "jump"):
         yield "side"
@@ -90,7 +95,7 @@ class Speaker:
         self.rng = rng
         self.subject, self.pronoun = drawn_subject(rng)
 
-    def _filled(self, text: str, action: Action, form: int) -> str:
+    def filled(self, text: str, action: Action, form: int = THIRD) -> str:
         side, count = action.side, action.times
         number = NUMBERS[min(count, len(NUMBERS) - 1)]
         own = "his" if self.pronoun == "he" else "her"
@@ -126,16 +131,16 @@ class Speaker:
 
     def modifier(self, action: Action, tag: str, form: int = THIRD) -> str:
         choices = MODIFIERS.get(f"{action.kind} {tag}") or MODIFIERS[tag]
-        return self._filled(expanded(choices, self.rng), action, form)
+        return self.filled(expanded(choices, self.rng), action, form)
 
     def predicate(self, action: Action, form: int = THIRD, *, brief: bool = False) -> str:
         """Words one action. A brief one has no detail."""
         rng, kind = self.rng, action.kind
-        tags = [tag for tag in _tags(action) if rng.random() < SAID_SHARES.get(tag, 1)]
+        tags = [tag for tag in tags_of(action) if rng.random() < SAID_SHARES.get(tag, 1)]
         tags = [] if brief else sorted(tags, key=lambda tag: -SAID_SHARES.get(tag, 1))
         if "tight" in tags or "wide" in tags:
             tags.remove(str(rng.choice(["circling", "tight" if "tight" in tags else "wide"])))
-        if "side" not in tags and action.side != "both" and "side" in _tags(action):
+        if "side" not in tags and action.side != "both" and "side" in tags_of(action):
             action = action._replace(side=action.side if kind in ("one_leg", "lift_leg") else "")
         tags = tags[: MOST_MODIFIERS + 1]
         with_verbs = [tag for tag in tags if f"{kind} {tag}" in VERBS]
@@ -152,7 +157,7 @@ class Speaker:
         if modifiers and re.fullmatch(r"\w+ly", modifiers[0]) and rng.random() < 0.35:
             words[:2] = words[1], words[0]
         said_once = re.sub(r"\b(down|up|to the side)\b(.*) \1\b", r"\1\2", " ".join(words))
-        return self._filled(said_once, action, form)
+        return self.filled(said_once, action, form)
 
     def joined(self, patterns: str, first: Sequence[str], second: Sequence[str]) -> list[str]:
         """Joins two predicates, each in its three forms, and returns the whole in those forms."""
@@ -204,6 +209,13 @@ def course_of(seen: Seen) -> list[tuple[Action, ...]]:
     return [tuple(groups[first]) for first in sorted(groups, key=lambda action: action.start)]
 
 
+def main_course(seen: Seen) -> list[tuple[Action, ...]]:
+    """Returns the longest actions, in order."""
+    course = course_of(seen)
+    longest = sorted(course, key=lambda group: -group[0].frames)[:MOST_ACTIONS]
+    return [group for group in course if group in longest]
+
+
 def _absent(seen: Seen, rng: np.random.Generator) -> Action | None:
     """Draws a common action that the clip does not show."""
     shown = {action.kind for action in (*seen.legs, *seen.arms)}
@@ -216,15 +228,14 @@ def _absent(seen: Seen, rng: np.random.Generator) -> Action | None:
 
 def described(seen: Seen, rng: np.random.Generator, *, plainly: bool = False) -> str:
     """Tells the longest actions in their order. A plain description adds no subject or place."""
-    speaker, course = Speaker(rng), course_of(seen)
-    longest = sorted(course, key=lambda group: -group[0].frames)[:MOST_ACTIONS]
+    speaker, course = Speaker(rng), main_course(seen)
     whole: list[str] = []
-    for group in (group for group in course if group in longest):
+    for group in course:
         forms, *beside = map(speaker.forms, group)
         forms = speaker.joined(AT_ONCE, forms, *beside) if beside else forms
         if not whole:
             whole = forms
-        elif len(longest) > 2:
+        elif len(course) > 2:
             whole = speaker.joined("A, then B|A, and then B|A and B", whole, forms)
         else:
             whole = speaker.joined(FRONTED if rng.random() < 0.15 else IN_ORDER, whole, forms)
@@ -233,7 +244,12 @@ def described(seen: Seen, rng: np.random.Generator, *, plainly: bool = False) ->
         return told.replace("SUBJECT", "a person")
     if len(course) == 1 and rng.random() < DENIED_SHARE and (absent := _absent(seen, rng)):
         whole = speaker.joined(DENIALS, whole, speaker.forms(absent, brief=True))
+    elif len(course) == 1 and course[0][0].is_event and rng.random() < STANDING_SHARE:
+        whole = speaker.joined(FROM_STANDING, speaker.forms(Action("stand", 0, 0)), whole)
     sentence = speaker.sentence(whole)
+    if rng.random() < ASIDE_SHARE:
+        aside = speaker.filled("ASIDE", course[0][0])
+        sentence = expanded(f"{aside}, {sentence}|{sentence}(,|) {aside}", rng)
     return with_setting(sentence, rng) if rng.random() < SETTING_SHARE else sentence
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from surefoot.config.sections.motion import HeadSettings, VaeShape
+from surefoot.motion_lm.network.attributes import AttributeClassifier, AttributeEmbedding, Captions
 from surefoot.motion_lm.network.latent_layers import LatentAttention, Words
 from surefoot.motion_lm.vae.mld import LearnedPositions
 from surefoot.runner.linear import Linear
@@ -89,13 +90,6 @@ class FinalLayer(nn.Module):
         return output
 
 
-class Captions(NamedTuple):
-    """A text encoder's token states, [tokens, its width], for each copy of each motion."""
-
-    tokens: Tensor
-    packing: PackedSequences
-
-
 class Conditioning(NamedTuple):
     """All that the head knows of its prompts. It is the same in every step of the sampling."""
 
@@ -103,6 +97,10 @@ class Conditioning(NamedTuple):
     """The pooled condition, [copies, motions, width]. Copies that share it count as one."""
     words: Sequence[Words]
     """The captions' keys and values for each block, if the model has a text encoder."""
+    layout: Tensor | float = 0
+    """What the captions' attributes add to each latent, [copies, N, width]."""
+    logits: Tensor | None = None
+    """The attributes' logits, [captions, slots, values]."""
 
 
 class DiffusionHead(nn.Module):
@@ -114,7 +112,12 @@ class DiffusionHead(nn.Module):
     alpha_bar: Tensor
 
     def __init__(
-        self, settings: HeadSettings, inputs: int, vae: VaeShape, token_width: int = 0
+        self,
+        settings: HeadSettings,
+        inputs: int,
+        vae: VaeShape,
+        token_width: int = 0,
+        attributes: Sequence[str] = (),
     ) -> None:
         """`token_width` is that of the text encoder, or 0 if there is none."""
         super().__init__()
@@ -140,8 +143,16 @@ class DiffusionHead(nn.Module):
             self.token_attentions = nn.ModuleList(
                 LatentAttention(width) for _ in range(settings.token_layers)
             )
+        self.classifier = None
+        if token_width and settings.attribute_layers:
+            self.classifier = AttributeClassifier(
+                token_width, settings.attribute_layers, attributes
+            )
+            self.attribute_embed = AttributeEmbedding(attributes, width)
 
-    def conditioning(self, pooled: Tensor, captions: Captions | None) -> Conditioning:
+    def conditioning(
+        self, pooled: Tensor, captions: Captions | None, of_latents: PackedSequences
+    ) -> Conditioning:
         """`pooled` is what `cond_embed` makes of the holders' states, for each copy."""
         if not captions:
             return Conditioning(pooled, [])
@@ -154,13 +165,23 @@ class DiffusionHead(nn.Module):
         # Latents and tokens both know how far along they lie, so what is said first can come first.
         tokens = self.token_norm(tokens + self.token_progress(packing.progress))
         layers = cast("list[LatentAttention]", self.attentions) if self.over_time else []
-        return Conditioning(pooled, [each.words(tokens, packing) for each in layers])
+        words = [each.words(tokens, packing) for each in layers]
+        if not self.classifier:
+            return Conditioning(pooled, words)
+        # Only the labels teach the classifier, or it would learn to know a clip by its caption.
+        logits = self.classifier(captions)
+        odds = logits.detach().sigmoid().unflatten(0, pooled.shape[:2])
+        whole, layout = self.attribute_embed(odds, of_latents)
+        return Conditioning(pooled + whole, words, layout, logits)
 
     def forward(
         self, noisy: Tensor, steps: Tensor, given: Conditioning, packing: PackedSequences
     ) -> Tensor:
         """Predicts for noisy latents. `steps` broadcasts to [copies, motions]."""
-        states, context = self.input_proj(noisy), self.time_embed(steps) + given.pooled
+        states, context = (
+            self.input_proj(noisy) + given.layout,
+            self.time_embed(steps) + given.pooled,
+        )
         if self.over_time:
             states = states + self.progress_embed(packing.progress)
             states = states + context.index_select(1, packing.sequence)
@@ -180,21 +201,16 @@ class DiffusionHead(nn.Module):
     def losses(
         self,
         latents: Tensor,
-        states: Tensor,
+        given: Conditioning,
         steps: Tensor,
         noise: Tensor,
         packing: PackedSequences,
-        captions: Captions | None = None,
     ) -> Tensor:
-        """Returns a loss for each motion.
-
-        Latents are [N, L], states [motions, 4, D] and steps [copies, motions].
-        """
+        """Returns a loss for each motion. Latents are [N, L], and steps [copies, motions]."""
         if self.prediction == "flow" and self.time_shift != 1:
             steps = STEPS * shifted((steps + 1) / STEPS, self.time_shift) - 1
         noisy = self.add_noise(latents, steps[:, packing.sequence], noise)
         target = {"x0": latents, "epsilon": noise, "flow": noise - latents}[self.prediction]
-        given = self.conditioning(self.cond_embed(states)[None], captions)
         prediction: Tensor = self(noisy, steps, given, packing)
         return packing.mean((prediction - target).square().mean(0)).mean(1)
 
@@ -216,7 +232,7 @@ class DiffusionHead(nn.Module):
             empty = self.cond_embed(null[None]).expand_as(conditions)
             copies = len(captions.packing.present) // len(states) if captions else 2
             conditions = torch.cat([conditions, empty, conditions][:copies])
-        given = self.conditioning(conditions, captions)
+        given = self.conditioning(conditions, captions, packing)
 
         def predict(latents: Tensor, step: float) -> Tensor:
             steps = torch.full((), step, device=latents.device)

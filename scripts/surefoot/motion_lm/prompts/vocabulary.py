@@ -1,6 +1,6 @@
 """Prompts and answers as ids: the text model's own, and six more for motion."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product, takewhile
 from pathlib import Path
@@ -32,6 +32,8 @@ class Exchange:
     writes: list[str] = field(default_factory=list)
     caption: str = ""
     """What the text encoder reads, where the head gets the caption from one."""
+    attributes: Sequence[str] = ()
+    """What the motion shows, if that caption is a description of it."""
     is_cut: bool = False
     """Whether the caption lost its end, to keep within the model's positions."""
 

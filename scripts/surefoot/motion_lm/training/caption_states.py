@@ -40,7 +40,7 @@ def _all_wordings(data: MotionData, paraphrases: int, splices: Artifact | None) 
             if split == "train":
                 yield from (fixed_wording(caption, number) for number in range(paraphrases))
     for captioned in read_splices(splices).values() if splices else ():
-        yield from (caption for caption, _ in captioned)
+        yield from (each.caption for each in captioned)
 
 
 def encode_captions(job: Job, samples: Artifact, folder: Path, splices: Artifact | None) -> None:

@@ -1,9 +1,10 @@
 """The spliced clips as a stage draws them: a caption and its latents. They stay on disk."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import batched
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,42 +20,53 @@ CLIPS_AT_ONCE = 500
 CAPTIONS, DISTRIBUTIONS = "spliced_captions.json", "spliced_distributions.npy"
 
 
+class Entry(NamedTuple):
+    caption: str
+    start: int
+    end: int
+    """Both are places among all latents."""
+    attributes: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class SplicedClips:
-    index: dict[str, list[tuple[str, int, int]]]
-    """Each clip's caption, and where its latents start and end, under `joined` and `described`."""
+    index: dict[str, list[Entry]]
+    """The clips, under `joined` and `described`."""
     distributions: ArrayFile
     """The means and standard deviations of all latents, [all latents, 2, L]."""
 
     @classmethod
     def encode(cls, codec: Codec, splicer: Splicer, splices: Splices, scratch: Path) -> Self:
         distributions = ArrayFile.temporary(float_rows(2, codec.vae.shape.latent), scratch)
-        index: dict[str, list[tuple[str, int, int]]] = {kind: [] for kind in splices}
+        index: dict[str, list[Entry]] = {kind: [] for kind in splices}
         progress = Progress("clip", sum(map(len, splices.values())))
         for kind, captioned in splices.items():
             for some in batched(captioned, CLIPS_AT_ONCE):
-                encoded = codec.encode([splicer.clip(splice) for _, splice in some])
-                for (caption, _), latents in zip(some, encoded, strict=True):
-                    index[kind].append((caption, *distributions.append(latents)))
+                encoded = codec.encode([splicer.clip(each.splice) for each in some])
+                for (caption, _, attributes), latents in zip(some, encoded, strict=True):
+                    index[kind].append(Entry(caption, *distributions.append(latents), attributes))
                 progress.update(sum(map(len, index.values())))
         return cls(index, distributions)
 
     @classmethod
     def of(cls, artifact: Artifact) -> Self:
-        index = read_json(artifact.file(CAPTIONS))
+        stored = read_json(artifact.file(CAPTIONS))
+        index = {kind: [Entry(*each) for each in clips] for kind, clips in stored.items()}
         return cls(index, ArrayFile.open_npy(artifact.file(DISTRIBUTIONS)))
 
     def save(self, folder: Path) -> None:
         write_json(folder / CAPTIONS, self.index)
         self.distributions.save_npy(folder / DISTRIBUTIONS)
 
-    def draw(self, shares: dict[str, float], rng: np.random.Generator) -> tuple[str, Floats] | None:
+    def draw(
+        self, shares: dict[str, float], rng: np.random.Generator
+    ) -> tuple[Entry, Floats] | None:
         """Draws a clip of each kind at its share, and else none."""
         lot = rng.random()
         for kind, share in shares.items():
             if (lot := lot - share) < 0:
                 if not (clips := self.index[kind]):
                     break
-                caption, start, end = clips[rng.integers(len(clips))]
-                return caption, self.distributions[start:end]
+                entry = clips[rng.integers(len(clips))]
+                return entry, self.distributions[entry.start : entry.end]
         return None

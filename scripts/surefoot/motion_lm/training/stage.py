@@ -1,18 +1,21 @@
 """A stage of training. Its behaviour comes from its settings, never from its name."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from surefoot.config.sections.motion import Stage
 from surefoot.evaluator.protocol import Replication
 from surefoot.mocap.skeleton import LONGEST_CLIP, Floats
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.network import diffusion
+from surefoot.motion_lm.network.attributes import Captions
 from surefoot.motion_lm.network.packing import Packed, count_targets, pack
 from surefoot.motion_lm.prompts.phrasings import draw_wording, generates_from_caption, text_slots
 from surefoot.motion_lm.prompts.vocabulary import HOLDERS, Exchange
@@ -41,7 +44,10 @@ class Exchanges(NamedTuple):
     noise: Tensor
     """The noise on the latents, [draws, N, L]."""
     unconditional: Tensor
-    captions: diffusion.Captions | None
+    captions: Captions | None
+    attributes: Tensor | None
+    """The classifier's targets, [output motions, slots, values]."""
+    is_labelled: Tensor
     targets_in_whole_batch: int
     motions_in_whole_batch: int
 
@@ -80,6 +86,8 @@ class StageTraining(Trainable[Exchanges]):
         self.spliced, self.replay = spliced, replay
         self.validation_share = self.data.share_used("val")
         self.network.backbone.text.requires_grad_(settings.train_text)
+        if classifier := self.network.head.classifier:
+            classifier.requires_grad_(bool(settings.attribute_weight))
         self.train()
         self._draw_of = lru_cache(maxsize=1)(self._draw_step)  # Micro-batches share their step's.
         self.most_tokens = model.vocabulary.most_tokens(
@@ -116,11 +124,12 @@ class StageTraining(Trainable[Exchanges]):
             and is_of_caption
             and (clip := self.spliced.draw(settings.spliced_shares, rng))
         ):
-            caption, distributions = clip
+            entry, distributions = clip
             frames = len(distributions) * self.model.codec.vae.shape.frames_per_latent or frames
-            slots = text_slots(caption, frames, self.data.skeleton.fps)
+            slots = text_slots(entry.caption, frames, self.data.skeleton.fps)
             latents = {"motion": scale * draw_latents(distributions, rng)}
-            return self.model.exchange(prompt, answer, slots), latents
+            exchange = self.model.exchange(prompt, answer, slots)
+            return replace(exchange, attributes=entry.attributes), latents
         exchange = self.model.exchange(prompt, answer, slots)
         return exchange, {
             name: scale * draw_latents(self.pieces.piece(row, window, name), rng)
@@ -188,6 +197,9 @@ class StageTraining(Trainable[Exchanges]):
         if captions := self.model.encoded(texts):
             offsets = torch.from_numpy(caption_noise[writers])[captions.packing.sequence]
             captions.tokens.add_(offsets, alpha=self.settings.caption_noise)
+        # An empty caption asks for nothing.
+        labels = [() if unconditional[row] else exchanges[row].attributes for row in writers]
+        classifier = self.network.head.classifier if self.settings.attribute_weight else None
         return Exchanges(
             pack([exchanges[row].ids for row in rows], size),
             *pack_sequences(read, shape.latent),
@@ -197,6 +209,10 @@ class StageTraining(Trainable[Exchanges]):
             noise=torch.from_numpy(noise[:, writers])[:, packing.sequence, packing.place],
             unconditional=torch.from_numpy(unconditional[writers]),
             captions=captions,
+            attributes=classifier.targets(labels) if classifier else None,
+            is_labelled=torch.from_numpy(
+                unconditional[writers] | np.fromiter(map(bool, labels), bool)
+            ),
             targets_in_whole_batch=targets,
             motions_in_whole_batch=sum(len(exchange.writes) for exchange in exchanges),
         )
@@ -210,15 +226,16 @@ class StageTraining(Trainable[Exchanges]):
             holders = torch.where(
                 batch.unconditional[:, None, None], network.null_condition, holders
             )
-            losses = network.head.losses(
-                batch.written,
-                holders,
-                batch.steps,
-                batch.noise,
-                batch.written_packing,
-                batch.captions,
-            )
+            head, packing = network.head, batch.written_packing
+            given = head.conditioning(head.cond_embed(holders)[None], batch.captions, packing)
+            losses = head.losses(batch.written, given, batch.steps, batch.noise, packing)
             loss = loss + settings.diffusion_weight * losses.sum() / batch.motions_in_whole_batch
+            if given.logits is not None and batch.attributes is not None:
+                weights = batch.is_labelled[:, None, None]
+                total = binary_cross_entropy_with_logits(
+                    given.logits, batch.attributes, weights, reduction="sum"
+                )
+                loss = loss + settings.attribute_weight * total / batch.motions_in_whole_batch
         if settings.text_weight:
             total = network.backbone.text_loss(batch.packed, text)
             loss = loss + settings.text_weight * total / batch.targets_in_whole_batch
@@ -233,10 +250,18 @@ class StageTraining(Trainable[Exchanges]):
         return validation_scores(of_each_rank, self.validation)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        backbone, trained = set(self.network.backbone.parameters()), self.trained_parameters()
-        inside = [weight for weight in trained if weight in backbone]
-        others = [weight for weight in trained if weight not in backbone]
-        return [
-            {"params": inside},
-            {"params": others, "rate_factor": self.settings.head_rate_factor},
+        network, settings, trained = self.network, self.settings, self.trained_parameters()
+        backbone, denoiser = set(network.backbone.parameters()), set[torch.nn.Parameter]()
+        if settings.denoiser_rate_factor != 1:
+            denoiser = {*network.head.parameters()} - {*network.head.cond_embed.parameters()}
+        factor = settings.head_rate_factor
+        groups: list[dict[str, Any]] = [
+            {"params": [weight for weight in trained if weight in backbone]},
+            {
+                "params": [w for w in trained if w not in backbone and w not in denoiser],
+                "rate_factor": factor,
+            },
         ]
+        if own := [weight for weight in trained if weight in denoiser]:
+            groups.append({"params": own, "rate_factor": factor * settings.denoiser_rate_factor})
+        return groups

@@ -14,6 +14,7 @@ from surefoot.disk.fingerprints import Fingerprints
 from surefoot.errors import UserError
 from surefoot.evaluator.opening import open_evaluator
 from surefoot.evaluator.protocol import Replication
+from surefoot.mocap.describing.attributes import VALUES
 from surefoot.mocap.samples import MotionData
 from surefoot.mocap.seen import clean, fingerprints_of, seen_elsewhere
 from surefoot.motion_lm.model import MotionModel, Network, Usage
@@ -50,7 +51,7 @@ def _starting_point(
     start.check_files()
     reseed(job.seed)
     text = load_gpt2(start.folder, head.dropout)
-    network = Network(text, head, shape, encoder.width if encoder else 0)
+    network = Network(text, head, shape, encoder.width if encoder else 0, VALUES)
     usage = Usage(latents.facts_as(LatentFacts)["scale"], prompts={}, guidance=1)
     return MotionModel(network, Codec.of(vae), Vocabulary.of(start), usage, encoder)
 
