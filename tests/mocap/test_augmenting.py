@@ -73,6 +73,20 @@ def test_drawn_splices_fit_a_clip_and_show_other_counts_than_the_real_ones(splic
     assert {action.times for action in actions if action.kind == "jump"} >= {1, 2, 3}
 
 
+def test_a_persons_caption_of_a_walk_comes_with_clips_that_walk_from_end_to_end():
+    clips = {"a person moonwalks": Puppet().wait(2).walk(8).wait(2).clip}
+    splicer = splicer_of(clips | {f"takes {n} steps": Puppet().wait(2).clip for n in range(7)})
+    cycles = [
+        splice
+        for caption, splice, _ in described_clips(splicer)
+        if "moonwalk" in caption and splice.parts[0].start
+    ]
+    assert len({frames_of(each.parts) for each in cycles}) > 2
+    for splice in cycles:
+        steps = np.diff(splicer.joints(splice)[::20, 0], axis=0)
+        assert_allclose(np.linalg.norm(steps, axis=1), 1, rtol=0.1)
+
+
 def test_the_splices_are_the_same_each_time(splicer):
     assert list(described_clips(splicer)) == list(described_clips(splicer)) != []
 

@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from surefoot.config.sections.motion import HeadSettings, VaeShape
 from surefoot.motion_lm.network import diffusion
 from surefoot.motion_lm.network.backbone import Backbone, BackboneShape, TextModel
+from surefoot.motion_lm.network.guidance import guided
 from surefoot.motion_lm.network.packing import count_targets, pack
 from surefoot.motion_lm.pretrained.originals import backbone_weights
 from surefoot.motion_lm.vae.mld import Vae, divergence
@@ -89,6 +90,8 @@ def test_the_diffusion_head_and_its_sampler_match(reference):
     assert_close(head.losses(clean[0], given, steps, noise, packing), theirs["loss_per_sample"])
     for guidance in (1, 3):
         draws = (draw[:, 0] for draw in (theirs["x_start_noise"], *theirs["step_noise"]))
-        predict = head.guided(theirs["cond"], theirs["null_cond"], guidance, packing, None)
+        predict = guided(
+            head, theirs["cond"], theirs["null_cond"], guidance, packing, None, clean[0]
+        )
         sample = head.sample(predict, draws)
         assert_close(sample, theirs[f"sample_cfg{guidance}"][:, 0], tolerance=1e-3)

@@ -16,7 +16,7 @@ from surefoot.captions.annotations import Annotation
 from surefoot.disk import read_json
 from surefoot.evaluator.opening import open_evaluator
 from surefoot.motion_lm.model import MotionModel
-from surefoot.motion_lm.network import diffusion
+from surefoot.motion_lm.network import guidance
 
 
 @pytest.fixture(scope="module")
@@ -80,10 +80,10 @@ def test_guidance_against_the_opposite_is_bounded_and_spares_other_prompts(model
 
     @torch.no_grad()
     def predicted(strength):
-        monkeypatch.setattr(diffusion, "OPPOSITE_GUIDANCE", strength)
-        return model.predictor(asked, [], [4, 4])(noisy, 999.0)
+        monkeypatch.setattr(guidance, "OPPOSITE_GUIDANCE", strength)
+        return model.predictor(asked, [], [4, 4], noisy)(noisy, 999.0)
 
     of_a_side, of_none = (predicted(2) - predicted(0)).split(4)
     assert of_none.abs().max() < 1e-4 < of_a_side.abs().max()
     strongest = (predicted(1e6) - predicted(0))[:4].square().mean().sqrt()
-    assert strongest == pytest.approx(diffusion.STRONGEST_PUSH, rel=1e-3)
+    assert strongest == pytest.approx(guidance.STRONGEST_PUSH, rel=1e-3)

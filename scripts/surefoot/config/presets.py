@@ -191,7 +191,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
                 | {"steps": 4800, "batch_size": 128, "save_steps": 1600, "attribute_weight": 0.05},
                 "stage2_align": _LATER_STAGE | {"steps": 200},
                 "stage2_instruct": _LATER_STAGE | {"steps": 500},
-                "stage3": _LATER_STAGE | {"steps": 1000, "guidance": [2, 3]},
+                "stage3": _LATER_STAGE | {"steps": 1000},
             },
             "scoring": {"replications": 5},
         },

@@ -21,6 +21,7 @@ from surefoot.mocap.skeleton import Skeleton
 from surefoot.motion_lm.network.attributes import Captions
 from surefoot.motion_lm.network.backbone import Backbone, BackboneShape, KeyValueCache, TextModel
 from surefoot.motion_lm.network.diffusion import DiffusionHead, Predictor
+from surefoot.motion_lm.network.guidance import guided
 from surefoot.motion_lm.network.latent_layers import LatentPooler
 from surefoot.motion_lm.network.packing import Packed, pack
 from surefoot.motion_lm.prompts.phrasings import generates_from_caption
@@ -140,13 +141,17 @@ class MotionModel:
         return not self.exchange(prompt, "<motion>", {"caption": caption}).is_cut
 
     def encoded(
-        self, captions: Sequence[str], device: torch.device | None = None, *, guided: bool = False
+        self,
+        captions: Sequence[str],
+        device: torch.device | None = None,
+        *,
+        is_guided: bool = False,
     ) -> Captions | None:
         """Returns the captions' token states, with the further copies that guidance needs."""
         if not self.text_encoder:
             return None
         states, reading = self.text_encoder.states(captions, device), self.text_encoder.reading
-        if guided:
+        if is_guided:
             opposed = list(map(reading.opposed, captions, states)) if reading.opposites else []
             states += self.text_encoder.states([""] * len(captions), device) + opposed
         return Captions(*pack_sequences(states, self.text_encoder.width))
@@ -157,19 +162,25 @@ class MotionModel:
         return gathered(enumerate(means))
 
     def predictor(
-        self, asked: Sequence[Exchange], read: Sequence[Floats], counts: Sequence[int]
+        self,
+        asked: Sequence[Exchange],
+        read: Sequence[Floats],
+        counts: Sequence[int],
+        noise: Tensor,
     ) -> Predictor:
-        """Returns the head's predictor under these prompts, for motions of `counts` latents."""
+        """Returns the head's predictor under these prompts, for motions of `counts` latents.
+
+        The `noise` that they start from draws each side that a prompt leaves open.
+        """
         network, device = self.network, device_of(self.network)
         packed = pack([exchange.ids for exchange in asked], self.vocabulary.size)
         given = packed, *pack_sequences(self.scaled_means(read), self.codec.vae.shape.latent)
         _, states = network(*(on_device(part, device) for part in given))
         packing = on_device(PackedSequences.of(counts), device)
         captions = [exchange.caption for exchange in asked]
-        encoded = on_device(self.encoded(captions, device, guided=self.usage.guidance != 1), device)
-        return network.head.guided(
-            states, network.null_condition, self.usage.guidance, packing, encoded
-        )
+        null, scale = network.null_condition, self.usage.guidance
+        encoded = on_device(self.encoded(captions, device, is_guided=scale != 1), device)
+        return guided(network.head, states, null, scale, packing, encoded, noise)
 
     def _noise(self, lengths: Sequence[int], rng: np.random.Generator) -> Iterator[Tensor]:
         shape, device = self.codec.vae.shape, device_of(self.network)
@@ -185,8 +196,9 @@ class MotionModel:
         rng: np.random.Generator,
     ) -> Sequence[Floats]:
         counts = list(map(self.codec.vae.shape.latent_count, lengths))
-        predictor = self.predictor(asked, read, counts)
-        scaled = self.network.head.sample(predictor, self._noise(lengths, rng))
+        first = next(noise := self._noise(lengths, rng))
+        predictor = self.predictor(asked, read, counts, first)
+        scaled = self.network.head.sample(predictor, itertools.chain([first], noise))
         latents = (scaled / self.usage.latent_scale).cpu().split(counts)
         return self.codec.decode([run.numpy() for run in latents], lengths)
 

@@ -3,6 +3,7 @@
 They are the same for any seed, so a study's runs share them and their encodings.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -17,9 +18,10 @@ from surefoot.captions.language import Language
 from surefoot.captions.paraphrases import SUBJECT, one_of, paraphrased
 from surefoot.mocap.augmenting.drawing import Drawing
 from surefoot.mocap.augmenting.splices import BLENDED_FRAMES, POSITIONS, Part, Splice, Splicer
-from surefoot.mocap.augmenting.stock import Stock
+from surefoot.mocap.augmenting.stock import Shelf, Stock
 from surefoot.mocap.describing.actions import Seen
 from surefoot.mocap.describing.attributes import attributes_of
+from surefoot.mocap.describing.figure import JOURNEYS
 from surefoot.mocap.describing.wording import course_of, described, detailed
 from surefoot.mocap.samples import MotionData
 from surefoot.mocap.skeleton import LONGEST_CLIP
@@ -27,7 +29,7 @@ from surefoot.mocap.skeleton import LONGEST_CLIP
 SPLICES = "splices.json"
 MOST_PAIRS, PAIRS_A_SAMPLE = 3000, 1
 MOST_DESCRIBED, DESCRIBED_A_SAMPLE = 30_000, 7
-MOST_WHOLE_CLIPS = 5000
+MOST_WHOLE_CLIPS, LENGTHENED_SHARE = 5000, 0.1
 PART_FRAMES = 52, (LONGEST_CLIP + BLENDED_FRAMES) // 2
 MOST_WORDS = 14
 CONNECTIVES = (
@@ -107,12 +109,36 @@ def _whole_clips(splicer: Splicer, rng: np.random.Generator) -> Iterator[Caption
             yield Captioned(paraphrased(caption, rng), whole)
 
 
+def _lengthened_gaits(drawing: Drawing, count: int) -> Iterator[Captioned]:
+    """Yields cycles at any length, under people's captions of the straight gaits that they are of.
+
+    A real clip is long because its actor waits before and after. From those alone, a model
+    learns to stand for much of a long walk or run.
+    """
+    splicer, rng, captions, gaits = drawing.stock.splicer, drawing.rng, defaultdict(list), Shelf()
+    for number, caption in _single_actions(splicer.data):
+        captions[number].append(caption)
+    for cycle in drawing.stock.cycles.examples(*JOURNEYS):
+        if cycle.sample in captions and not cycle.action.side:
+            seen = Seen.of(splicer.real_joints(cycle.sample), splicer.skeleton)
+            if len(course_of(seen)) == 1:
+                gaits.add(cycle)
+    for _ in range(count if gaits else 0):
+        cycle = gaits.draw(rng)
+        seen = Seen.of(splicer.joints(splice := drawing.lengthened(cycle)), splicer.skeleton)
+        # A slight bend adds up over many cycles.
+        if [(action.kind, action.side) for action in seen.legs] == [(cycle.action.kind, "")]:
+            yield Captioned(paraphrased(one_of(captions[cycle.sample], rng), rng), splice)
+
+
 def described_clips(splicer: Splicer) -> Iterator[Captioned]:
     """Each splice is described as it comes out, so its caption is true whatever was meant."""
     rng = np.random.default_rng(0)
     yield from _whole_clips(splicer, rng)
     count = min(MOST_DESCRIBED, DESCRIBED_A_SAMPLE * len(splicer.samples))
-    splices = Drawing(Stock(splicer), rng).splices(count)
+    drawing = Drawing(Stock(splicer), rng)
+    yield from _lengthened_gaits(drawing, round(LENGTHENED_SHARE * count))
+    splices = drawing.splices(count)
     progress = Progress("clip", len(splices))
     for number, splice in enumerate(splices, 1):
         seen = Seen.of(splicer.joints(splice), splicer.skeleton)

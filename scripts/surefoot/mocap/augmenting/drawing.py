@@ -60,6 +60,10 @@ class Drawing:
     def lasting(self) -> Splice:
         return Splice([self._part(self.stock.cycles.draw(self.rng), self._length())])
 
+    def lengthened(self, cycle: Example) -> Splice:
+        """Keeps the pace, so that the clip's own captions stay true."""
+        return Splice([self._part(cycle, self._length())._replace(speed=1)])
+
     def turning(self) -> Splice:
         """Adds a bend, a corner, a U-turn or a circle to a gait."""
         rng = self.rng

@@ -17,6 +17,7 @@ SLOPES = "upstairs", "downstairs"
 SHORTEST_CYCLE, LONGEST_CYCLE = 0.55, 3.5  # seconds
 WIDEST_SEAM = 0.045  # The root mean square of the gap between a cycle's ends, in metres.
 STILLNESS = 0.03  # The most that an idle body's joints wander, in metres.
+LOWEST_JUMP = 0.11  # In metres. A VAE smooths a lower one into a step.
 EVENNESS = 0.5
 """An action is drawn by this power of its number of examples, so that rare ones gain. A way to do
 it is drawn by the power's square."""
@@ -45,6 +46,10 @@ class Shelf:
         tags = tuple(tag for tag in action.tags if tag not in OF_NO_ACCOUNT)
         way = (*tags, "both") if action.side == "both" else tags
         self.kinds[action.kind].setdefault(way, []).append(example)
+
+    def examples(self, *kinds: str) -> list[Example]:
+        ways = (way for kind in kinds for way in self.kinds.get(kind, {}).values())
+        return [example for way in ways for example in way]
 
     def draw(self, rng: np.random.Generator, *kinds: str) -> Example:
         """Draws from these kinds, or from all if the shelf has none of them."""
@@ -100,7 +105,9 @@ class Stock:
             is_alone = not (is_of_arms and of_legs[span].mean() > 0.2)
             if set(SLOPES) & set(action.tags):
                 self.whole_actions.add(Example(sample, action))
-            elif not is_level:
+            elif not is_level or (
+                action.kind == "jump" and np.ptp(figure.sole[span]) < LOWEST_JUMP
+            ):
                 continue
             elif action.kind in CYCLIC or "held" in action.tags:
                 shelves = [self.arm_cycles] if is_of_arms else []

@@ -30,9 +30,9 @@ IRREGULAR = {
 MOST_ACTIONS, MOST_MODIFIERS = 3, 3
 SAID_SHARES = {
     "forward": 0.4, "straight": 0.12, "steady": 0.15, "upright": 0.1, "arms_down": 0.08,
-    "on_the_spot": 0.4, "held": 0.1, "middle": 0.4, "head_high": 0.3, "once": 0.45, "quarter": 0.4,
-    "short_steps": 0.35, "steps": 0.8, "overhead": 0.6, "low": 0.5, "high": 0.75, "short": 0.6,
-    "far": 0.75, "stopping": 0.3, "side": 0.85, "long_steps": 0.6,
+    "on_the_spot": 0.4, "held": 0.1, "middle": 0.4, "head_high": 0.3, "once": 0.45, "quarter": 0.6,
+    "short_steps": 0.5, "steps": 0.8, "overhead": 0.6, "low": 0.8, "high": 0.8, "short": 0.7,
+    "far": 0.85, "stopping": 0.3, "side": 0.85, "long_steps": 0.75,
 }  # fmt: skip
 """How often a tag is put into words, if not always. What people take for granted is said less."""
 DENIED_SHARE, SETTING_SHARE, ASIDE_SHARE, STANDING_SHARE = 0.16, 0.25, 0.4, 0.15
@@ -52,6 +52,7 @@ AT_ONCE = (
     "A while -B|A while -B|A, -B|B while -A|B as THEY A|A as THEY B|B while THEY A"
     "|A and B at the same time|A, -B all the while|A whilst -B|A and B meanwhile|A -B"
 )
+FRONTED_AT_ONCE = "(while |)-B, SUBJECT A|(while |)-A, SUBJECT B|as SUBJECT A, THEY B"
 FROM_STANDING = "A and B|A, and B|A but B|A, then B"
 DENIALS = (
     "A without -B|A without -B|A (but|and) DOES not +B|A, (but |and |)never B|A, not -B"
@@ -182,6 +183,15 @@ class Speaker:
             forms.append(self.predicate(action, form, brief=brief))
         return forms
 
+    def at_once(self, legs: Action, arms: Action, *, is_whole: bool) -> list[str]:
+        """Words both actions in each form. Only a whole sentence may put its subject later."""
+        forms, lot = self.forms(legs), self.rng.random()
+        if arms.kind == "raise_arm" and lot < 0.3:
+            raised = self.filled("RAISED", arms)
+            return [f"{form} {raised}" for form in forms]
+        patterns = FRONTED_AT_ONCE if is_whole and lot > 0.8 else AT_ONCE
+        return self.joined(patterns, forms, self.forms(arms))
+
     def sentence(self, forms: Sequence[str]) -> str:
         plain, third, ongoing = forms
         if "SUBJECT" in third:
@@ -230,9 +240,13 @@ def described(seen: Seen, rng: np.random.Generator, *, plainly: bool = False) ->
     """Tells the longest actions in their order. A plain description adds no subject or place."""
     speaker, course = Speaker(rng), main_course(seen)
     whole: list[str] = []
-    for group in course:
-        forms, *beside = map(speaker.forms, group)
-        forms = speaker.joined(AT_ONCE, forms, *beside) if beside else forms
+    if len(course) == 1 and seen.arms and not seen.legs and rng.random() < STANDING_SHARE:
+        course = [(Action("stand", 0, 0), *course[0])]
+    for first, *beside in course:
+        if beside:
+            forms = speaker.at_once(first, *beside, is_whole=len(course) == 1)
+        else:
+            forms = speaker.forms(first)
         if not whole:
             whole = forms
         elif len(course) > 2:
@@ -244,7 +258,7 @@ def described(seen: Seen, rng: np.random.Generator, *, plainly: bool = False) ->
         return told.replace("SUBJECT", "a person")
     if len(course) == 1 and rng.random() < DENIED_SHARE and (absent := _absent(seen, rng)):
         whole = speaker.joined(DENIALS, whole, speaker.forms(absent, brief=True))
-    elif len(course) == 1 and course[0][0].is_event and rng.random() < STANDING_SHARE:
+    elif sum(map(len, course)) == 1 and course[0][0].is_event and rng.random() < STANDING_SHARE:
         whole = speaker.joined(FROM_STANDING, speaker.forms(Action("stand", 0, 0)), whole)
     sentence = speaker.sentence(whole)
     if rng.random() < ASIDE_SHARE:

@@ -65,7 +65,6 @@ def directed(
     asked = [
         model.exchange(model.usage.prompts["motion"], "<motion>", {"caption": t}) for t in texts
     ]
-    predict = model.predictor(asked, [], list(map(len, windows)))
     # A window counts less towards its ends, where its neighbour takes over.
     places = np.concatenate(windows)
     weights = np.concatenate(
@@ -79,6 +78,8 @@ def directed(
         return on_device(torch.from_numpy(rng.standard_normal(size, np.float32)), device)
 
     clean, rest = torch.zeros_like(first := noise()), first
+    # All windows draw the same side, so that a long circle keeps its way.
+    predict = model.predictor(asked, [], list(map(len, windows)), first[:1].expand(len(rows), -1))
     for step, signal, spread in head.schedule(DIRECTED_STEPS):
         noisy = signal * clean + spread * rest
         own = noisy.index_select(0, rows)

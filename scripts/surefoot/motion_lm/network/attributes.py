@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from surefoot.mocap.describing.attributes import MOST_REPEATS, SLOTS
+from surefoot.mocap.describing.figure import SIDES
 from surefoot.motion_lm.network.latent_layers import LatentAttention
 from surefoot.runner.linear import Linear
 from surefoot.runner.sequences import WAVES, PackedSequences
@@ -19,6 +20,7 @@ from surefoot.runner.sequences import WAVES, PackedSequences
 WIDTH, POOLS_A_SLOT = 128, 2
 RARE_LOGIT = -3  # Nearly every attribute is absent from nearly every clip.
 GAIN = 3  # So few attributes are present that a layer would hardly notice them.
+SURE_SIDE = 0.8  # A side with this share of both sides' probability is always taken.
 REACH = 8
 """How many latents before and after the middle of an action are told how far from it they lie."""
 
@@ -53,6 +55,19 @@ class AttributeClassifier(nn.Module):
         names = [[f"{slot} {value}" for value in self.values] for slot in SLOTS]
         rows = [[[name in own for name in slot] for slot in names] for own in map(set, clips)]
         return torch.from_numpy(np.array(rows, np.float32).reshape(-1, len(SLOTS), len(names[0])))
+
+    def on_one_side(self, odds: Tensor, lots: Tensor) -> Tensor:
+        """Gives both sides' probability to the one that each motion's lot draws.
+
+        `odds` is [copies, motions, slots, values]. Where a caption names no side, a motion that is
+        told of both turns one way and then the other, and closes no circle.
+        """
+        left, right = map(self.values.index, SIDES)
+        odds, either = odds.clone(), odds[..., left] + odds[..., right]
+        threshold = 1 - SURE_SIDE + (2 * SURE_SIDE - 1) * lots[:, None]
+        is_left = odds[..., left] > threshold * either
+        odds[..., left], odds[..., right] = (either.clamp(max=1) * s for s in (is_left, ~is_left))
+        return odds
 
     def forward(self, captions: Captions) -> Tensor:
         """Returns logits, [captions, slots, values]."""

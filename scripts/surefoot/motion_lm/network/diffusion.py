@@ -22,10 +22,6 @@ SAMPLING_STEPS = np.linspace(0, STEPS - 1, 100).round().astype(int)
 FLOW_STEPS = 8
 FREQUENCIES = 128
 NORM_EPSILON = 1e-6
-OPPOSITE_GUIDANCE, OPPOSITE_ABOVE_STEP = 4, 600
-"""How hard guidance pushes away from the opposite caption, as a factor on its push away from none.
-Side, pace and order are settled at high noise. Below that, the push only makes the feet slide."""
-STRONGEST_PUSH = 0.35  # A push with a larger root mean square stretches the limbs.
 
 type Predictor = Callable[[Tensor, float], Tensor]
 """The head's output for noisy latents [N, L] at a step."""
@@ -151,9 +147,16 @@ class DiffusionHead(nn.Module):
             self.attribute_embed = AttributeEmbedding(attributes, width)
 
     def conditioning(
-        self, pooled: Tensor, captions: Captions | None, of_latents: PackedSequences
+        self,
+        pooled: Tensor,
+        captions: Captions | None,
+        of_latents: PackedSequences,
+        lots: Tensor | None = None,
     ) -> Conditioning:
-        """`pooled` is what `cond_embed` makes of the holders' states, for each copy."""
+        """`pooled` is what `cond_embed` makes of the holders' states, for each copy.
+
+        In sampling, `lots` has a number from 0 to 1 for each motion, which settles its side.
+        """
         if not captions:
             return Conditioning(pooled, [])
         tokens, packing = self.token_embed(captions.tokens), captions.packing
@@ -171,6 +174,7 @@ class DiffusionHead(nn.Module):
         # Only the labels teach the classifier, or it would learn to know a clip by its caption.
         logits = self.classifier(captions)
         odds = logits.detach().sigmoid().unflatten(0, pooled.shape[:2])
+        odds = odds if lots is None else self.classifier.on_one_side(odds, lots)
         whole, layout = self.attribute_embed(odds, of_latents)
         return Conditioning(pooled + whole, words, layout, logits)
 
@@ -213,38 +217,6 @@ class DiffusionHead(nn.Module):
         target = {"x0": latents, "epsilon": noise, "flow": noise - latents}[self.prediction]
         prediction: Tensor = self(noisy, steps, given, packing)
         return packing.mean((prediction - target).square().mean(0)).mean(1)
-
-    def guided(
-        self,
-        states: Tensor,
-        null: Tensor,
-        guidance: float,
-        packing: PackedSequences,
-        captions: Captions | None,
-    ) -> Predictor:
-        """Returns a predictor with classifier-free guidance.
-
-        Under guidance, `captions` are followed by as many empty ones, and by their opposites if
-        the model has lists of those.
-        """
-        conditions = self.cond_embed(states)[None]
-        if guidance != 1:
-            empty = self.cond_embed(null[None]).expand_as(conditions)
-            copies = len(captions.packing.present) // len(states) if captions else 2
-            conditions = torch.cat([conditions, empty, conditions][:copies])
-        given = self.conditioning(conditions, captions, packing)
-
-        def predict(latents: Tensor, step: float) -> Tensor:
-            steps = torch.full((), step, device=latents.device)
-            wanted, *unwanted = self(latents[None], steps, given, packing)
-            guided: Tensor = torch.lerp(unwanted[0], wanted, guidance) if unwanted else wanted
-            if unwanted[1:] and step > OPPOSITE_ABOVE_STEP:
-                push = OPPOSITE_GUIDANCE * (guidance - 1) * (wanted - unwanted[1])
-                size = packing.mean(push.square().mean(1, keepdim=True)).sqrt()
-                guided = guided + push / (size / STRONGEST_PUSH).clamp(min=1)[packing.sequence]
-            return guided
-
-        return predict
 
     def sample(self, predict: Predictor, noise: Iterator[Tensor]) -> Tensor:
         """Samples latents [N, L].

@@ -15,7 +15,7 @@ def node(context: Context) -> Node | None:
         return None
     return Node(
         run,
-        version=2,
+        version=3,
         settings={"kinds": kinds},
         inputs={"dataset": verify_dataset.node(context)},
         runtime="motion",

@@ -1,0 +1,67 @@
+"""Classifier-free guidance: how sampling pushes a motion towards its prompt."""
+
+import torch
+from torch import Tensor
+
+from surefoot.motion_lm.network.attributes import Captions
+from surefoot.motion_lm.network.diffusion import STEPS, DiffusionHead, Predictor
+from surefoot.runner.sequences import PackedSequences
+
+PROJECTED_GUIDANCE, PROJECTED_ABOVE_STEP = 3, 500
+OPPOSITE_GUIDANCE, OPPOSITE_ABOVE_STEP = 4, 600
+"""Each is a factor on the usual push away from the empty caption, and the step where it ends. Side,
+pace and order are settled at high noise. Below that, a push only makes the feet slide."""
+STRONGEST_PUSH = 0.35  # A push with a larger root mean square stretches the limbs.
+
+
+def _products(one: Tensor, other: Tensor, packing: PackedSequences) -> Tensor:
+    """Returns the mean product over each motion's latents, for each of its latents, [N, 1]."""
+    return packing.mean((one * other).mean(1, keepdim=True))[packing.sequence]
+
+
+def guided(
+    head: DiffusionHead,
+    states: Tensor,
+    null: Tensor,
+    guidance: float,
+    packing: PackedSequences,
+    captions: Captions | None,
+    noise: Tensor,
+) -> Predictor:
+    """Returns a predictor for motions that start from this `noise`, [N, L].
+
+    Under guidance, `captions` are followed by as many empty ones, and by their opposites if the
+    model has lists of those.
+    """
+    conditions = head.cond_embed(states)[None]
+    if guidance != 1:
+        empty = head.cond_embed(null[None]).expand_as(conditions)
+        copies = len(captions.packing.present) // len(states) if captions else 2
+        conditions = torch.cat([conditions, empty, conditions][:copies])
+    lots = torch.special.ndtr(packing.padded(noise)[:, 0, 0])
+    given = head.conditioning(conditions, captions, packing, lots)
+
+    def predictions(latents: Tensor, step: float) -> tuple[Tensor, ...]:
+        steps = torch.full((), step, device=latents.device)
+        return tuple(head(latents[None], steps, given, packing))
+
+    def plain(latents: Tensor, step: float) -> Tensor:
+        wanted, *unwanted = predictions(latents, step)
+        pushed = torch.lerp(unwanted[0], wanted, guidance) if unwanted else wanted
+        if unwanted[1:] and step > OPPOSITE_ABOVE_STEP:
+            push = OPPOSITE_GUIDANCE * (guidance - 1) * (wanted - unwanted[1])
+            size = _products(push, push, packing).sqrt()
+            pushed = pushed + push / (size / STRONGEST_PUSH).clamp(min=1)
+        return pushed
+
+    def projected(latents: Tensor, step: float) -> Tensor:
+        """Drops the part of the push that only enlarges the motion, as Sadat and others do."""
+        wanted, unwanted = predictions(latents, step)
+        if step <= PROJECTED_ABOVE_STEP:
+            return wanted
+        push = PROJECTED_GUIDANCE * (guidance - 1) * (wanted - unwanted)
+        clean = latents - (step + 1) / STEPS * wanted
+        along = _products(push, clean, packing) / _products(clean, clean, packing)
+        return wanted + push - along * clean
+
+    return projected if head.classifier and head.prediction == "flow" and guidance > 1 else plain
