@@ -176,7 +176,7 @@ def generate(
     seed
         The same seed gives the same motions.
     guidance
-        How strictly to follow the text. By default what validation chose.
+        How strictly to follow the text. By default the model's own scale.
     loop
         Make a cycle whose end is its beginning: of `--frames`, or as long as closes best.
     root_motion

@@ -69,7 +69,7 @@ class TrainedModel(Recorder):
     A motion is [frames, 22, 3]: HumanML3D's joints in metres, with Y up, at `fps`. A clip that is
     passed in may also be [frames, 263] features. `seed` is a number; `(S, N)` gives the motion that
     the command writes as `_seedS_N`. `guidance` says how strictly a text is followed, and is by
-    default what validation chose. What the caller can put right raises `surefoot.UserError`.
+    default the model's own scale. What the caller can put right raises `surefoot.UserError`.
     """
 
     def __init__(self, model: MotionModel, digest: str = "") -> None:
