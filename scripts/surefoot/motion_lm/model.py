@@ -21,7 +21,7 @@ from surefoot.mocap.skeleton import Skeleton
 from surefoot.motion_lm.network.attributes import Captions
 from surefoot.motion_lm.network.backbone import Backbone, BackboneShape, KeyValueCache, TextModel
 from surefoot.motion_lm.network.diffusion import DiffusionHead, Predictor
-from surefoot.motion_lm.network.guidance import guided
+from surefoot.motion_lm.network.guidance import guided, is_projected
 from surefoot.motion_lm.network.latent_layers import LatentPooler
 from surefoot.motion_lm.network.packing import Packed, pack
 from surefoot.motion_lm.prompts.phrasings import generates_from_caption
@@ -145,15 +145,16 @@ class MotionModel:
         captions: Sequence[str],
         device: torch.device | None = None,
         *,
-        is_guided: bool = False,
+        guidance: float = 1,
     ) -> Captions | None:
         """Returns the captions' token states, with the further copies that guidance needs."""
         if not self.text_encoder:
             return None
         states, reading = self.text_encoder.states(captions, device), self.text_encoder.reading
-        if is_guided:
-            opposed = list(map(reading.opposed, captions, states)) if reading.opposites else []
-            states += self.text_encoder.states([""] * len(captions), device) + opposed
+        if guidance != 1:
+            third = list(map(reading.opposed, captions, states)) if reading.opposites else []
+            third = states if is_projected(self.network.head, guidance) else third
+            states = states + self.text_encoder.states([""] * len(captions), device) + third
         return Captions(*pack_sequences(states, self.text_encoder.width))
 
     def scaled_means(self, clips: Sequence[Floats]) -> Sequence[Floats]:
@@ -179,7 +180,7 @@ class MotionModel:
         packing = on_device(PackedSequences.of(counts), device)
         captions = [exchange.caption for exchange in asked]
         null, scale = network.null_condition, self.usage.guidance
-        encoded = on_device(self.encoded(captions, device, is_guided=scale != 1), device)
+        encoded = on_device(self.encoded(captions, device, guidance=scale), device)
         return guided(network.head, states, null, scale, packing, encoded, noise)
 
     def _noise(self, lengths: Sequence[int], rng: np.random.Generator) -> Iterator[Tensor]:

@@ -67,7 +67,7 @@ def spans(joints):
 
 
 def test_each_latent_of_a_timeline_follows_the_text_of_its_time(inner, monkeypatch):
-    def predictor(self, asked, read, counts):
+    def predictor(self, asked, read, counts, noise):
         """The flow towards the number that each window's text names."""
         named = [int(text) for text in asked]
         assert 8 * max(counts) <= LONGEST_CLIP

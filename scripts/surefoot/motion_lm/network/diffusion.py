@@ -156,6 +156,7 @@ class DiffusionHead(nn.Module):
         """`pooled` is what `cond_embed` makes of the holders' states, for each copy.
 
         In sampling, `lots` has a number from 0 to 1 for each motion, which settles its side.
+        A third copy is told no attributes.
         """
         if not captions:
             return Conditioning(pooled, [])
@@ -174,7 +175,9 @@ class DiffusionHead(nn.Module):
         # Only the labels teach the classifier, or it would learn to know a clip by its caption.
         logits = self.classifier(captions)
         odds = logits.detach().sigmoid().unflatten(0, pooled.shape[:2])
-        odds = odds if lots is None else self.classifier.on_one_side(odds, lots)
+        if lots is not None:
+            odds = self.classifier.on_one_side(odds, lots)
+            odds[2:] = 0
         whole, layout = self.attribute_embed(odds, of_latents)
         return Conditioning(pooled + whole, words, layout, logits)
 

@@ -7,11 +7,15 @@ from surefoot.motion_lm.network.attributes import Captions
 from surefoot.motion_lm.network.diffusion import STEPS, DiffusionHead, Predictor
 from surefoot.runner.sequences import PackedSequences
 
-PROJECTED_GUIDANCE, PROJECTED_ABOVE_STEP = 3, 500
+PROJECTED_GUIDANCE, PROJECTED_ABOVE_STEP = 2, 500
 OPPOSITE_GUIDANCE, OPPOSITE_ABOVE_STEP = 4, 600
 """Each is a factor on the usual push away from the empty caption, and the step where it ends. Side,
 pace and order are settled at high noise. Below that, a push only makes the feet slide."""
 STRONGEST_PUSH = 0.35  # A push with a larger root mean square stretches the limbs.
+
+
+def is_projected(head: DiffusionHead, guidance: float) -> bool:
+    return bool(head.classifier) and head.prediction == "flow" and guidance > 1
 
 
 def _products(one: Tensor, other: Tensor, packing: PackedSequences) -> Tensor:
@@ -30,8 +34,8 @@ def guided(
 ) -> Predictor:
     """Returns a predictor for motions that start from this `noise`, [N, L].
 
-    Under guidance, `captions` are followed by as many empty ones, and by their opposites if the
-    model has lists of those.
+    Under guidance, `captions` are followed by as many empty ones. Projected guidance then has the
+    captions again, and a model with lists of opposite words has their opposites.
     """
     conditions = head.cond_embed(states)[None]
     if guidance != 1:
@@ -55,13 +59,16 @@ def guided(
         return pushed
 
     def projected(latents: Tensor, step: float) -> Tensor:
-        """Drops the part of the push that only enlarges the motion, as Sadat and others do."""
-        wanted, unwanted = predictions(latents, step)
+        """Pushes away from no caption, and from the caption without its attributes.
+
+        The part of the push that only enlarges the motion is dropped, as Sadat and others do.
+        """
+        wanted, empty, without_attributes = predictions(latents, step)
         if step <= PROJECTED_ABOVE_STEP:
             return wanted
-        push = PROJECTED_GUIDANCE * (guidance - 1) * (wanted - unwanted)
+        push = PROJECTED_GUIDANCE * (guidance - 1) * (2 * wanted - empty - without_attributes)
         clean = latents - (step + 1) / STEPS * wanted
         along = _products(push, clean, packing) / _products(clean, clean, packing)
         return wanted + push - along * clean
 
-    return projected if head.classifier and head.prediction == "flow" and guidance > 1 else plain
+    return projected if is_projected(head, guidance) else plain
