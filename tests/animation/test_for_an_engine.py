@@ -5,12 +5,15 @@ import json
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from benchmarks.engine import lowest_skin, seam_and_sliding
 from scenes import in_blender, validator_faults
 from surefoot.animation.floor import floor_work, grounded
 from surefoot.animation.loops import looped, travel_of
-from surefoot.animation.own_rig import steadied
+from surefoot.animation.own_rig import own_rig, steadied
+from surefoot.animation.retargeting import retarget
+from surefoot.animation.rig import own_joints
 from surefoot.animation.travel import facing_of
 from surefoot.config.sections.dataset import CaptureSettings
 from surefoot.errors import UserError
@@ -206,3 +209,18 @@ def test_blender_plays_each_named_loop_of_one_file(shared, need, walk, loop, tmp
         shifts = np.array([np.subtract(last[bone], first[bone]) for bone in first])
         assert np.ptp(shifts, axis=0).max() < 0.002
         assert least <= np.linalg.norm(shifts[0]) <= most
+
+
+def test_a_body_stays_on_the_floor_through_a_sudden_change(lying):
+    jolted = grounded(lying)[[-1] * 20]
+    jolted[10:, 20, 1] -= 0.5
+    assert np.abs(grounded(jolted)[..., 1].min(1)).max() < 0.03
+
+
+def test_a_spine_does_not_flip_as_the_chest_passes_half_a_turn_from_the_hips(walk):
+    upper, angles = [6, 9, *range(12, 22)], np.radians(np.linspace(150, 210, 61))
+    folded = walk[[0] * len(angles)]
+    turns, waist = Rotation.from_rotvec(np.outer(angles, (1, 0, 0))).as_matrix(), folded[:, [3]]
+    folded[:, upper] = waist + (folded[:, upper] - waist) @ turns.mT
+    joints = own_joints(retarget(folded, own_rig()))
+    assert np.linalg.norm(np.diff(joints, axis=0), axis=2).max() < 0.05

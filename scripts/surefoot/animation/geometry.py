@@ -34,7 +34,7 @@ def swing(start: Floats, end: Floats) -> Floats:
     return np.asarray(Rotation.from_quat(halfway).as_matrix())
 
 
-def between(start: Floats, end: Floats, share: float) -> Floats:
+def between(start: Floats, end: Floats, share: float | Floats) -> Floats:
     rest = Rotation.from_matrix(end @ start.mT).as_rotvec()
     return np.asarray(Rotation.from_rotvec(share * rest).as_matrix() @ start)
 

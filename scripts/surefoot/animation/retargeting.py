@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
+from scipy.spatial.transform import Rotation
 
 from surefoot.animation import feet
 from surefoot.animation.geometry import (
@@ -28,6 +29,7 @@ LEGS = [[1, 4, 7, 10], [2, 5, 8, 11]]
 STRAIGHT_BELOW = 0.35  # The sine of a bend that says less of a limb's twist than anatomy does.
 THICKEST_SOLE = 0.2  # in legs
 FASTEST_TWIST = np.radians(300)  # a second
+MOST_SPINE_BEND = np.radians(120)  # No body bends further, but a model's tumble may.
 LEVEL_NECK = np.radians([0, 25])  # how far forward skeletons' necks lean under a level head
 HEAD_LEAN = 1.4  # The skull leans this many times as far as the neck.
 
@@ -117,9 +119,11 @@ def _spine_turns(rig: Rig, pelvis: Floats, chest: Floats) -> dict[int, Floats]:
     to_legs = {*tree.path_to(found["left_hip"])[:-1], *tree.path_to(found["right_hip"])[:-1]}
     spine = sorted(to_arms - to_legs)
     top = max(joint for joint in tree.above_legs if rig.can(joint, "rotation"))
-    return {top: pelvis} | {
-        joint: between(pelvis, chest, place / len(spine)) for place, joint in enumerate(spine, 1)
-    }
+    # Near half a turn, the shorter way round can change sides from one frame to the next.
+    bends = Rotation.from_matrix(chest @ pelvis.mT).magnitude()[:, None]
+    spread = np.interp(bends, (MOST_SPINE_BEND, np.pi), (1, 0)) / max(1, len(spine))
+    lower = {joint: between(pelvis, chest, n * spread) for n, joint in enumerate(spine[:-1], 1)}
+    return {top: pelvis} | lower | dict.fromkeys(spine[-1:], chest)
 
 
 def head_lean(joints: Floats, chest: Floats) -> Floats:
