@@ -27,7 +27,7 @@ LENGTHY = (
     "workflow/*", "slurm/*", "sharing/*",
     "test_pretrained.py", "test_commands.py", "test_environments.py",
     "test_install.py", "test_learning.py", "test_own_software.py", "test_selftest.py",
-    "test_odd_configs.py", "test_ownership.py", "test_resuming.py", "test_directing.py",
+    "test_odd_configs.py", "test_ownership.py", "test_resuming.py", "generation/*",
 )  # fmt: skip
 """Files whose tests run whole workflows, commands or trainings. Elsewhere, a mark says so."""
 
