@@ -216,6 +216,7 @@ class MotionModelFacts(TextModelFacts):
     vae: str
     prediction: NotRequired[str]
     has_text_encoder: NotRequired[bool]
+    has_attribute_classifier: NotRequired[bool]
     parameters: NotRequired[int]
 
 

@@ -98,6 +98,12 @@ class Conditioning(NamedTuple):
     logits: Tensor | None = None
     """The attributes' logits, [captions, slots, values]."""
 
+    def first_copy(self) -> "Conditioning":
+        motions = self.pooled.shape[1]
+        words = [Words(*(part[:motions] for part in each)) for each in self.words]
+        layout = self.layout[:1] if isinstance(self.layout, Tensor) else self.layout
+        return Conditioning(self.pooled[:1], words, layout)
+
 
 class DiffusionHead(nn.Module):
     """Denoises latents [copies, N, L].
@@ -151,12 +157,11 @@ class DiffusionHead(nn.Module):
         pooled: Tensor,
         captions: Captions | None,
         of_latents: PackedSequences,
-        lots: Tensor | None = None,
+        settle: Callable[[Tensor], Tensor] | None = None,
     ) -> Conditioning:
         """`pooled` is what `cond_embed` makes of the holders' states, for each copy.
 
-        In sampling, `lots` has a number from 0 to 1 for each motion, which settles its side.
-        A third copy is told no attributes.
+        In sampling, `settle` changes the attributes' probabilities, [copies, motions, ...].
         """
         if not captions:
             return Conditioning(pooled, [])
@@ -175,10 +180,7 @@ class DiffusionHead(nn.Module):
         # Only the labels teach the classifier, or it would learn to know a clip by its caption.
         logits = self.classifier(captions)
         odds = logits.detach().sigmoid().unflatten(0, pooled.shape[:2])
-        if lots is not None:
-            odds = self.classifier.on_one_side(odds, lots)
-            odds[2:] = 0
-        whole, layout = self.attribute_embed(odds, of_latents)
+        whole, layout = self.attribute_embed(settle(odds) if settle else odds, of_latents)
         return Conditioning(pooled + whole, words, layout, logits)
 
     def forward(

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from surefoot.motion_lm.network.attributes import Captions
-from surefoot.motion_lm.network.diffusion import STEPS, DiffusionHead, Predictor
+from surefoot.motion_lm.network.diffusion import STEPS, Conditioning, DiffusionHead, Predictor
 from surefoot.runner.sequences import PackedSequences
 
 PROJECTED_GUIDANCE, PROJECTED_ABOVE_STEP = 2, 500
@@ -42,10 +42,20 @@ def guided(
         empty = head.cond_embed(null[None]).expand_as(conditions)
         copies = len(captions.packing.present) // len(states) if captions else 2
         conditions = torch.cat([conditions, empty, conditions][:copies])
-    lots = torch.special.ndtr(packing.padded(noise)[:, 0, 0])
-    given = head.conditioning(conditions, captions, packing, lots)
 
-    def predictions(latents: Tensor, step: float) -> tuple[Tensor, ...]:
+    def settled(odds: Tensor) -> Tensor:
+        """Draws each open side from the noise, and tells a third copy no attributes."""
+        assert head.classifier
+        lots = torch.special.ndtr(packing.padded(noise)[:, 0, 0])
+        odds = head.classifier.on_one_side(odds, lots)
+        odds[2:] = 0
+        return odds
+
+    all_copies = head.conditioning(conditions, captions, packing, settled)
+
+    def predictions(
+        latents: Tensor, step: float, given: Conditioning = all_copies
+    ) -> tuple[Tensor, ...]:
         steps = torch.full((), step, device=latents.device)
         return tuple(head(latents[None], steps, given, packing))
 
@@ -63,9 +73,9 @@ def guided(
 
         The part of the push that only enlarges the motion is dropped, as Sadat and others do.
         """
-        wanted, empty, without_attributes = predictions(latents, step)
         if step <= PROJECTED_ABOVE_STEP:
-            return wanted
+            return predictions(latents, step, all_copies.first_copy())[0]
+        wanted, empty, without_attributes = predictions(latents, step)
         push = PROJECTED_GUIDANCE * (guidance - 1) * (2 * wanted - empty - without_attributes)
         clean = latents - (step + 1) / STEPS * wanted
         along = _products(push, clean, packing) / _products(clean, clean, packing)

@@ -135,6 +135,7 @@ def train_stage(
             stages=depth,
             prediction=network.settings.prediction,
             has_text_encoder=bool(encoder),
+            has_attribute_classifier=bool(network.head.classifier),
             vae=autoencoder.digest,
             parameters=sum(weight.numel() for weight in network.parameters()),
         )
