@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import batched
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -24,7 +24,7 @@ def _iterated(tall: Tensor) -> Tensor:
     """Takes one Newton-Schulz step: aX + X(bG + cGG), where G is the Gram matrix of X."""
     a, b, c = COEFFICIENTS
     if tall.dim() == 3:
-        gram = tall.mT @ tall
+        gram = tall.mT.bmm(tall)
         return tall.baddbmm(tall, gram.baddbmm(gram, gram, beta=b, alpha=c), beta=a)
     if not goes_to_onednn(tall, tall.shape[1]):
         gram = tall.T @ tall
@@ -67,6 +67,15 @@ def hidden_matrices(model: nn.Module) -> set[Tensor]:
     return {weight for weight in weights if min(weight.shape) >= NARROWEST_MATRIX}
 
 
+class _Gate(NamedTuple):
+    """Scalars on the device, by which a step is skipped without waiting for its gradients."""
+
+    is_skipped: Tensor
+    taken: Tensor
+    gradient_share: Tensor
+    """The new gradient's share of the momentum."""
+
+
 class MuonWithAdamW(torch.optim.AdamW):
     """Muon and AdamW in one. PyTorch's Muon has no fp32, and cannot skip a step on the GPU."""
 
@@ -84,14 +93,18 @@ class MuonWithAdamW(torch.optim.AdamW):
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
-        taken = 1 - self.found_inf
+        taken, alike = 1 - self.found_inf, defaultdict(list)
+        gate = _Gate(self.found_inf > 0, taken, (1 - MOMENTUM) * taken)
         for group in self.param_groups:
             own = (w for w in group["params"] if w in self.matrices and w.grad is not None)
-            for weights in _stacks(own):
-                self._update(weights, group, taken)
+            alike[group["lr"], group["weight_decay"]] += own
+        for (rate, decay), matrices in alike.items():
+            for weights in _stacks(matrices):
+                self._update(weights, rate, decay, gate)
         super().step()
 
-    def _update(self, weights: Sequence[Tensor], group: dict[str, Any], taken: Tensor) -> None:
+    def _update(self, weights: Sequence[Tensor], rate: float, decay: float, gate: _Gate) -> None:
+        is_skipped, taken, gradient_share = gate
         gradients, momenta = [], []
         for weight in weights:
             if not (state := self.state[weight]):  # AdamW expects a step in each state it loads.
@@ -99,10 +112,10 @@ class MuonWithAdamW(torch.optim.AdamW):
             gradients.append(cast("Tensor", weight.grad))
             momenta.append(state["momentum"])
             weight.grad = None  # AdamW passes over a weight that has no gradient.
-        gradient, values = _stacked(gradients).where(taken > 0, 0), _stacked(weights)
-        momentum = _stacked(momenta).lerp_(gradient, (1 - MOMENTUM) * taken)
+        gradient, values = _stacked(gradients).masked_fill(is_skipped, 0), _stacked(weights)
+        momentum = _stacked(momenta).lerp_(gradient, gradient_share)
         update = orthogonalised(gradient.lerp(momentum, MOMENTUM), self.kind)
         update = update.mul_(ADAMW_RMS * math.sqrt(max(weights[0].shape)))
-        values.addcmul_(update.add_(values, alpha=group["weight_decay"]), taken, value=-group["lr"])
+        values.addcmul_(update.add_(values, alpha=decay), taken, value=-rate)
         if len(weights) > 1:
             copy_each([*weights, *momenta], [*values.unbind(), *momentum.unbind()])

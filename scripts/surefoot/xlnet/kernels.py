@@ -39,6 +39,14 @@ class Operands(NamedTuple):
     def head(self, number: int) -> "Operands":
         return Operands(*(tensor[:, :, number] for tensor in self))
 
+    def packed(self) -> "Operands":
+        return Operands(*map(_packed, self))
+
+
+def _packed(tensor: Tensor) -> Tensor:
+    """For each product in bf16, PyTorch would copy a strided operand again, and transpose it."""
+    return tensor.contiguous() if tensor.dtype == torch.bfloat16 else tensor
+
 
 def _with_queries(parts: list[Part]) -> Iterator[tuple[Part, slice]]:
     for part, end in zip(parts, accumulate(part.queries for part in parts), strict=True):
@@ -103,7 +111,7 @@ class _HeadByHead(torch.autograd.Function):
         for part, own in _with_queries(parts):
             of_part = operands.of(part, own)
             for head in range(attended.shape[2]):
-                given = of_part.head(head)
+                given = of_part.head(head).packed()
                 weights = _probabilities(given, part)
                 saved += [weights, keep := kept(weights, dropatt) if dropatt else None]
                 attended[:, own, head] = (
@@ -118,7 +126,8 @@ class _HeadByHead(torch.autograd.Function):
         attended, *rest = context.saved_tensors
         count = len(Operands._fields)
         operands, saved = Operands(*rest[:count]), iter(rest[count:])
-        totals = Operands(*(torch.zeros_like(tensor) for tensor in operands))
+        # Each head's totals lie together in memory, which makes adding to them faster.
+        totals = Operands(*(t.new_zeros(t.movedim(2, 0).shape).movedim(0, 2) for t in operands))
         # What a softmax takes off each score's gradient, found without a pass over the scores.
         mean = (gradient * attended).sum(3, keepdim=True)
         gradient = gradient / (1 - context.dropatt)
@@ -127,9 +136,9 @@ class _HeadByHead(torch.autograd.Function):
             # Every head fills the same places, so the rest stays zero.
             by_distance = gradient.new_zeros(len(gradient), part.queries, of_part.codes.shape[1])
             for head in range(attended.shape[2]):
-                given = of_part.head(head)
+                given = of_part.head(head).packed()
                 total = totals_of_part.head(head)
-                above = gradient[:, own, head]
+                above = _packed(gradient[:, own, head])
                 weights, keep = next(saved), next(saved)
                 total.values.add_((weights if keep is None else weights * keep).mT @ above)
                 scores = above @ given.values.mT
