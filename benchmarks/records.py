@@ -27,14 +27,19 @@ def sentencepiece_seconds(model: Path, text: bytes) -> float:
     return (time.process_time() - started) / (len(text) / 1e6)
 
 
-def _all_steps(text: bytes, times: int, folder: Path) -> tuple[dict[str, Cost], Cost]:
-    """Runs the steps on one huge file, with the published vocabulary size."""
-    folder.mkdir()
-    with (folder / "text.txt").open("wb") as file:
+def _all_steps(text: bytes, times: int, folder: Path) -> dict[str, Cost]:
+    """Runs the steps on one huge file. The first call trains a tokenizer of the published size."""
+    (own := folder / str(times)).mkdir()
+    with (own / "text.txt").open("wb") as file:
         file.writelines([text] * times)
-    settings = text_settings(folder / "text.txt", tokenizer={})
-    costs, tokenizer = {"corpus": make_corpus(settings, folder)}, make_tokenizer(settings, folder)
-    return costs | make_records(settings, folder, folder / "tokenizer"), tokenizer
+    settings = text_settings(own / "text.txt", tokenizer={})
+    costs = {"corpus": make_corpus(settings, own)}
+    if not (tokenizer := folder / "tokenizer").exists():
+        make_tokenizer(settings, own)
+        (own / "tokenizer").rename(tokenizer)
+    costs |= make_records(settings, own, tokenizer)
+    shutil.rmtree(own)
+    return costs
 
 
 def run(data: Path, folder: Path) -> None:
@@ -43,13 +48,9 @@ def run(data: Path, folder: Path) -> None:
     )
     megabytes, peers, runs = len(text) / 1e6, [], []
     for times in (1, TIMES):
-        runs.append(_all_steps(text, times, folder / str(times)))
-        peers += [
-            sentencepiece_seconds(folder / f"{times}/tokenizer/spiece.model", text)
-            for _ in range(2)
-        ]
-        shutil.rmtree(folder / str(times))
-    (once, first_tokenizer), (tenfold, second_tokenizer) = runs
+        runs.append(_all_steps(text, times, folder))
+        peers += [sentencepiece_seconds(folder / "tokenizer/spiece.model", text) for _ in range(2)]
+    once, tenfold = runs
     added = {
         name: (tenfold[name].cpu_seconds - once[name].cpu_seconds) / ((TIMES - 1) * megabytes)
         for name in once
@@ -62,14 +63,10 @@ def run(data: Path, folder: Path) -> None:
     peer = sum(peers) / len(peers)
     show("SentencePiece's encoding alone", f"{peer:.3f} s")
     show("times SentencePiece", f"{sum(added.values()) / peer:.2f}")
-    for cost in (first_tokenizer, second_tokenizer):
-        show("tokenizer training", f"{cost.seconds:.0f} s, {cost.peak_bytes / 1e9:.1f} GB")
-    first, second = (
-        sum(cost.seconds for cost in (*costs.values(), trained)) for costs, trained in runs
-    )
+    first, second = (sum(cost.seconds for cost in costs.values()) for costs in runs)
     show(
         f"all steps on {megabytes:.0f} MB, and on {TIMES} times that",
         f"{first:.0f} s, {second:.0f} s: {second / first:.1f} times",
     )
     growth = max(tenfold[name].peak_bytes / once[name].peak_bytes for name in once)
-    show("largest growth of a job's peak memory, tokenizer aside", f"{growth:.2f} times")
+    show("largest growth of a job's peak memory", f"{growth:.2f} times")

@@ -18,7 +18,7 @@ from surefoot.records.layout import FEATURES, FRAME_BYTES, reversed_rows, tag
 from surefoot.text.symbols import CLS, SEP
 
 Features = dict[str, NDArray[np.int64]]
-TOKENS_AT_ONCE = 500_000
+TOKENS_AT_ONCE = 150_000
 Counts = NDArray[np.int64]
 """The count of each id in a file's reuse parts, which cover its text once."""
 WAY_OUT = "Restore the records, or write them again."
@@ -75,7 +75,7 @@ def _blocks(path: Path, layout: RecordLayout) -> Iterator[tuple[Features, NDArra
     try:
         for payloads in tf.data.TFRecordDataset(str(path)).batch(count):
             parsed = tf.io.parse_example(payloads, spec)
-            yield {k: v.numpy() for k, v in parsed.items()}, tf.strings.length(payloads).numpy()
+            yield {k: np.asarray(v) for k, v in parsed.items()}, tf.strings.length(payloads).numpy()
             done += len(payloads)
     # TensorFlow quotes an unparsable record in its message, which then fails to decode.
     except (tf.errors.OpError, UnicodeDecodeError) as error:

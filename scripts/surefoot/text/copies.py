@@ -4,8 +4,10 @@ Each wanted text is indexed by some of its blocks. A few edits leave most blocks
 where two of them recur in step is the edit distance worked out.
 """
 
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,18 +27,21 @@ FILTER_BITS = 23
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-class _WithoutPunctuation(dict[int, int | None]):
-    def __missing__(self, code: int) -> int | None:
-        self[code] = None if unicodedata.category(chr(code))[0] in "PZC" else code
-        return self[code]
+@cache
+def _is_kept() -> NDArray[np.bool_]:
+    """Marks each code point that is no punctuation, separator or control character."""
+    categories = map(unicodedata.category, map(chr, range(sys.maxunicode + 1)))
+    return np.array([name[0] not in "PZC" for name in categories])
 
 
-_KEPT = _WithoutPunctuation()
+def _code_points(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
 def essence(text: str) -> str:
     """Returns the text without its letter case, spaces and punctuation."""
-    return unicodedata.normalize("NFKC", text).casefold().translate(_KEPT) or text.strip()
+    codes = _code_points(unicodedata.normalize("NFKC", text).casefold())
+    return codes.compress(_is_kept().take(codes)).tobytes().decode("utf-32-le") or text.strip()
 
 
 def _matches(text: str, wanted: str, edits: int, *, whole: bool) -> bool:
@@ -67,7 +72,7 @@ def _matches(text: str, wanted: str, edits: int, *, whole: bool) -> bool:
 
 def _block_hashes(text: str) -> Iterator[tuple[int, NDArray[np.uint64]]]:
     """Yields, for each size, the hash of the block that starts at each character."""
-    hashes = np.frombuffer(text.encode("utf-32-le"), np.uint32).astype(np.uint64)
+    hashes = _code_points(text).astype(np.uint64)
     for half in (1, 2, 4, 8, 16):
         hashes = (hashes[:-half] * MULTIPLIER + hashes[half:]) * MULTIPLIER
         hashes ^= hashes >> np.uint64(29)
@@ -161,9 +166,13 @@ class Index:
 
     def copies_in(self, others: Iterable[str]) -> Iterator[tuple[int, int]]:
         """Yields the number of a wanted text and of one of `others` that is a copy of it."""
-        for first, batch in _batches(others):
-            for number, text in enumerate(batch, first):
+        # A copy has nearly the same length, so texts of any other need not be searched.
+        sizes = zip(self.lengths.tolist(), self.edits.tolist(), strict=True)
+        possible = {n for size, edits in set(sizes) for n in range(size - edits, size + edits + 1)}
+        for first, every in _batches(others):
+            for number, text in enumerate(every, first):
                 yield from ((wanted, number) for wanted in self.numbers.get(text, ()))
+            batch = [text if len(text) in possible else "" for text in every]
             lengths, found = _lengths(batch), []
             begins = lengths.cumsum() - lengths
             for owners, starts in self._candidates("".join(batch)):

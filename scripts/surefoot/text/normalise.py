@@ -18,7 +18,9 @@ class Normaliser:
     strip_marks: bool
 
     def __call__(self, line: str) -> str:
-        line = " ".join(line.split()).replace("``", '"').replace("''", '"')
+        if "  " in line or not line.isprintable():  # Most lines have nothing but single spaces.
+            line = " ".join(line.split())
+        line = line.strip().replace("``", '"').replace("''", '"')
         if self.strip_marks and not line.isascii():
             line = unicodedata.normalize("NFKD", line).translate(combining_marks())
         return line.lower() if self.uncased else line
