@@ -10,12 +10,17 @@ import cyclopts
 
 from surefoot import ROOT
 
-Name = Literal["xlnet", "encoder", "reading", "bf16", "records", "mocap", "plans", "demo"]
-WITH_A_MODEL = {"sentences", "directing", "engine"}
+Name = Literal[
+    "xlnet", "encoder", "reading", "bf16", "records", "predict", "mocap", "plans", "demo"
+]
+WithAModel = Literal["sentences", "directing", "engine", "motions"]
+WITH_A_MODEL = set(get_args(WithAModel))
+ALL = "study", "motions", "xlnet", "encoder", "records", "predict"
+"""Every feature at two sizes, and then each that has a peer."""
 
 
 def main(
-    *names: Name | Literal["sentences", "directing", "engine", "memory", "time-to-loss"],
+    *names: Name | WithAModel | Literal["all", "study", "memory", "time-to-loss"],
     precision: Literal["fp32", "bf16"] | None = None,
     batch: int | None = None,
     dropout: float = 0.0,
@@ -24,16 +29,17 @@ def main(
     corpus: Literal["novels", "bench"] = "novels",
     size: Literal["small", "tiny"] = "small",
 ) -> None:
-    """Times surefoot and its peers in turns. All of them take about 25 minutes on 2 cores.
+    """Times surefoot and its peers in turns. The usual ones take about 30 minutes on 2 cores.
 
-    `xlnet` and `reading` make their own data, and use a GPU if PyTorch finds one. `bf16`, `records`
-    and `mocap` read `data` in the folder that SUREFOOT_SHARED names.
+    `xlnet` and `reading` make their own data, and use a GPU if PyTorch finds one. Most others
+    read `data` in the folder that SUREFOOT_SHARED names.
 
     Parameters
     ----------
     names
-        By default all but those that need a model, `time-to-loss`, which takes an hour, and
-        `memory`, which needs 30 GB of temporary files.
+        By default all but `study`, those that need a model, `time-to-loss`, which takes an hour,
+        and `memory`, which needs 30 GB of temporary files. `all` is `study`, `motions`, and those
+        with a peer.
     precision
         The precision of `xlnet`, on both sides. By default what `auto` takes on this device.
     batch
@@ -43,17 +49,21 @@ def main(
     steps
         How many of its steps are timed. By default 20 on a GPU, and 3 on a CPU.
     model
-        A trained motion model's folder. `sentences`, `directing` and `engine` need it.
+        A trained motion model's folder. `sentences`, `directing`, `engine` and `motions` need it.
     corpus
         The text of `time-to-loss`. The recipe was tuned on `novels`.
     size
         Its model: the preset's, or 2 layers of width 128.
     """
     data = Path(os.environ.get("SUREFOOT_SHARED") or ROOT.parent / "shared").resolve() / "data"
-    of_data = {"encoder", "bf16", "records", "mocap", "memory", "time-to-loss", *WITH_A_MODEL}
-    if of_data & set(names or get_args(Name)) and not data.is_dir():
+    of_data = {"encoder", "bf16", "records", "predict", "mocap", "study", "memory", "time-to-loss"}
+    of_data |= WITH_A_MODEL
+    chosen = [
+        each for name in names or get_args(Name) for each in (ALL if name == "all" else [name])
+    ]
+    if of_data & set(chosen) and not data.is_dir():
         raise SystemExit(f"error: {data} does not exist. Set SUREFOOT_SHARED.")
-    if (needing := WITH_A_MODEL & set(names)) and not model:
+    if (needing := WITH_A_MODEL & set(chosen)) and not model:
         raise SystemExit(f"error: `{min(needing)}` needs --model, such as results/motion/model.")
     step = {"precision": precision, "batch": batch, "dropout": dropout, "steps": steps}
     # Each is imported only to be run, as a rented GPU machine lacks what most of them need.
@@ -63,10 +73,14 @@ def main(
         "plans": ("workflow:plans", {}),
         "demo": ("workflow:demo", {}),
         "time-to-loss": ("time_to_loss:run", {"corpus": corpus, "size": size}),
-    } | {name: (f"{name}:run", {"model": model}) for name in WITH_A_MODEL}
-    for name in names or get_args(Name):
+        "study": ("features:run_study", {}),
+        "motions": ("features:run_motions", {}),
+    }
+    for name in chosen:
         print(name, flush=True)
         function, options = benchmarks.get(name, (f"{name}:run", {}))
+        if model and name in WITH_A_MODEL:
+            options = {"model": model.absolute()}
         with tempfile.TemporaryDirectory() as folder:
             places = ([data] if name in of_data else []) + [Path(folder)]
             pkgutil.resolve_name(f"benchmarks.{function}")(*places, **options)

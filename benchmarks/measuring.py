@@ -22,18 +22,19 @@ class Cost:
     seconds: float
     cpu_seconds: float
     peak_bytes: float
+    screen: str
 
 
 def show(what: str, figure: str) -> None:
     print(f"  {what:<57} {figure}", flush=True)
 
 
-def measure(*command: object, folder: Path | None = None) -> Cost:
+def measure(*command: object, folder: Path | None = None, **variables: str) -> Cost:
     started = time.perf_counter()
     with subprocess.Popen(
         list(map(str, command)),
         cwd=folder,
-        env=os.environ | step_variables(),
+        env=os.environ | step_variables() | variables,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -47,9 +48,8 @@ def measure(*command: object, folder: Path | None = None) -> Cost:
         float(n) * {"M": 1e6, "G": 1e9}[unit]
         for n, unit in re.findall(r"peak memory (\S+) (.)B", screen)
     ]
-    return Cost(
-        time.perf_counter() - started, usage.ru_utime + usage.ru_stime, max(peaks, default=0)
-    )
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return Cost(time.perf_counter() - started, cpu_seconds, max(peaks, default=0), screen)
 
 
 def data_step(step: str, wanted: StepConfig, out: Path, **inputs: object) -> Cost:
