@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from surefoot.mocap.skeleton import Floats, Skeleton
 
 SIZE, FINER = 320, 2  # pixels; drawn finer, then reduced, for smooth lines
+THICKNESS = 0.014  # of a limb, as a share of the size
 MOST_FRAMES, EXCERPT_FRAMES = 1200, 40
 """A longer motion is shown in excerpts at its own speed, as a GIF is held in memory whole."""
 METRES_SHOWN, GRID_METRES, GRID_LINES = 2.7, 0.5, 7
@@ -30,24 +31,28 @@ def _colour(chain: tuple[int, ...], skeleton: Skeleton) -> str:
 
 
 def _frame(pose: Floats, centre: Floats, skeleton: Skeleton, size: int) -> Image.Image:
-    side = size * FINER
-    image = Image.new("RGB", (side, side), PAPER)
-    pen = ImageDraw.Draw(image)
-
     def seen(points: Floats) -> Floats:
-        return np.asarray(side * ((points - centre) @ ON_SCREEN + (0.5, 0.83)))
+        return np.asarray(size * ((points - centre) @ ON_SCREEN + (0.5, 0.83)))
 
-    def line(points: Floats, colour: str, width: float) -> None:
-        pen.line(points.ravel().tolist(), colour, max(1, round(width * side)), "curve")
-
-    for ends in seen(np.round(centre / GRID_METRES) * GRID_METRES + GRID_ENDS):
-        line(ends, GRID, 0.003)
+    image = Image.new("RGB", (size, size), PAPER)
+    pen = ImageDraw.Draw(image)
+    for ends in seen(np.round(centre / GRID_METRES) * GRID_METRES + GRID_ENDS).tolist():
+        pen.line(ends, GRID)
     body, shadow, depth = seen(pose), seen(pose * (1, 0, 1)), pose @ CAMERA[2]
-    for chain in skeleton.chains:
-        line(shadow[list(chain)], SHADOW, 0.012)
-    for chain in sorted(skeleton.chains, key=lambda chain: depth[list(chain)].mean()):
-        line(body[list(chain)], _colour(chain, skeleton), 0.014)
-    return image.reduce(FINER)
+    # Only the box around the figure is drawn finer, as that is most of the cost.
+    both, margin = np.vstack([body, shadow]), THICKNESS * size + 1
+    corner = np.clip(both.min(0) - margin, 0, size - 1).astype(int)
+    box = (*corner.tolist(), *np.clip(both.max(0) + margin, corner + 1, size).astype(int).tolist())
+    figure = image.crop(box)
+    figure = figure.resize((figure.width * FINER, figure.height * FINER), Image.Resampling.NEAREST)
+    pen, width = ImageDraw.Draw(figure), max(1, round(THICKNESS * size * FINER))
+    far_to_near = sorted(skeleton.chains, key=lambda chain: depth[list(chain)].mean())
+    strokes = [(shadow, chain, SHADOW) for chain in skeleton.chains]
+    strokes += [(body, chain, _colour(chain, skeleton)) for chain in far_to_near]
+    for points, chain, colour in strokes:
+        pen.line((FINER * (points[list(chain)] - corner)).ravel().tolist(), colour, width, "curve")
+    image.paste(figure.reduce(FINER), box)
+    return image
 
 
 def _shown_frames(count: int) -> Iterable[int]:
