@@ -26,6 +26,7 @@ def main(
     dropout: float = 0.0,
     steps: int | None = None,
     model: Path | None = None,
+    branch: Literal["xlnet", "encoder", "motion"] | None = None,
     corpus: Literal["novels", "bench"] = "novels",
     size: Literal["small", "tiny"] = "small",
 ) -> None:
@@ -50,6 +51,8 @@ def main(
         How many of its steps are timed. By default 20 on a GPU, and 3 on a CPU.
     model
         A trained motion model's folder. `sentences`, `directing`, `engine` and `motions` need it.
+    branch
+        The one branch that `study` is to time. By default all three.
     corpus
         The text of `time-to-loss`. The recipe was tuned on `novels`.
     size
@@ -73,7 +76,7 @@ def main(
         "plans": ("workflow:plans", {}),
         "demo": ("workflow:demo", {}),
         "time-to-loss": ("time_to_loss:run", {"corpus": corpus, "size": size}),
-        "study": ("features:run_study", {}),
+        "study": ("features:run_studies", {"branch": branch}),
         "motions": ("features:run_motions", {}),
     }
     for name in chosen:

@@ -4,6 +4,7 @@ import csv
 import json
 import lzma
 import re
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -23,7 +24,12 @@ type Timings = Iterator[tuple[str, float]]
 
 SIZES, MOST_GROWTH = (1, 10), 12
 RUN = surefoot.ROOT / "run"
-TARGETS = "tokenizer records xlnet encoder motion_dataset motion_evaluator motion all".split()
+TARGETS = {
+    "xlnet": ("tokenizer", "records", "xlnet", "all"),
+    "encoder": ("encoder", "all"),
+    "motion": ("motion_dataset", "motion_evaluator", "motion", "all"),
+}
+LONG_JOB = 20  # seconds
 ENCODER = "distilbert/distilbert-base-uncased"
 
 
@@ -54,7 +60,7 @@ def _captures(data: Path, count: int, folder: Path) -> dict[str, str]:
     return {"path": str(folder), "captions": str(table)}
 
 
-def _write_study(data: Path, folder: Path, size: int) -> None:
+def _sections(data: Path, folder: Path, size: int) -> dict[str, dict]:
     """The data and the steps grow with `size`. The trainings are brief, so that the rest shows."""
     rows = _head(data / "tasks/cola.train.csv", 100 * size, folder / "rows.csv")
     pairs = _head(data / "minimal-pairs/blimp.tsv", 10 * size, folder / "pairs.tsv")
@@ -70,25 +76,24 @@ def _write_study(data: Path, folder: Path, size: int) -> None:
         "stages": dict.fromkeys(Stages.model_fields, brief),
     }
     text, less = (_novels(data, n * size, folder / f"{n}.txt") for n in (1_000_000, 100_000))
-    config = {
+    return {
         "xlnet": both | {"corpus": {"files": text}},
         "encoder": both | {"corpus": {"files": less}, "model": {"hub": ENCODER}},
         "motion": merged(TINY, motion),
     }
-    (folder / "study.yaml").write_text(json.dumps(config))
 
 
-def study(data: Path, folder: Path, size: int) -> Timings:
-    """Times each target, each of its jobs, and then the commands that read a study."""
-    _write_study(data, folder, size)
+def study(data: Path, folder: Path, size: int, branch: str) -> Timings:
+    """Times each target of a branch, and then the commands that read its study."""
+    (folder / "study.yaml").write_text(json.dumps({branch: _sections(data, folder, size)[branch]}))
     options = "--cores=all", "--configfile=study.yaml"
     measure(RUN, "snakemake", "prepare", *options, folder=folder)
-    for target in TARGETS:
+    for target in TARGETS[branch]:
         cost = measure(RUN, "snakemake", target, *options, folder=folder)
+        for job, number, unit in re.findall(r"] (\w+): done in ([\d.]+) (s|min)", cost.screen):
+            if unit == "min" or float(number) >= LONG_JOB:
+                show(f"  the job {job}, at size {size}", f"{number} {unit}")
         yield f"target {target}", cost.seconds
-        for job, seconds in re.findall(r"] (\w+): done in (\d\d+) s", cost.screen):
-            show(f"  of which {job}", f"{seconds} s")
-    rows = _head(data / "tasks/cola.train.csv", 200 * size, folder / "new.csv")
     commands = {
         "status": ["status"],
         "clean": ["clean"],
@@ -96,12 +101,15 @@ def study(data: Path, folder: Path, size: int) -> Timings:
         "verify": ["verify", "results"],
         "pack": ["pack", "results", "--out=study.zip"],
         "verify a pack": ["verify", "study.zip"],
-    } | {
-        f"predict, {branch}": [
-            *("predict", f"results/{branch}/finetune/classifier", rows, f"--out={branch}.csv")
-        ]
-        for branch in ("xlnet", "encoder")
     }
+    if branch != "motion":
+        rows = _head(data / "tasks/cola.train.csv", 200 * size, folder / "new.csv")
+        commands["predict"] = [
+            "predict",
+            f"results/{branch}/finetune/classifier",
+            rows,
+            "--out=a.csv",
+        ]
     for name, words in commands.items():
         yield f"command {name}", measure(RUN, "surefoot", *words, folder=folder).seconds
 
@@ -150,10 +158,12 @@ def motions(data: Path, folder: Path, size: int, model: Path) -> Timings:
         yield f"Python {name}", time.perf_counter() - started
 
 
-def at_both_sizes(timings: Callable[..., Timings], data: Path, folder: Path, **more: Path) -> None:
+def at_both_sizes(
+    timings: Callable[..., Timings], data: Path, folder: Path, **more: object
+) -> None:
     """Runs the two sizes in turns, so that each feature's times are taken side by side."""
     for size in SIZES:
-        (folder / str(size)).mkdir()
+        (folder / str(size)).mkdir(parents=True)
     runs = (timings(data, folder / str(size), size, **more) for size in SIZES)
     for (name, small), (_, large) in zip(*runs, strict=True):
         growth = f"{large / small:.1f} times" + (
@@ -162,4 +172,10 @@ def at_both_sizes(timings: Callable[..., Timings], data: Path, folder: Path, **m
         show(name, f"{small:.2f} s, then {large:.2f} s: {growth}")
 
 
-run_study, run_motions = (partial(at_both_sizes, each) for each in (study, motions))
+def run_studies(data: Path, folder: Path, *, branch: str | None) -> None:
+    for name in [branch] if branch else TARGETS:
+        at_both_sizes(study, data, folder / name, branch=name)
+        shutil.rmtree(folder / name)
+
+
+run_motions = partial(at_both_sizes, motions)

@@ -169,7 +169,7 @@ class Character:
             back = rest_turns[parent] @ turns[parent].mT
             axes = polar(above)[0].T @ turn
             local = axes @ back @ turns[number] @ rest_turns[number].mT @ axes.T
-            rotation = Rotation.from_matrix(local) * Rotation.from_quat(own.rotation)
+            rotation = Rotation.from_matrix(local, assume_valid=True) * Rotation(own.rotation)
             bone = np.matvec(back, places[number] - places[parent])
             shift = (bone - rest_places[number] + rest_places[parent]) @ self.to_scene.T
             translation = own.translation + shift @ np.linalg.pinv(above).T

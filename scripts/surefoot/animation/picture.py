@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from surefoot.mocap.skeleton import Floats, Skeleton
 
 SIZE, FINER = 320, 2  # pixels; drawn finer, then reduced, for smooth lines
-THICKNESS = 0.014  # of a limb, as a share of the size
+THICKNESS = 0.0125  # of a limb, as a share of the size
 MOST_FRAMES, EXCERPT_FRAMES = 1200, 40
 """A longer motion is shown in excerpts at its own speed, as a GIF is held in memory whole."""
 METRES_SHOWN, GRID_METRES, GRID_LINES = 2.7, 0.5, 7
