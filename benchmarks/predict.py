@@ -25,8 +25,9 @@ BATCH_SIZES, TRIED_ROWS, TIMED_ROWS = (8, 16, 32, 64), 128, 1000
 
 def _write_classifier(data: Path, folder: Path) -> Path:
     """Its weights are random, as their values do not affect the time."""
-    from transformers import AutoConfig, XLNetForSequenceClassification
+    from transformers import AutoConfig, XLNetForSequenceClassification, logging
 
+    logging.disable_progress_bar()
     settings, task = text_settings(data / "text/novels"), TASKS["classification"](LABELS)
     make_corpus(settings, folder)
     make_tokenizer(settings, folder)

@@ -89,3 +89,21 @@ def test_a_gpu_takes_matrices_of_one_shape_together_and_gets_the_same_updates(mo
         stacked = trained(torch.device("cuda"))
     assert shapes == [(3, 96, 64), (3, 64, 96)] * 3
     assert_close(stacked, alone, atol=1e-6, rtol=0)
+
+
+def test_groups_share_a_stack_on_a_gpu_only_if_their_rates_are_equal(monkeypatch):
+    shapes = []
+    monkeypatch.setattr(muon, "orthogonalised", lambda m, kind: shapes.append(m.shape) or m)
+    with PretendGpu():
+        model = nn.Sequential(*(nn.Linear(64, 64, bias=False) for _ in range(3))).to("cuda")
+        weights, rates = list(model.parameters()), (0.1, 0.0, 0.1)
+        before = [weight.detach().cpu().clone() for weight in weights]
+        groups = [{"params": [w], "lr": rate} for w, rate in zip(weights, rates, strict=True)]
+        optimiser = MuonWithAdamW(groups, hidden_matrices(model), fused=True)
+        for weight in weights:
+            weight.grad = torch.ones_like(weight)
+        optimiser.found_inf = torch.zeros(()).to("cuda")
+        optimiser.step()
+        moved = [not w.detach().cpu().equal(old) for w, old in zip(weights, before, strict=True)]
+    assert shapes == [(2, 64, 64), (64, 64)]
+    assert moved == [True, False, True]

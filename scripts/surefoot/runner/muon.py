@@ -93,7 +93,7 @@ class MuonWithAdamW(torch.optim.AdamW):
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
-        taken, alike = 1 - self.found_inf, defaultdict(list)
+        taken, alike = 1 - self.found_inf, defaultdict[tuple[float, float], list[Tensor]](list)
         gate = _Gate(self.found_inf > 0, taken, (1 - MOMENTUM) * taken)
         for group in self.param_groups:
             own = (w for w in group["params"] if w in self.matrices and w.grad is not None)

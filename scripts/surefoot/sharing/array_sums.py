@@ -28,8 +28,9 @@ def _blocks(artifact: Artifact) -> Iterator[Floats]:
 
 def array_sums(artifact: Artifact) -> list[float]:
     """Sums the values' sizes, plainly and weighted by their places, so that their order counts."""
-    sums = np.zeros(2)
+    sums, weights = np.zeros(2), np.resize(np.arange(PERIOD, dtype=np.float64), BLOCK)
     for block in _blocks(artifact):
-        sizes = np.abs(np.nan_to_num(block, posinf=0, neginf=0), dtype=np.float64)
-        sums += sizes.sum(), (sizes * (np.arange(len(sizes)) % PERIOD)).sum()
+        sizes = np.abs(block, dtype=np.float64)  # NumPy is slow at all else in half precision.
+        sizes[~np.isfinite(sizes)] = 0
+        sums += sizes.sum(), np.multiply(sizes, weights[: len(sizes)], out=sizes).sum()
     return list(map(float, sums))
