@@ -95,7 +95,9 @@ def test_groups_share_a_stack_on_a_gpu_only_if_their_rates_are_equal(monkeypatch
     shapes = []
     monkeypatch.setattr(muon, "orthogonalised", lambda m, kind: shapes.append(m.shape) or m)
     with PretendGpu():
-        model = nn.Sequential(*(nn.Linear(64, 64, bias=False) for _ in range(3))).to("cuda")
+        model = nn.Sequential(*(nn.Linear(64, 64, bias=False) for _ in range(3))).to(
+            torch.device("cuda")
+        )
         weights, rates = list(model.parameters()), (0.1, 0.0, 0.1)
         before = [weight.detach().cpu().clone() for weight in weights]
         groups = [{"params": [w], "lr": rate} for w, rate in zip(weights, rates, strict=True)]
