@@ -16,7 +16,7 @@ Name = Literal[
 WithAModel = Literal["sentences", "directing", "engine", "motions"]
 WITH_A_MODEL = set(get_args(WithAModel))
 ALL = "study", "motions", "xlnet", "encoder", "records", "predict"
-"""Every feature at two sizes, and then each that has a peer."""
+"""The features at two sizes, and then each that has a peer."""
 
 
 def main(
@@ -30,7 +30,7 @@ def main(
     corpus: Literal["novels", "bench"] = "novels",
     size: Literal["small", "tiny"] = "small",
 ) -> None:
-    """Times surefoot and its peers in turns. The usual ones take about 30 minutes on 2 cores.
+    """Times surefoot and its peers in turns.
 
     `xlnet` and `reading` make their own data, and use a GPU if PyTorch finds one. Most others
     read `data` in the folder that SUREFOOT_SHARED names.

@@ -1,4 +1,4 @@
-"""Every feature through each interface, on real input of one size and of ten times that."""
+"""Targets, commands and Python calls, on real input of one size and of ten times that."""
 
 import csv
 import json

@@ -44,7 +44,7 @@ def steady_angles(turns: Floats, order: str) -> Floats:
 
     Of equivalent angles, each frame takes those nearest to the frame before.
     """
-    rotations = Rotation.from_matrix(turns, assume_valid=True)  # Its check is half of the time.
+    rotations = Rotation.from_matrix(turns, assume_valid=True)  # Its check is slow.
     angles = rotations.as_euler(order, degrees=True, suppress_warnings=True)
     unwrapped = np.unwrap(angles, period=360, axis=0)
     if (np.abs(np.diff(unwrapped, axis=0)).sum(1) < 180).all():  # No other spelling is nearer.
