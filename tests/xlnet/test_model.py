@@ -13,7 +13,7 @@ from surefoot.text.encoding import Encoder
 from surefoot.text.symbols import CLS, PAD, SEP
 from surefoot.xlnet import weights
 from surefoot.xlnet.head_start import give_head_start
-from surefoot.xlnet.model import Inputs, XLNet
+from surefoot.xlnet.model import ACTIVATIONS, Inputs, XLNet
 from surefoot.xlnet.permutation import draw_order
 from toy_xlnet import inputs_with, lively_model
 
@@ -121,3 +121,10 @@ def test_with_a_head_start_each_head_prefers_its_own_neighbour(untie_r):
         keys = codes.project(layer.attention.position.weight).view(127, 4, 64)
         scores = torch.einsum("phe,he->hp", keys, model.biases_of(number).position[:, 0])
         assert (63 - scores.argmax(1)).tolist() == [1, -1, 2, -2]
+
+
+def test_gelu_in_bf16_is_the_tanh_form_but_for_0_0005_and_its_rounding():
+    values = torch.linspace(-8, 8, 4001).bfloat16()
+    wanted = torch.nn.functional.gelu(values.float(), approximate="tanh")
+    assert_close(ACTIVATIONS["gelu"](values).float(), wanted, atol=5e-4, rtol=2**-8)
+    assert torch.equal(ACTIVATIONS["gelu"](values.float()), wanted)
