@@ -10,6 +10,7 @@ from surefoot.artifacts import Artifact
 from surefoot.config.dotted import merged
 from surefoot.errors import UserError
 from surefoot.workflow.binds import folders_to_bind
+from surefoot.workflow.disk_space import bytes_needed
 from surefoot.workflow.plan import Plan
 
 
@@ -153,14 +154,26 @@ def test_the_disk_check_adds_up_the_jobs_of_all_runs(study, text_branch, need):
     )
     finetune = {"table": "table.tsv", "steps": 2, "repeats": 100}
     study.configure(xlnet=merged(TINY_XLNET, brought | {"finetune": finetune})).results.mkdir()
-    # Any one of these jobs needs about half a megabyte.
-    script = 'mount -t tmpfs -o size=20m none results && exec "$@"'
+    # Any one of these jobs needs about half a megabyte, and leaves a tenth of that.
+    script = 'mount -t tmpfs -o size=6m none results && exec "$@"'
     status, screen = study.attempt(
         "xlnet", under=["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
     )
     assert (status, "The jobs still to run need" in screen.splitlines()[-1]) == (1, True), screen
     assert "pretrain" not in jobs_in(screen)
     assert_no_traceback(study, screen)
+
+
+@pytest.mark.parametrize(("on_a_cluster", "at_once"), [(False, 2), (True, 10)])
+def test_checkpoints_count_for_the_jobs_that_can_run_at_once(tmp_path, on_a_cluster, at_once):
+    (table := tmp_path / "table.tsv").write_text(
+        "text\tlabel\n" + "".join(f"text {n}\t{n % 2}\n" for n in range(20))
+    )
+    xlnet = merged(TINY_XLNET, {"finetune": {"table": str(table), "repeats": 5}})
+    plan = Plan({"results": str(tmp_path / "results"), "xlnet": xlnet}, [], 2, lambda: on_a_cluster)
+    jobs = [job for job in plan.jobs.values() if job.node.name.startswith("finetune_")]
+    forecasts = {job: {"artifact_bytes": 1, "resume_bytes": 100} for job in jobs}
+    assert bytes_needed(plan, forecasts) == 10 + 100 * at_once
 
 
 def test_every_link_on_the_way_to_a_file_is_bound(tmp_path, monkeypatch):

@@ -11,6 +11,8 @@ from surefoot.disk import digest_of
 STABLE = "stable"
 """Marks the checkpoints of a `wsd` training from before its decay. Longer ones go on from them."""
 FROM = "-from-"
+KEPT = 2
+"""How many checkpoints a running training keeps."""
 
 
 def resume_folder_of(out: Path) -> Path:

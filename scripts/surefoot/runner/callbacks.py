@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from surefoot.artifacts.job import Forecast
-from surefoot.runner.checkpoints import KEPT
+from surefoot.artifacts.resuming import KEPT
 from surefoot.runner.device import synchronise
 from surefoot.runner.loop import Loop
 from surefoot.runner.schedule import learning_rate

@@ -8,6 +8,7 @@ import torch
 
 from surefoot.artifacts import Job
 from surefoot.artifacts.resuming import (
+    KEPT,
     inputs_suffix,
     stable_checkpoints,
     stable_folder_name,
@@ -19,7 +20,6 @@ from surefoot.errors import require_known_format
 log = logging.getLogger(__name__)
 FORMAT_VERSION = 3
 """Version 2 lacks the precision, and version 1 also the skipped steps, of which it had none."""
-KEPT = 2
 
 
 class Checkpoints:

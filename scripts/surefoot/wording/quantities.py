@@ -27,7 +27,7 @@ def forecast_lines(costs: Mapping[str, Mapping[str, float]]) -> list[str]:
             + (f" in each of {jobs} jobs" if jobs > 1 else "")
             + f", {size(cost['memory_bytes'])} of memory"
             + (f", {size(gpu)} on each GPU" if gpu else "")
-            + f" and {size(jobs * (cost['artifact_bytes'] + cost['resume_bytes']))} of disk"
+            + f" and {size(cost['artifact_bytes'] + cost['resume_bytes'])} of disk"
         )
     seconds = sum(cost["jobs"] * cost["seconds"] for cost in costs.values())
     return [*lines, f"in all, about {duration(seconds)} of jobs"]

@@ -9,6 +9,7 @@ from surefoot.graph.graph import Graph
 from surefoot.graph.node import Node, with_ancestors
 from surefoot.store.currency import Currency
 from surefoot.wording.quantities import duration, size
+from surefoot.workflow.disk_space import bytes_needed
 from surefoot.workflow.jobs import PlannedJob
 from surefoot.workflow.plan import Plan
 
@@ -56,16 +57,14 @@ def _training(job: PlannedJob, plan: Plan) -> str:
     return f"{name} {steps:,} steps" + (f" ({epochs:,.1f} epochs)" if epochs else "")
 
 
-def _costs(jobs: list[PlannedJob]) -> str:
-    forecasts = [job.forecast or job.earlier_forecast for job in jobs if job.node.rehearsal]
-    if not (known := [each for each in forecasts if each]):
+def _costs(plan: Plan, jobs: list[PlannedJob]) -> str:
+    long = {job for job in jobs if job.node.rehearsal}
+    known = {job: each for job in long if (each := job.forecast or job.earlier_forecast)}
+    if not known:
         return "unknown until the rehearsal, which comes before any training"
-    disk = sum(each["artifact_bytes"] + each["resume_bytes"] for each in known)
-    of = "" if known == forecasts else f" for {len(known)} of the {len(forecasts)} long jobs"
-    return (
-        f"about {duration(sum(each['seconds'] for each in known))} of jobs and {size(disk)}{of}, "
-        "by an earlier rehearsal"
-    )
+    seconds, disk = sum(each["seconds"] for each in known.values()), bytes_needed(plan, known)
+    of = "" if len(known) == len(long) else f" for {len(known)} of the {len(long)} long jobs"
+    return f"about {duration(seconds)} of jobs and {size(disk)}{of}, by an earlier rehearsal"
 
 
 def plan_in_words(
@@ -82,7 +81,7 @@ def plan_in_words(
         "To make": _listed(job.node for job in plan.jobs.values() if job in planned),
         "Data": ", ".join(data),
         "Training": ", ".join(trainings),
-        "Time and disk": _costs(jobs) if trainings else "",
+        "Time and disk": _costs(plan, jobs) if trainings else "",
     }
     for title, words in parts.items():
         if words:

@@ -12,7 +12,7 @@ import shutil
 import tempfile
 import threading
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache, cached_property
 from pathlib import Path
@@ -20,9 +20,7 @@ from typing import Any
 
 from surefoot.artifacts import MANIFEST, Artifact
 from surefoot.artifacts.manifest import DONE
-from surefoot.artifacts.resuming import resume_folder_of
 from surefoot.config.dotted import merged
-from surefoot.disk import files_under
 from surefoot.errors import DamagedError, UserError, explained
 from surefoot.graph.declaring import TARGETS
 from surefoot.graph.node import Node, with_ancestors
@@ -30,7 +28,7 @@ from surefoot.store.currency import Currency, Need
 from surefoot.store.mending import Damage
 from surefoot.store.public import is_shown, show
 from surefoot.upgrade.rekeying import MISREAD
-from surefoot.wording.quantities import size
+from surefoot.workflow.disk_space import require_room
 from surefoot.workflow.invocation import OWN_EXECUTOR, Invocation
 from surefoot.workflow.job_spec import RUN_ID, JobSpec, Resources, marks_of
 from surefoot.workflow.jobs import PlannedJob, as_argument
@@ -288,22 +286,6 @@ class Run:
         self.publish(str(self._key_shown_at(self.results / path)), log)
 
     def check_disk(self, log: Path) -> None:
-        """Adds up the planned jobs of all runs and branches, as far as they are rehearsed."""
         with self.screen.reporting("check_disk"):
-            needed = sum(map(self._bytes_to_come, set(self.screen.planned)))
-            free = shutil.disk_usage(self.store.root).free
-            log.write_text(f"{size(needed)} needed, {size(free)} free\n", encoding="utf-8")
-            if needed > free:
-                raise UserError(
-                    f"The jobs still to run need {size(needed)} of disk, and {self.plan.results} "
-                    f"has {size(free)} free. Make room (`surefoot clean` lists what can go), or "
-                    "set `results` to a folder on another disk."
-                )
-
-    def _bytes_to_come(self, job: PlannedJob) -> float:
-        if job in self.screen.outcome.finished or not (forecast := job.forecast):
-            return 0
-        saved: Iterable[Path] = files_under(resume_folder_of(job.out))
-        checkpoints = max(0, forecast["resume_bytes"] - sum(path.stat().st_size for path in saved))
-        copies = 1 + len(self.plan.places.get(job.node.key, ()))
-        return copies * forecast["artifact_bytes"] + checkpoints
+            to_come = set(self.screen.planned).difference(self.screen.outcome.finished)
+            require_room(self.plan, to_come, log)
