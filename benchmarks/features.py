@@ -3,6 +3,7 @@
 import csv
 import json
 import lzma
+import os
 import re
 import shutil
 import time
@@ -85,7 +86,8 @@ def _sections(data: Path, folder: Path, size: int) -> dict[str, dict]:
 
 def study(data: Path, folder: Path, size: int, branch: str) -> Timings:
     """Times each target of a branch, and then the commands that read its study."""
-    (folder / "study.yaml").write_text(json.dumps({branch: _sections(data, folder, size)[branch]}))
+    (inputs := folder / "inputs").mkdir()
+    (folder / "study.yaml").write_text(json.dumps({branch: _sections(data, inputs, size)[branch]}))
     options = "--cores=all", "--configfile=study.yaml"
     measure(RUN, "snakemake", "prepare", *options, folder=folder)
     for target in TARGETS[branch]:
@@ -94,6 +96,7 @@ def study(data: Path, folder: Path, size: int, branch: str) -> Timings:
             if unit == "min" or float(number) >= LONG_JOB:
                 show(f"  the job {job}, at size {size}", f"{number} {unit}")
         yield f"target {target}", cost.seconds
+    shutil.copytree(folder / "results", folder / "twin", symlinks=True, copy_function=os.link)
     commands = {
         "status": ["status"],
         "clean": ["clean"],
@@ -101,6 +104,8 @@ def study(data: Path, folder: Path, size: int, branch: str) -> Timings:
         "verify": ["verify", "results"],
         "pack": ["pack", "results", "--out=study.zip"],
         "verify a pack": ["verify", "study.zip"],
+        "reproduce": ["reproduce", "study.zip", "--out=again", f"--data={inputs}"],
+        "compare": ["compare", "results", "twin"],
     }
     if branch != "motion":
         rows = _head(data / "tasks/cola.train.csv", 200 * size, folder / "new.csv")
