@@ -21,6 +21,7 @@ from surefoot.mocap.skeleton import HUMANML3D, LONGEST_CLIP
 def splicer_of(clips):
     samples = [Sample(text, 0, len(clip), (Annotation.of(text),)) for text, clip in clips.items()]
     data = SimpleNamespace(skeleton=HUMANML3D, language="auto", splits={"train": samples})
+    data.all, data.few = data.splits, False
     data.clip = lambda sample: clips[sample.id]
     return Splicer(data)
 

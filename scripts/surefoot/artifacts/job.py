@@ -90,6 +90,7 @@ class Forecast:
     """How much more time and room the real job needs than its rehearsal did."""
 
     more_seconds: float = 0.0
+    more_bytes: float = 0.0
     resume_bytes: int = 0
     gpu_bytes: int = 0
     epochs: float = 0
@@ -175,12 +176,13 @@ class Job:
         return artifact
 
     @contextmanager
-    def on_a_sample(self, share: float) -> Iterator[None]:
+    def on_a_sample(self, share: float, *written: Path) -> Iterator[None]:
         """Marks work of which a rehearsal does only that share, so that it forecasts the rest."""
         started = time.monotonic()
         yield
         if self.rehearsal:
             self.rehearsal.more_seconds += (time.monotonic() - started) * (1 / share - 1)
+            self.rehearsal.more_bytes += sum(p.stat().st_size for p in written) * (1 / share - 1)
 
     def notice(self, message: str) -> None:
         """Shows a notice now, and keeps it in the manifest for the summary and the report."""

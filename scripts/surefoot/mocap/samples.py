@@ -112,7 +112,7 @@ class MotionData:
         self.statistics = Statistics.of(verified)
         self.skeleton = skeleton_of(verified) or self.statistics.skeleton
         self.frames = ArrayFile.open(verified.file(FRAMES), float_rows(self.skeleton.width))
-        self._index, self._few = verified.file(INDEX), few
+        self._index, self.few = verified.file(INDEX), few
         facts = verified.facts_as(SamplesFacts)
         self._counts, self.language = facts["samples"], facts.get("language", "auto")
 
@@ -133,7 +133,7 @@ class MotionData:
 
     @cached_property
     def splits(self) -> dict[str, list[Sample]]:
-        return {s: _spread(each) for s, each in self.all.items()} if self._few else self.all
+        return {s: _spread(each) for s, each in self.all.items()} if self.few else self.all
 
     def annotations(self, split: str) -> Iterator[Annotation]:
         """Reads all of a split's captions, and keeps none in memory."""

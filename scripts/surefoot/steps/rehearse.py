@@ -89,7 +89,8 @@ def _cost(
         "seconds": starting + time.monotonic() - started + forecast.more_seconds,
         "memory_bytes": peak_memory(),
         "gpu_bytes": forecast.gpu_bytes,
-        "artifact_bytes": sum(path.stat().st_size for path in files_under(out)),
+        "artifact_bytes": sum(path.stat().st_size for path in files_under(out))
+        + forecast.more_bytes,
         "resume_bytes": forecast.resume_bytes,
         "epochs": forecast.epochs,
     }

@@ -10,10 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from harness import TINY_MOTION, Steps, Study, run_step
 from puppet import Puppet
-from surefoot.artifacts import Artifact
+from surefoot.artifacts import Artifact, Job
+from surefoot.artifacts.job import Forecast
 from surefoot.captions.paraphrases import paraphrased
 from surefoot.captions.reading import STATE_SIZE, Reading
-from surefoot.captions.text_encoder import TextEncoder
+from surefoot.captions.text_encoder import STATES, TextEncoder
 from surefoot.config.dotted import merged
 from surefoot.config.presets import ENGLISH_ENCODER, EVALUATORS_ENCODER
 from surefoot.config.resolve import ConfigError, resolve
@@ -180,6 +181,22 @@ def test_a_prefix_is_read_and_gets_no_states_of_its_own(encoder):
     )
     assert len(states) == len(plain.states(["walks forward"])[0])
     assert_array_equal(states[-3:], whole[-3:])
+
+
+def test_a_rehearsal_encodes_few_captions_and_forecasts_the_size_of_all(
+    language, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("surefoot.mocap.augmenting.captioned.REHEARSED_SAMPLES", 64)
+    real = Artifact.open(language.make("encode_model_captions")).file(STATES).stat().st_size
+    forecast, made = Forecast(), {}
+    for name in ("splice_clips", "encode_model_captions"):
+        node = language.steps[name]
+        job = Job(name, node.config, tmp_path / name, rehearsal=forecast)
+        node.run(job, **language.store.arguments(node) | made)
+        made = {"splices": job.out}
+    rehearsed = (job.out / STATES).stat().st_size
+    assert rehearsed < 0.75 * real
+    assert rehearsed + forecast.more_bytes == pytest.approx(real, rel=0.25)
 
 
 def test_no_stage_runs_the_text_encoder(language, monkeypatch):
@@ -366,5 +383,7 @@ def test_the_default_downloads_in_prepare_and_then_needs_no_hub(dataset, tmp_pat
     study.run("prepare")
     status, screen = study.attempt(HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path / "no cache"))
     assert status == 0, screen
-    assert "frozen sentence encoder" in (study.results / "report.html").read_text()
+    methods = (study.results / "report.html").read_text()
+    assert "frozen sentence encoder" in methods
+    assert "A classifier, trained on descriptions of spliced clips" in methods
     assert (study.results / "motion/model/text_encoder/model.safetensors").exists()

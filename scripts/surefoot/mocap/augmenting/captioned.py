@@ -3,6 +3,7 @@
 They are the same for any seed, so a study's runs share them and their encodings.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -23,7 +24,7 @@ from surefoot.mocap.describing.actions import Seen
 from surefoot.mocap.describing.attributes import attributes_of
 from surefoot.mocap.describing.figure import JOURNEYS
 from surefoot.mocap.describing.wording import course_of, described, detailed
-from surefoot.mocap.samples import MotionData
+from surefoot.mocap.samples import REHEARSED_SAMPLES, MotionData
 from surefoot.mocap.skeleton import LONGEST_CLIP
 
 SPLICES = "splices.json"
@@ -58,10 +59,14 @@ def read_splices(artifact: Artifact) -> Splices:
     return _JSON.validate_json(artifact.file(SPLICES).read_bytes())
 
 
-def share_rehearsed(data: MotionData) -> float:
-    """Returns the share of all splices that the samples at hand give."""
-    at_hand = DESCRIBED_A_SAMPLE * len(data.splits["train"])
-    return max(data.share_used("train"), min(1, at_hand / MOST_DESCRIBED))
+def share_drawn(data: MotionData) -> float:
+    """Returns the share of all splices that are drawn. It is under 1 only in a rehearsal."""
+    in_all = min(MOST_DESCRIBED, DESCRIBED_A_SAMPLE * len(data.all["train"]))
+    return min(1, REHEARSED_SAMPLES / in_all) if data.few else 1
+
+
+def _count(data: MotionData, a_sample: int, most: int) -> int:
+    return math.ceil(share_drawn(data) * min(most, a_sample * len(data.all["train"])))
 
 
 def _single_actions(data: MotionData) -> Iterator[tuple[int, str]]:
@@ -89,7 +94,7 @@ def _liveliest(splicer: Splicer, sample: int, frames: int) -> Part:
 def joined_pairs(splicer: Splicer) -> Iterator[Captioned]:
     """Yields two clips in a row, captioned "A, then B", which teaches the order of any actions."""
     rng, actions = np.random.default_rng(0), list(_single_actions(splicer.data))
-    for _ in range(min(MOST_PAIRS, PAIRS_A_SAMPLE * len(splicer.samples)) if actions[1:] else 0):
+    for _ in range(_count(splicer.data, PAIRS_A_SAMPLE, MOST_PAIRS) if actions[1:] else 0):
         (one, earlier), (other, later) = (actions[n] for n in rng.choice(len(actions), 2, False))
         parts = [_liveliest(splicer, n, int(rng.integers(*PART_FRAMES))) for n in (one, other)]
         caption = f"{earlier}{one_of(CONNECTIVES, rng)}{SUBJECT.sub('', later)}."
@@ -98,8 +103,8 @@ def joined_pairs(splicer: Splicer) -> Iterator[Captioned]:
 
 def _whole_clips(splicer: Splicer, rng: np.random.Generator) -> Iterator[Captioned]:
     """Yields real clips under their descriptions, and under people's captions with a detail."""
-    actions = dict(_single_actions(splicer.data))
-    for number in sorted(rng.permutation(len(splicer.samples))[:MOST_WHOLE_CLIPS].tolist()):
+    actions, count = dict(_single_actions(splicer.data)), _count(splicer.data, 1, MOST_WHOLE_CLIPS)
+    for number in sorted(rng.permutation(len(splicer.samples))[:count].tolist()):
         frames = splicer.samples[number].length
         seen = Seen.of(splicer.real_joints(number), splicer.skeleton)
         whole = Splice([Part(number, 0, frames, frames)])
@@ -135,7 +140,7 @@ def described_clips(splicer: Splicer) -> Iterator[Captioned]:
     """Each splice is described as it comes out, so its caption is true whatever was meant."""
     rng = np.random.default_rng(0)
     yield from _whole_clips(splicer, rng)
-    count = min(MOST_DESCRIBED, DESCRIBED_A_SAMPLE * len(splicer.samples))
+    count = _count(splicer.data, DESCRIBED_A_SAMPLE, MOST_DESCRIBED)
     drawing = Drawing(Stock(splicer), rng)
     yield from _lengthened_gaits(drawing, round(LENGTHENED_SHARE * count))
     splices = drawing.splices(count)

@@ -1,7 +1,7 @@
 """A splice says how a new clip is made of parts of training clips. This builds it."""
 
 from collections.abc import Sequence
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +50,7 @@ def crossfaded(first: Floats, second: Floats) -> Floats:
 class Splicer:
     def __init__(self, data: MotionData) -> None:
         self.data, self.skeleton, self.samples = data, data.skeleton, data.splits["train"]
-        self.poses = lru_cache(CLIPS_KEPT)(self._poses)
+        self.poses, self.lengths = lru_cache(CLIPS_KEPT)(self._poses), cache(self._lengths)
 
     def real_joints(self, sample: int) -> Floats:
         clip = np.asarray(self.data.clip(self.samples[sample]))
@@ -62,6 +62,13 @@ class Splicer:
         heading = features.heading_of(joints, self.skeleton, HEADING_SMOOTHING)
         poses = features.root_and_positions(joints, heading)
         return np.concatenate([poses, poses[-1:]], dtype=np.float32)
+
+    def _lengths(self, sample: int) -> Floats:
+        """Returns the length of the bone that ends in each joint."""
+        real, lengths = self.real_joints(sample)[0], np.zeros(self.skeleton.joints)
+        for parent, child in self.skeleton.bones:
+            lengths[child] = np.linalg.norm(real[child] - real[parent])
+        return lengths
 
     def _played(self, part: Part) -> Floats:
         span = self.poses(part.sample)[part.start : part.end]
@@ -98,8 +105,5 @@ class Splicer:
     def clip(self, splice: Splice) -> Floats:
         """Returns the new clip's features. Bones that blending has shortened are restored."""
         joints, skeleton = self.joints(splice), self.skeleton
-        real, lengths = self.real_joints(splice.parts[0].sample)[0], np.zeros(skeleton.joints)
-        for parent, child in skeleton.bones:
-            lengths[child] = np.linalg.norm(real[child] - real[parent])
-        joints = features.retarget(joints, skeleton, lengths)
+        joints = features.retarget(joints, skeleton, self.lengths(splice.parts[0].sample))
         return features.extract(features.canonical(joints, skeleton), skeleton)

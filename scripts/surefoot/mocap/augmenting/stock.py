@@ -98,7 +98,7 @@ class Stock:
         for mask, actions in ((of_legs, legs), (of_arms, arms)):
             for action in actions:
                 mask[action.start : action.end] = True
-        is_standing = (np.linalg.norm(figure.velocity, axis=1) < 0.45) & (figure.stature > 0.72)
+        is_standing = (figure.speed < 0.45) & (figure.stature > 0.72)
         is_level = np.ptp(np.quantile(figure.sole, (0.05, 0.6))) < 0.12
         for action in (*legs, *arms):
             span, is_of_arms = slice(action.start, action.end), action in arms

@@ -38,22 +38,18 @@ def _gesture(figure: Figure, hand: Floats, start: int, end: int, side: str) -> A
     )
 
 
-def _hands(figure: Figure) -> Floats:
-    return figure.as_seen(figure.wrists - figure.shoulders)
-
-
 def are_hanging(figure: Figure, start: int, end: int) -> bool:
-    return bool(np.quantile(_hands(figure)[start:end, :, 1].max(1), 0.9) < HANGING)
+    return bool(np.quantile(figure.hands[start:end, :, 1].max(1), 0.9) < HANGING)
 
 
 def busier_arm(figure: Figure) -> str:
     """Returns the side of the arm that moves far more than the other, if there is one."""
-    ranges = np.linalg.norm(_hands(figure).std(0), axis=1)
+    ranges = np.linalg.norm(figure.hands.std(0), axis=1)
     return SIDES[ranges.argmax()] if ranges.max() > max(0.12, 1.9 * float(ranges.min())) else ""
 
 
 def arm_actions(figure: Figure) -> Iterator[Action]:
-    hands, is_upright = _hands(figure), figure.lean < 42
+    hands, is_upright = figure.hands, figure.lean < 42
     is_lifted = (hands[..., 1] > LIFTED) & is_upright[:, None]
     for start, end in figure.spans(is_lifted.any(1), 0.2, 0.15):
         shares, tops = is_lifted[start:end].mean(0), hands[start:end, :, 1].max(0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice, pairwise
 from typing import NamedTuple, SupportsFloat
 
 import numpy as np
@@ -66,12 +67,12 @@ class Figure:
 
     def spans(self, mask: Mask, shortest: float, bridged: float = 0) -> Iterator[tuple[int, int]]:
         """Yields the runs of at least `shortest` seconds. Gaps of up to `bridged` do not count."""
-        starts, ends = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).T
-        kept = starts[1:] - ends[:-1] > bridged * self.fps
-        starts, ends = np.r_[starts[:1], starts[1:][kept]], np.r_[ends[:-1][kept], ends[-1:]]
-        for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
-            if end - start >= shortest * self.fps:
-                yield start, end
+        edges, runs = np.flatnonzero(mask[1:] != mask[:-1]) + 1, list[tuple[int, int]]()
+        bounds = [0, *edges.tolist(), len(mask)]
+        for start, end in islice(pairwise(bounds), int(not mask[0]), None, 2):
+            is_bridged = runs and start - runs[-1][1] <= bridged * self.fps
+            runs.append((runs.pop()[0] if is_bridged else start, end))
+        return (run for run in runs if run[1] - run[0] >= shortest * self.fps)
 
     @cached_property
     def heading(self) -> Floats:
@@ -82,7 +83,7 @@ class Figure:
     def as_seen(self, vectors: Floats) -> Floats:
         """Turns [T, ..., 3] into the body's own left, up and ahead."""
         angle = self.heading.reshape(-1, *[1] * (vectors.ndim - 2))
-        x, y, z = np.moveaxis(vectors, -1, 0)
+        x, y, z = (vectors[..., axis] for axis in range(3))
         cos, sin = np.cos(angle), np.sin(angle)
         return np.stack([cos * x - sin * z, y, sin * x + cos * z], -1)
 
@@ -90,6 +91,15 @@ class Figure:
     def velocity(self) -> Floats:
         """Returns the root's velocity along the floor, as the body sees it, [T, 3]."""
         return self.as_seen(self.smoothed(self.rate(self.root), 0.22)) * (1, 0, 1)
+
+    @cached_property
+    def speed(self) -> Floats:
+        return np.asarray(np.linalg.norm(self.velocity, axis=1))
+
+    @cached_property
+    def hands(self) -> Floats:
+        """Returns the wrists as their shoulders see them."""
+        return self.as_seen(self.wrists - self.shoulders)
 
     @cached_property
     def sole(self) -> Floats:

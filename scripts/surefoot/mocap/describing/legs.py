@@ -15,10 +15,6 @@ LOW_STATURE, STOOPED_STATURE = 0.66, 0.785
 LONGEST_SQUAT = 1.9  # seconds
 
 
-def _speed(figure: Figure) -> np.ndarray:
-    return np.asarray(np.linalg.norm(figure.velocity, axis=1))
-
-
 def _widened(figure: Figure, start: int, end: int, seconds: float) -> tuple[int, int]:
     margin = round(seconds * figure.fps)
     return max(0, start - margin), min(figure.frames, end + margin)
@@ -58,7 +54,7 @@ def _postures(figure: Figure, free: Mask) -> Iterator[Action]:
     is_on_hands = (figure.wrists[..., 1].min(1) < 0.22) & (figure.lean > 55)
     behind_feet = -figure.as_seen(figure.root - figure.ankles.mean(1))[:, 2]
     for start, end in figure.spans(is_low, 0.2, 0.15):
-        speed, lowest = _speed(figure)[start:end].mean(), start + figure.root[start:end, 1].argmin()
+        speed, lowest = figure.speed[start:end].mean(), start + figure.root[start:end, 1].argmin()
         seconds = (end - start) / figure.fps
         if speed > SLOWEST_TRAVEL and seconds > 1 and figure.root[lowest, 1] > 0.3:
             continue  # It is a crouched walk, or a crawl.
@@ -80,7 +76,7 @@ def _postures(figure: Figure, free: Mask) -> Iterator[Action]:
 
 
 def _bends(figure: Figure, free: Mask) -> Iterator[Action]:
-    is_bent = (figure.lean > 52) & (_speed(figure) < 2 * SLOWEST_TRAVEL) & free
+    is_bent = (figure.lean > 52) & (figure.speed < 2 * SLOWEST_TRAVEL) & free
     for start, end in figure.spans(is_bent, 0.3, 0.2):
         lowest = figure.wrists[start:end, :, 1].min(0)
         side = "both" if np.ptp(lowest) < 0.12 else SIDES[lowest.argmin()]
@@ -102,7 +98,7 @@ def _raised_legs(figure: Figure, free: Mask) -> Iterator[Action]:
             span = _widened(figure, start, end, 0.4)
             speed = np.linalg.norm(figure.rate(feet[:, leg])[max(0, start - 3) : end], axis=1).max()
             is_kick = reach.max() > 0.5 and speed > 2.4 and seconds < 1.4 and foot[2] > -0.3
-            if lift[top] < 0.26 or _speed(figure)[top] > (1.3 if is_kick else 0.4):
+            if lift[top] < 0.26 or figure.speed[top] > (1.3 if is_kick else 0.4):
                 continue
             if is_kick:
                 height = graded(lift[top], 0.58, 0.95, ("low", "middle", "high"))
@@ -133,7 +129,7 @@ def _course(figure: Figure, start: int, end: int, metres: float) -> tuple[str, t
 
 
 def _journey(figure: Figure, start: int, end: int, way: str) -> Action:
-    speeds, stature = _speed(figure)[start:end], np.median(figure.stature[start:end])
+    speeds, stature = figure.speed[start:end], np.median(figure.stature[start:end])
     speed, metres = float(np.quantile(speeds, 0.6)), float(speeds.sum() / figure.fps)
     steps, (side, course) = _steps(figure, start, end, way), _course(figure, start, end, metres)
     cadence = len(steps) * figure.fps / (end - start)
@@ -148,7 +144,7 @@ def _journey(figure: Figure, start: int, end: int, way: str) -> Action:
         tags.append("upstairs" if rise > 0 else "downstairs")
     elif len(steps) > 3:
         tags.append(graded(speed, *PACES[kind], ("slow", "steady", "fast")))
-    if len(after := _speed(figure)[end:][:15]) > 4 and after[2:].max() < SLOWEST_TRAVEL:
+    if len(after := figure.speed[end:][:15]) > 4 and after[2:].max() < SLOWEST_TRAVEL:
         tags.append("stopping")
     if kind == "walk":
         tags.append(graded(stature, STOOPED_STATURE, 0.87, ("crouched", "", "upright")))
@@ -159,7 +155,7 @@ def _journey(figure: Figure, start: int, end: int, way: str) -> Action:
 
 def _journeys(figure: Figure, free: Mask) -> Iterator[Action]:
     left, _, ahead = figure.smoothed(figure.velocity, 0.15).T
-    is_moving, is_sideways = (_speed(figure) > SLOWEST_TRAVEL) & free, abs(left) > 1.2 * abs(ahead)
+    is_moving, is_sideways = (figure.speed > SLOWEST_TRAVEL) & free, abs(left) > 1.2 * abs(ahead)
     ways = {
         "forward": ~is_sideways & (ahead > 0),
         "backward": ~is_sideways & (ahead < 0),
@@ -168,7 +164,7 @@ def _journeys(figure: Figure, free: Mask) -> Iterator[Action]:
     }
     for way, mask in ways.items():
         for start, end in figure.spans(is_moving & mask, 0.45, 0.7):
-            if _speed(figure)[start:end].sum() / figure.fps > 0.33:
+            if figure.speed[start:end].sum() / figure.fps > 0.33:
                 yield _journey(figure, start, end, way)
 
 

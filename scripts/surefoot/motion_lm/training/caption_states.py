@@ -1,6 +1,8 @@
 """Checks that a text encoder can read a dataset's captions, and stores their token states."""
 
 from collections.abc import Iterator
+from itertools import chain
+from operator import truediv
 from pathlib import Path
 
 from surefoot.artifacts import Artifact, Job
@@ -8,10 +10,10 @@ from surefoot.captions.encoder_check import WAYS_OUT
 from surefoot.captions.language import foreign_captions
 from surefoot.captions.reading import Reading
 from surefoot.captions.rewording import FIXED_WORDINGS, fixed_wording
-from surefoot.captions.text_encoder import TextEncoder
+from surefoot.captions.text_encoder import STATES, TextEncoder
 from surefoot.config.inputs.artifacts import token_width
 from surefoot.errors import UserError
-from surefoot.mocap.augmenting.captioned import read_splices
+from surefoot.mocap.augmenting.captioned import read_splices, share_drawn
 from surefoot.mocap.samples import MotionData
 from surefoot.runner.device import device_for
 
@@ -32,15 +34,19 @@ def _require_english(encoder: TextEncoder, captions: list[str], stated: str) -> 
     raise UserError(f"The text encoder reads only English, and {cause}. {WAYS_OUT}")
 
 
-def _all_wordings(data: MotionData, paraphrases: int, splices: Artifact | None) -> Iterator[str]:
-    yield ""  # It stands for no caption.
+def _wordings(
+    data: MotionData, paraphrases: int, splices: Artifact | None
+) -> Iterator[tuple[set[str], float]]:
+    """Yields sets of captions, each with the share of its kind that a rehearsal has at hand."""
+    yield {""}, 1  # It stands for no caption.
     for split, samples in data.splits.items():
-        for caption in (note.caption for sample in samples for note in sample.annotations):
-            yield caption
-            if split == "train":
-                yield from (fixed_wording(caption, number) for number in range(paraphrases))
+        captions = {note.caption for sample in samples for note in sample.annotations}
+        if split == "train":
+            captions |= {fixed_wording(each, n) for each in captions for n in range(paraphrases)}
+        if captions:
+            yield captions, data.share_used(split)
     for captioned in read_splices(splices).values() if splices else ():
-        yield from (each.caption for each in captioned)
+        yield {each.caption for each in captioned}, share_drawn(data)
 
 
 def encode_captions(job: Job, samples: Artifact, folder: Path, splices: Artifact | None) -> None:
@@ -63,10 +69,13 @@ def encode_captions(job: Job, samples: Artifact, folder: Path, splices: Artifact
         )
     device = device_for(job.machine)
     encoder.states([""], device)  # The forecast must not multiply the time that loading takes.
+    sets, shares = zip(*_wordings(data, paraphrases, splices), strict=True)
+    sizes = list(map(len, sets))
+    share = sum(sizes) / sum(map(truediv, sizes, shares))
     with job.publish("caption_states") as draft:
         encoder.save(draft.folder)
-        with job.on_a_sample(data.share_used("train")):
-            encoder.save_states(_all_wordings(data, paraphrases, splices), draft.folder, device)
+        with job.on_a_sample(share, draft.folder / STATES):
+            encoder.save_states(chain(*sets), draft.folder, device)
 
 
 def read_states(

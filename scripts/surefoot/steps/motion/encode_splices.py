@@ -23,7 +23,7 @@ def node(context: Context) -> Node:
 
 
 def run(job: Job, *, dataset: Path, vae: Path, splices: Path) -> None:
-    from surefoot.mocap.augmenting.captioned import read_splices, share_rehearsed
+    from surefoot.mocap.augmenting.captioned import read_splices, share_drawn
     from surefoot.mocap.augmenting.splices import Splicer
     from surefoot.mocap.samples import MotionData
     from surefoot.motion_lm.training.spliced_clips import SplicedClips
@@ -33,7 +33,7 @@ def run(job: Job, *, dataset: Path, vae: Path, splices: Path) -> None:
     data, trained = MotionData.read(job, dataset), job.read(vae, "vae")
     codec, drawn = Codec.for_dataset(trained, data), read_splices(job.read(splices, "splices"))
     codec.vae.to(device_for(job.machine))
-    with job.on_a_sample(share_rehearsed(data)):
+    with job.on_a_sample(share_drawn(data)):
         clips = SplicedClips.encode(codec, Splicer(data), drawn, job.scratch)
     with job.publish("spliced_clips") as draft:
         clips.save(draft.folder)

@@ -24,19 +24,13 @@ def node(context: Context) -> Node | None:
 
 
 def run(job: Job, *, dataset: Path) -> None:
-    from surefoot.mocap.augmenting.captioned import (
-        described_clips,
-        joined_pairs,
-        share_rehearsed,
-        write_splices,
-    )
+    from surefoot.mocap.augmenting.captioned import described_clips, joined_pairs, write_splices
     from surefoot.mocap.augmenting.splices import Splicer
     from surefoot.mocap.samples import MotionData
 
-    splicer = Splicer(data := MotionData.read(job, dataset))
+    splicer = Splicer(MotionData.read(job, dataset))
     makers = {"joined": joined_pairs, "described": described_clips}
-    with job.on_a_sample(share_rehearsed(data)):
-        splices = {kind: list(makers[kind](splicer)) for kind in job.setting("kinds", list[str])}
+    splices = {kind: list(makers[kind](splicer)) for kind in job.setting("kinds", list[str])}
     with job.publish("splices") as draft:
         write_splices(draft.folder, splices)
         draft.facts = SpliceFacts(clips={kind: len(each) for kind, each in splices.items()})
