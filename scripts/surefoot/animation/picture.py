@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterable
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageColor, ImageDraw
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
@@ -23,6 +23,16 @@ GRID_ENDS = GRID_METRES * np.array([
     for order in (1, -1)
 ])  # fmt: skip
 PAPER, GRID, SHADOW, TRUNK, LEFT, RIGHT = "#fff", "#dde1e6", "#c8ccd2", "#333", "#d9631e", "#1f6fb5"
+SHADES = 4  # Those between a colour and the paper, for a line's smooth edges.
+
+
+def _blank(size: int) -> Image.Image:
+    """Returns paper with the palette of all frames, so that only the figure needs quantising."""
+    paper, grid, *inks = map(ImageColor.getrgb, (PAPER, GRID, SHADOW, TRUNK, LEFT, RIGHT))
+    shades = (np.linspace(ink, paper, SHADES, endpoint=False) for ink in inks)
+    image = Image.new("P", (size, size))
+    image.putpalette(np.vstack([paper, grid, *shades]).astype(np.uint8).tobytes())
+    return image
 
 
 def _colour(chain: tuple[int, ...], skeleton: Skeleton) -> str:
@@ -30,11 +40,12 @@ def _colour(chain: tuple[int, ...], skeleton: Skeleton) -> str:
     return next((c for axis, c in sides.items() if chain[1] in skeleton.rest[axis]), TRUNK)
 
 
-def _frame(pose: Floats, centre: Floats, skeleton: Skeleton, size: int) -> Image.Image:
+def _frame(pose: Floats, centre: Floats, skeleton: Skeleton, blank: Image.Image) -> Image.Image:
+    image, size = blank.copy(), blank.width
+
     def seen(points: Floats) -> Floats:
         return np.asarray(size * ((points - centre) @ ON_SCREEN + (0.5, 0.83)))
 
-    image = Image.new("RGB", (size, size), PAPER)
     pen = ImageDraw.Draw(image)
     for ends in seen(np.round(centre / GRID_METRES) * GRID_METRES + GRID_ENDS).tolist():
         pen.line(ends, GRID)
@@ -43,15 +54,16 @@ def _frame(pose: Floats, centre: Floats, skeleton: Skeleton, size: int) -> Image
     both, margin = np.vstack([body, shadow]), THICKNESS * size + 1
     corner = np.clip(both.min(0) - margin, 0, size - 1).astype(int)
     box = (*corner.tolist(), *np.clip(both.max(0) + margin, corner + 1, size).astype(int).tolist())
-    figure = image.crop(box)
+    figure = image.crop(box).convert("RGB")
     figure = figure.resize((figure.width * FINER, figure.height * FINER), Image.Resampling.NEAREST)
     pen, width = ImageDraw.Draw(figure), max(1, round(THICKNESS * size * FINER))
     far_to_near = sorted(skeleton.chains, key=lambda chain: depth[list(chain)].mean())
     strokes = [(shadow, chain, SHADOW) for chain in skeleton.chains]
     strokes += [(body, chain, _colour(chain, skeleton)) for chain in far_to_near]
     for points, chain, colour in strokes:
-        pen.line((FINER * (points[list(chain)] - corner)).ravel().tolist(), colour, width, "curve")
-    image.paste(figure.reduce(FINER), box)
+        line = (FINER * (points[list(chain)] - corner)).ravel().tolist()
+        pen.line(line, colour, width, "curve" if points is body else None)
+    image.paste(figure.reduce(FINER).quantize(palette=blank, dither=Image.Dither.NONE), box)
     return image
 
 
@@ -64,19 +76,17 @@ def _shown_frames(count: int) -> Iterable[int]:
 
 def as_gif(joints: Floats, skeleton: Skeleton, size: int = SIZE, comment: str = "") -> bytes:
     """Draws the motion. Left limbs are orange, and the grid's lines lie half a metre apart."""
-    joints = joints * skeleton.metres
+    joints, blank = joints * skeleton.metres, _blank(size)
     centres = gaussian_filter1d(joints[:, 0] * (1, 0, 1), 3, axis=0, mode="nearest")
 
     def drawn(frame: int) -> Image.Image:
-        image = _frame(joints[frame], centres[frame], skeleton, size)
+        image = _frame(joints[frame], centres[frame], skeleton, blank)
         if len(joints) > MOST_FRAMES:
             minutes, seconds = divmod(int(frame / skeleton.fps), 60)
             ImageDraw.Draw(image).text((6, 4), f"excerpt at {minutes}:{seconds:02}", TRUNK)
         return image
 
-    palette = drawn(0).quantize(16)
-    frames = map(drawn, _shown_frames(len(joints)))
-    first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
+    first, *rest = map(drawn, _shown_frames(len(joints)))
     content = io.BytesIO()
     first.save(
         content,
