@@ -13,7 +13,7 @@ from surefoot import ROOT
 Name = Literal[
     "xlnet", "encoder", "reading", "bf16", "records", "predict", "mocap", "plans", "demo"
 ]
-WithAModel = Literal["sentences", "directing", "engine", "motions"]
+WithAModel = Literal["sentences", "directing", "engine", "motions", "checkout"]
 WITH_A_MODEL = set(get_args(WithAModel))
 ALL = "study", "motions", "xlnet", "encoder", "records", "predict"
 """The features at two sizes, and then each that has a peer."""
@@ -26,6 +26,7 @@ def main(
     dropout: float = 0.0,
     steps: int | None = None,
     model: Path | None = None,
+    beside: Path | None = None,
     branch: Literal["xlnet", "encoder", "motion"] | None = None,
     corpus: Literal["novels", "bench"] = "novels",
     size: Literal["small", "tiny"] = "small",
@@ -50,7 +51,10 @@ def main(
     steps
         How many of its steps are timed. By default 20 on a GPU, and 3 on a CPU.
     model
-        A trained motion model's folder. `sentences`, `directing`, `engine` and `motions` need it.
+        A trained motion model's folder. `sentences`, `directing`, `engine`, `motions` and
+        `checkout` need it.
+    beside
+        The other checkout of surefoot, which `checkout` needs.
     branch
         The one branch that `study` is to time. By default all three.
     corpus
@@ -68,6 +72,8 @@ def main(
         raise SystemExit(f"error: {data} does not exist. Set SUREFOOT_SHARED.")
     if (needing := WITH_A_MODEL & set(chosen)) and not model:
         raise SystemExit(f"error: `{min(needing)}` needs --model, such as results/motion/model.")
+    if "checkout" in chosen and not beside:
+        raise SystemExit("error: `checkout` needs --beside, the folder of another checkout.")
     step = {"precision": precision, "batch": batch, "dropout": dropout, "steps": steps}
     # Each is imported only to be run, as a rented GPU machine lacks what most of them need.
     benchmarks = {
@@ -78,12 +84,13 @@ def main(
         "time-to-loss": ("time_to_loss:run", {"corpus": corpus, "size": size}),
         "study": ("features:run_studies", {"branch": branch}),
         "motions": ("features:run_motions", {}),
+        "checkout": ("checkout:run", {"beside": beside and beside.absolute()}),
     }
     for name in chosen:
         print(name, flush=True)
         function, options = benchmarks.get(name, (f"{name}:run", {}))
         if model and name in WITH_A_MODEL:
-            options = {"model": model.absolute()}
+            options = options | {"model": model.absolute()}
         with tempfile.TemporaryDirectory() as folder:
             places = ([data] if name in of_data else []) + [Path(folder)]
             pkgutil.resolve_name(f"benchmarks.{function}")(*places, **options)
