@@ -85,9 +85,9 @@ def run_step(step, out, step_config, machine=None, provenance=None, digests=None
 class Steps:
     """A config's graph, whose steps run one by one into a store, without Snakemake."""
 
-    def __init__(self, folder, config):
+    def __init__(self, folder, config, **context):
         self.study, self.store = resolve(config), Store(folder)
-        self.steps = graph_of(Context(self.study, folder / "checksums")).steps
+        self.steps = graph_of(Context(self.study, folder / "checksums", **context)).steps
 
     def make(self, name):
         """Runs the step and all that it reads, and returns its folder."""

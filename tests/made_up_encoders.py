@@ -9,6 +9,11 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 from made_up_tasks import corpus
 
 KINDS = "distilbert", "roberta", "modernbert"
+ON_THE_HUB = (
+    "distilbert/distilbert-base-uncased",
+    "FacebookAI/roberta-base",
+    "answerdotai/ModernBERT-base",
+)
 POSITIONS = 64
 
 

@@ -1,14 +1,14 @@
 """Each kind of encoder learns each task, and its export gives the same in stock transformers."""
 
-import csv
 import json
 import re
 
 import pytest
 from transformers import AutoTokenizer
 
+from finetuned import rows_of
 from harness import Steps
-from made_up_encoders import KINDS
+from made_up_encoders import KINDS, ON_THE_HUB
 from made_up_tasks import classes, write_rows, write_table
 from surefoot.artifacts import Artifact
 from surefoot.encoder.finetuning import tokenizer_for
@@ -28,11 +28,6 @@ TRAINING = {
 LEAST = {"classification": 0.9, "regression": 0.9, "tagging": 0.9, "answering": 0.4}
 
 
-def rows_of(path):
-    with path.open(encoding="utf-8-sig") as file:
-        return list(csv.DictReader(file))
-
-
 def by_the_card(folder, task, row, scope):
     if not scope:
         scope["folder"] = str(folder)
@@ -42,14 +37,7 @@ def by_the_card(folder, task, row, scope):
     return scope["predict"](*(row[name] for name in ("text", "context", "question") if name in row))
 
 
-@pytest.mark.parametrize("task", LEAST)
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_task_is_learnt_and_predict_and_the_cards_code_agree(kind, task, steps_of, tmp_path):
-    finetune = TRAINING | {"task": task, "table": str(write_table(task, tmp_path))}
-    verdict = Artifact.open(folder := steps_of(kind, finetune=finetune).make("judge_encoder")).facts
-    assert verdict["rows"]["pretrained"][verdict["protocol"]["headline"]]["mean"] > LEAST[task]
-    assert ("baseline" in verdict["rows"], verdict["gain"]) == (False, {})
-
+def assert_predict_and_the_card_agree(folder, task, tmp_path):
     tested, scope = rows_of(folder / "predictions.csv"), {}
     inputs = [name for name in ("text", "tokens", "context", "question") if name in tested[0]]
     table = write_rows(
@@ -61,6 +49,25 @@ def test_a_task_is_learnt_and_predict_and_the_cards_code_agree(kind, task, steps
     wanted = pytest.approx(wanted, rel=1e-5) if task == "regression" else wanted
     assert [read(row["predicted"]) for row in rows_of(tmp_path / "out.csv")] == wanted
     assert [by_the_card(folder / "classifier", task, row, scope) for row in tested] == wanted
+
+
+@pytest.mark.parametrize("task", LEAST)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_task_is_learnt_and_predict_and_the_cards_code_agree(kind, task, steps_of, tmp_path):
+    finetune = TRAINING | {"task": task, "table": str(write_table(task, tmp_path))}
+    verdict = Artifact.open(folder := steps_of(kind, finetune=finetune).make("judge_encoder")).facts
+    assert verdict["rows"]["pretrained"][verdict["protocol"]["headline"]]["mean"] > LEAST[task]
+    assert ("baseline" in verdict["rows"], verdict["gain"]) == (False, {})
+    assert_predict_and_the_card_agree(folder, task, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", LEAST)
+@pytest.mark.parametrize("name", ON_THE_HUB)
+def test_they_agree_for_the_released_models_themselves(name, task, steps_of, tmp_path):
+    finetune = TRAINING | {"steps": 6, "batch_size": 4, "learning_rate": 1e-4, "task": task}
+    steps = steps_of(name, finetune=finetune | {"table": str(write_table(task, tmp_path))})
+    assert_predict_and_the_card_agree(steps.make("judge_encoder"), task, tmp_path)
 
 
 @pytest.mark.parametrize("kind", ["distilbert", "roberta"])

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from harness import Steps, losses_of, run_step, step_command
-from made_up_encoders import KINDS, POSITIONS, write_encoder
+from made_up_encoders import KINDS, ON_THE_HUB, POSITIONS, write_encoder
 from surefoot.artifacts import Artifact, Machine
 from surefoot.config.inputs.encoder_model import MASKED_MODELS
 from surefoot.config.resolve import ConfigError, resolve
@@ -68,7 +68,9 @@ def test_rows_hold_all_the_text_and_are_masked_as_berts_are(steps_of, text):
     assert len(read) >= 0.9 * len(documents)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "kind", [*KINDS, *(pytest.param(name, marks=pytest.mark.slow) for name in ON_THE_HUB)]
+)
 def test_a_paused_pretraining_ends_with_the_same_bytes_and_loads_in_transformers(
     kind, steps_of, tmp_path
 ):
