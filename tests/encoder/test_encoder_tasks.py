@@ -1,12 +1,11 @@
 """Each kind of encoder learns each task, and its export gives the same in stock transformers."""
 
 import json
-import re
 
 import pytest
 from transformers import AutoTokenizer
 
-from finetuned import rows_of
+from finetuned import predict_on_the_card, rows_of
 from harness import Steps
 from made_up_encoders import KINDS, ON_THE_HUB
 from made_up_tasks import classes, write_rows, write_table
@@ -28,17 +27,14 @@ TRAINING = {
 LEAST = {"classification": 0.9, "regression": 0.9, "tagging": 0.9, "answering": 0.4}
 
 
-def by_the_card(folder, task, row, scope):
-    if not scope:
-        scope["folder"] = str(folder)
-        exec(re.search(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.S)[1], scope)
+def by_the_card(predict, task, row):
     if task == "tagging":
-        return json.dumps(scope["predict"](json.loads(row["tokens"])))
-    return scope["predict"](*(row[name] for name in ("text", "context", "question") if name in row))
+        return json.dumps(predict(json.loads(row["tokens"])))
+    return predict(*(row[name] for name in ("text", "context", "question") if name in row))
 
 
 def assert_predict_and_the_card_agree(folder, task, tmp_path):
-    tested, scope = rows_of(folder / "predictions.csv"), {}
+    tested = rows_of(folder / "predictions.csv")
     inputs = [name for name in ("text", "tokens", "context", "question") if name in tested[0]]
     table = write_rows(
         tmp_path / "new.csv", [[row[name] for name in inputs] for row in tested], inputs
@@ -48,7 +44,8 @@ def assert_predict_and_the_card_agree(folder, task, tmp_path):
     wanted = [read(row["predicted"]) for row in tested]
     wanted = pytest.approx(wanted, rel=1e-5) if task == "regression" else wanted
     assert [read(row["predicted"]) for row in rows_of(tmp_path / "out.csv")] == wanted
-    assert [by_the_card(folder / "classifier", task, row, scope) for row in tested] == wanted
+    predict = predict_on_the_card(folder / "classifier")
+    assert [by_the_card(predict, task, row) for row in tested] == wanted
 
 
 @pytest.mark.parametrize("task", LEAST)
@@ -64,7 +61,7 @@ def test_a_task_is_learnt_and_predict_and_the_cards_code_agree(kind, task, steps
 @pytest.mark.slow
 @pytest.mark.parametrize("task", LEAST)
 @pytest.mark.parametrize("name", ON_THE_HUB)
-def test_they_agree_for_the_released_models_themselves(name, task, steps_of, tmp_path):
+def test_predict_and_the_card_agree_for_a_released_model(name, task, steps_of, tmp_path):
     finetune = TRAINING | {"steps": 6, "batch_size": 4, "learning_rate": 1e-4, "task": task}
     steps = steps_of(name, finetune=finetune | {"table": str(write_table(task, tmp_path))})
     assert_predict_and_the_card_agree(steps.make("judge_encoder"), task, tmp_path)
