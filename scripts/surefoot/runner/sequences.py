@@ -39,7 +39,7 @@ class PackedSequences(NamedTuple):
     def padded(self, states: Tensor) -> Tensor:
         """Unpacks [..., N, W] to [..., sequences, longest, W], with zeros as padding."""
         grid = states.new_zeros(*states.shape[:-2], self.present.numel(), states.shape[-1])
-        return torch.unflatten(grid.index_copy(-2, self.cells, states), -2, self.present.shape)
+        return torch.unflatten(grid.index_copy_(-2, self.cells, states), -2, self.present.shape)
 
     def mean(self, states: Tensor) -> Tensor:
         """Averages [N, W] over each sequence, to [sequences, W]."""
