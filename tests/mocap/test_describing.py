@@ -100,15 +100,18 @@ def test_wordings_differ_and_never_contradict_the_motion():
     assert sum("left" in each for each in said) > 150
     for each in said:
         assert re.search(r"\b(three|3)\b", each)
-        assert not re.search(r"right (leg|foot)|twice|once\b(?! the)|[A-Z]{3}|[~|()]", each)
+        assert not re.search(
+            r"right (leg|foot)|twice|(?<!without )once\b(?! the| again)|[A-Z]{3}|[~|()]", each
+        )
 
 
 def test_the_order_of_two_actions_is_kept_however_it_is_put():
     for each in wordings(Puppet().kick("left").squat(1).wait(1)):
-        kick = re.search(r"kick|strik|punt|shoot", each).start()
-        squat = re.search(r"squat|crouch|duck|bend|dip", each).start()
+        kick = re.search(r"kick|strik|punt|shoot|lash|swing|snap|driv", each).start()
+        squat = re.search(r"squat|crouch|duck|bend|dip|bob", each).start()
         is_turned = re.search(
-            r"(?<!and )(?<=\w )after (?!that)|^([\w ]+, )*before |but first|he has finished", each
+            r"(?<!and )(?<=\w )after (?!that)|^([\w ]+, )*before |but first|he has finished|until",
+            each,
         )
         assert (kick < squat) != bool(is_turned), each
 
@@ -119,6 +122,15 @@ def test_a_description_denies_only_what_does_not_happen():
     ]
     assert len(denied := [each[1] for each in denials if each]) > 5
     assert not [word for word in denied if re.match("jump|leap|hop|leav", word)]
+
+
+def test_a_walk_in_a_crouch_is_never_said_to_be_without_one():
+    said = wordings(Puppet().walk(6, height=0.65), 600)
+    assert sum("crouch" in each for each in said) > 50
+    denial = (
+        r"(\bnot|\bno|n't|never|without|instead of|from|than) (a |any |to )?(squat|crouch|bend)"
+    )
+    assert not [each for each in said if re.search(denial, each)]
 
 
 def test_a_persons_caption_gains_the_side_that_it_leaves_out():

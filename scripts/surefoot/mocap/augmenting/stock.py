@@ -22,7 +22,7 @@ EVENNESS = 0.5
 """An action is drawn by this power of its number of examples, so that rare ones gain. A way to do
 it is drawn by the power's square."""
 DEMAND = {"jump": 3, "kick": 3.5, "squat": 3, "wave": 4.5, "walk": 1.5, "run": 1.5, "crouch": 2}
-DEMAND |= {"march": 4, "kneel": 2, "raise_arm": 1.5, "reach_down": 1.3}
+DEMAND |= {"march": 4, "kneel": 2, "raise_arm": 1.5, "reach_down": 1.3, "stand": 2}
 DEMAND |= {"hand_to_chest": 0.1, "carry": 0.6, "extend_arm": 0.4, "bow": 0.5, "turn": 0.6}
 """A further factor, for what prompts ask for more often or less often than clips show it."""
 

@@ -13,20 +13,22 @@ from surefoot.mocap.describing.actions import Seen
 from surefoot.mocap.describing.figure import JOURNEYS, SIDES, Action
 
 PHRASES = tomllib.loads(Path(__file__).with_name("phrases.toml").read_text(encoding="utf-8"))
-VERBS, DENIABLE, MODIFIERS, WORDS = (
-    PHRASES[table] for table in ("verbs", "deniable", "modifiers", "words")
+VERBS, DENIABLE, NOUNS, MODIFIERS, WORDS = (
+    PHRASES[table] for table in ("verbs", "deniable", "nouns", "modifiers", "words")
 )
 NUMBERS = "no one two three four five six seven eight".split()
 PLAIN, THIRD, ONGOING = range(3)
 """The forms of a verb: walk, walks and walking."""
+DOUBLING = "squat", "sidestep", "side-step", "forget", "omit"
 IRREGULAR = {
     "have": ("has", "having"),
     "lie": ("lies", "lying"),
     "carry": ("carries", "carrying"),
     "hurry": ("hurries", "hurrying"),
     "spring": ("springs", "springing"),
-    **{verb: (f"{verb}s", f"{verb}{verb[-1]}ing") for verb in ("squat", "sidestep", "side-step")},
+    **{verb: (f"{verb}s", f"{verb}{verb[-1]}ing") for verb in DOUBLING},
 }
+LOWERING = {"crouch", "kneel", "sit", "sit_on_floor", "lie", "on_all_fours", "bow", "reach_down"}
 MOST_ACTIONS, MOST_MODIFIERS = 3, 3
 SAID_SHARES = {
     "forward": 0.4, "straight": 0.12, "steady": 0.15, "upright": 0.1, "arms_down": 0.08,
@@ -35,14 +37,17 @@ SAID_SHARES = {
     "far": 0.85, "stopping": 0.3, "side": 0.85, "long_steps": 0.75,
 }  # fmt: skip
 """How often a tag is put into words, if not always. What people take for granted is said less."""
-DENIED_SHARE, SETTING_SHARE, ASIDE_SHARE, STANDING_SHARE = 0.16, 0.25, 0.4, 0.15
+SETTING_SHARE, ASIDE_SHARE, STANDING_SHARE = 0.25, 0.4, 0.15
+DENIED_SHARE, DENIED_SHARE_OF_STANDING = 0.22, 0.75
+"""A denial changes most where nothing else is done, and few clips only stand."""
 ADDED_TAGS = "slow fast backward leftward rightward long_steps crouched far short high".split()
 SAYS_HOW = re.compile(r"\b(left|right|both|back|slow|fast|quick|then)", re.IGNORECASE)
 IN_ORDER = (
     "A, then B|A and then B|A, and then B|A and B|A, and afterwards B|A, and after that B"
     "|first A, then B|A first, and B next|A before -B|A before THEY B|B after -A|B after THEY A"
     "|A. then THEY B|A, followed by -B|A and later B|A, and when that is done B|A and finally B"
-    "|B, but first A|A prior to -B|B once THEY has finished -A"
+    "|B, but first A|A prior to -B|B once THEY has finished -A|A, then B|A, and next B|A, and subsequently B"
+    "|A, after which THEY B|start~ by -A and end~ by -B|A, and go~ on to +B|B, but not until THEY A"
 )
 FRONTED = (
     "after -A, SUBJECT B|before -B, SUBJECT A|first SUBJECT A, then THEY B"
@@ -51,14 +56,23 @@ FRONTED = (
 AT_ONCE = (
     "A while -B|A while -B|A, -B|B while -A|B as THEY A|A as THEY B|B while THEY A"
     "|A and B at the same time|A, -B all the while|A whilst -B|A and B meanwhile|A -B"
+    "|A and B|A and also B|A and simultaneously B|keep~ -B while -A|B in the middle of -A"
 )
 FRONTED_AT_ONCE = "(while |)-B, SUBJECT A|(while |)-A, SUBJECT B|as SUBJECT A, THEY B"
-FROM_STANDING = "A and B|A, and B|A but B|A, then B"
+FROM_STANDING = "A and B|A, and B|A but B|A, then B|A and (also|suddenly|now) B"
 DENIALS = (
     "A without -B|A without -B|A (but|and) DOES not +B|A, (but |and |)never B|A, not -B"
-    "|A instead of -B|A (but|and) DOESn't +B|A with no -B|A rather than -B"
+    "|A instead of -B|A (but|and) DOESn't +B|A(,| with) no (-B|NOUN)|A rather than -B"
+    "|A (without|with never|and not) (a|a single|any) NOUN|A without (ever|once|even) -B"
+    "|A(,| but| and| yet) (refrain~|abstain~|hold~ back|keep~) from -B|A, (avoiding|skipping) -B"
+    "|A (but|and|yet) (refuse~|decline~|fail~|forget~|choose~ not|take~ care not) to +B"
+    "|A (but|and|yet) (avoid~|skip~|resist~|omit~|leave~ out) (-B|the NOUN|any NOUN)"
+    "|A, (making|with) no (attempt|move|effort) to +B|A (but|and) (won't|will not|cannot) +B"
+    "|A, and at no (point|time) B|A(,|;) THEY (never B|does not +B|doesn't +B)|A, never -B"
+    "|(without|instead of|rather than|never) -B, SUBJECT A|DOES not +B, (but|and) (just |only |)A"
 )
-"""A and B are two actions. A minus asks for the form in -ing, and a plus for the plain one."""
+"""A and B are two actions. A minus asks for the form in -ing, and a plus for the plain one.
+A verb with a tilde takes the sentence's form."""
 
 
 def expanded(template: str, rng: np.random.Generator) -> str:
@@ -74,8 +88,13 @@ def expanded(template: str, rng: np.random.Generator) -> str:
     return text
 
 
-def _inflected(verb: str, form: int) -> str:
-    return (verb, *(IRREGULAR.get(verb) or conjugated(verb)))[form]
+def _inflected(text: str, form: int) -> str:
+    """Puts each verb that has a tilde into this form."""
+
+    def in_form(verb: re.Match[str]) -> str:
+        return (verb[1], *(IRREGULAR.get(verb[1]) or conjugated(verb[1])))[form]
+
+    return re.sub(r"([\w-]+)~", in_form, text)
 
 
 def tags_of(action: Action) -> Iterator[str]:
@@ -128,7 +147,7 @@ class Speaker:
 
         while re.search(r"[A-Z]{3,}", text):
             text = re.sub(r"[A-Z]{3,}", fill, text)
-        return re.sub(r"([\w-]+)~", lambda verb: _inflected(verb[1], form), text)
+        return _inflected(text, form)
 
     def modifier(self, action: Action, tag: str, form: int = THIRD) -> str:
         choices = MODIFIERS.get(f"{action.kind} {tag}") or MODIFIERS[tag]
@@ -171,6 +190,7 @@ class Speaker:
                 return (first if slot[2] == "A" else second)[own]
 
             text = re.sub(r"([-+]?)\b([AB])\b", part, pattern)
+            text = _inflected(text, form)
             return text.replace("THEY", self.pronoun).replace("DOES", "does" if form else "do")
 
         return [in_form(form) for form in (PLAIN, THIRD, ONGOING)]
@@ -231,6 +251,9 @@ def _absent(seen: Seen, rng: np.random.Generator) -> Action | None:
     shown = {action.kind for action in (*seen.legs, *seen.arms)}
     shown |= {"wave", "raise_arm"} if seen.arms else set()
     shown |= {"walk", "run"} if seen.legs else set()
+    shown |= (
+        {"squat"} if shown & LOWERING or any("crouched" in a.tags for a in seen.legs) else set()
+    )
     shown |= {"turn"} if any(action.side for action in seen.legs) else set()
     absent = [kind for kind in DENIABLE if kind not in shown]
     return Action(one_of(absent, rng), 0, 0) if absent else None
@@ -256,8 +279,11 @@ def described(seen: Seen, rng: np.random.Generator, *, plainly: bool = False) ->
     if plainly:
         told = whole[THIRD] if "SUBJECT" in whole[THIRD] else f"SUBJECT {whole[THIRD]}"
         return told.replace("SUBJECT", "a person")
-    if len(course) == 1 and rng.random() < DENIED_SHARE and (absent := _absent(seen, rng)):
-        whole = speaker.joined(DENIALS, whole, speaker.forms(absent, brief=True))
+    denied_share = DENIED_SHARE if seen.legs or seen.arms else DENIED_SHARE_OF_STANDING
+    may_deny = len(course) == 1 and "SUBJECT" not in whole[THIRD]
+    if may_deny and rng.random() < denied_share and (absent := _absent(seen, rng)):
+        denials = DENIALS.replace("NOUN", f"({NOUNS[absent.kind]})")
+        whole = speaker.joined(denials, whole, speaker.forms(absent, brief=True))
     elif sum(map(len, course)) == 1 and course[0][0].is_event and rng.random() < STANDING_SHARE:
         whole = speaker.joined(FROM_STANDING, speaker.forms(Action("stand", 0, 0)), whole)
     sentence = speaker.sentence(whole)
