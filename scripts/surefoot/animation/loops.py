@@ -1,7 +1,7 @@
 """Makes a cycle of a motion. A loop's last frame is its first again, moved on by its travel."""
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
+import scipy  # It loads `interpolate`, which few commands need, on first use.
 from scipy.ndimage import uniform_filter1d
 
 from surefoot.animation.own_rig import steadied
@@ -55,7 +55,7 @@ def _closed(values: np.ndarray, start: int, length: int, frames: int) -> np.ndar
     onwards = values[start + length :][: length // 2]
     share = np.sin(np.linspace(0, np.pi / 2, len(onwards) + 1)[:-1]) ** 2
     cycle[: len(onwards)] = (share * cycle[: len(onwards)].T + (1 - share) * onwards.T).T
-    spline = make_interp_spline(
+    spline = scipy.interpolate.make_interp_spline(
         np.arange(length + 1), np.concatenate([cycle, cycle[:1]]), bc_type="periodic"
     )
     return np.asarray(spline(np.arange(frames) * length / frames))

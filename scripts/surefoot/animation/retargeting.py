@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
+import scipy  # It loads `interpolate`, which few commands need, on first use.
 from scipy.spatial.transform import Rotation
 
 from surefoot.animation import feet
@@ -185,10 +185,14 @@ def _turns(rig: Rig, joints: Floats, fps: float, keeps_path: bool) -> Posed:
 
 def resampled(joints: Floats, fps: float) -> Floats:
     """Resamples joints from 20 fps to `fps`."""
+    if fps == HUMANML3D.fps:
+        return joints.astype(float)
     wanted = np.arange(0, len(joints) - 1 + 1e-3, HUMANML3D.fps / fps)
     if len(wanted) < 2:
         wanted = np.array([0, len(joints) - 1])
-    return np.asarray(make_interp_spline(np.arange(len(joints)), joints.astype(float))(wanted))
+    return np.asarray(
+        scipy.interpolate.make_interp_spline(np.arange(len(joints)), joints.astype(float))(wanted)
+    )
 
 
 def _move(moved: Bvh, joint: int, place: Floats) -> None:

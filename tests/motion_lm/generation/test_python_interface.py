@@ -172,6 +172,18 @@ model.caption(walk), model.save(walk, "walk.glb"), model.save(walk, "walk.gif")
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
 
 
+def test_a_first_motion_does_not_wait_for_libraries_that_it_has_no_use_for(stages, tmp_path):
+    program = f"""
+import sys, surefoot
+model = surefoot.load_motion_model({str(stages["stage3"].folder)!r})
+model.save(walk := model.generate("walks", 16), "walk.bvh"), model.save(walk, "walk.gif")
+print(*sys.modules)
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    slow = {"torch", "transformers", "scipy.stats", "scipy.interpolate", "matplotlib"}
+    assert slow & set(loaded.split()) == {"torch"}
+
+
 def test_a_ragged_path_or_clip_is_the_callers_mistake(model):
     with pytest.raises(UserError, match="The path has rows of different lengths"):
         model.generate("walks", path=[[0, 0], [1, 1, 2]])

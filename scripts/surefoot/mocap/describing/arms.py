@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.signal import find_peaks
+import scipy  # It loads `signal`, which takes half a second, on first use.
 
 from surefoot.mocap.describing.figure import SIDES, Action, Figure, graded
 from surefoot.mocap.skeleton import Floats
@@ -16,7 +16,7 @@ def _gesture(figure: Figure, hand: Floats, start: int, end: int, side: str) -> A
     """`hand` is the wrist as its shoulder sees it, [T, 3]."""
     during, speeds = hand[start:end], np.linalg.norm(figure.rate(hand)[start:end], axis=1)
     top, reach = during[:, 1].max(), np.hypot(during[:, 0], during[:, 2])
-    swings = len(find_peaks(during[:, 0], prominence=0.06)[0])
+    swings = len(scipy.signal.find_peaks(during[:, 0], prominence=0.06)[0])
     seconds, margin = (end - start) / figure.fps, round(0.3 * figure.fps)
     span = max(0, start - margin), min(figure.frames, end + margin)
     if swings >= 2 and swings > 0.7 * seconds and np.median(during[:, 1]) > -0.02:

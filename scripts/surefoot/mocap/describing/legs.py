@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.signal import find_peaks
+import scipy  # It loads `signal`, which takes half a second, on first use.
 
 from surefoot.mocap.describing.figure import SIDES, Action, Figure, Mask, graded, way_of
 
@@ -28,7 +28,7 @@ def _turned(figure: Figure, start: int, end: int) -> tuple[str, float]:
 
 def _jumps(figure: Figure, free: Mask) -> Iterator[Action]:
     """A running stride leaves the floor too, but hardly lifts the root."""
-    peaks, found = find_peaks(figure.sole, prominence=0.07, width=2, rel_height=0.8)
+    peaks, found = scipy.signal.find_peaks(figure.sole, prominence=0.07, width=2, rel_height=0.8)
     for peak, height, off, down in zip(
         peaks, found["prominences"], found["left_ips"], found["right_ips"], strict=True
     ):
@@ -114,7 +114,7 @@ def _steps(figure: Figure, start: int, end: int, way: str) -> np.ndarray:
     """Returns the length of each step: how far the feet get apart."""
     apart = figure.as_seen(figure.ankles[:, 0] - figure.ankles[:, 1])[start:end]
     along = np.abs(apart[:, 2 if way in ("forward", "backward") else 0])
-    peaks, _ = find_peaks(np.r_[0, along, along.min()], prominence=0.15)
+    peaks, _ = scipy.signal.find_peaks(np.r_[0, along, along.min()], prominence=0.15)
     return np.asarray(along[peaks - 1])
 
 
@@ -171,7 +171,10 @@ def _journeys(figure: Figure, free: Mask) -> Iterator[Action]:
 def _steps_on_the_spot(figure: Figure, free: Mask) -> Iterator[Action]:
     lift = figure.ankles[:, 0, 1] - figure.ankles[:, 1, 1]
     for start, end in figure.spans((np.abs(lift) > 0.045) & free, 1.5, 0.6):
-        lifts = [len(find_peaks(sign * lift[start:end], 0.055, distance=4)[0]) for sign in (1, -1)]
+        lifts = [
+            len(scipy.signal.find_peaks(sign * lift[start:end], 0.055, distance=4)[0])
+            for sign in (1, -1)
+        ]
         if min(lifts) >= 2 and _turned(figure, start, end)[1] < 50:
             is_quick = sum(lifts) * figure.fps / (end - start) > 2.3
             yield Action("run_on_the_spot" if is_quick else "march", start, end)

@@ -46,7 +46,8 @@ IN_ORDER = (
     "A, then B|A and then B|A, and then B|A and B|A, and afterwards B|A, and after that B"
     "|first A, then B|A first, and B next|A before -B|A before THEY B|B after -A|B after THEY A"
     "|A. then THEY B|A, followed by -B|A and later B|A, and when that is done B|A and finally B"
-    "|B, but first A|A prior to -B|B once THEY has finished -A|A, then B|A, and next B|A, and subsequently B"
+    "|B, but first A|A prior to -B|B once THEY has finished -A|A, then B"
+    "|A, and next B|A, and subsequently B"
     "|A, after which THEY B|start~ by -A and end~ by -B|A, and go~ on to +B|B, but not until THEY A"
 )
 FRONTED = (

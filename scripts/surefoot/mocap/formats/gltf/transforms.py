@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.interpolate import BPoly, make_interp_spline
+import scipy  # It loads `interpolate`, which few commands need, on first use.
 from scipy.spatial.transform import Rotation, Slerp
 
 from surefoot.disk.arrays import Floats
@@ -69,7 +69,7 @@ def sampled(keys: Floats, values: Floats, interpolation: str, times: Floats) -> 
     if is_cubic:
         thirds, start, end = np.diff(keys)[:, None] / 3, points[:-1], points[1:]
         controls = start, start + thirds * values[:-1, 2], end - thirds * values[1:, 0], end
-        return np.asarray(BPoly(np.stack(controls), keys)(times))
+        return np.asarray(scipy.interpolate.BPoly(np.stack(controls), keys)(times))
     if points.shape[1] == len(UNMOVED["rotation"]):
         return np.asarray(Slerp(keys, Rotation.from_quat(points))(times).as_quat())
-    return np.asarray(make_interp_spline(keys, points, 1)(times))
+    return np.asarray(scipy.interpolate.make_interp_spline(keys, points, 1)(times))
