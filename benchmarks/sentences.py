@@ -1,7 +1,7 @@
 """Whether a motion model obeys other words than the report's, and names other studios' gaits.
 
-`wordings.json` words each of the report's pairs in two more ways. They are model-written, with no
-sight of the training templates, and nothing was tuned on them.
+Each file in `wordings` words each of the report's pairs in two more ways. They are model-written,
+with no sight of the training templates. Whoever changes the templates must not read them.
 """
 
 import re
@@ -22,8 +22,17 @@ from surefoot.motion_lm.obedience.pairs import KINDS
 from surefoot.motion_lm.obedience.scoring import passes
 
 SEEDS, RUN_FRAMES = 10, 200
-WORDINGS = read_json(Path(__file__).with_name("wordings.json"))
+WORDINGS = sorted(Path(__file__).with_name("wordings").glob("*.json"))
 GAITS = {"walk": r"walk|stroll|steps? forward|strides|paces", "run": r"run|jog|sprint|\bran\b"}
+
+
+def obedience_in(wordings: dict[str, list[list[str]]], model: MotionModel) -> dict[str, float]:
+    shares = {}
+    for kind, pairs in KINDS.items():
+        of_pairs = zip(pairs, wordings[kind], strict=True)
+        reworded = [pair._replace(template=each) for pair, others in of_pairs for each in others]
+        shares[kind] = float(passes(model, reworded, SEEDS).mean())
+    return shares | {"mean": float(np.mean([*shares.values()]))}
 
 
 def slowest_second(clip: np.ndarray) -> float:
@@ -66,13 +75,9 @@ def is_named(gait: str, caption: str) -> bool:
 
 def run(data: Path, folder: Path, *, model: Path) -> None:
     trained = MotionModel.of(Artifact.open(model, "motion_model"))
-    shares = {}
-    for kind, pairs in KINDS.items():
-        of_pairs = zip(pairs, WORDINGS[kind], strict=True)
-        reworded = [pair._replace(template=each) for pair, others in of_pairs for each in others]
-        shares[kind] = passes(trained, reworded, SEEDS).mean()
-    for kind, share in (shares | {"mean": np.mean([*shares.values()])}).items():
-        show(f"obedience in other words: {kind}", f"{share:.2f}")
+    for path in WORDINGS:
+        for kind, share in obedience_in(read_json(path), trained).items():
+            show(f"obedience in the wordings of {path.name}: {kind}", f"{share:.3f}")
     for where, clips in long_runs(trained).items():
         speeds = list(map(slowest_second, clips))
         figure = f"{np.median(speeds):.1f} m/s in the median, and at least {min(speeds):.1f}"
