@@ -109,3 +109,25 @@ def test_groups_share_a_stack_on_a_gpu_only_if_their_rates_are_equal(monkeypatch
         moved = [not w.detach().cpu().equal(old) for w, old in zip(weights, before, strict=True)]
     assert shapes == [(2, 64, 64), (64, 64)]
     assert moved == [True, False, True]
+
+
+def test_in_bf16_a_cpu_stacks_small_matrices_and_moves_each_as_it_would_alone(monkeypatch):
+    def updates():
+        torch.manual_seed(0)
+        weights = [nn.Parameter(torch.zeros(96, 64)) for _ in range(3)]
+        optimiser = MuonWithAdamW([{"params": weights}], set(weights), torch.bfloat16, fused=True)
+        for size, weight in zip((1e-3, 1, 1e3), weights, strict=True):
+            weight.grad = size * torch.randn_like(weight)
+        optimiser.found_inf = torch.zeros(())
+        optimiser.step()
+        return weights
+
+    shapes = []
+    monkeypatch.setattr(
+        muon, "orthogonalised", lambda m, kind: shapes.append(m.shape) or orthogonalised(m, kind)
+    )
+    stacked = updates()
+    monkeypatch.setitem(muon.MOST_STACKED_ON_CPU, torch.bfloat16, 1)
+    for found, wanted in zip(stacked, updates(), strict=True):
+        assert (found - wanted).norm() < 0.03 * wanted.norm()
+    assert shapes == [(3, 96, 64), *[(96, 64)] * 3]

@@ -16,6 +16,8 @@ MOMENTUM = 0.95
 NEWTON_SCHULZ_STEPS, COEFFICIENTS = 5, (3.4445, -4.7750, 2.0315)
 NARROWEST_MATRIX = 64
 MOST_STACKED = 2**24  # numbers, beyond which one stack fills a GPU and only costs memory
+MOST_STACKED_ON_CPU = {torch.bfloat16: 2**20, torch.float32: 1}
+"""oneDNN multiplies stacks only in bf16. In fp32 they would go to MKL, which is slower on AMD."""
 ADAMW_RMS = 0.2
 """The usual size of AdamW's update. Muon's is scaled to it, so that one rate serves both."""
 
@@ -48,13 +50,14 @@ def orthogonalised(matrix: Tensor, kind: torch.dtype = torch.float32) -> Tensor:
     return (tall if is_tall else tall.mT).to(matrix.dtype)
 
 
-def _stacks(weights: Iterable[Tensor]) -> Iterator[Sequence[Tensor]]:
-    """Groups matrices of one shape, since a GPU would wait for each one's thirty kernels."""
+def _stacks(weights: Iterable[Tensor], kind: torch.dtype) -> Iterator[Sequence[Tensor]]:
+    """Groups matrices of one shape, as a GPU or a CPU's threads wait at each of thirty kernels."""
     by_shape = defaultdict(list)
     for weight in weights:
         by_shape[weight.shape].append(weight)
     for shape, alike in by_shape.items():
-        yield from batched(alike, 1 if alike[0].is_cpu else max(1, MOST_STACKED // shape.numel()))
+        most = MOST_STACKED_ON_CPU[kind] if alike[0].is_cpu else MOST_STACKED
+        yield from batched(alike, max(1, most // shape.numel()))
 
 
 def _stacked(matrices: Sequence[Tensor]) -> Tensor:
@@ -99,7 +102,7 @@ class MuonWithAdamW(torch.optim.AdamW):
             own = (w for w in group["params"] if w in self.matrices and w.grad is not None)
             alike[group["lr"], group["weight_decay"]] += own
         for (rate, decay), matrices in alike.items():
-            for weights in _stacks(matrices):
+            for weights in _stacks(matrices, self.kind):
                 self._update(weights, rate, decay, gate)
         super().step()
 

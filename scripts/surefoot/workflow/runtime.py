@@ -43,8 +43,9 @@ def step_variables() -> dict[str, str]:
         "MALLOC_MMAP_THRESHOLD_": str(2**25),
         "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
         # oneDNN and PyTorch each keep 1,024 kernels, one for each shape. Where every batch has
-        # another size, that takes a gigabyte and slows each step.
-        "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64",
+        # another size, that takes a gigabyte and slows each step. An XLNet's step in bf16 uses
+        # nearly a hundred, and would compile most of them again in a smaller cache.
+        "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128",
         "LRU_CACHE_CAPACITY": "64",
         # PyTorch would compile some products with Triton, even where nothing is to be compiled.
         "TORCH_DISABLE_NATIVE_JIT": "1",
