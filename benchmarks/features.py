@@ -96,7 +96,6 @@ def study(data: Path, folder: Path, size: int, branch: str) -> Timings:
             if unit == "min" or float(number) >= LONG_JOB:
                 show(f"  the job {job}, at size {size}", f"{number} {unit}")
         yield f"target {target}", cost.seconds
-    shutil.copytree(folder / "results", folder / "twin", symlinks=True, copy_function=os.link)
     commands = {
         "status": ["status"],
         "clean": ["clean"],
@@ -116,6 +115,10 @@ def study(data: Path, folder: Path, size: int, branch: str) -> Timings:
             "--out=a.csv",
         ]
     for name, words in commands.items():
+        if name == "compare":  # A new link makes `status` read a file again, so it comes late.
+            shutil.copytree(
+                folder / "results", folder / "twin", symlinks=True, copy_function=os.link
+            )
         yield f"command {name}", measure(RUN, "surefoot", *words, folder=folder).seconds
 
 
