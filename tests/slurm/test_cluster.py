@@ -120,6 +120,8 @@ def test_a_run_in_an_allocation_of_its_own_stops_before_the_limit(study, cluster
 
 
 def test_a_job_that_is_killed_for_memory_gets_more(study, cluster, large_text):
+    # SLURM looks at a job's memory once a second, so the job must last for several.
+    large_text.write_bytes(large_text.read_bytes() * 30)
     screen = study.run(*CORPUS, "--set-resources", "corpus:mem_mb=25")
     asked = cluster.jobs(study, "corpus", "%m")
     assert asked[:2] == ["25M", "50M"]
