@@ -72,7 +72,9 @@ class Clock:
             signal.signal(signal.SIGTERM, before)
 
     def saved(self, seconds: float) -> None:
-        self.save_seconds, self.steps_since_poll = seconds, 0
+        self.save_seconds = seconds
+        # Were the count kept, it could exceed the steps between saves, and no poll would come.
+        self.steps_since_poll, self.steps_between_polls = 0, 1
         self.last_save = self.last_poll = time.time()
 
     def _reason_to_stop(self, work_seconds: float) -> Advice:
