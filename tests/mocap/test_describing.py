@@ -133,6 +133,16 @@ def test_a_walk_in_a_crouch_is_never_said_to_be_without_one():
     assert not [each for each in said if re.search(denial, each)]
 
 
+def test_an_upright_walk_is_called_sneaking_only_in_training_and_with_its_posture():
+    puppet, verbs = Puppet().walk(8, 0.3, height=0.94), "sneak|creep|skulk|prowl|slink|stalk"
+    assert {"slow", "upright"} <= set(only(puppet).tags)
+    posture = "upright|erect|straight.back|up straight|height|posture|tall|without|head (up|held)"
+    assert len(sneaking := [each for each in wordings(puppet) if re.search(verbs, each)]) > 20
+    assert [each for each in sneaking if not re.search(posture, each)] == []
+    found, rng = seen(puppet), np.random.default_rng(0)
+    assert not any(re.search(verbs, described(found, rng, plainly=True)) for _ in range(200))
+
+
 def test_a_persons_caption_gains_the_side_that_it_leaves_out():
     found, rng = seen(Puppet().raise_arms("left")), np.random.default_rng(0)
     assert re.fullmatch(r"a man greets \w+ \w+ left \w+", detailed("a man greets.", found, rng))

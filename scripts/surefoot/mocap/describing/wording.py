@@ -40,6 +40,9 @@ SAID_SHARES = {
 SETTING_SHARE, ASIDE_SHARE, STANDING_SHARE = 0.25, 0.4, 0.15
 DENIED_SHARE, DENIED_SHARE_OF_STANDING = 0.22, 0.75
 """A denial changes most where nothing else is done, and few clips only stand."""
+SNEAKING_SHARE = 0.25
+"""The share of slow walks whose posture is told beside a verb that suggests a crouch. From those a
+model learns that such words outweigh the verb."""
 ADDED_TAGS = "slow fast backward leftward rightward long_steps crouched far short high".split()
 SAYS_HOW = re.compile(r"\b(left|right|both|back|slow|fast|quick|then)", re.IGNORECASE)
 IN_ORDER = (
@@ -112,8 +115,8 @@ def tags_of(action: Action) -> Iterator[str]:
 class Speaker:
     """Words actions for one subject."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng = rng
+    def __init__(self, rng: np.random.Generator, *, plainly: bool = False) -> None:
+        self.rng, self.plainly = rng, plainly
         self.subject, self.pronoun = drawn_subject(rng)
 
     def filled(self, text: str, action: Action, form: int = THIRD) -> str:
@@ -169,6 +172,10 @@ class Speaker:
         fused = str(rng.choice(with_verbs)) if is_fused else ""
         verb = expanded(DENIABLE[kind] if brief else VERBS[f"{kind} {fused}".strip()], rng)
         said = {fused, "side"} if re.search("HAND|ARM|LEG|SIDE|OTHER", verb) else {fused}
+        postures = [tag for tag in action.tags if tag in ("upright", "crouched")]
+        if postures and "slow" in tags and not self.plainly and rng.random() < SNEAKING_SHARE:
+            verb, said = expanded(WORDS["SNEAK"], rng), {"slow"}
+            tags += [tag for tag in postures if tag not in tags]
         modifiers = [self.modifier(action, tag, form) for tag in tags if tag not in said]
         # A further clause comes last, and a single word first.
         modifiers.sort(
@@ -262,7 +269,7 @@ def _absent(seen: Seen, rng: np.random.Generator) -> Action | None:
 
 def described(seen: Seen, rng: np.random.Generator, *, plainly: bool = False) -> str:
     """Tells the longest actions in their order. A plain description adds no subject or place."""
-    speaker, course = Speaker(rng), main_course(seen)
+    speaker, course = Speaker(rng, plainly=plainly), main_course(seen)
     whole: list[str] = []
     if len(course) == 1 and seen.arms and not seen.legs and rng.random() < STANDING_SHARE:
         course = [(Action("stand", 0, 0), *course[0])]

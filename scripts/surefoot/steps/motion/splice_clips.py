@@ -15,7 +15,7 @@ def node(context: Context) -> Node | None:
         return None
     return Node(
         run,
-        version=4,
+        version=5,
         settings={"kinds": kinds},
         inputs={"dataset": verify_dataset.node(context)},
         runtime="motion",
