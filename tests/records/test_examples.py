@@ -139,7 +139,10 @@ def test_spans_cover_whole_words_in_either_direction(row):
 def test_serialised_records_parse_as_protobuf_for_ids_of_any_size():
     batch = (
         np.random.default_rng(0)
-        .choice([0, 127, 128, 16383, 16384, 2**31 - 1], (3, 5, 200))
+        .choice(
+            [0, *(2**bits - less for bits in (7, 14, 21, 28) for less in (0, 1)), 2**31 - 1],
+            (3, 5, 200),
+        )
         .astype(np.int32)
     )
     out, bounds = serialise(batch)

@@ -14,11 +14,15 @@ LABEL = FEATURES.index("label")
 
 @njit(cache=True)
 def _prepend_varint(out: Bytes, place: int, value: int) -> int:
-    size = 1
-    while value >> (7 * size):
-        size += 1
-    for byte in range(size):
-        out[place - size + byte] = (value >> (7 * byte)) & 127 | (128 if byte < size - 1 else 0)
+    """Writes all five bytes that a value may need. What comes before it replaces the spare ones.
+
+    A loop over just its own bytes is half as fast, as the processor cannot foresee an id's size.
+    """
+    size = 1 + (value >> 7 > 0) + (value >> 14 > 0) + (value >> 21 > 0) + (value >> 28 > 0)
+    shifted = np.int64(value) << 7 * (5 - size)
+    for byte in range(5):
+        # An unsigned index spares numba its check for a negative one.
+        out[np.uint64(place - 5 + byte)] = (shifted >> 7 * byte) & 127 | (128 if byte < 4 else 0)
     return place - size
 
 
@@ -43,8 +47,8 @@ def serialise(batch: NDArray[np.int32]) -> tuple[Bytes, NDArray[np.int64]]:
     for row in range(len(batch) - 1, -1, -1):
         for feature in range(batch.shape[1] - 1, -1, -1):
             end = place
-            for index in range(0 if feature == LABEL else batch.shape[2] - 1, -1, -1):
-                place = _prepend_varint(out, place, batch[row, feature, index])
+            for value in batch[row, feature, : 1 if feature == LABEL else batch.shape[2]][::-1]:
+                place = _prepend_varint(out, place, value)
             for field in (1, 3, 2):  # Int64List.value, Feature.int64_list, the map entry's value
                 place = _wrap(out, place, end, field)
             name_end = place

@@ -82,6 +82,11 @@ def _blocks(path: Path, layout: RecordLayout) -> Iterator[tuple[Features, NDArra
         raise _first_unreadable(path, done, spec, layout) from error
 
 
+def _largest(values: NDArray[np.int64]) -> NDArray[np.uint64]:
+    """Returns each record's largest value. A negative one counts as larger than any other."""
+    return np.asarray(values.view(np.uint64).max(1))
+
+
 def _record_faults(
     block: Features, layout: RecordLayout, vocab_size: int
 ) -> Iterator[tuple[NDArray[np.bool_], str]]:
@@ -89,24 +94,25 @@ def _record_faults(
     ids, masked, target = block["input"], block["is_masked"], block["target"]
     reuse, goal = layout.reuse_len, layout.num_predict
     for name in ("input", "target"):
-        outside = ((block[name] < 0) | (block[name] >= vocab_size)).any(1)
+        outside = _largest(block[name]) >= vocab_size
         yield outside, f"`{name}` has an id outside a vocabulary of {vocab_size} pieces"
     for name in ("is_masked", "label"):
-        yield (block[name] & ~1).any(1), f"`{name}` is neither 0 nor 1"
-    first_sep, place = (ids == SEP).argmax(1)[:, None], np.arange(layout.seq_len)
+        yield _largest(block[name]) > 1, f"`{name}` is neither 0 nor 1"
+    is_sep, is_cls, place = ids == SEP, ids == CLS, np.arange(layout.seq_len)
+    first_sep = is_sep.argmax(1)[:, None]
     misplaced = (ids[:, -2] != SEP) | (ids[:, -1] != CLS) | (first_sep[:, 0] < reuse)
     yield (
-        misplaced | ((ids == SEP).sum(1) != 2) | ((ids == CLS).sum(1) != 1),
+        misplaced | (is_sep.sum(1, np.int32) != 2) | is_cls[:, :-1].any(1),
         "<sep> and <cls> are not in their places, as when a tokenizer lacks XLNet's special ids",
     )
-    segments = (place > first_sep).astype(np.int64) + (place == layout.seq_len - 1)
+    segments = (place > first_sep).view(np.int8) + (place == layout.seq_len - 1)
     yield (block["seg_id"] != segments).any(1), "`seg_id` does not change at the separators"
     for part, count in ((masked[:, :reuse], (goal + 1) // 2), (masked[:, reuse:], goal // 2)):
         yield (
             part.sum(1) != count,
             f"`is_masked` does not mark num_predict {goal}, half in each part",
         )
-    in_text = (ids[:, 1:] != SEP) & (ids[:, 1:] != CLS)
+    in_text = ~(is_sep | is_cls)[:, 1:]
     yield (
         ((target[:, :-1] != ids[:, 1:]) & in_text).any(1),
         "`target` is not `input` shifted by one",

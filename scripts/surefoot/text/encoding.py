@@ -1,7 +1,7 @@
 """Text to ids."""
 
-import itertools
 import string
+from array import array
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -75,17 +75,16 @@ class Encoder:
 
         An empty one ends a document; its `<eod>` belongs to the sentence before.
         """
-        sentences: list[list[int]] = []
+        flat, places = array("I"), []  # An unsigned array takes a list several times as fast.
         for line, ids in zip(lines, self.encode(lines), strict=True):
             if ids:
-                sentences.append(ids)
-            elif not line and use_eod and sentences and sentences[-1][-1] != EOD:
-                sentences[-1].append(EOD)
-        lengths = np.fromiter(map(len, sentences), np.int64)
-        flat = np.fromiter(itertools.chain.from_iterable(sentences), np.int32, lengths.sum())
+                places.append(len(flat))
+                flat.fromlist(ids)
+            elif not line and use_eod and flat and flat[-1] != EOD:
+                flat.append(EOD)
         starts = np.zeros(len(flat), np.bool_)
-        starts[lengths.cumsum() - lengths] = True
-        return Stream(flat, starts)
+        starts[places] = True
+        return Stream(np.array(flat, np.int32), starts)
 
     def starts_word(self) -> NDArray[np.bool_]:
         """Marks each id whose piece starts a word."""
