@@ -70,6 +70,12 @@ DAMAGE = {
     ),
     "large id": (TRAIN, with_feature(b"input", lambda v: [120, *v[1:]]), r"record 9 .* 120 pieces"),
     "negative id": (TRAIN, with_feature(b"target", lambda v: [-1, *v[1:]]), r"record 9 .*`target`"),
+    "negative label": (TRAIN, with_feature(b"label", lambda v: [-1]), r"record 9 .*`label`"),
+    "stray <cls>": (
+        TRAIN,
+        with_feature(b"input", lambda v: [v[-1], *v[1:]]),
+        r"record 9 .* places",
+    ),
     "one more mark": (
         TRAIN,
         with_feature(b"is_masked", lambda v: [*v[:-1], 1]),
