@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ from surefoot.evaluator.opening import open_evaluator
 from surefoot.evaluator.protocol import Replication
 from surefoot.mocap.features import recover_joints
 from surefoot.mocap.samples import MotionData
+from surefoot.motion_lm.generation.directing import Part, directed
 from surefoot.motion_lm.model import MotionModel
 from surefoot.motion_lm.training.spliced_clips import SplicedClips
 from surefoot.motion_lm.vae.codec import Codec, new_vae
@@ -326,6 +328,29 @@ def test_the_second_order_solver_ends_nearer_to_a_flows_true_end(language):
         end = head.sample(lambda latents, _: latents, iter([torch.ones(1)]))
         errors[head.solver] = abs(end.item() - np.exp(-1))
     assert errors["adams_bashforth"] < errors["euler"] / 3
+
+
+def test_a_guided_timeline_takes_fresh_noise_only_where_it_is_steered(language, monkeypatch):
+    model = MotionModel.of(Artifact.open(language.make("stage1")))
+    model, seen = replace(model, usage=replace(model.usage, guidance=2)), []
+
+    def at_rest(noisy, step):
+        seen.append(noisy)
+        return torch.zeros_like(noisy)
+
+    monkeypatch.setattr(MotionModel, "predictor", lambda *_: at_rest)
+    for steer in (None, lambda clean: clean):
+        seen.clear()
+        directed(model, [Part("walks", 40), Part("runs", 40)], np.random.default_rng(0), steer)
+        assert torch.allclose(seen[0], seen[-1], atol=1e-4) == (steer is None)
+
+
+def test_stages_without_steps_have_no_clips_spliced_for_them(language, encoder, dataset, tmp_path):
+    idle = {name: {"steps": 0} for name in BRIEF["stages"]}
+    config = with_encoder(encoder, dataset={"path": str(dataset)}, stages=idle)
+    splicing = {"splice_clips", "encode_splices"}
+    assert splicing <= set(language.steps)
+    assert splicing.isdisjoint(Steps(tmp_path, config).steps)
 
 
 def test_a_model_of_a_later_format_is_refused(language, monkeypatch):

@@ -302,8 +302,9 @@ class Stage(MotionTraining):
 
     @property
     def spliced_shares(self) -> dict[str, float]:
+        """Returns the kinds that it trains on. A stage without steps needs none made."""
         shares = {"joined": self.joined_share, "described": self.described_share}
-        return {kind: share for kind, share in shares.items() if share}
+        return {k: share for k, share in shares.items() if share and (self.steps or self.epochs)}
 
 
 class Stage1(Stage):

@@ -17,6 +17,7 @@ from surefoot.errors import UserError
 from surefoot.mocap.skeleton import LONGEST_CLIP, Floats
 from surefoot.motion_lm.generation.continuation import fading
 from surefoot.motion_lm.model import MotionModel
+from surefoot.motion_lm.network.guidance import is_projected
 from surefoot.runner.trainable import device_of, on_device
 
 type Steer = Callable[[Tensor], Tensor]
@@ -80,6 +81,8 @@ def directed(
     clean, rest = torch.zeros_like(first := noise()), first
     # All windows draw the same side, so that a long circle keeps its way.
     predict = model.predictor(asked, [], list(map(len, windows)), first[:1].expand(len(rows), -1))
+    # Projected guidance ends halfway, and fresh noise then lets a long run lapse into standing.
+    adds_noise = steer or not is_projected(head, model.usage.guidance)
     for step, signal, spread in head.schedule(DIRECTED_STEPS):
         noisy = signal * clean + spread * rest
         own = noisy.index_select(0, rows)
@@ -87,7 +90,8 @@ def directed(
         clean = torch.zeros_like(noisy).index_add(0, rows, share * estimates)
         clean = steer(clean) if steer else clean
         rest = (noisy - signal * clean) / spread
-        rest = math.sqrt(1 - FRESH_NOISE) * rest + math.sqrt(FRESH_NOISE) * noise()
+        if adds_noise:
+            rest = math.sqrt(1 - FRESH_NOISE) * rest + math.sqrt(FRESH_NOISE) * noise()
     latents = (clean / model.usage.latent_scale).cpu().numpy()
     return model.codec.decode([latents], [sum(part.frames for part in parts)])[0].copy()
 
