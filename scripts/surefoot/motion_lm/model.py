@@ -21,7 +21,7 @@ from surefoot.mocap.skeleton import Skeleton
 from surefoot.motion_lm.network.attributes import Captions
 from surefoot.motion_lm.network.backbone import Backbone, BackboneShape, KeyValueCache, TextModel
 from surefoot.motion_lm.network.diffusion import DiffusionHead, Predictor
-from surefoot.motion_lm.network.guidance import guided, is_projected
+from surefoot.motion_lm.network.guidance import guided
 from surefoot.motion_lm.network.latent_layers import LatentPooler
 from surefoot.motion_lm.network.packing import Packed, pack
 from surefoot.motion_lm.prompts.phrasings import generates_from_caption
@@ -153,7 +153,6 @@ class MotionModel:
         states, reading = self.text_encoder.states(captions, device), self.text_encoder.reading
         if guidance != 1:
             third = list(map(reading.opposed, captions, states)) if reading.opposites else []
-            third = states if is_projected(self.network.head, guidance) else third
             states = states + self.text_encoder.states([""] * len(captions), device) + third
         return Captions(*pack_sequences(states, self.text_encoder.width))
 

@@ -78,8 +78,8 @@ def test_guidance_by_attributes_never_enlarges_a_motion_and_ends_at_low_noise():
     states, noise, tokens = torch.randn(2, 4, 8), torch.randn(9, 4), torch.randn(9, 6)
 
     def predicted(scale, step):
-        lengths = [3, 4] if scale == 1 else [3, 4, 1, 1, 3, 4]
-        captions = Captions(tokens.repeat(2, 1)[: sum(lengths)], PackedSequences.of(lengths))
+        lengths = [3, 4] if scale == 1 else [3, 4, 1, 1]
+        captions = Captions(tokens[: sum(lengths)], PackedSequences.of(lengths))
         packing = PackedSequences.of([4, 5])
         return guided(head, states, 0 * states[0], scale, packing, captions, noise)(noise, step)
 

@@ -7,7 +7,7 @@ from surefoot.motion_lm.network.attributes import Captions
 from surefoot.motion_lm.network.diffusion import STEPS, Conditioning, DiffusionHead, Predictor
 from surefoot.runner.sequences import PackedSequences
 
-PROJECTED_GUIDANCE, PROJECTED_ABOVE_STEP = 2, 500
+PROJECTED_GUIDANCE, PROJECTED_ABOVE_STEP = 4, 500
 OPPOSITE_GUIDANCE, OPPOSITE_ABOVE_STEP = 4, 600
 """Each is a factor on the usual push away from the empty caption, and the step where it ends. Side,
 pace and order are settled at high noise. Below that, a push only makes the feet slide."""
@@ -34,8 +34,8 @@ def guided(
 ) -> Predictor:
     """Returns a predictor for motions that start from this `noise`, [N, L].
 
-    Under guidance, `captions` are followed by as many empty ones. Projected guidance then has the
-    captions again, and a model with lists of opposite words has their opposites.
+    Under guidance, `captions` are followed by as many empty ones. A model with lists of opposite
+    words then has their opposites.
     """
     conditions = head.cond_embed(states)[None]
     if guidance != 1:
@@ -44,12 +44,10 @@ def guided(
         conditions = torch.cat([conditions, empty, conditions][:copies])
 
     def settled(odds: Tensor) -> Tensor:
-        """Draws each open side from the noise, and tells a third copy no attributes."""
+        """Draws each open side from the noise."""
         assert head.classifier
         lots = torch.special.ndtr(packing.padded(noise)[:, 0, 0])
-        odds = head.classifier.on_one_side(odds, lots)
-        odds[2:] = 0
-        return odds
+        return head.classifier.on_one_side(odds, lots)
 
     all_copies = head.conditioning(conditions, captions, packing, settled)
 
@@ -69,14 +67,11 @@ def guided(
         return pushed
 
     def projected(latents: Tensor, step: float) -> Tensor:
-        """Pushes away from no caption, and from the caption without its attributes.
-
-        The part of the push that only enlarges the motion is dropped, as Sadat and others do.
-        """
+        """Drops the part of the push that only enlarges the motion, as Sadat and others do."""
         if step <= PROJECTED_ABOVE_STEP:
             return predictions(latents, step, all_copies.first_copy())[0]
-        wanted, empty, without_attributes = predictions(latents, step)
-        push = PROJECTED_GUIDANCE * (guidance - 1) * (2 * wanted - empty - without_attributes)
+        wanted, empty, *_ = predictions(latents, step)
+        push = PROJECTED_GUIDANCE * (guidance - 1) * (wanted - empty)
         clean = latents - (step + 1) / STEPS * wanted
         along = _products(push, clean, packing) / _products(clean, clean, packing)
         return wanted + push - along * clean

@@ -24,7 +24,7 @@ def node(context: Context) -> Node:
     bert_files = [[name] for name in (*GPT2_FILES, "tokenizer_config.json")]
     return Node(
         run,
-        version=4,
+        version=5,
         seed=context.study.seed,
         settings={
             "stages": [each.name for each in stages],
