@@ -47,6 +47,7 @@ def run(data: Path, folder: Path) -> None:
         lzma.decompress(path.read_bytes()) for path in sorted(data.glob("text/bench/*.xz"))
     )
     megabytes, peers, runs = len(text) / 1e6, [], []
+    _all_steps(text, 1, folder)  # Numba's compiling would else be taken off the cost of a MB.
     for times in (1, TIMES):
         runs.append(_all_steps(text, times, folder))
         peers += [sentencepiece_seconds(folder / "tokenizer/spiece.model", text) for _ in range(2)]
